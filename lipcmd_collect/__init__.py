@@ -1,0 +1,24 @@
+"""Record, check and publish acoustic silent-speech datasets."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from lipcmd_collect.dsp.doppler import doppler_map, signal_gradient
+    from lipcmd_collect.errors import LipcmdError
+
+__version__ = "0.1.0"
+__all__ = ["LipcmdError", "doppler_map", "signal_gradient"]
+
+# Loaded on first use, so that the command line starts without numpy.
+_HOMES = {
+    "LipcmdError": "errors",
+    "doppler_map": "dsp.doppler",
+    "signal_gradient": "dsp.doppler",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
