@@ -1,0 +1,109 @@
+"""Reading folders and text, and writing files so that they survive a power cut."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lipcmd_collect.errors import DataError, DiskError
+
+MOST_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a few kilobytes.
+
+
+def visible(folder: Path) -> list[str]:
+    """The sorted names in a folder, without hidden ones such as a Mac's `._*`."""
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entry.name for entry in entries if not entry.name.startswith("."))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def read_text(path: Path) -> str:
+    """Read a file that a person wrote."""
+    if path.stat().st_size > MOST_TEXT_BYTES:
+        raise DataError(
+            f"{path} is over the limit of {MOST_TEXT_BYTES // 10**6} MB.",
+            "Check that it is the right file.",
+        )
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError:
+        raise DataError(
+            f"{path} is not UTF-8 text.",
+            'Save it again with the encoding UTF-8 (in Excel, as "CSV UTF-8").',
+        ) from None
+
+
+@contextmanager
+def naming(path: Path) -> Iterator[None]:
+    """Turn the operating system's errors into ours, with the path that the user knows."""
+    try:
+        yield
+    except OSError as error:
+        raise DiskError.of(OSError(error.errno, error.strerror, str(path))) from error
+
+
+def write_synced(path: Path, data: bytes) -> None:
+    with path.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """After a crash, `path` is as it was before or holds all of `data`."""
+    partial = path.with_name(f".{path.name}.{os.getpid()}.part")
+    with naming(path):
+        make_folder(path.parent)
+        try:
+            write_synced(partial, data)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+        sync_folder(path.parent)
+
+
+def make_folder(folder: Path) -> None:
+    if not folder.is_dir():
+        make_folder(folder.parent)
+        folder.mkdir(exist_ok=True)
+        sync_folder(folder.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    if os.name != "nt":  # Windows cannot open a folder, and journals its names anyway.
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def need_room(folder: Path, needed_bytes: int, purpose: str) -> None:
+    free_bytes = shutil.disk_usage(folder).free
+    if free_bytes < needed_bytes:
+        raise DiskError(
+            f"The disk that holds {folder} has {free_bytes / 1e6:,.0f} MB free, "
+            f"and {purpose} needs {needed_bytes / 1e6:,.0f} MB.",
+            "Free some space, or move the study to a larger disk.",
+        )
+
+
+@contextmanager
+def locked(folder: Path, busy: DataError) -> Iterator[None]:
+    """Be the only writer of a folder. The lock ends with the process, however that ends."""
+    from filelock import FileLock, Timeout
+
+    lock = FileLock(folder / ".lock", thread_local=False)
+    with naming(folder):
+        make_folder(folder)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise busy from None
+    try:
+        yield
+    finally:
+        lock.release()

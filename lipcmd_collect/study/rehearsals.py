@@ -1,0 +1,35 @@
+"""Deleting simulated takes and people."""
+
+import shutil
+
+from lipcmd_collect.study.files import visible
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import journal_paths, read_ledger
+from lipcmd_collect.study.participants import participants, writing
+
+
+def discard_simulated(study: Study) -> int:
+    """Delete the protocol's simulated takes, and simulated people who have no others."""
+    discarded = 0
+    for participant in participants(study):
+        home, folder = study.recordings / participant.id, study.takes_folder(participant.id)
+        ledger = read_ledger(study, participant.id)
+        sessions = [head.session for head in ledger.sessions if head.simulated]
+        if not (sessions or participant.simulated):
+            continue
+        with writing(study, participant.id):
+            for session in sessions:
+                # The journal goes last, so that a second run can finish an interrupted one.
+                if (folder / session).exists():
+                    shutil.rmtree(folder / session)
+                (folder / f"{session}.jsonl").unlink()
+            if len(sessions) == len(ledger.sessions) and not ledger.damage:
+                for reviews in journal_paths(folder):
+                    reviews.unlink()
+        discarded += sum(take.head.simulated for take in ledger.takes)
+        if participant.simulated and not any(journal_paths(home / name) for name in visible(home)):
+            shutil.rmtree(home)
+    if discarded:
+        for table in study.manifests.rglob("*.csv"):
+            table.unlink()
+    return discarded

@@ -1,0 +1,41 @@
+import shutil
+
+import pytest
+
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.study.participants import change_consent, consenting, enrol, participants
+from tests.support.studies import make_study
+
+
+@pytest.mark.parametrize(
+    "id", ["p01", "P01", "con", "a/b", "..", "", "-x", "=1", "é", "p02\n", "x" * 41]
+)
+def test_an_id_that_cannot_be_its_own_folder_everywhere_is_refused(study, id):
+    with pytest.raises(UsageError):
+        enrol(study, id, "record")
+    assert [each.id for each in participants(study)] == ["p01"]
+
+
+def test_consent_keeps_the_text_that_was_shown_and_only_accumulates(study):
+    (study.root / "consent.txt").write_text("Our board's words.")
+    change_consent(study, "p01", "record")
+    person = consenting(study, "p01")
+    assert person.consent == "record"
+    assert [given.level for given in person.consents] == ["release", "record"]
+    assert "young people and pets" in person.consents[0].text
+    assert person.consents[1].text == "Our board's words."
+
+
+def test_two_people_with_one_id_are_never_taken_for_one(study, tmp_path):
+    enrol(other := make_study(tmp_path / "other"), "p01", "release")
+    shutil.copytree(other.recordings, study.recordings, dirs_exist_ok=True)
+    with pytest.raises(DataError, match="2 enrolments share the id p01"):
+        consenting(study, "p01")
+
+
+def test_nobody_is_recorded_without_consent(study):
+    next((study.recordings / "p01").glob("consent-*")).unlink()
+    with pytest.raises(DataError, match="no consent"):
+        consenting(study, "p01")
+    with pytest.raises(UsageError, match='Did you mean "p01"'):
+        consenting(study, "P01")
