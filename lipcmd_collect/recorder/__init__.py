@@ -1,0 +1,1 @@
+"""The daemon. It owns the audio, the schedule and the study folder."""

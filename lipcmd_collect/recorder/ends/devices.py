@@ -1,0 +1,65 @@
+"""Choosing sound devices by name. Their numbers change whenever anything is plugged in."""
+
+import re
+from typing import Literal
+
+from pydantic import BaseModel
+
+from lipcmd_collect.errors import DeviceError, UsageError
+
+Direction = Literal["input", "output"]
+
+
+class SoundDevice(BaseModel):
+    index: int
+    name: str
+    host_api: str
+    channels: dict[Direction, int]
+    default_for: list[Direction]
+    rate: int
+
+    @property
+    def full_name(self) -> str:
+        # ALSA writes the card's number into the name.
+        return re.sub(r"\(hw:\d+,", "(hw:*,", f"{self.name}, {self.host_api}")
+
+
+class CardChoice(BaseModel):
+    """None stands for the system's device, or the device's own rate. Channels count from 1."""
+
+    input: str | None = None
+    output: str | None = None
+    rate: int | None = None
+    input_channel: int = 1
+    output_channels: list[int] = [1]  # One speaker, as two interfere at the microphone.
+
+
+def choose(devices: list[SoundDevice], name: str | None, direction: Direction) -> SoundDevice:
+    able = [device for device in devices if device.channels[direction]]
+    if name is None:
+        found = [device for device in able if direction in device.default_for]
+    elif name.isdecimal():
+        raise UsageError(
+            f"Device numbers such as {name} change whenever anything is plugged in.",
+            "Give the device's name, from `lipcmd-collect devices`.",
+        )
+    else:
+        wanted = name.casefold()
+        exact = [
+            each for each in able if wanted in (each.name.casefold(), each.full_name.casefold())
+        ]
+        found = exact or [each for each in able if wanted in each.full_name.casefold()]
+    if not found:
+        raise DeviceError(
+            f'There is no sound {direction} device named "{name}".'
+            if name
+            else f"This machine has no sound {direction} device.",
+            "Plug it in and look at `lipcmd-collect devices`, or rehearse with --audio simulated.",
+        )
+    if len(found) > 1:
+        raise UsageError(
+            f'"{name}" fits several {direction} devices: '
+            + "; ".join(f'"{device.full_name}"' for device in found),
+            "Give one of those names in full. Of two identical devices, unplug one.",
+        )
+    return found[0]

@@ -1,0 +1,20 @@
+"""The packets between the recorder and its PortAudio process: a kind, a length and the bytes."""
+
+import struct
+from enum import IntEnum
+
+HEADER = struct.Struct("<BI")
+
+
+class Kind(IntEnum):
+    LOOP = 1  # To the process: float32 samples, or none for silence.
+    PLAY = 2
+    DEVICES = 3  # From the process: JSON.
+    OPENED = 4
+    FAILED = 5
+    BLOCK = 6  # From the process: float32 samples.
+    BLOCK_AFTER_GAP = 7
+
+
+def packet(kind: Kind, payload: bytes) -> bytes:
+    return HEADER.pack(kind, len(payload)) + payload

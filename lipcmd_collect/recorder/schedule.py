@@ -1,0 +1,121 @@
+"""The order in which a participant's slots are prompted."""
+
+import hashlib
+from collections import deque
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass
+
+from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.errors import UsageError, suggest
+from lipcmd_collect.study.protocol import Protocol, Slot
+from lipcmd_collect.wire import Why
+
+PRACTICE = 0  # The repetition of a practice slot.
+
+
+def schedule(protocol: Protocol, participant: str, condition: str | None = None) -> list[Slot]:
+    """Rounds of every word once, so that fatigue and drift fall on all words alike."""
+    if condition is not None and condition not in protocol.conditions:
+        raise UsageError(
+            f'The protocol has no condition "{condition}".', suggest(condition, protocol.conditions)
+        )
+    names = [condition] if condition else protocol.conditions
+    return [slot for name in names for slot in _rounds(protocol, participant, name)]
+
+
+def _rounds(protocol: Protocol, participant: str, condition: str) -> Iterator[Slot]:
+    last = None
+    for repetition in range(1, protocol.repetitions_in(condition) + 1):
+        # Hashes, not a random generator, whose shuffle may change with Python's version.
+        salt = f"order\n{protocol.split.seed}\n{participant}\n{condition}\n{repetition}\n"
+        keys = {
+            word: hashlib.sha256((salt + word).encode()).digest() for word in protocol.active_words
+        }
+        words = sorted(keys, key=keys.__getitem__)
+        if words[0] == last:
+            words[:2] = reversed(words[:2])
+        last = words[-1]
+        yield from (Slot(word, condition, repetition) for word in words)
+
+
+def spaced(slots: Iterable[Slot]) -> Iterator[Slot]:
+    """The same order, but with twins parted where gaps have brought them together."""
+    held: deque[Slot] = deque()  # All of the word that came last.
+    last: Slot | None = None
+    for slot in slots:
+        if last and slot.condition != last.condition:
+            yield from held
+            held.clear()
+        elif last and slot.word == last.word:
+            held.append(slot)
+            continue
+        yield (last := slot)
+        if held:
+            yield (last := held.popleft())
+    yield from held
+
+
+@dataclass(frozen=True, eq=False)
+class Turn:
+    """One prompting of a slot."""
+
+    slot: Slot
+    why: Why = "first"
+    advice: str = ""
+
+
+class Agenda:
+    """What is left of one session."""
+
+    def __init__(self, slots: list[Slot], filled: Container[Slot], practice_takes: int = 0) -> None:
+        missing = list(spaced(slot for slot in slots if slot not in filled))
+        self.total = len(slots)
+        self._missing = set(missing)
+        self._doubted: set[Slot] = set()
+        self._turns = deque(Turn(slot) for slot in missing)
+        if missing:
+            first = missing[0]
+            words = list(dict.fromkeys(slot.word for slot in slots if slot.word != first.word))
+            for word in (words or [first.word])[:practice_takes]:
+                self._turns.appendleft(Turn(Slot(word, first.condition, PRACTICE), "practice"))
+
+    def __len__(self) -> int:
+        return len(self._turns)
+
+    @property
+    def filled(self) -> int:
+        return self.total - len(self._missing)
+
+    @property
+    def conditions(self) -> list[str]:
+        return list(dict.fromkeys(turn.slot.condition for turn in self._turns))
+
+    @property
+    def next(self) -> Turn | None:
+        return self._turns[0] if self._turns else None
+
+    def redo(self, slot: Slot) -> None:
+        self._doubted.discard(slot)
+        self._turns = deque(turn for turn in self._turns if turn.slot != slot)
+        self._turns.appendleft(Turn(slot, "redo"))
+
+    def skip(self) -> None:
+        """Leave the next slot to a later session. Skipping practice ends the practice."""
+        if self._turns.popleft().slot.repetition == PRACTICE:
+            while self._turns and self._turns[0].slot.repetition == PRACTICE:
+                self._turns.popleft()
+
+    def settle(self, turn: Turn, verdict: Verdict) -> None:
+        slot = turn.slot
+        if verdict.accepted:
+            self._missing.discard(slot)
+        if turn not in self._turns:  # A redo has taken its place.
+            return
+        place = self._turns.index(turn)
+        if not verdict.accepted:
+            self._turns[place] = Turn(slot, "again", verdict.advice)
+        elif verdict.flags and slot not in self._doubted:
+            self._doubted.add(slot)
+            self._turns[place] = Turn(slot, "doubt", verdict.advice)
+        else:
+            del self._turns[place]

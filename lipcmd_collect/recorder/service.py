@@ -1,0 +1,241 @@
+"""The recorder itself: it moves audio through the session, and obeys instructions."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import NoReturn
+
+from lipcmd_collect import wire
+from lipcmd_collect.errors import DeviceError, DiskError, LipcmdError
+from lipcmd_collect.recorder.ends.base import End
+from lipcmd_collect.recorder.live import LiveView
+from lipcmd_collect.recorder.session import Effect, Save, Session, StaleError, slot_of
+from lipcmd_collect.recorder.sitting import Sitting, refuse_slow_device
+from lipcmd_collect.study.consent import consent_text
+from lipcmd_collect.study.drift import refuse_drift
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.participants import enrol, participants
+from lipcmd_collect.study.records import Device
+
+IDLE_SECONDS = 120  # The tone does not play on for a prompt that nobody starts.
+RECENT_TAKES = 20
+_REOPEN_SECONDS = 0.5
+
+_BY_HAND = wire.Pause(kind="person", message="The tone is off.")
+_ALONE = wire.Pause(kind="alone", message="The controller was disconnected.")
+_IDLE = wire.Pause(kind="idle", message="Nothing was recorded for two minutes, so the tone is off.")
+
+
+class Recorder:
+    def __init__(self, study: Study, end: End) -> None:
+        self.study = study
+        self.end = end
+        self.publish: Callable[[wire.Event], None] = lambda _: None  # To every controller.
+        self.state = wire.State(
+            protocol=study.name, take_seconds=study.protocol.take.seconds, simulated=end.simulated
+        )
+        self._changed_at = time.monotonic()
+        self._device: Device | None = None
+        self._absence = end.absent_message
+        self._sitting: Sitting | None = None
+        self._recent: deque[wire.Outcome] = deque(maxlen=RECENT_TAKES)
+        self._saving: asyncio.Task[None] | None = None
+        self._disk = asyncio.Lock()  # One thread at a time writes the study.
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[asyncio.Task[NoReturn]]:
+        """Open the end, and keep audio moving in the task that is yielded."""
+        refuse_drift(self.study, simulated=self.end.simulated)
+        pump = None
+        try:
+            if self.end.patience_seconds is not None:
+                await self._open_end()
+            self._step()
+            yield (pump := asyncio.create_task(self._pump()))
+        finally:
+            if pump:
+                pump.cancel()
+                await asyncio.wait([pump])
+            await self._close_session()
+            await self.end.close()
+
+    async def obey(self, instruction: wire.Instruction) -> wire.Event | None:
+        """Carry out an instruction or raise, and give any reply for its sender alone."""
+        match instruction:
+            case wire.Enrol(participant=participant, consent=consent):
+                await asyncio.to_thread(enrol, self.study, participant, consent)
+                return await asyncio.to_thread(self._people)
+            case wire.ListPeople():
+                return await asyncio.to_thread(self._people)
+            case wire.Open():
+                await self._open_session(instruction)
+            case wire.Plain(type="close"):
+                await self._close_session()
+            case wire.Note(take=take, text=text):
+                async with self._disk:
+                    await asyncio.to_thread(self._need_sitting().store.note, take, text)
+            case _:
+                self._step(_steer(self._need_sitting().session, instruction))
+        return None
+
+    def abandoned(self) -> None:
+        """Nobody is showing the prompt any more."""
+        self._pause(_ALONE)
+
+    def _pause(self, pause: wire.Pause) -> None:
+        if self._sitting:
+            self._sitting.session.pause(pause)
+        self._step()
+
+    def _need_sitting(self) -> Sitting:
+        if not self._sitting:
+            raise StaleError("No session is open.", "Choose a participant first.")
+        return self._sitting
+
+    async def _open_session(self, request: wire.Open) -> None:
+        await self._close_session()
+        async with self._disk:
+            sitting = await asyncio.to_thread(Sitting, self.study, self.end, request)
+            if self._sitting:  # Another controller opened one meanwhile.
+                self._sitting.close()
+            self._sitting = sitting
+        self._recent.clear()
+        if self._device:
+            sitting.attach(self._device)
+        self._step()
+
+    async def _close_session(self) -> None:
+        sitting, self._sitting = self._sitting, None
+        if sitting:
+            if self._saving:
+                await asyncio.wait([self._saving])
+            async with self._disk:
+                sitting.close()
+            self._step()
+
+    async def _open_end(self) -> None:
+        device = await self.end.open()
+        refuse_slow_device(device, self.study.protocol)
+        self._device = device
+        if self._sitting:
+            self._sitting.attach(device)
+        self._step()
+
+    async def _pump(self) -> NoReturn:
+        while True:
+            if self._device:
+                try:
+                    await self._listen(self._device)
+                except DeviceError as error:
+                    self._device, self._absence = None, str(error)
+                    self._step(self._sitting.session.detach() if self._sitting else None)
+            await self._reopen_end()
+
+    async def _listen(self, device: Device) -> NoReturn:
+        live = LiveView(device.rate, self.study.protocol.tone.frequency_hz)
+        while True:
+            block = await self.end.read()
+            if not self._sitting:
+                continue
+            session = self._sitting.session
+            phase = session.phase
+            effect = session.feed(block)
+            if effect or session.phase != phase:
+                self._step(effect)
+            elif phase == "prompt" and time.monotonic() - self._changed_at > IDLE_SECONDS:
+                self._pause(_IDLE)
+            if session.wants_tone and (level := live.feed(block)):
+                self.publish(level)
+
+    async def _reopen_end(self) -> None:
+        lost_at = time.monotonic()
+        while True:
+            await self.end.close()
+            try:
+                return await self._open_end()
+            except LipcmdError as error:
+                self._absence = str(error)
+            patience = self.end.patience_seconds
+            if patience is not None and time.monotonic() - lost_at > patience:
+                self._pause(wire.Pause(kind="fault", message=self._absence))
+            self._step()
+            await asyncio.sleep(_REOPEN_SECONDS)
+
+    def _step(self, effect: Effect | None = None) -> None:
+        """Act on what the session has just done, and tell the controllers."""
+        if self._sitting and (save := self._sitting.carry_out(effect)):
+            self._saving = asyncio.create_task(self._save(self._sitting, save))
+        state = self._describe()
+        if state != self.state:
+            self.state, self._changed_at = state, time.monotonic()
+            self.publish(state)
+
+    async def _save(self, sitting: Sitting, save: Save) -> None:
+        try:
+            async with self._disk:
+                outcome = await asyncio.to_thread(sitting.save, save)
+        except DiskError as error:
+            sitting.session.not_saved(f"The last take is not saved yet. {error}")
+        else:
+            sitting.session.saved()
+            self._recent.append(outcome)
+            self.publish(wire.Taken(take=outcome))
+        self._step()
+
+    def _describe(self) -> wire.State:
+        state = wire.State(
+            protocol=self.state.protocol,
+            take_seconds=self.state.take_seconds,
+            simulated=self.end.simulated,
+            device=self._device.name if self._device else None,
+            message="" if self._device else self._absence,
+        )
+        if not self._sitting:
+            return state
+        session = self._sitting.session
+        return state.model_copy(
+            update={
+                "phase": session.phase,
+                "session": session.name,
+                "participant": self._sitting.participant,
+                "prompt": session.prompt,
+                "pause": session.paused_for,
+                "progress": session.progress,
+                "recent": tuple(self._recent),
+            }
+        )
+
+    def _people(self) -> wire.People:
+        study, slots = self.study, set(self.study.protocol.slots)
+        people = []
+        for each in participants(study):
+            if each.consent and (self.end.simulated or not each.simulated):
+                current = read_ledger(study, each.id).current(simulated=self.end.simulated)
+                filled = len(slots.intersection(current))
+                people.append(
+                    wire.Person(id=each.id, consent=each.consent, filled=filled, total=len(slots))
+                )
+        conditions = tuple(study.protocol.conditions)
+        return wire.People(
+            people=tuple(people), conditions=conditions, consent_text=consent_text(study)
+        )
+
+
+def _steer(session: Session, instruction: wire.Instruction) -> Effect | None:
+    match instruction:
+        case wire.Start(prompt=prompt, hands_free=hands_free):
+            return session.start(prompt, hands_free=hands_free)
+        case wire.Skip(prompt=prompt):
+            session.skip(prompt)
+        case wire.Redo(slot=slot):
+            session.redo(slot_of(slot) if slot else None)
+        case wire.Plain(type="stop"):
+            session.stop()
+        case wire.Plain(type="pause"):
+            session.pause(_BY_HAND)
+        case wire.Plain(type="resume"):
+            return session.resume()
+    return None

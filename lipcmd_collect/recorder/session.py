@@ -1,0 +1,301 @@
+"""One sitting, as a state machine. Time is counted in frames; a shell does all the I/O."""
+
+import random
+from collections import deque
+from dataclasses import dataclass
+from statistics import median
+
+from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS
+from lipcmd_collect.dsp.quality import judge
+from lipcmd_collect.dsp.units import Samples
+from lipcmd_collect.dsp.verdict import REASONS, Verdict
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.recorder.cutter import Cut, Cutter
+from lipcmd_collect.recorder.ends.base import Block
+from lipcmd_collect.recorder.opening import Opening
+from lipcmd_collect.recorder.schedule import PRACTICE, Agenda, Turn
+from lipcmd_collect.study.protocol import DEFAULT_CONDITION, Protocol, Slot
+from lipcmd_collect.wire import Pause, Phase, Progress, Prompt
+from lipcmd_collect.wire import Slot as WireSlot
+
+FAULTS_IN_A_ROW = 3
+PROMPT_SPREAD = 0.2  # Hands-free prompts vary by this share, so that nobody learns the rhythm.
+
+
+class StaleError(UsageError):
+    """The instruction was meant for a moment that has passed."""
+
+
+@dataclass(frozen=True)
+class Beep:
+    """Play the beep now."""
+
+    slot: Slot
+
+
+@dataclass(frozen=True)
+class Settled:
+    """The set-up works, and measures this at rest."""
+
+    figures: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Save:
+    """Store this take, unless it is practice. Then call `saved` or `not_saved`."""
+
+    prompt_id: str
+    slot: Slot
+    samples: Samples | None
+    verdict: Verdict
+    redo: bool
+
+    @property
+    def practice(self) -> bool:
+        return self.slot.repetition == PRACTICE
+
+
+Effect = Beep | Settled | Save
+
+
+class Session:
+    """Instructions that come at the wrong moment raise `StaleError` and change nothing."""
+
+    def __init__(self, name: str, protocol: Protocol, agenda: Agenda, *, guided: bool) -> None:
+        self.name = name
+        self.prompt: Prompt | None = None
+        self._protocol = protocol
+        self._agenda = agenda
+        self._guided = guided
+        self._rng = random.Random(name)
+        self._rate: int | None = None  # None while the end is away.
+        self._opening: Opening | None = None
+        self._settled = False
+        self._turn: Turn | None = None
+        self._countdown_frames: int | None = None
+        self._cutter: Cutter | None = None
+        self._unsaved: Save | None = None
+        self._saving = False
+        self._pause: Pause | None = None  # Takes hold once the take in progress is saved.
+        self._condition = DEFAULT_CONDITION  # The one that the room is set up for.
+        self._taken: dict[Slot, None] = {}  # The latest last.
+        self._prompts = self._faults = self._since_break = 0
+        self._seconds_since_take = 0.0
+        self._paces: deque[float] = deque(maxlen=25)
+        self._advance()
+
+    @property
+    def phase(self) -> Phase:
+        if self._saving:
+            return "saving"
+        if self._cutter:
+            return "ready" if self._cutter.onset is None else "speak"
+        if self._pause:
+            return "paused"
+        if self.prompt:
+            return "prompt" if self._countdown_frames is None else "ready"
+        if self._agenda.next is None:
+            return "done"
+        return "checking" if self._opening else "waiting"
+
+    @property
+    def paused_for(self) -> Pause | None:
+        return self._pause if self.phase == "paused" else None
+
+    @property
+    def wants_tone(self) -> bool:
+        return self._settled or self._opening is not None
+
+    @property
+    def progress(self) -> Progress:
+        timing, agenda = self._protocol.take, self._agenda
+        planned = timing.prompt_seconds + BEEP_SECONDS + GUARD_SECONDS + timing.seconds
+        pace = median([planned, *self._paces])
+        return Progress(
+            filled=agenda.filled, total=agenda.total, seconds_left=round(pace * len(agenda))
+        )
+
+    def attach(self, rate: int) -> None:
+        """The end is delivering audio."""
+        self._rate = rate
+        self._advance()
+
+    def detach(self) -> Save | None:
+        """The end has stopped."""
+        self._rate = None
+        self._cool()
+        if self._cutter:
+            return self._finish(Cut(None, frozenset({"device_lost"})))
+        self._advance()
+        return None
+
+    def feed(self, block: Block) -> Effect | None:
+        assert self._rate
+        self._seconds_since_take += len(block.samples) / self._rate
+        if self._cutter:
+            cut = self._cutter.feed(block)
+            return self._finish(cut) if cut else None
+        if self._countdown_frames is not None:
+            self._countdown_frames -= len(block.samples)
+            return self._beep() if self._countdown_frames <= 0 else None
+        if self._opening and (verdict := self._opening.feed(block)):
+            return self._opened(verdict)
+        return None
+
+    def start(self, prompt: Prompt, *, hands_free: bool = False) -> Beep | None:
+        self._expect(prompt, "prompt")
+        if not hands_free:
+            return self._beep()
+        assert self._rate and self._turn
+        share = self._rng.uniform(1 - PROMPT_SPREAD, 1 + PROMPT_SPREAD)
+        if self._turn.advice and self._guided:
+            share += 2  # Time to read it.
+        self._countdown_frames = round(self._protocol.take.prompt_seconds * share * self._rate)
+        return None
+
+    def stop(self) -> None:
+        if not self._cutter or self.phase != "speak":
+            raise StaleError(
+                "No take is being recorded.", 'Stop a take while the phase is "speak".'
+            )
+        self._cutter.stop()
+
+    def skip(self, prompt: Prompt) -> None:
+        self._expect(prompt, "prompt", "ready")
+        self._agenda.skip()
+        self._advance()
+
+    def redo(self, slot: Slot | None = None) -> None:
+        slot = slot or next(reversed(self._taken), None)
+        if slot is None or slot not in self._taken:
+            raise StaleError("This session has no such take to redo.", "Record a take first.")
+        self._agenda.redo(slot)
+        if self._pause and self._pause.kind == "setup":
+            self._pause, self._condition = None, ""  # The room may be half-changed.
+        self._advance()
+
+    def pause(self, pause: Pause) -> None:
+        """A take that has had its beep is finished and saved first."""
+        if self.phase != "done" and (not self._pause or pause.kind == "fault"):
+            self._pause = pause
+            self._advance()
+
+    def resume(self) -> Save | None:
+        pause, self._pause = self._pause, None
+        if not pause:
+            raise StaleError("The session is not paused.", "Carry on.")
+        if pause.kind == "setup" and self._agenda.next:
+            self._condition = self._agenda.next.slot.condition
+        if pause.kind in ("break", "setup"):
+            self._since_break = 0
+        if self._unsaved and not self._saving:
+            self._saving = True
+            return self._unsaved
+        self._advance()
+        return None
+
+    def saved(self) -> None:
+        assert self._unsaved and self._turn
+        verdict = self._unsaved.verdict
+        self._agenda.settle(self._turn, verdict)
+        self._unsaved, self._saving = None, False
+        self._since_break += 1
+        self._faults = 0 if verdict.accepted else self._faults + 1
+        if self._faults == FAULTS_IN_A_ROW:
+            self._faults = 0
+            message = f"{FAULTS_IN_A_ROW} takes in a row were rejected.\n{verdict.advice}"
+            self._pause = Pause(kind="fault", message=message)
+        self._advance()
+
+    def not_saved(self, message: str) -> None:
+        """Hold on to the take, and offer it again on `resume`."""
+        self._saving = False
+        self.pause(Pause(kind="fault", message=message))
+
+    def _expect(self, prompt: Prompt, *phases: Phase) -> None:
+        now = self.prompt
+        same = now and (now.id, slot_of(now)) == (prompt.id, slot_of(prompt))
+        if not same or self._cutter or self.phase not in phases:
+            raise StaleError(
+                "That prompt has already been started, or is no longer the current one.",
+                "Wait for the next state, and name the prompt in it.",
+            )
+
+    def _beep(self) -> Beep:
+        assert self._rate and self._turn
+        self._countdown_frames = None
+        self._cutter = Cutter(self._rate, self._protocol.sample_rate, self._protocol.take_frames)
+        self._taken.pop(slot := self._turn.slot, None)
+        self._taken[slot] = None
+        return Beep(slot)
+
+    def _finish(self, cut: Cut) -> Save:
+        assert self.prompt and self._turn
+        protocol = self._protocol
+        if cut.samples is None:
+            verdict = Verdict(tuple(reason for reason in REASONS if reason in cut.faults))
+        else:
+            verdict = judge(
+                cut.samples, protocol.sample_rate, protocol.tone.frequency_hz, cut.faults
+            )
+        self._paces.append(self._seconds_since_take)
+        self._seconds_since_take = 0
+        self._cutter, self._saving = None, True
+        self._unsaved = Save(
+            self.prompt.id, self._turn.slot, cut.samples, verdict, self._turn.why == "redo"
+        )
+        return self._unsaved
+
+    def _opened(self, verdict: Verdict) -> Settled | None:
+        self._opening, self._settled = None, verdict.accepted
+        if not verdict.accepted:
+            self._pause = Pause(
+                kind="fault", message=f"The set-up cannot record.\n{verdict.advice}"
+            )
+        self._advance()
+        return Settled(verdict.figures) if verdict.accepted else None
+
+    def _cool(self) -> None:
+        """Switch the tone off. It will have to settle again."""
+        self._opening, self._settled = None, False
+
+    def _advance(self) -> None:
+        """Withdraw any prompt that has had no beep, and go on to whatever is due."""
+        if self._cutter or self._saving:
+            return
+        self.prompt = self._countdown_frames = None
+        turn = self._agenda.next
+        if not self._unsaved:
+            self._pause = (self._pause or self._pause_before(turn)) if turn else None
+        if self._pause or not turn or not self._rate:
+            self._cool()
+        elif not self._settled:
+            self._opening = self._opening or Opening(self._protocol, self._rate)
+        else:
+            self._prompts += 1
+            self._turn = turn
+            self.prompt = Prompt(
+                **turn.slot._asdict(),
+                id=f"{self.name}:{self._prompts}",
+                why=turn.why,
+                advice=turn.advice,
+            )
+
+    def _pause_before(self, turn: Turn) -> Pause | None:
+        if not self._guided:
+            return None
+        if (name := turn.slot.condition) != self._condition:
+            condition = self._protocol.conditions[name]
+            details = ", ".join(f"{key} {value}" for key, value in condition.attributes.items())
+            return Pause(
+                kind="setup", message=f'Set up for "{name}".\n{condition.instruction or details}'
+            )
+        if turn.why == "first" and 0 < self._protocol.session.break_every <= self._since_break:
+            return Pause(
+                kind="break", message="Time for a break. Rest your jaw and have some water."
+            )
+        return None
+
+
+def slot_of(named: WireSlot) -> Slot:
+    return Slot(named.word, named.condition, named.repetition)

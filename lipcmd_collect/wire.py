@@ -1,0 +1,215 @@
+"""The messages between the recorder and its controllers: one JSON object a WebSocket frame.
+
+docs/wire.md describes them for people who write their own controller.
+"""
+
+from functools import cache
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
+
+from lipcmd_collect.errors import LinkError, UsageError
+
+VERSION = 1
+MOST_INSTRUCTION_BYTES = 16_384
+MOST_NOTE_CHARACTERS = 1000
+
+Phase = Literal[
+    "idle", "waiting", "checking", "prompt", "ready", "speak", "saving", "paused", "done"
+]
+PauseKind = Literal["person", "alone", "idle", "break", "setup", "fault"]
+Why = Literal["first", "practice", "again", "doubt", "redo"]
+Consent = Literal["record", "release"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class Slot(Part):
+    word: str
+    condition: str
+    repetition: int  # 0 for practice.
+
+
+class Prompt(Slot):
+    """A slot as it is shown once. The id is never used again, even for the same slot."""
+
+    id: str
+    why: Why = "first"
+    advice: str = ""
+
+
+class Outcome(Slot):
+    """A take that is safely stored, or a practice take, which has no id and no path."""
+
+    prompt: str
+    id: str | None
+    status: Literal["accepted", "rejected"]
+    path: str | None
+    flags: tuple[str, ...]
+    reasons: tuple[str, ...]
+    advice: str
+    figures: dict[str, float]
+
+
+class Pause(Part):
+    kind: PauseKind
+    message: str
+
+
+class Progress(Part):
+    filled: int = 0
+    total: int = 0
+    seconds_left: int = 0
+
+
+class Person(Part):
+    id: str
+    consent: Consent
+    filled: int
+    total: int
+
+
+class Message(Part):
+    version: int = Field(VERSION, ge=VERSION, le=VERSION)
+
+
+class State(Message):
+    """All that a controller needs to draw. Sent on connecting, and after every change."""
+
+    type: Literal["state"] = "state"
+    controlling: bool = False
+    protocol: str
+    take_seconds: float
+    device: str | None = None  # None while the end is not ready.
+    simulated: bool
+    phase: Phase = "idle"
+    message: str = ""  # Why the recorder is waiting.
+    session: str | None = None
+    participant: str | None = None
+    prompt: Prompt | None = None
+    pause: Pause | None = None
+    progress: Progress = Field(default_factory=Progress)
+    recent: tuple[Outcome, ...] = ()  # Oldest first.
+
+
+class Taken(Message):
+    """The acknowledgement: this take now survives a power cut."""
+
+    type: Literal["take"] = "take"
+    take: Outcome
+
+
+class Level(Message):
+    type: Literal["level"] = "level"
+    tone_dbfs: float
+
+
+class People(Message):
+    type: Literal["people"] = "people"
+    people: tuple[Person, ...]
+    conditions: tuple[str, ...]
+    consent_text: str
+
+
+class Error(Message):
+    """The reply to an instruction that was not carried out."""
+
+    type: Literal["error"] = "error"
+    instruction: str | None = None
+    code: Literal["bad_message", "stale", "watching", "refused", "fault"]
+    cause: str
+    remedy: str
+
+
+class Order(Message):
+    model_config = ConfigDict(extra="forbid")
+
+
+class ListPeople(Order):
+    type: Literal["people"] = "people"
+
+
+class Enrol(Order):
+    type: Literal["enrol"] = "enrol"
+    participant: str
+    consent: Consent
+
+
+class Open(Order):
+    """Begin a session, ending any other. Only a guided one has practice and breaks."""
+
+    type: Literal["open"] = "open"
+    participant: str
+    condition: str | None = None
+    guided: bool = False
+
+
+class Start(Order):
+    """Record the prompt that is on screen: at once, or hands-free after the prompt's time."""
+
+    type: Literal["start"] = "start"
+    prompt: Prompt
+    hands_free: bool = False
+
+
+class Skip(Order):
+    type: Literal["skip"] = "skip"
+    prompt: Prompt
+
+
+class Redo(Order):
+    """Prompt a slot of this session again; by default, that of the latest take."""
+
+    type: Literal["redo"] = "redo"
+    slot: Slot | None = None
+
+
+class Note(Order):
+    type: Literal["note"] = "note"
+    take: str
+    text: str = Field(min_length=1, max_length=MOST_NOTE_CHARACTERS)
+
+
+class Plain(Order):
+    type: Literal["stop", "pause", "resume", "close", "control"]
+
+
+Instruction = ListPeople | Enrol | Open | Start | Skip | Redo | Note | Plain
+Event = State | Taken | Level | People | Error
+
+
+def read_instruction(text: str | bytes) -> Instruction:
+    try:
+        return _instructions().validate_json(text)
+    except ValidationError as error:
+        raise UsageError(
+            f"That is no instruction of wire version {VERSION}: {_first_fault(error)}.",
+            "Send one JSON object a message, as docs/wire.md describes.",
+        ) from None
+
+
+def read_event(text: str | bytes) -> Event:
+    try:
+        return _events().validate_json(text)
+    except ValidationError as error:
+        raise LinkError(
+            f"The recorder sent no message of wire version {VERSION}: {_first_fault(error)}.",
+            "Install the same version of lipcmd-collect on both machines.",
+        ) from None
+
+
+def _first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")[:300]
+
+
+@cache
+def _instructions() -> TypeAdapter[Instruction]:
+    return TypeAdapter(Annotated[Instruction, Field(discriminator="type")])
+
+
+@cache
+def _events() -> TypeAdapter[Event]:
+    return TypeAdapter(Annotated[Event, Field(discriminator="type")])
