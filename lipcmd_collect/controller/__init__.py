@@ -1,0 +1,1 @@
+"""Whatever shows the prompt and sends instructions. The recorder holds all the state."""

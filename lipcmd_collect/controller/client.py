@@ -1,0 +1,108 @@
+"""A controller's connection to the recorder, which mends itself."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from dataclasses import dataclass
+from http import HTTPStatus
+from typing import Self
+
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
+from websockets.uri import parse_uri
+
+from lipcmd_collect import wire
+from lipcmd_collect.errors import LinkError, UsageError
+
+_RETRY_SECONDS = 0.25  # The library's own back-off soon grows longer than a participant will wait.
+_MOST_EVENT_BYTES = 4_000_000
+
+# The library's log would print the address, and that holds the token.
+_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
+
+
+class RefusedError(LinkError):
+    """The recorder answered, and trying again will not help."""
+
+
+@dataclass(frozen=True)
+class Disconnected:
+    """The connection has dropped. The next event after this is the state on reconnecting."""
+
+
+class Client:
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = parse_uri(url)
+        except (InvalidURI, ValueError):
+            raise UsageError(
+                "That is not a recorder's address.",
+                "Copy the whole one that the recorder printed, in quotes: "
+                '"ws://127.0.0.1:PORT/?token=...".',
+            ) from None
+        self.place = f"{parsed.host}:{parsed.port}"  # Safe to show.
+        self._url = url
+        self._connection: ClientConnection | None = None
+
+    async def __aenter__(self) -> Self:
+        await self._connect()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        if self._connection:
+            await self._connection.close()
+
+    async def send(self, instruction: wire.Instruction) -> None:
+        """While the link is down an instruction is dropped: it would be stale on arrival."""
+        if self._connection:
+            with suppress(ConnectionClosed):
+                await self._connection.send(instruction.model_dump_json())
+
+    async def events(
+        self, patience_seconds: float = float("inf")
+    ) -> AsyncIterator[wire.Event | Disconnected]:
+        """Raises `LinkError` once the recorder refuses us, or has been away for too long."""
+        while self._connection:
+            with suppress(ConnectionClosed):
+                async for text in self._connection:
+                    yield wire.read_event(text)
+            yield Disconnected()
+            await self._reconnect(time.monotonic() + patience_seconds)
+
+    async def _reconnect(self, deadline: float) -> None:
+        while True:
+            await asyncio.sleep(_RETRY_SECONDS)
+            try:
+                return await self._connect()
+            except RefusedError:
+                raise
+            except LinkError:
+                if time.monotonic() > deadline:
+                    raise
+
+    async def _connect(self) -> None:
+        try:
+            self._connection = await connect(
+                self._url,
+                proxy=None,
+                compression=None,
+                open_timeout=5,
+                ping_interval=2,
+                ping_timeout=8,
+                close_timeout=1,
+                max_size=_MOST_EVENT_BYTES,
+                logger=_SILENT,
+            )
+        except (OSError, EOFError, WebSocketException) as error:
+            status = error.response.status_code if isinstance(error, InvalidStatus) else None
+            if status == HTTPStatus.UNAUTHORIZED:
+                raise RefusedError(
+                    f"The recorder at {self.place} refused the token.",
+                    "Copy the whole address that it printed last: each start makes a new token.",
+                ) from None
+            raise LinkError(
+                f"Cannot reach a recorder at {self.place}.",
+                "Start `lipcmd-collect recorder`, and use the address that it prints.",
+            ) from None

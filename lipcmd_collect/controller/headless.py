@@ -1,0 +1,104 @@
+"""A controller with no screen: hands-free, until the schedule is done."""
+
+from collections.abc import AsyncIterator, Sequence
+
+from lipcmd_collect import wire
+from lipcmd_collect.controller.client import Client, Disconnected
+from lipcmd_collect.errors import DataError, DeviceError, LinkError, LipcmdError, UsageError
+
+PATIENCE_SECONDS = 10  # For a recorder that has gone away.
+
+News = wire.Prompt | wire.Outcome | wire.Progress | Disconnected
+
+
+class Headless:
+    """Decides what to send. `run` moves the messages."""
+
+    def __init__(self, participant: str | None, condition: str | None, takes: int | None) -> None:
+        self._participant = participant
+        self._condition = condition
+        self._takes = takes
+        self._session: str | None = None
+        self._opening = False
+        self._found_open: str | None = None  # A session that was there before ours.
+        self._started: str | None = None
+        self._reported: set[str] = set()
+        self._reconnected = False
+
+    async def run(self, client: Client) -> AsyncIterator[News]:
+        """Yields each prompt before it is started, each take once, and the progress at the end."""
+        async for event in client.events(PATIENCE_SECONDS):
+            if isinstance(event, Disconnected):
+                self._opening, self._reconnected = False, True
+                yield event
+            elif isinstance(event, wire.Error) and event.code != "stale":
+                raise (UsageError if event.code == "refused" else DataError)(
+                    event.cause, event.remedy
+                )
+            elif isinstance(event, wire.Taken):
+                for take in self._unreported([event.take]):
+                    yield take
+            elif isinstance(event, wire.State):
+                ours = self._is_ours(event)
+                # Acknowledgements that were sent while the link was down.
+                for take in self._unreported(event.recent if ours else []):
+                    yield take
+                if ours and self._finished(event):
+                    await client.send(wire.Plain(type="close"))
+                    if fault := _fault(event):
+                        raise fault
+                    yield event.progress
+                    return
+                if instruction := self._answer(event, ours=ours):
+                    if isinstance(instruction, wire.Start):
+                        yield instruction.prompt
+                    await client.send(instruction)
+
+    def _is_ours(self, state: wire.State) -> bool:
+        if self._opening and state.session not in (None, self._found_open):
+            self._opening, self._session = False, state.session
+        return state.session is not None and state.session == self._session
+
+    def _unreported(self, takes: Sequence[wire.Outcome]) -> list[wire.Outcome]:
+        ours = (take for take in takes if take.id and take.id.startswith(f"{self._session}."))
+        fresh = [take for take in ours if take.prompt not in self._reported]
+        self._reported.update(take.prompt for take in fresh)
+        return fresh
+
+    def _finished(self, state: wire.State) -> bool:
+        enough = self._takes is not None and len(self._reported) >= self._takes
+        return enough or state.phase == "done" or _fault(state) is not None
+
+    def _answer(self, state: wire.State, *, ours: bool) -> wire.Instruction | None:
+        reconnected, self._reconnected = self._reconnected, False
+        if reconnected:
+            self._started = None
+        if not state.controlling:
+            if reconnected:  # The recorder has yet to notice that our old connection is dead.
+                self._reconnected = True
+                return wire.Plain(type="control")
+            raise LinkError("Another controller is in charge of this recorder.", "Close it first.")
+        if not ours:
+            return self._open(state)
+        if state.phase == "paused":
+            return wire.Plain(type="resume")
+        if state.phase == "prompt" and state.prompt and state.prompt.id != self._started:
+            self._started = state.prompt.id
+            return wire.Start(prompt=state.prompt, hands_free=True)
+        return None
+
+    def _open(self, state: wire.State) -> wire.Open | None:
+        if self._opening or state.phase in ("ready", "speak", "saving"):
+            return None  # An earlier controller's take is worth finishing.
+        self._participant = self._participant or state.participant
+        if not self._participant:
+            raise UsageError("A headless session needs a participant.", "Give --participant ID.")
+        self._opening, self._found_open = True, state.session
+        return wire.Open(participant=self._participant, condition=self._condition)
+
+
+def _fault(state: wire.State) -> LipcmdError | None:
+    if state.pause and state.pause.kind == "fault":
+        cause, _, remedy = state.pause.message.rpartition("\n")
+        return DeviceError(cause, remedy)
+    return None

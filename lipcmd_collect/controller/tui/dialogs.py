@@ -1,0 +1,59 @@
+"""The small windows over a session: help, and a note on a take."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Input, Static
+
+from lipcmd_collect import wire
+
+_HELP = """\
+Sit with your lips 2-4 cm from the microphone. At the beep, when the
+screen says SPEAK, mouth the word once, silently, then keep still.
+
+[b]Space[/]   Record the word, or go on after a pause
+[b]H[/]       Hands-free on or off: each take follows the last
+[b]Enter[/]   End the take early
+[b]R[/]       Redo the latest take; the earlier one stays on disk
+[b]S[/]       Skip the word until the next session, or end practice
+[b]P[/]       Pause, and switch the tone off
+[b]N[/]       Write a note on the last saved take
+[b]C[/]       Take control from another controller
+[b]Esc[/]     End the session, and choose another participant
+[b]Q[/]       Quit; the next session goes on from here
+
+✔ saved    ? doubted, asked once more    ✖ rejected, asked again"""
+
+
+class HelpScreen(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,question_mark,q,space,enter", "dismiss")
+    ]
+
+    def compose(self) -> ComposeResult:
+        with VerticalScroll(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Help", "Esc closes"
+            yield Static(_HELP)
+
+
+class NoteScreen(ModalScreen[str]):
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
+
+    def __init__(self, take: wire.Outcome) -> None:
+        super().__init__()
+        self._take = take
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Note", "Enter saves · Esc cancels"
+            yield Static(
+                f"On {self._take.word} #{self._take.repetition}. Notes are never published.",
+                markup=False,
+            )
+            yield Input(max_length=wire.MOST_NOTE_CHARACTERS)
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value.strip())

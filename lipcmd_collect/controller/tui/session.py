@@ -1,0 +1,152 @@
+"""The screen of a running session."""
+
+import time
+from typing import ClassVar, Literal
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from lipcmd_collect import wire
+from lipcmd_collect.controller.tui.cue import cue_for
+from lipcmd_collect.controller.tui.dialogs import HelpScreen, NoteScreen
+from lipcmd_collect.controller.tui.gauges import Heading, ProgressLine
+from lipcmd_collect.controller.tui.messages import Send
+from lipcmd_collect.controller.tui.recent import RecentTakes
+from lipcmd_collect.controller.tui.stage import Stage
+
+# A held key repeats faster than this, and would start each word before it could be read.
+KEY_REPEAT_SECONDS = 0.15
+
+_HINTS = {"prompt": "Space records", "speak": "Enter ends the take"}
+
+
+class SessionScreen(Screen[None]):
+    VERTICAL_BREAKPOINTS = [(0, "low"), (34, "high")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "go", "Go"),
+        Binding("h,H", "hands_free", "Hands-free"),
+        Binding("enter", "order('stop')", "Stop early", show=False),
+        Binding("r,R", "redo", "Redo"),
+        Binding("s,S", "skip", "Skip"),
+        Binding("p,P", "pause", "Pause"),
+        Binding("n,N", "note", "Note"),
+        Binding("question_mark", "help", "Help"),
+        Binding("q,Q", "app.quit", "Quit"),
+        Binding("escape", "leave", "End session", show=False),
+    ]
+
+    def __init__(self, state: wire.State, *, hands_free: bool) -> None:
+        super().__init__()
+        self.state = state
+        self.hands_free = hands_free
+        self._started: str | None = None
+        self._pressed_at = 0.0
+        self._leaving = False
+
+    def compose(self) -> ComposeResult:
+        yield Heading()
+        yield Stage()
+        yield ProgressLine()
+        with Horizontal(id="takes"):
+            yield RecentTakes()
+        yield Footer(compact=True)
+
+    def show(self, state: wire.State, *, connected: bool) -> None:
+        self.state = state
+        self.query_one(Stage).show(cue_for(state, connected=connected))
+        self.query_one(RecentTakes).takes = state.recent
+        line = self.query_one(ProgressLine)
+        line.progress = state.progress
+        if not (connected and (state.prompt or state.phase == "checking")):
+            line.tone_dbfs = None
+        if not connected:
+            self._started = None
+        elif self._leaving and not state.prompt:
+            self._leaving = False
+            self.action_order("close")
+        else:
+            self._show_mode()
+            # Only once the word is really on the screen.
+            self.call_after_refresh(self._start_hands_free)
+
+    def show_level(self, level: wire.Level) -> None:
+        self.query_one(ProgressLine).tone_dbfs = level.tone_dbfs
+
+    def action_go(self) -> None:
+        before, self._pressed_at = self._pressed_at, time.monotonic()
+        if self._pressed_at - before < KEY_REPEAT_SECONDS:
+            return
+        if self.state.phase == "paused":
+            self.action_order("resume")
+        elif self.state.phase == "prompt" and self.state.prompt:
+            self.post_message(Send(wire.Start(prompt=self.state.prompt)))
+
+    def action_hands_free(self) -> None:
+        self.hands_free = not self.hands_free
+        self._show_mode()
+        self._start_hands_free()
+
+    def action_order(self, order: Literal["stop", "pause", "resume", "close"]) -> None:
+        self.post_message(Send(wire.Plain(type=order)))
+
+    def action_pause(self) -> None:
+        self.action_order("resume" if self.state.phase == "paused" else "pause")
+
+    def action_redo(self) -> None:
+        """The word being spoken, or else the one before: what the person saw as they pressed."""
+        state = self.state
+        spoken = state.prompt if state.phase in ("speak", "saving") else None
+        if slot := spoken or next(reversed(state.recent), None):
+            self.post_message(Send(wire.Redo(slot=slot)))
+
+    def action_skip(self) -> None:
+        if self.state.prompt:
+            self.post_message(Send(wire.Skip(prompt=self.state.prompt)))
+
+    def action_note(self) -> None:
+        take = next((take for take in reversed(self.state.recent) if take.id), None)
+        if not take:
+            self.notify("No take has been saved yet.")
+            return
+
+        def save(text: str | None) -> None:
+            if text and take.id:
+                self.post_message(Send(wire.Note(take=take.id, text=text)))
+
+        self._hold()
+        self.app.push_screen(NoteScreen(take), save)
+
+    def action_help(self) -> None:
+        self._hold()
+        self.app.push_screen(HelpScreen())
+
+    def action_leave(self) -> None:
+        if self.state.prompt:  # Pausing first lets a take that has begun be saved.
+            self._leaving = self.state.controlling
+            self.action_order("pause")
+        else:
+            self.action_order("close")
+
+    def _hold(self) -> None:
+        """No word may be recorded while a window hides it."""
+        if self.state.controlling and (self.hands_free or self.state.phase == "ready"):
+            self.action_order("pause")
+
+    def _show_mode(self) -> None:
+        stage, prompt = self.query_one(Stage), self.state.prompt
+        stage.border_subtitle = _HINTS.get(self.state.phase, "")
+        if self.hands_free:
+            stage.border_subtitle = "hands-free"
+        repetition = f" · #{prompt.repetition}" if prompt and prompt.repetition else ""
+        stage.border_title = Text(prompt.word + repetition) if prompt else ""
+
+    def _start_hands_free(self) -> None:
+        state = self.state
+        due = self.hands_free and self.is_active and state.controlling and state.phase == "prompt"
+        if due and state.prompt and state.prompt.id != self._started:
+            self._started = state.prompt.id
+            self.post_message(Send(wire.Start(prompt=state.prompt, hands_free=True)))
