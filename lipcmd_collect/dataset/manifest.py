@@ -1,0 +1,58 @@
+"""The manifest: one row for each slot's current take."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from lipcmd_collect.dataset.tables import write_table
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import Take
+from lipcmd_collect.study.protocol import Slot
+
+
+class Row(NamedTuple):
+    path: str
+    participant: str
+    word: str
+    label: int
+    condition: str
+    repetition: int
+    session: str
+    sample_rate: int
+    frames: int
+    sha256: str
+    simulated: bool
+    flags: tuple[str, ...]
+
+    @classmethod
+    def of(cls, take: Take) -> "Row":
+        record, head = take.record, take.head
+        return cls(
+            take.path or "",
+            head.participant,
+            record.word,
+            record.label,
+            record.condition,
+            record.repetition,
+            head.session,
+            head.settings.sample_rate,
+            record.frames,
+            record.sha256,
+            head.simulated,
+            record.flags,
+        )
+
+    @property
+    def slot(self) -> Slot:
+        return Slot(self.word, self.condition, self.repetition)
+
+    @property
+    def place(self) -> tuple[str, int, str, int]:
+        """In the manifest's fixed order."""
+        return self.participant, self.label, self.condition, self.repetition
+
+
+def write_rows(study: Study, name: str, rows: Iterable[Row]) -> str:
+    """Write one of the protocol's tables, and give its path within the study."""
+    path = study.manifests / f"{name}.csv"
+    write_table(path, Row._fields, rows)
+    return study.relative(path)

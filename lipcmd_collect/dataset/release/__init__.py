@@ -1,0 +1,1 @@
+"""Frozen, numbered, self-checking copies of a dataset."""

@@ -1,0 +1,61 @@
+"""The split rule. It has no random generator and no stored state, so a split never moves."""
+
+import hashlib
+import unicodedata
+from collections.abc import Iterable
+from fractions import Fraction
+from typing import NamedTuple
+
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.errors import DataError
+from lipcmd_collect.study.protocol import Slot, Split
+
+
+class Sides(NamedTuple):
+    train: list[Row]
+    test: list[Row]
+
+    @property
+    def test_fraction(self) -> float:
+        return len(self.test) / (len(self.train) + len(self.test))
+
+
+def digest(seed: int, participant: str, slot: Slot) -> bytes:
+    text = f"{seed}\n{participant}\n{slot.word}\n{slot.condition}\n{slot.repetition}"
+    return hashlib.sha256(unicodedata.normalize("NFC", text).encode()).digest()
+
+
+class SplitRule:
+    """With a fraction of p/q, the p smallest digests in each block of q repetitions are tests."""
+
+    def __init__(self, split: Split) -> None:
+        self._seed = split.seed
+        self._tests, self._block_size = Fraction(str(split.test_fraction)).as_integer_ratio()
+        self._blocks: dict[tuple[str, Slot], set[int]] = {}
+
+    def is_test(self, participant: str, slot: Slot) -> bool:
+        word, condition, repetition = slot
+        first = repetition - (repetition - 1) % self._block_size
+        if (key := (participant, Slot(word, condition, first))) not in self._blocks:
+            ranked = sorted(
+                range(first, first + self._block_size),
+                key=lambda each: digest(self._seed, participant, Slot(word, condition, each)),
+            )
+            self._blocks[key] = set(ranked[: self._tests])
+        return repetition in self._blocks[key]
+
+
+def split_rows(rows: Iterable[Row], split: Split) -> Sides:
+    rule, sides = SplitRule(split), Sides([], [])
+    for row in rows:
+        (sides.test if rule.is_test(row.participant, row.slot) else sides.train).append(row)
+    return sides
+
+
+def refuse_empty(sides: Sides, whose: str) -> None:
+    if not (sides.train and sides.test):
+        raise DataError(
+            f"The split of {whose} would have {len(sides.train)} training and "
+            f"{len(sides.test)} test takes.",
+            "Record more repetitions first. `lipcmd-collect status` shows what is missing.",
+        )

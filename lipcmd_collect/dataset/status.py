@@ -1,0 +1,47 @@
+"""How far a study has come."""
+
+from dataclasses import dataclass
+
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.participants import participants
+from lipcmd_collect.study.records import ConsentLevel
+
+
+@dataclass(frozen=True)
+class Standing:
+    """One participant's slots and takes."""
+
+    participant: str
+    consent: ConsentLevel | None
+    filled: int
+    missing: int
+    flagged: int
+    rejected: int
+    sessions: int
+    simulated: bool
+
+
+def status(study: Study) -> list[Standing]:
+    """As in the manifest, simulated takes count only until there is a real one."""
+    slots = set(study.protocol.slots)
+    standings: dict[bool, list[Standing]] = {False: [], True: []}
+    for participant in (each for each in participants(study) if not each.withdrawn):
+        ledger = read_ledger(study, participant.id)
+        for simulated in (True,) if participant.simulated else (False, True):
+            current = ledger.current(simulated=simulated)
+            takes = [take for take in ledger.takes if take.head.simulated == simulated]
+            filled = len(slots.intersection(current))
+            standing = Standing(
+                participant=participant.id,
+                consent=participant.consent,
+                filled=filled,
+                missing=len(slots) - filled,
+                flagged=sum(bool(take.record.flags) for take in current.values()),
+                rejected=sum(not take.usable for take in takes),
+                sessions=sum(head.simulated == simulated for head in ledger.sessions),
+                simulated=simulated and bool(takes),
+            )
+            standings[simulated].append(standing)
+    real, rehearsed = (any(each.filled for each in standings[kind]) for kind in (False, True))
+    return standings[rehearsed and not real]
