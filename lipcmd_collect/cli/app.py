@@ -1,0 +1,39 @@
+"""The commands, in the order that help lists them."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from lipcmd_collect import __version__
+from lipcmd_collect.cli import dataset, demo, participant, recording, study
+
+app = typer.Typer(
+    help="Record, check and publish acoustic silent-speech datasets. "
+    "Begin with `demo`; then `init`, `collect` and `split`.",
+    no_args_is_help=True,
+    rich_markup_mode=None,  # Loading Rich would double the time that help takes.
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+for command in (demo.demo, *study.COMMANDS, *recording.COMMANDS, *dataset.COMMANDS):
+    app.command()(command)
+app.add_typer(participant.app, name="participant")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"lipcmd-collect {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    # Our matrices are small, and OpenBLAS's idle threads spin on the cores that audio needs.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

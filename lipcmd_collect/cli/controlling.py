@@ -1,0 +1,68 @@
+"""Running a controller, with or without a screen."""
+
+import sys
+from dataclasses import dataclass
+
+from lipcmd_collect import wire
+from lipcmd_collect.cli.output import remark, show
+from lipcmd_collect.controller.client import Client
+from lipcmd_collect.controller.headless import Headless
+from lipcmd_collect.errors import UsageError
+
+
+def has_terminal() -> bool:
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+
+
+@dataclass(frozen=True)
+class Control:
+    participant: str | None
+    condition: str | None
+    headless: bool
+    hands_free: bool
+    takes: int | None
+    as_json: bool
+    quit_when_done: bool = False
+
+    async def at(self, url: str) -> None:
+        async with Client(url) as client:
+            await (self._without_screen(client) if self.headless else self._on_screen(client))
+
+    async def _on_screen(self, client: Client) -> None:
+        if not has_terminal():
+            raise UsageError(
+                "There is no terminal to show the prompts on.", "Run it in one, or add --headless."
+            )
+        from lipcmd_collect.controller.tui.app import ControllerApp
+
+        app = ControllerApp(
+            client,
+            self.participant,
+            self.condition,
+            hands_free=self.hands_free,
+            takes=self.takes,
+            quit_when_done=self.quit_when_done,
+        )
+        await app.run_async()
+        if app.failure:
+            raise app.failure
+        if app.return_code:
+            raise SystemExit(app.return_code)
+
+    async def _without_screen(self, client: Client) -> None:
+        async for news in Headless(self.participant, self.condition, self.takes).run(client):
+            if isinstance(news, wire.Prompt):
+                if not self.as_json and sys.stdout.isatty():
+                    print(f"  {news.word} …", end="\r", flush=True)
+            elif isinstance(news, wire.Outcome):
+                verdict = "saved" if news.status == "accepted" else "REJECTED"
+                record = {"event": "take", **news.model_dump(exclude={"prompt"})}
+                show(
+                    self.as_json,
+                    record,
+                    f"{news.word} #{news.repetition}: {verdict}. {news.advice}".strip(),
+                )
+            elif isinstance(news, wire.Progress):
+                remark(f"{news.filled:,} of {news.total:,} slots are filled.")
+            else:
+                remark(f"The connection to the recorder at {client.place} is lost. Reconnecting.")

@@ -1,0 +1,108 @@
+import asyncio
+import signal
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import pytest
+
+from lipcmd_collect import wire
+from lipcmd_collect.controller.client import Client, Disconnected
+from lipcmd_collect.controller.headless import Headless
+from lipcmd_collect.dataset.validate import validate
+from lipcmd_collect.errors import DeviceError, LinkError
+from lipcmd_collect.study.ledger import read_ledger
+from tests.support.processes import cli, cli_json, next_json
+from tests.support.rig import peer_of, recorder_on, simulator
+
+HEADLESS = ("--participant", "p01", "--headless")
+SIMULATED = ("--audio", "simulated", "--speed", 50)
+
+
+async def news_of(url, takes=None):
+    async with Client(url) as client:
+        return [news async for news in Headless("p01", None, takes).run(client)]
+
+
+def test_takes_counts_attempts_and_a_second_run_finishes(study, processes):
+    url = processes.recorder(study, *SIMULATED).url
+    first = cli_json("controller", url, *HEADLESS, "--takes", 4)
+    assert len(first) == 4
+    assert (
+        first[0].items()
+        >= {"event": "take", "status": "accepted", "flags": [], "reasons": []}.items()
+    )
+    rest = cli_json("controller", url, *HEADLESS)
+    assert {take["path"] for take in first + rest} == {row.path for row in validate(study).rows}
+    assert len(rest) == 11
+    assert cli_json("controller", url, *HEADLESS) == []
+
+
+async def test_three_faults_in_a_row_end_it_with_the_cause(study):
+    async with recorder_on(study, simulator(study, faults=["non_finite"] * 3)) as recorder:
+        with pytest.raises(DeviceError, match="broken samples"):
+            await news_of(recorder.url)
+
+
+async def test_it_never_takes_over_from_a_controller_in_charge(study):
+    async with recorder_on(study) as recorder, peer_of(recorder.url):
+        with pytest.raises(LinkError, match="Another controller"):
+            await news_of(recorder.url)
+
+
+async def test_a_link_that_keeps_breaking_loses_no_acknowledgement(study):
+    async def forward(reader, writer, budget):
+        with suppress(OSError):
+            while budget > 0 and (data := await reader.read(500)):
+                writer.write(data)
+                budget -= len(data)
+        writer.close()
+
+    async def flaky(reader, writer):
+        far_reader, far_writer = await asyncio.open_connection("127.0.0.1", port)
+        await asyncio.gather(
+            forward(reader, far_writer, 10**9), forward(far_reader, writer, 30_000)
+        )
+
+    async with (
+        recorder_on(study) as recorder,
+        await asyncio.start_server(flaky, "127.0.0.1") as relay,
+    ):
+        port = urlsplit(recorder.url).port
+        news = await news_of(
+            recorder.url.replace(f":{port}", f":{relay.sockets[0].getsockname()[1]}")
+        )
+    assert any(isinstance(each, Disconnected) for each in news)
+    reported = [each.path for each in news if isinstance(each, wire.Outcome)]
+    assert reported == [take.path for take in read_ledger(study, "p01").takes]
+    assert len(validate(study).rows) == 15
+
+
+def test_it_carries_on_with_a_recorder_that_was_killed_and_restarted(study, processes):
+    env = {"LIPCMD_COLLECT_TOKEN": "the lab's own token"}
+    recorder = processes.recorder(study, "--audio", "simulated", "--speed", 10, env=env)
+    controller = processes.start("controller", recorder.url, *HEADLESS, "--json")
+    next_json(controller)
+    recorder.kill()
+    recorder.wait()
+    processes.recorder(study, *SIMULATED, env=env, port=urlsplit(recorder.url).port)
+    assert "Reconnecting" in controller.communicate()[1]
+    assert (controller.returncode, len(validate(study).rows)) == (0, 15)
+
+
+def test_ctrl_c_ends_collect_quietly(study, processes):
+    collect = processes.start(
+        "collect", *HEADLESS, "--audio", "simulated", "--speed", 5, "--json", study=study
+    )
+    next_json(collect)
+    collect.send_signal(signal.SIGINT)
+    assert (collect.communicate()[1], collect.returncode) == ("", 130)
+    assert validate(study).problems == []
+
+
+def test_an_unknown_participant_or_condition_is_a_wrong_call(study):
+    collect = ("collect", *SIMULATED, "--headless")
+    assert "--participant" in cli(*collect, study=study, status=2).stderr
+    assert "participant add" in cli(*collect, "--participant", "p09", study=study, status=2).stderr
+    assert (
+        "no condition" in cli(*collect, *HEADLESS, "--condition", "x", study=study, status=2).stderr
+    )

@@ -1,0 +1,139 @@
+"""The TUI against a real recorder."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+import pytest
+
+from lipcmd_collect.controller.client import Client
+from lipcmd_collect.controller.tui.app import ControllerApp
+from lipcmd_collect.controller.tui.fonts import font_for
+from lipcmd_collect.controller.tui.lettering import big_lines
+from lipcmd_collect.controller.tui.session import KEY_REPEAT_SECONDS
+from lipcmd_collect.dataset.validate import validate
+from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.participants import consenting
+from tests.support.rig import recorder_on, simulator, until
+from tests.support.studies import make_study
+
+NO_PRACTICE = "[session]\npractice_takes = 0"
+
+
+class Desk:
+    def __init__(self, pilot):
+        self.app, self.press = pilot.app, pilot.press
+
+    def text(self):
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def sees(self, text):
+        try:
+            await until(lambda: text in self.text(), 20)
+        except TimeoutError:
+            pytest.fail(f"{text!r} is not on the screen:\n{self.text()}")
+
+    async def space(self):
+        await asyncio.sleep(KEY_REPEAT_SECONDS)
+        await self.press("space")
+
+
+@asynccontextmanager
+async def desk_at(url, *arguments, size=(80, 24), **options):
+    async with (
+        Client(url) as client,
+        ControllerApp(client, *arguments, **options).run_test(size=size) as pilot,
+    ):
+        yield Desk(pilot)
+
+
+async def test_enrol_practise_record_redo_note_skip_and_pause(study):
+    async with (
+        recorder_on(study, simulator(study, speed=10)) as recorder,
+        desk_at(recorder.url) as desk,
+    ):
+        await desk.sees("p01")
+        await desk.press("e")
+        await desk.sees("young people and pets")
+        await desk.press(*"p01", "tab", "enter")
+        await desk.sees("already taken")
+        await desk.press("end", "backspace", "2", "tab", "enter")
+        await desk.sees("consent: record")
+        await desk.press("enter")
+        await desk.sees("PRACTICE")
+        await desk.press("s")
+        await desk.sees("○  GET READY")
+        word = recorder.state.prompt.word
+        await desk.space()
+        await desk.sees(f"✔ saved: {word}")
+        await desk.press("r")
+        await desk.sees("AGAIN")
+        await desk.space()
+        await until(lambda: len(desk.app.state.recent) == 2)
+        await desk.press("n", *"sq[b]", "enter", "p")
+        await desk.sees("PAUSED")
+        await desk.sees("1/15")
+        await desk.press("question_mark")
+        await desk.sees("End the take early")
+        await desk.press("escape", "escape")
+        await desk.sees("Who is in the chair?")
+    ledger = read_ledger(study, "p02")
+    assert consenting(study, "p02").consent == "record"
+    assert [take.record.word for take in ledger.takes] == [word, word]
+    assert [(note.take, note.text) for note in ledger.notes] == [(ledger.takes[1].id, "sq[b]")]
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 55)])
+async def test_hands_free_runs_to_the_end_and_shows_words_as_text(study, size):
+    study = make_study(study.root, ["[b]x[/]", "[/oops", "さん"], 1, extra=NO_PRACTICE)
+    end = simulator(study, faults=[None, None, "gap"])
+    async with recorder_on(study, end) as recorder, desk_at(recorder.url, "p01", size=size) as desk:
+        await desk.sees("GET READY")
+        await desk.press("h")
+        await desk.sees("FINISHED")
+        await desk.sees("rejected: gap")
+        assert all(word in desk.text() for word in study.protocol.active_words[:2] if size[1] > 24)
+    assert len(validate(study).rows) == 3
+
+
+async def test_enter_stops_early_and_quitting_waits_for_the_take(study):
+    study = make_study(study.root, seconds=20, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study, simulator(study, speed=8)) as recorder,
+        desk_at(recorder.url, "p01") as desk,
+    ):
+        for key in ("enter", "q"):
+            await desk.sees("GET READY")
+            await desk.space()
+            await desk.sees("SPEAK")
+            await desk.press(key)
+        await until(lambda: recorder.state.phase == "idle")
+    short, whole = (take.record.frames for take in read_ledger(study, "p01").takes)
+    assert short < whole == 20 * 44100
+
+
+async def test_a_lost_connection_is_shown_and_mended(study, monkeypatch):
+    monkeypatch.setenv("LIPCMD_COLLECT_TOKEN", "the lab's own token")
+    first = recorder_on(study)
+    url = (await first.__aenter__()).url
+    async with desk_at(url, "p01") as desk:
+        await desk.sees("● connected")
+        await first.__aexit__(None, None, None)
+        await desk.sees("✖ reconnecting")
+        async with recorder_on(study, port=urlsplit(url).port):
+            await desk.sees("● connected")
+            await desk.sees("consent: release")
+
+
+@pytest.mark.parametrize("word", ["up", "have a good time", "привет", "ありがとう", "你好"])
+def test_a_word_in_any_script_is_drawn_large_within_its_space(word):
+    if not font_for(word):
+        pytest.skip("needs the system packages fonts-dejavu-core and fonts-noto-cjk")
+    lines = big_lines(word, 76, 14)
+    assert 5 <= sum(bool(line.strip()) for line in lines) <= len(lines) <= 14
+    assert len(lines[0]) <= 76
+    assert lines != big_lines(word[::-1], 76, 14)  # Boxes for missing letters would be alike.
+
+
+def test_a_word_that_no_font_holds_is_left_to_the_terminal():
+    assert big_lines("\U0010fff0", 76, 14) == []

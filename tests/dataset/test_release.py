@@ -1,0 +1,136 @@
+import errno
+import hashlib
+import shutil
+
+import bagit
+import numpy as np
+import pytest
+import soundfile
+from scipy import signal
+
+from lipcmd_collect import doppler_map
+from lipcmd_collect.dataset.publish import publish
+from lipcmd_collect.dataset.release.bag import Bag
+from lipcmd_collect.dataset.validate import validate
+from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.errors import DataError, DiskError
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants import change_consent, enrol
+from lipcmd_collect.study.store import Store
+from tests.support.processes import cli_json
+from tests.support.studies import files_in, make_study, read_csv, record, tone
+
+
+def released(study, **options):
+    return publish(validate(study), **options).release
+
+
+def tables(release):
+    return read_csv(release / "data/train.csv") + read_csv(release / "data/test.csv")
+
+
+def test_split_publishes_a_valid_bag_whose_tables_match_its_files(study):
+    cli_json("simulate", "--participants", 2, study=study)
+    result = cli_json("split", study=study)[-1]
+    release = study.releases / "mini-v1"
+    assert (result["release"], result["train"], result["test"]) == (str(release), 24, 6)
+    bagit.Bag(str(release)).validate()
+    for row in tables(release):
+        assert (
+            hashlib.sha256((release / "data" / row["path"]).read_bytes()).hexdigest()
+            == row["sha256"]
+        )
+    manifest, train, test = (
+        read_csv(study.manifests / f"{n}.csv") for n in ("manifest", "train", "test")
+    )
+    assert sorted(train + test, key=manifest.index) == manifest
+    assert len({(row["participant"], row["word"]) for row in test}) == 6
+    assert {(row["simulated"], row["frames"]) for row in manifest} == {("true", "44100")}
+
+
+def test_the_same_data_gives_the_same_bytes_anywhere(study, tmp_path):
+    record(study)
+    copy = Study(shutil.copytree(study.root, tmp_path / "copy"), study.name)
+    assert files_in(released(study)) == files_in(released(copy))
+
+
+def test_a_release_is_never_repeated_changed_or_renumbered(study):
+    record(study)
+    first = released(study)
+    before = files_in(first)
+    assert not publish(validate(study)).new
+    record(study, slots=study.protocol.slots[:1], redo=True)
+    second = released(study)
+    assert (second.name, files_in(first)) == ("mini-v2", before)
+    assert [row["repetition"] for row in tables(first)] == [
+        row["repetition"] for row in tables(second)
+    ]
+    shutil.rmtree(second)
+    assert released(study, keep_audible=True).name == "mini-v3"
+
+
+def test_a_failed_release_leaves_nothing(study, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    record(study)
+    with monkeypatch.context() as patch, pytest.raises(DiskError, match="no space"):
+        patch.setattr(Bag, "seal", full)
+        released(study)
+    assert not list(study.releases.rglob("*.wav"))
+    assert released(study).name == "mini-v1"
+
+
+def test_only_those_who_agreed_are_released(study):
+    enrol(study, "p02", "record")
+    record(study)
+    record(study, "p02")
+    release = released(study)
+    assert {row["participant"] for row in tables(release)} == {"p01"}
+    assert not any(
+        b"p02" in data for name, data in files_in(release).items() if not name.endswith(".wav")
+    )
+    assert {row["participant"] for row in read_csv(study.manifests / "test.csv")} == {"p01", "p02"}
+    change_consent(study, "p01", "record")
+    with pytest.raises(DataError, match="Nobody"):
+        released(study)
+    assert released(study, release=False) is None
+
+
+def test_the_audible_band_is_removed_and_the_doppler_map_is_kept(study):
+    buzz = signal.sawtooth(2 * np.pi * 131 * np.arange(44100) / 44100)
+    voice = 0.3 * signal.sosfilt(signal.butter(6, 6000, fs=44100, output="sos"), buzz)
+    spoken = (tone(44100) + tone(44100, frequency_hz=20017, level=0.01) + voice).astype(np.float32)
+    with Store(study, "p01", simulated=False) as store:
+        original = [store.save(slot, spoken, Verdict()) for slot in study.protocol.slots][0]  # noqa: RUF015
+    release = released(study)
+    samples, rate = soundfile.read(release / "data" / tables(release)[0]["path"])
+    hz, power = signal.welch(samples, rate, nperseg=4096)
+    assert 10 * np.log10(2 * power[hz < 14000].sum() * hz[1]) < -85
+    before = doppler_map(spoken, rate)
+    assert np.abs(doppler_map(samples, rate) - before).max() < 1e-3 * before.max()
+    assert tables(released(study, keep_audible=True))[0]["sha256"] == original.record.sha256
+
+
+def test_flagged_takes_are_counted_and_can_be_dropped(study):
+    record(study, slots=study.protocol.slots[:2], flags=("voice",))
+    record(study, slots=study.protocol.slots[2:-1])
+    kept = cli_json("split", study=study)[-1]
+    dropped = cli_json("split", "--drop-flagged", study=study)[-1]
+    assert (kept["flagged"], kept["missing"], kept["train"] + kept["test"]) == (2, 1, 14)
+    assert dropped["train"] + dropped["test"] == 12
+    assert [row["word"] for row in read_csv(study.manifests / "missing.csv")] == ["good bye"]
+
+
+def test_a_split_with_an_empty_side_is_refused(study):
+    record(study, slots=study.protocol.slots[:1])
+    with pytest.raises(DataError, match="1 training and 0 test"):
+        released(study)
+
+
+def test_no_cell_can_start_a_formula(study):
+    words = ["=1+1", "+x", "-ing", "@a", "'tis", 'a,"b"']
+    record(study := make_study(study.root, words))
+    rows = tables(released(study)) + read_csv(study.manifests / "manifest.csv")
+    assert not any(cell.startswith(tuple("=+-@")) for row in rows for cell in row.values())
+    assert all(row["word"].removeprefix("'") == words[int(row["label"])] for row in rows)

@@ -1,0 +1,97 @@
+import shutil
+
+import numpy as np
+import soundfile
+
+from lipcmd_collect.dataset.status import status
+from lipcmd_collect.dataset.validate import set_aside, validate
+from lipcmd_collect.study.participants import enrol
+from tests.support.processes import cli, cli_json
+from tests.support.studies import edit_protocol, journal_of, make_study, record
+
+
+def test_every_problem_is_named_in_one_run_and_can_be_set_aside(study):
+    takes = record(study)
+    paths = [study.root / take.path for take in takes]
+    paths[0].unlink()
+    paths[1].write_bytes(paths[1].read_bytes()[:1000])
+    paths[2].write_bytes(paths[3].read_bytes())
+    paths[4].write_text("not audio")
+    soundfile.write(paths[5], np.zeros((44100, 2)), 48000, "PCM_16")
+    (report,) = cli_json("validate", study=study, status=1)
+    assert (report["ok"], report["takes"]) == (False, 15)
+    expected = {0: "missing", 1: "478 frames", 2: "SHA-256", 4: "not a PCM WAV", 5: "2 channels"}
+    assert [problem["path"] for problem in report["problems"]] == [takes[n].path for n in expected]
+    assert all(
+        said in p["message"] for said, p in zip(expected.values(), report["problems"], strict=True)
+    )
+    cli("split", study=study, status=1)
+    assert not any(study.releases.iterdir())
+    (report,) = cli_json("validate", "--set-aside", study=study)
+    assert (report["ok"], report["takes"], report["missing"]) == (True, 10, 5)
+
+
+def test_damaged_cut_lost_and_copied_journals_are_problems_with_a_way_on(study):
+    journals = [journal_of(study, record(study)[0]) for _ in range(5)]
+    lines = journals[0].read_text().splitlines(keepends=True)
+    journals[0].write_text("".join([*lines[:3], "garbage\n", *lines[4:]]))
+    journals[1].write_text("".join(journals[1].read_text().splitlines(keepends=True)[:4]))
+    journals[2].unlink()
+    journals[3].write_text("x" + journals[3].read_text())
+    shutil.copy(journals[4], journals[4].with_stem("z copy"))
+    found = validate(study)
+    said = " ".join(problem.message for problem in found.problems)
+    assert len(found.problems) == 5
+    assert all(
+        part in said
+        for part in ("Line 4", "12 WAV files", "15 WAV files", "first line", "renamed copy")
+    )
+    set_aside(found)
+    assert (validate(study).problems, len(validate(study).rows)) == ([], 15)
+
+
+def test_a_record_whose_word_was_edited_is_a_problem(study):
+    journal = journal_of(study, record(study)[0])
+    journal.write_text(journal.read_text().replace('"word":"help"', '"word":"play"', 1))
+    assert "contradicts itself" in validate(study).problems[0].message
+
+
+def test_litter_and_a_spare_wav_from_a_crash_are_ignored(study):
+    take = record(study)[0]
+    wav = study.root / take.path
+    for path in [*study.recordings.rglob("*"), study.protocol_path]:
+        path.with_name(f"._{path.name}").write_bytes(b"\0\5\26\7")
+        path.with_name(".DS_Store").write_bytes(b"\0")
+        path.with_name("Thumbs.db").write_bytes(b"\0")
+    shutil.copy(wav, wav.with_name("00016_help_01.wav"))
+    assert (validate(study).problems, len(validate(study).rows)) == ([], 15)
+
+
+def test_a_study_in_progress_validates_and_says_what_is_missing(study):
+    record(study, slots=study.protocol.slots[:-1], flags=("voice",))
+    assert "p01 lacks 1 slot: good bye #5" in cli("validate", study=study).stdout
+    (standing,) = status(study)
+    assert (standing.filled, standing.missing, standing.flagged) == (14, 1, 14)
+
+
+def test_a_protocol_changed_under_its_takes_is_a_problem(study):
+    record(study)
+    (problem,) = validate(edit_protocol(study, '"help"', '"yelp"')).problems
+    assert (problem.path, 'was "help"' in problem.message) == ("protocols/mini.toml", True)
+
+
+def test_two_people_with_one_id_are_a_problem(study, tmp_path):
+    enrol(other := make_study(tmp_path / "other"), "p01", "record")
+    shutil.copytree(other.recordings, study.recordings, dirs_exist_ok=True)
+    assert "share the id p01" in validate(study).problems[0].message
+
+
+def test_simulated_takes_leave_the_manifest_with_the_first_real_one_and_can_be_discarded(study):
+    record(study, simulated=True)
+    cli("simulate", "--participants", 2, study=study)
+    assert [row.simulated for row in validate(study).rows] == [True] * 45
+    (real,) = record(study, slots=study.protocol.slots[:1])
+    assert [row.path for row in validate(study).rows] == [real.path]
+    assert cli_json("simulate", "--discard", study=study) == [{"discarded": 45}]
+    assert list(study.recordings.rglob("*.wav")) == [study.root / real.path]
+    assert [path.name for path in study.recordings.iterdir()] == ["p01"]

@@ -1,0 +1,120 @@
+"""Whole sessions through real PortAudio, with the controller and the recorder as two processes."""
+
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from lipcmd_collect.dataset.validate import validate
+from tests.support.contract import assert_good_take, envelope
+from tests.support.processes import cli, cli_json, next_json
+from tests.support.rig import peer_of
+from tests.support.sound_card import need_portaudio
+from tests.support.studies import make_study
+
+HEADLESS = ("--participant", "p01", "--headless")
+
+
+def on_card(processes, study, card, *more):
+    return processes.recorder(study, "--device-rate", card.rate, *more, env=card.env)
+
+
+@pytest.mark.parametrize("rate", [44100, 48000])
+def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, sound_card, rate):
+    study = make_study(study.root, repetitions=1)
+    recorder = on_card(processes, study, sound_card(rate))
+    takes = [
+        t for t in cli_json("controller", recorder.url, *HEADLESS) if t["status"] == "accepted"
+    ]
+    assert {take["word"] for take in takes} == {"help", "play", "good bye"}
+    for take in takes:
+        level_dbfs = assert_good_take(study.root / take["path"], 44100, swing_db=0.1)
+        assert level_dbfs == pytest.approx(-12, abs=0.5)
+    found = validate(study)
+    assert (len(found.rows), found.simulated, found.problems) == (3, False, [])
+
+
+def test_one_speaker_plays_unless_more_are_asked_for(study, sound_card):
+    card = sound_card(48000)
+    collect = ("collect", *HEADLESS, "--takes", 1, "--device-rate", 48000, "--input-channel", 2)
+    assert "silence" in cli(*collect, study=study, env=card.env, status=1).stderr
+    assert cli_json(
+        *collect, "--output-channel", 2, "--audio", "default", study=study, env=card.env
+    )
+
+
+@pytest.mark.parametrize("loss", ["killed", "frozen"])
+async def test_a_lost_card_rejects_the_take_and_is_opened_again(study, processes, sound_card, loss):
+    card = sound_card(48000)
+    async with peer_of(on_card(processes, study, card).url) as peer:
+        await peer.send("start", prompt=await peer.open())
+        await peer.phase("speak")
+        card.server.send_signal(signal.SIGKILL if loss == "killed" else signal.SIGSTOP)
+        assert (await peer.hear("take"))["take"]["reasons"] == ["device_lost"]
+        assert "No audio is arriving" in (await peer.phase("waiting"))["message"]
+        card.unplug()
+        card.start()
+        assert (await peer.phase("prompt"))["prompt"]["why"] == "again"
+
+
+async def test_buffers_that_drop_under_load_reject_the_take(study, processes, sound_card):
+    recorder = on_card(processes, study, sound_card(48000))
+    audio_process = int(subprocess.check_output(["pgrep", "-P", str(recorder.pid)]))
+    async with peer_of(recorder.url) as peer:
+        await peer.send("start", prompt=await peer.open())
+        await peer.phase("speak")
+        os.kill(audio_process, signal.SIGSTOP)
+        time.sleep(0.5)
+        os.kill(audio_process, signal.SIGCONT)
+        assert "gap" in (await peer.hear("take"))["take"]["reasons"]
+        assert (await peer.phase("prompt"))["prompt"]["why"] == "again"
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_signal_fades_the_tone_out_and_leaves_the_study_whole(study, processes, sound_card, name):
+    card = sound_card(48000)
+    recorder = on_card(processes, study, card)
+    next_json(processes.start("controller", recorder.url, *HEADLESS, "--json"))
+    listen = ["parec", "--format=float32le", "--rate=48000", "--channels=2", "--latency-msec=50"]
+    with subprocess.Popen(listen, env={**os.environ, **card.env}, stdout=subprocess.PIPE) as ear:
+        heard = ear.stdout.read(8 * 24000)
+        recorder.send_signal(getattr(signal, name))
+        heard += ear.stdout.read(8 * 96000)
+        ear.kill()
+    assert (recorder.wait(), recorder.stderr.read()) == (-9 if name == "SIGKILL" else 0, "")
+    level = np.abs(envelope(np.frombuffer(heard, np.float32)[::2], 48000, 20000))
+    assert level[-4800:].max() < 1e-6
+    last_loud, last_heard = (
+        np.flatnonzero(level > share * level.max())[-1] for share in (0.9, 0.1)
+    )
+    assert last_heard - last_loud > 0.01 * 48000
+    assert validate(study).problems == []
+
+
+def test_devices_lists_the_card(sound_card):
+    (device,) = cli_json("devices", env=sound_card(48000).env)
+    assert (device["name"], device["default_for"]) == ("default, ALSA", ["input", "output"])
+
+
+def test_no_such_device_gives_one_clear_message(study):
+    need_portaudio()
+    said = cli("recorder", "--audio", "Moonbeam", "--port", 0, study=study, status=1).stderr
+    assert said.startswith('There is no sound input device named "Moonbeam".')
+    assert len(said.splitlines()) == 2
+
+
+def test_no_device_at_all_gives_one_clear_message(study, sound_card):
+    (card := sound_card(48000)).unplug()
+    said = cli("recorder", "--port", 0, study=study, env=card.env, status=1).stderr
+    assert said.startswith("This machine has no sound input device.")
+
+
+def test_a_missing_portaudio_gives_one_clear_message_and_split_needs_none(study, tmp_path):
+    (tmp_path / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
+    env = {"PYTHONPATH": str(tmp_path)}
+    assert "libportaudio2" in cli("recorder", "--port", 0, study=study, env=env, status=1).stderr
+    cli("simulate", "--participants", 1, study=study, env=env)
+    cli("split", study=study, env=env)
