@@ -21,6 +21,10 @@ PauseKind = Literal["person", "alone", "idle", "break", "setup", "fault"]
 Why = Literal["first", "practice", "again", "doubt", "redo"]
 Consent = Literal["record", "release"]
 
+# Frames of a Doppler map, oldest first. Each is the base64 of one shade (0-255) for each row,
+# lowest frequency first.
+Picture = tuple[str, ...]
+
 
 class Part(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -86,6 +90,7 @@ class State(Message):
     simulated: bool
     phase: Phase = "idle"
     message: str = ""  # Why the recorder is waiting.
+    warnings: tuple[str, ...] = ()  # For the experimenter. They stop nothing.
     session: str | None = None
     participant: str | None = None
     prompt: Prompt | None = None
@@ -99,11 +104,13 @@ class Taken(Message):
 
     type: Literal["take"] = "take"
     take: Outcome
+    picture: Picture = ()
 
 
 class Level(Message):
     type: Literal["level"] = "level"
     tone_dbfs: float
+    picture: Picture = ()  # The frames since the last level.
 
 
 class People(Message):

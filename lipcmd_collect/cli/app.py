@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from lipcmd_collect import __version__
-from lipcmd_collect.cli import dataset, demo, participant, recording, study
+from lipcmd_collect.cli import (
+    dataset,
+    demo,
+    doctor,
+    importing,
+    models,
+    participant,
+    pictures,
+    recording,
+    study,
+)
 
 app = typer.Typer(
     help="Record, check and publish acoustic silent-speech datasets. "
@@ -17,8 +27,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for command in (demo.demo, *study.COMMANDS, *recording.COMMANDS, *dataset.COMMANDS):
-    app.command()(command)
+for module in (demo, study, doctor, recording, importing, pictures, dataset, models):
+    for command in module.COMMANDS:
+        app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(participant.app, name="participant")
 
 
@@ -30,10 +41,12 @@ def _show_version(asked: bool) -> None:
 
 @app.callback()
 def _before(
+    context: typer.Context,
     version: Annotated[
         bool,
         typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     # Our matrices are small, and OpenBLAS's idle threads spin on the cores that audio needs.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    if context.invoked_subcommand not in ("bench", "train", "finetune"):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

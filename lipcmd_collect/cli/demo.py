@@ -57,3 +57,6 @@ def _new_folder() -> Path:
     folder.mkdir()
     (folder / ".gitignore").write_text("*\n")
     return folder
+
+
+COMMANDS = (demo,)

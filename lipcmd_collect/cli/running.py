@@ -2,7 +2,8 @@
 
 import asyncio
 import signal
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import typer
@@ -11,6 +12,7 @@ from lipcmd_collect.cli.output import show
 
 if TYPE_CHECKING:
     from lipcmd_collect.cli.controlling import Control
+    from lipcmd_collect.cli.ends import EndOptions
     from lipcmd_collect.recorder.ends.base import End
     from lipcmd_collect.study.folder import Study
 
@@ -40,6 +42,16 @@ def run(work: Coroutine[Any, Any, None], interrupted_status: int = 130) -> None:
         asyncio.run(until_signalled())
     except asyncio.CancelledError:
         raise typer.Exit(interrupted_status) from None
+
+
+@asynccontextmanager
+async def lone_end(study: "Study", audio: "EndOptions") -> AsyncIterator["End"]:
+    """An end that is ready to be opened, for a command that runs no recorder."""
+    end = audio.end(study)
+    try:
+        yield end
+    finally:
+        await end.close()
 
 
 async def serve(

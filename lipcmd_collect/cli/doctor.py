@@ -1,0 +1,5 @@
+"""The command that measures a set-up."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., None], ...] = ()

@@ -1,0 +1,5 @@
+"""Commands of the optional extra `models`."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., None], ...] = ()

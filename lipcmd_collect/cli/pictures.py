@@ -1,0 +1,5 @@
+"""Commands that show takes."""
+
+from collections.abc import Callable
+
+COMMANDS: tuple[Callable[..., None], ...] = ()
