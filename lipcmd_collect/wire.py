@@ -22,8 +22,9 @@ Why = Literal["first", "practice", "again", "doubt", "redo"]
 Consent = Literal["record", "release"]
 
 # Frames of a Doppler map, oldest first. Each is the base64 of one shade (0-255) for each row,
-# lowest frequency first.
+# lowest frequency first, with the carrier taken out.
 Picture = tuple[str, ...]
+PICTURE_FRAMES_A_SECOND = 25
 
 
 class Part(BaseModel):

@@ -1,5 +1,6 @@
 """The app: it follows the recorder's state from screen to screen."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from textual.app import App
@@ -35,11 +36,13 @@ class ControllerApp(App[None]):
         hands_free: bool = False,
         takes: int | None = None,
         quit_when_done: bool = False,
+        pages: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__()
         self.state: wire.State | None = None
         self.failure: LinkError | None = None  # Why the app had to end.
         self._client = client
+        self._pages = pages or {}  # The addresses of the phone's page and the screen's.
         self._participant = participant  # Still to be opened.
         self._condition = condition
         self._hands_free = hands_free
