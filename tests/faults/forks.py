@@ -1,0 +1,106 @@
+"""The real command line, in processes that start fast enough to be killed by the thousand."""
+
+import json
+import multiprocessing
+import os
+import sys
+from datetime import datetime, timedelta
+
+import numpy as np
+
+MARK_HZ, MARK_STEP_HZ, MARK_LEVEL = 16500, 100, 3e-4
+WORDS = ("help", "play", "good bye", "no", "你好")
+
+_PRELOADED = (
+    "tests.faults.forks",
+    "lipcmd_collect.cli.app",
+    "lipcmd_collect.cli.controlling",
+    "lipcmd_collect.cli.running",
+    "lipcmd_collect.dataset.publish",
+    "lipcmd_collect.recorder.server",
+    "lipcmd_collect.recorder.simulate",
+)
+
+
+class Fork:
+    """One command. What it prints goes to the file `log`."""
+
+    def __init__(self, log, *arguments, env=None, days_back=0):
+        context = multiprocessing.get_context("forkserver")
+        context.set_forkserver_preload(list(_PRELOADED))
+        self.log = log
+        log.write_bytes(b"")
+        self.process = context.Process(
+            target=_run, args=(log, list(map(str, arguments)), env or {}, days_back)
+        )
+        self.process.start()
+
+    @property
+    def running(self):
+        return self.process.is_alive()
+
+    def lines(self):
+        whole = self.log.read_text("utf-8").split("\n")[:-1]
+        return [json.loads(line) for line in whole if line.startswith("{")]
+
+    def kill(self):
+        self.process.kill()
+        self.wait()
+
+    def wait(self):
+        self.process.join(120)
+        assert "Traceback" not in (said := self.log.read_text("utf-8", "replace")), said
+        return self.process.exitcode
+
+
+def word_in(samples, rate):
+    """The word that the simulated talker was reading, going by the audio alone."""
+    hz = MARK_HZ + MARK_STEP_HZ * np.arange(len(WORDS))
+    waves = np.exp(-2j * np.pi * np.outer(hz, np.arange(len(samples))) / rate)
+    return WORDS[np.argmax(np.abs(waves @ (samples * np.hanning(len(samples)))))]
+
+
+def _run(log, arguments, env, days_back):
+    from lipcmd_collect.cli import main
+
+    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    sys.stdout = sys.stderr = os.fdopen(descriptor, "w", buffering=1)
+    os.environ.update(env)
+    _mark_the_simulator()
+    _set_the_clock_back(days_back)
+    sys.argv[1:] = arguments
+    main()
+
+
+def _mark_the_simulator():
+    """Add a faint tone for each word, so that a take under another label gives itself away."""
+    from lipcmd_collect.recorder.ends.simulated import SimulatedEnd
+
+    witness, capture = SimulatedEnd.witness, SimulatedEnd.capture
+    mark = {"hz": 0, "frame": 0}
+
+    def witness_and_mark(end, participant, word, *more):
+        mark["hz"] = MARK_HZ + MARK_STEP_HZ * WORDS.index(word)
+        witness(end, participant, word, *more)
+
+    def capture_marked(end, frames):
+        block = capture(end, frames)
+        at = mark["frame"] + np.arange(len(block.samples))
+        mark["frame"] += len(at)
+        block.samples[:] += MARK_LEVEL * np.sin(2 * np.pi * mark["hz"] * at / end.room.rate)
+        return block
+
+    SimulatedEnd.witness, SimulatedEnd.capture = witness_and_mark, capture_marked
+
+
+def _set_the_clock_back(days):
+    from lipcmd_collect.study import records
+
+    class Wrong(datetime):
+        @classmethod
+        def now(cls, tz=None):
+            return datetime.now(tz) - timedelta(days=days)
+
+    records.datetime = Wrong

@@ -1,0 +1,110 @@
+"""Whatever arrives on the wire or lies in a journal, the answer is a message and never a crash."""
+
+import asyncio
+import json
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from lipcmd_collect.dataset.status import status
+from lipcmd_collect.dataset.validate import set_aside, validate
+from lipcmd_collect.errors import LipcmdError
+from tests.support.rig import peer_of, recorder_on
+from tests.support.studies import journal_of, record
+
+SHARED_STUDY = settings(
+    max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture]
+)
+
+scalars = st.one_of(
+    st.sampled_from(
+        [None, True, -1, 0, 10**30, 1e308, "", "p01", "../p01", "help", "record", "\ud800"]
+    ),
+    st.integers(),
+    st.floats(),
+    st.text(max_size=20),
+)
+values = st.recursive(
+    scalars,
+    lambda inner: st.lists(inner) | st.dictionaries(st.text(max_size=5), inner),
+    max_leaves=5,
+)
+
+INSTRUCTIONS = {
+    "enrol": ("participant", "consent"),
+    "open": ("participant", "condition", "guided"),
+    "start": ("prompt", "hands_free"),
+    "skip": ("prompt",),
+    "redo": ("slot",),
+    "note": ("take", "text"),
+    **dict.fromkeys(["stop", "pause", "resume", "close", "control"], ("version",)),
+}
+slots = st.fixed_dictionaries(
+    {
+        "word": st.just("help") | scalars,
+        "condition": st.just("default"),
+        "repetition": st.integers(-1, 2),
+        "id": scalars,
+    }
+)
+instructions = st.one_of(
+    st.fixed_dictionaries(
+        {"type": st.just(name)}, optional=dict.fromkeys(keys, scalars | slots | values)
+    )
+    for name, keys in INSTRUCTIONS.items()
+)
+
+
+@settings(SHARED_STUDY, max_examples=12)
+@given(st.lists(instructions.map(json.dumps) | st.text() | st.binary(), min_size=40, max_size=60))
+def test_no_message_keeps_the_recorder_from_the_next_take(study, messages):
+    async def talk():
+        async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
+            await peer.open()
+            for message in messages:
+                await peer.socket.send(message)
+            await peer.send("close")
+            await peer.send("note", take="last", text="last")
+            while "No session" not in (await peer.hear("error", instruction="note"))["cause"]:
+                pass
+            await peer.open()
+            return await peer.take()
+
+    assert asyncio.run(talk())["status"] == "accepted"
+    assert validate(study).problems == []
+
+
+@st.composite
+def spoiled(draw, journal):
+    """The journal with some bytes, or one value of one record, replaced."""
+    if draw(st.booleans()):
+        at = draw(st.integers(0, len(journal)))
+        return (
+            journal[:at] + draw(st.binary(max_size=8)) + journal[at + draw(st.integers(0, 300)) :]
+        )
+    records = [json.loads(line) for line in journal.splitlines()]
+    holder = draw(st.sampled_from([*records, records[0]["settings"]]))
+    holder[draw(st.sampled_from(sorted(holder)))] = draw(values)
+    return "".join(f"{json.dumps(each)}\n" for each in records).encode()
+
+
+def test_a_spoiled_journal_is_explained_and_never_relabels_a_take(study):
+    takes = record(study, slots=study.protocol.slots[::4])
+    path, labels = journal_of(study, takes[0]), {t.path: t.record.slot for t in takes}
+
+    @SHARED_STUDY
+    @given(spoiled(path.read_bytes()))
+    def check(journal):
+        path.write_bytes(journal)
+        for decisions in path.parent.glob("review-*"):
+            decisions.unlink()
+        try:
+            status(study)
+            set_aside(validate(study))
+            found = validate(study)
+        except LipcmdError as error:
+            assert "newer version" in error.cause
+            return
+        assert found.problems or all(labels[row.path] == row.slot for row in found.rows)
+
+    check()
