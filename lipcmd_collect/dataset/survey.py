@@ -1,5 +1,6 @@
 """One pass over a protocol's journals: its current takes, and all that the journals get wrong."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -47,6 +48,14 @@ class Survey:
     rows: list[Row] = field(default_factory=list)  # The manifest.
     stored: list[Stored] = field(default_factory=list)  # Every WAV, current or not.
     problems: list[Problem] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)  # Worth knowing, but no fault.
+    withdrawn: list[str] = field(default_factory=list)
+    figures: dict[str, dict[str, float]] = field(default_factory=dict)  # By each row's path.
+    device_of: dict[str, str] = field(default_factory=dict)  # By each row's path; publishable.
+
+    @property
+    def devices(self) -> Counter[str]:
+        return Counter(self.device_of.values())
 
     def missing(self) -> dict[str, list[Slot]]:
         """The empty slots of each participant who has begun."""
@@ -70,20 +79,30 @@ class Survey:
 
 def survey(study: Study) -> Survey:
     found = Survey(study)
-    rows: dict[bool, list[Row]] = {False: [], True: []}
+    rows: dict[bool, list[tuple[Row, dict[str, float], str]]] = {False: [], True: []}
     changes: dict[bool, list[str]] = {False: [], True: []}
     for participant in participants(study):
         if participant.withdrawn:
+            found.withdrawn.append(participant.id)
             continue
         found.people.append(participant)
         ledger = read_ledger(study, participant.id)
         found.problems += _problems(study, participant, ledger)
         found.stored += _stored(ledger)
         for simulated in (False, True):
-            rows[simulated] += map(Row.of, ledger.current(simulated=simulated).values())
+            rows[simulated] += (
+                (
+                    Row.of(take),
+                    take.record.figures,
+                    take.setup.device.publishable if take.setup else "unknown",
+                )
+                for take in ledger.current(simulated=simulated).values()
+            )
             changes[simulated] += drift(study.protocol, ledger, simulated=simulated)
     found.simulated = simulated = bool(rows[True]) and not rows[False]
-    found.rows = sorted(rows[simulated], key=lambda row: row.place)
+    for row, figures, device in sorted(rows[simulated], key=lambda each: each[0].place):
+        found.rows.append(row)
+        found.figures[row.path], found.device_of[row.path] = figures, device
     if changes[simulated]:
         error = drift_error(study, list(dict.fromkeys(changes[simulated])), simulated=simulated)
         found.problems.append(

@@ -41,6 +41,10 @@ class Participant:
         return max(self.consents, key=lambda given: (given.serial, given.level == "record")).level
 
     @property
+    def attributes(self) -> Attributes:
+        return {key: value for each in self.enrolments for key, value in each.attributes.items()}
+
+    @property
     def simulated(self) -> bool:
         return any(enrolment.simulated for enrolment in self.enrolments)
 

@@ -10,6 +10,13 @@ from lipcmd_collect.study.protocol import Attributes, Slot, Split, Tone
 
 FORMAT = 1
 
+_ENDS = {
+    "card": "a sound card",
+    "phone": "a phone's browser",
+    "simulated": "the simulator",
+    "import": "imported files",
+}
+
 ConsentLevel = Literal["record", "release"]
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 
@@ -88,6 +95,11 @@ class Device(BaseModel):
     name: str  # May hold its owner's name, so it is never published.
     rate: int
     details: Attributes = {}
+
+    @property
+    def publishable(self) -> str:
+        """A description that names no owner and no host."""
+        return f"{_ENDS.get(self.end, 'another device')} at {self.rate} Hz"
 
 
 class SetUp(Record):
