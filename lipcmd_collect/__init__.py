@@ -4,15 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from lipcmd_collect.dataset.api import Dataset, open_dataset
+    from lipcmd_collect.dataset.manifest import Row
+    from lipcmd_collect.dataset.schemes import Fold
     from lipcmd_collect.dsp.doppler import doppler_map, signal_gradient
     from lipcmd_collect.errors import LipcmdError
 
 __version__ = "0.1.0"
-__all__ = ["LipcmdError", "doppler_map", "signal_gradient"]
+__all__ = [
+    "Dataset",
+    "Fold",
+    "LipcmdError",
+    "Row",
+    "doppler_map",
+    "open_dataset",
+    "signal_gradient",
+]
 
 # Loaded on first use, so that the command line starts without numpy.
 _HOMES = {
+    "Dataset": "dataset.api",
+    "Fold": "dataset.schemes",
     "LipcmdError": "errors",
+    "Row": "dataset.manifest",
+    "open_dataset": "dataset.api",
     "doppler_map": "dsp.doppler",
     "signal_gradient": "dsp.doppler",
 }

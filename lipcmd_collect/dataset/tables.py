@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from lipcmd_collect.study.files import write_durably
@@ -22,6 +22,15 @@ def encode_table(columns: Sequence[str], rows: Iterable[Iterable[Cell]]) -> byte
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Cell]]) -> None:
     write_durably(path, encode_table(columns, rows))
+
+
+def read_table(path: Path) -> Iterator[dict[str, str]]:
+    """Each row of a table that we wrote, as it was before `_cell` guarded it."""
+    with path.open(encoding="utf-8", newline="") as file:
+        rows = csv.reader(file)
+        columns = next(rows, [])
+        for row in rows:
+            yield {name: cell.removeprefix("'") for name, cell in zip(columns, row, strict=True)}
 
 
 def _cell(value: Cell) -> str | float:

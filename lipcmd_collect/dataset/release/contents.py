@@ -12,6 +12,7 @@ import numpy as np
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.parallel import in_batches
 from lipcmd_collect.dataset.release.bag import Bag
+from lipcmd_collect.dataset.release.layout import FORMAT, HEAD, PROTOCOL, Head, encode_protocol
 from lipcmd_collect.dataset.split import Sides
 from lipcmd_collect.dataset.tables import encode_table
 from lipcmd_collect.dsp.highpass import remove_audible
@@ -20,7 +21,6 @@ from lipcmd_collect.study import wav
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.progress import Meter
 
-FORMAT = 1
 _FILES_A_FOLDER = 5000  # Hugging Face takes under 10,000.
 _BATCH = 8  # The FFT works on several takes at once.
 
@@ -43,7 +43,7 @@ class Contents:
             summary.update(encode_table(Row._fields, side))
         return summary.hexdigest()
 
-    def fill(self, bag: Bag, meter: Meter) -> None:
+    def fill(self, bag: Bag, name: str, meter: Meter) -> None:
         # Hugging Face reads `train` or `test` anywhere in a path as a split, so no word or id is.
         jobs = [
             (row, f"{side}/{index // _FILES_A_FOLDER:03}/{index + 1:06}.wav")
@@ -54,6 +54,8 @@ class Contents:
         boundary = len(self.sides.train)
         bag.add("train.csv", encode_table(Row._fields, rows[:boundary]))
         bag.add("test.csv", encode_table(Row._fields, rows[boundary:]))
+        bag.add(PROTOCOL, encode_protocol(self.study.protocol))
+        bag.add(HEAD, Head(name=name).model_dump_json().encode())
 
     def _add_takes(self, bag: Bag, jobs: Sequence[tuple[Row, str]]) -> list[Row]:
         files = [self._read(row) for row, _ in jobs]

@@ -2,12 +2,15 @@
 
 import re
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from pydantic import BaseModel, Field, ValidationError
 
 from lipcmd_collect.dataset.release.bag import Bag
-from lipcmd_collect.dataset.release.contents import FORMAT, Contents
+from lipcmd_collect.dataset.release.contents import Contents
+from lipcmd_collect.dataset.release.layout import FORMAT
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study import wav
 from lipcmd_collect.study.files import (
@@ -33,8 +36,7 @@ class Issue(BaseModel):
 def issue_release(contents: Contents, meter: Meter) -> tuple[Path, bool]:
     """The release that holds `contents`, and whether it had to be made."""
     study = contents.study
-    busy = DataError("Another release of this study is being made.", "Wait for it to finish.")
-    with locked(_history(study), busy):
+    with no_release_under_way(study):
         number = _latest_number(study)
         if _fingerprint(study, number) != contents.fingerprint:
             number += 1
@@ -45,10 +47,28 @@ def issue_release(contents: Contents, meter: Meter) -> tuple[Path, bool]:
         return folder, True
 
 
+@contextmanager
+def no_release_under_way(study: Study) -> Iterator[None]:
+    """Keep other releases from being made, and delete what an interrupted one left."""
+    busy = DataError("A release of this study is being made.", "Wait for it, then try again.")
+    with locked(_history(study), busy):
+        shutil.rmtree(_history(study) / "partial", ignore_errors=True)
+        yield
+
+
+def releases_holding(study: Study, participant: str) -> list[tuple[str, Path | None]]:
+    """Every protocol's releases with a take of theirs, each with its folder if it is still here."""
+    names = [
+        path.stem
+        for path in sorted(_history(study).glob("[!.]*.json"))
+        if participant in Issue.model_validate_json(path.read_bytes()).participants
+    ]
+    return [(name, f if (f := study.releases / name).exists() else None) for name in names]
+
+
 def _build(contents: Contents, folder: Path, meter: Meter) -> None:
     study = contents.study
     partial = _history(study) / "partial"
-    shutil.rmtree(partial, ignore_errors=True)
     need_room(
         study.releases, sum(row.frames for row in contents.rows) * wav.BYTES_A_FRAME, "the release"
     )
@@ -58,7 +78,7 @@ def _build(contents: Contents, folder: Path, meter: Meter) -> None:
     )
     try:
         with naming(folder):
-            contents.fill(bag := Bag(partial), meter)
+            contents.fill(bag := Bag(partial), folder.name, meter)
             bag.seal(
                 {
                     "External-Identifier": folder.name,

@@ -1,0 +1,136 @@
+"""Opening a study or a release from Python."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any, Self
+
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.release import layout
+from lipcmd_collect.dataset.schemes import PAPER, Fold, folds_of
+from lipcmd_collect.dataset.split import Sides, split_rows
+from lipcmd_collect.dataset.survey import survey
+from lipcmd_collect.dsp.doppler import signal_gradient
+from lipcmd_collect.dsp.units import Samples
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.study import wav
+from lipcmd_collect.study.files import naming
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.study.protocol_file import read_protocol
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Dataset:
+    """Takes in the manifest's order. `dataset[i]` is `(array, label)`, as PyTorch wants it."""
+
+    name: str  # Such as lipcmd-v2. A study's is its protocol's.
+    root: Path  # What the rows' paths are relative to.
+    study_root: Path | None  # The study that it is, or lies in.
+    protocol: Protocol
+    rows: list[Row]
+    transform: Callable[[Samples], Any] | None = None
+
+    @property
+    def words(self) -> list[str]:
+        """By label."""
+        return list(self.protocol.labels)
+
+    @property
+    def sample_rate(self) -> int:
+        return self.protocol.sample_rate
+
+    @property
+    def carrier_hz(self) -> int:
+        return self.protocol.tone.frequency_hz
+
+    @property
+    def simulated(self) -> bool:
+        return any(row.simulated for row in self.rows)
+
+    @property
+    def train(self) -> Self:
+        return self.subset(split_rows(self.rows, self.protocol.split).train)
+
+    @property
+    def test(self) -> Self:
+        return self.subset(split_rows(self.rows, self.protocol.split).test)
+
+    def folds(self, scheme: str = PAPER) -> list[Fold]:
+        """Any scheme works, whether or not `split` wrote its table."""
+        return folds_of(self.rows, self.protocol, scheme)
+
+    def subset(self, rows: Iterable[Row]) -> Self:
+        return replace(self, rows=list(rows))
+
+    def with_transform(self, transform: Callable[[Samples], Any] | None) -> Self:
+        """Items hold `transform(samples)`. For DataLoader's workers it must pickle: no lambda."""
+        return replace(self, transform=transform)
+
+    def gradients(self) -> Self:
+        """Items hold the paper's 68 x 300 input, so takes of any length make one batch."""
+        return self.with_transform(
+            partial(signal_gradient, sample_rate=self.sample_rate, carrier_hz=self.carrier_hz)
+        )
+
+    def load(self, row: Row) -> Samples:
+        """The take's samples: float32, within ±1, at `sample_rate`."""
+        with naming(path := self.root / row.path):
+            data = path.read_bytes()
+        if hashlib.sha256(data).hexdigest() != row.sha256:
+            raise DataError(
+                f"{path} has changed: its SHA-256 is not the one on record.",
+                "Restore it from another copy. `lipcmd-collect validate` lists every such file.",
+            )
+        return wav.decode(data)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, index: int) -> tuple[Any, int]:
+        samples = self.load(row := self.rows[index])
+        return (self.transform(samples) if self.transform else samples), row.label
+
+    def __iter__(self) -> Iterator[tuple[Any, int]]:
+        return (self[index] for index in range(len(self)))
+
+    def __repr__(self) -> str:
+        takes = f"{len(self):,} {'simulated ' * self.simulated}takes"
+        return f"<Dataset {self.name}: {takes} at {self.sample_rate} Hz>"
+
+
+def open_dataset(path: str | os.PathLike[str], protocol: str | None = None) -> Dataset:
+    """A release, by its folder or its `data/`; or the current takes of everyone in a study."""
+    folder = Path(path).expanduser().resolve()
+    if data := layout.data_folder(folder):
+        return _open_release(data, protocol)
+    if not _is_study(folder):
+        raise UsageError(
+            f"{folder} is neither a study nor a release.",
+            f"Give a folder that holds protocols/, or one that holds data/{layout.HEAD}.",
+        )
+    found = survey(study := Study(folder, protocol))
+    found.refuse_problems()
+    return Dataset(study.name, folder, folder, study.protocol, found.rows)
+
+
+def _open_release(data: Path, protocol: str | None) -> Dataset:
+    name = layout.read_head(data).name
+    if protocol not in (None, own := name.rpartition("-v")[0]):
+        raise UsageError(
+            f'{name} is a release of "{own}", not of "{protocol}".',
+            "Leave out the protocol: a release holds only one.",
+        )
+    rows = [row for side in Sides._fields for row in layout.read_side(data, side)]
+    with naming(data / layout.PROTOCOL):
+        settings = read_protocol(data / layout.PROTOCOL)
+    shelf = data.parent.parent
+    study_root = shelf.parent if shelf.name == "releases" and _is_study(shelf.parent) else None
+    return Dataset(name, data, study_root, settings, sorted(rows, key=lambda row: row.place))
+
+
+def _is_study(folder: Path) -> bool:
+    return (folder / "protocols").is_dir()
