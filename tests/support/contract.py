@@ -4,6 +4,8 @@ import numpy as np
 import soundfile
 from scipy import signal
 
+from lipcmd_collect.dsp.beep import beep
+
 
 def envelope(samples, rate, frequency_hz, seconds=0.002):
     """The complex amplitude at one frequency, frame by frame."""
@@ -26,7 +28,8 @@ def assert_good_take(path, frames, rate=44100, carrier_hz=20000, swing_db=2.0):
     level_db = 20 * np.log10(np.abs(tone))
     assert np.ptp(level_db) < swing_db
     assert np.abs(np.angle(tone[100:] / tone[:-100])).max() < 0.2
-    # The beep is played 10 dB under the tone, between 1.2 and 4.2 kHz.
-    beep_band = max(np.abs(envelope(samples, rate, hz)).max() for hz in (1200, 2200, 3200, 4200))
-    assert 20 * np.log10(beep_band + 1e-12) < np.median(level_db) - 38
+    # The beep is played 10 dB under the tone. Any third of it would show.
+    for third in np.array_split(beep(rate) / np.abs(beep(rate)).max(), 3):
+        trace = np.abs(signal.correlate(samples, third)).max() / (third @ third)
+        assert 20 * np.log10(trace + 1e-12) < np.median(level_db) - 38
     return float(np.median(level_db))

@@ -4,35 +4,30 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import numpy as np
 
+from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS
 from lipcmd_collect.dsp.stimulus import Mixer
 from lipcmd_collect.dsp.units import Samples, amplitude
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.recorder.ends import talker
 from lipcmd_collect.recorder.ends.base import Block, End
+from lipcmd_collect.recorder.ends.room import Room
 from lipcmd_collect.study.protocol import Attributes
 from lipcmd_collect.study.records import Device
 
-Fault = Literal["no_beep", "no_tone", "gap", "unflagged_gap", "clipping", "non_finite", "unplugged"]
+__all__ = ["Fault", "Room", "SimulatedEnd"]
+
+Fault = Literal[
+    "no_beep", "no_tone", "gap", "unflagged_gap", "clipping", "non_finite", "unplugged",
+    "no_movement", "starts_early", "ends_late", "voice",
+]  # fmt: skip
 
 _FAULT_SECONDS = 0.25  # After the beep: inside the shortest take.
-_NOISE_FRAMES = 1 << 20
-
-
-@dataclass(frozen=True)
-class Room:
-    rate: int = 44100
-    latency_seconds: float = 0.06
-    gain_db: float = -9
-    noise_dbfs: float = -60
-    take_seconds: float = 2.5  # The talker keeps within it.
-    onset_seconds: float | None = None  # From the beep's start to the first movement.
-    seed: str = ""
+_MOVEMENT_HOP = 64  # Frames between the talker's poses.
+_VOICE_DBFS = -35
 
 
 class SimulatedEnd(End):
@@ -57,6 +52,8 @@ class SimulatedEnd(End):
         self._frame = 0
         self._beep_frame = 0
         self._echo = np.zeros((2, 0), np.float32)
+        self._voice = np.zeros(0, np.float32)
+        self._last_heard = np.zeros(1, np.float32)
         self._fault: Fault | None = None
         self._due = time.monotonic()
 
@@ -75,11 +72,12 @@ class SimulatedEnd(End):
         return self.capture(round(seconds * self.room.rate))
 
     def loop(self, samples: Samples | None) -> None:
-        self._mixer.loop(samples)
         self._carrier_hz = 0.0
         if samples is not None:
             peak = int(np.argmax(np.abs(np.fft.rfft(samples))))
             self._carrier_hz = peak * self.room.rate / len(samples)
+            samples = samples * np.float32(self.room.response(self._carrier_hz))
+        self._mixer.loop(samples)
 
     def play(self, samples: Samples) -> None:
         if self._fault != "no_beep":
@@ -87,21 +85,30 @@ class SimulatedEnd(End):
 
     def witness(self, participant: str, word: str, attributes: Attributes) -> None:
         room = self.room
-        self._fault = self.faults.popleft() if self.faults else None
+        self._fault = fault = self.faults.popleft() if self.faults else None
         self._beep_frame = self._frame + len(self._in_flight) - 1
+        take_start = BEEP_SECONDS + GUARD_SECONDS
+        onsets: dict[Fault | None, float] = {
+            "starts_early": take_start - min(0.25 * room.take_seconds, 0.4),
+            "ends_late": take_start + room.take_seconds - min(0.25 * room.take_seconds, 0.4),
+        }
         change = talker.echo_change(
             participant,
             word,
             attributes,
-            self._carrier_hz,
-            room.take_seconds,
-            self._rng,
-            room.onset_seconds,
+            carrier_hz=self._carrier_hz,
+            rate=room.rate / _MOVEMENT_HOP,
+            take_seconds=room.take_seconds,
+            rng=self._rng,
+            onset_seconds=onsets.get(fault, room.onset_seconds),
         )
-        # Weights on a sample and the one before it can give the carrier any gain and phase.
-        radians = 2 * np.pi * self._carrier_hz / room.rate
-        before = -change.imag / np.sin(radians)
-        self._echo = _stretch(np.stack([change.real - before * np.cos(radians), before]), room.rate)
+        change *= 0 if fault == "no_movement" else amplitude(room.echo_db)
+        self._echo = _stretch(self._weights(change))
+        self._voice = np.zeros(0, np.float32)
+        if fault == "voice":
+            vowel = talker.voice(room.rate, min(0.4, room.take_seconds / 2), self._rng)
+            lead = round(_FAULT_SECONDS * room.rate)
+            self._voice = np.pad(amplitude(_VOICE_DBFS) * vowel, (lead, 0)).astype(np.float32)
 
     def capture(self, frames: int) -> Block:
         """The next `frames` frames, with no regard to the clock."""
@@ -109,20 +116,26 @@ class SimulatedEnd(End):
         self._in_flight = sound[frames:]
         heard = sound[1 : frames + 1].copy()
         since_beep = self._frame - self._beep_frame
-        self._frame += frames
         first = max(0, -since_beep)
-        echo = self._echo[:, since_beep + first : max(0, since_beep + frames)]
+        since = slice(since_beep + first, max(0, since_beep + frames))
+        echo = self._echo[:, since]
         moving = slice(first, first + echo.shape[1])
         heard[moving] += echo[0] * heard[moving] + echo[1] * sound[moving]
+        if (wobble := self.room.wobble(self._frame, frames, self._carrier_hz)) is not None:
+            now, before = self._weights(wobble)
+            joined = np.concatenate([self._last_heard, heard])
+            heard, self._last_heard = now * heard + before * joined[:-1], joined[-1:]
+        self._frame += frames
         heard *= amplitude(self.room.gain_db)
-        heard += amplitude(self.room.noise_dbfs) * self._noise(frames)
+        heard += self.room.noise(frames, self._rng)
+        heard[first : first + len(self._voice[since])] += self._voice[since]
         return self._spoil(heard, since_beep) if self._fault else Block(heard)
 
-    def _noise(self, frames: int) -> Samples:
-        # Drawing fresh noise would take longer than everything else that a take needs.
-        start = self._rng.integers(_NOISE_FRAMES)
-        head = _noise_pool()[start : start + frames]
-        return np.concatenate([head, np.resize(_noise_pool()[:frames], frames - len(head))])
+    def _weights(self, change: np.ndarray) -> Samples:
+        """Weights on a sample and the one before it, which give the carrier any gain and phase."""
+        radians = 2 * np.pi * self._carrier_hz / self.room.rate
+        before = -change.imag / (np.sin(radians) or 1)
+        return np.array([change.real - before * np.cos(radians), before], np.float32)
 
     def _spoil(self, heard: Samples, since_beep: int) -> Block:
         rate, fault = self.room.rate, self._fault
@@ -143,15 +156,8 @@ class SimulatedEnd(End):
         return Block(heard, gap=fault == "gap")
 
 
-def _stretch(rows: np.ndarray, rate: int) -> Samples:
-    """From the talker's rate to the room's."""
-    coarse = np.arange(rows.shape[1]) * rate / talker.RATE
-    fine = np.arange(int(coarse[-1]), dtype=np.float64)
-    return np.array([np.interp(fine, coarse, row) for row in rows], np.float32)
-
-
-@cache
-def _noise_pool() -> Samples:
-    return np.random.default_rng(0).standard_normal(_NOISE_FRAMES, np.float32) * np.float32(
-        0.5**0.5
-    )
+def _stretch(rows: Samples) -> Samples:
+    """Straight lines from each of the talker's poses to the next."""
+    rise = np.arange(_MOVEMENT_HOP, dtype=np.float32) / _MOVEMENT_HOP
+    pairs = np.stack([rows[:, :-1], rows[:, 1:]], axis=-1)
+    return np.asarray((pairs @ np.stack([1 - rise, rise])).reshape(len(rows), -1))
