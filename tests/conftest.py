@@ -29,6 +29,14 @@ def _fail_a_skip_in_ci(report):
     return report
 
 
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """Where the certificate is kept, in place of the user's own folder."""
+    folder = tmp_path_factory.mktemp("home") / "lipcmd-collect"
+    monkeypatch.setenv("LIPCMD_COLLECT_HOME", str(folder))
+    return folder
+
+
 @pytest.fixture
 def study(tmp_path):
     """Three words, five repetitions, short takes, and p01 enrolled."""

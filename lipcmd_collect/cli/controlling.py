@@ -1,12 +1,13 @@
 """Running a controller, with or without a screen."""
 
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lipcmd_collect import wire
 from lipcmd_collect.cli.output import remark, show
 from lipcmd_collect.controller.client import Client
-from lipcmd_collect.controller.headless import Headless
+from lipcmd_collect.controller.headless import Headless, Notice
 from lipcmd_collect.errors import UsageError
 
 
@@ -24,11 +25,14 @@ class Control:
     as_json: bool
     quit_when_done: bool = False
 
-    async def at(self, url: str) -> None:
+    async def at(self, url: str, pages: Mapping[str, str] | None = None) -> None:
+        """`pages` are the addresses that the TUI offers as QR codes."""
         async with Client(url) as client:
-            await (self._without_screen(client) if self.headless else self._on_screen(client))
+            await (
+                self._without_screen(client) if self.headless else self._on_screen(client, pages)
+            )
 
-    async def _on_screen(self, client: Client) -> None:
+    async def _on_screen(self, client: Client, pages: Mapping[str, str] | None) -> None:
         if not has_terminal():
             raise UsageError(
                 "There is no terminal to show the prompts on.", "Run it in one, or add --headless."
@@ -42,6 +46,7 @@ class Control:
             hands_free=self.hands_free,
             takes=self.takes,
             quit_when_done=self.quit_when_done,
+            pages=pages,
         )
         await app.run_async()
         if app.failure:
@@ -62,6 +67,8 @@ class Control:
                     record,
                     f"{news.word} #{news.repetition}: {verdict}. {news.advice}".strip(),
                 )
+            elif isinstance(news, Notice):
+                remark(news.text)
             elif isinstance(news, wire.Progress):
                 remark(f"{news.filled:,} of {news.total:,} slots are filled.")
             else:

@@ -27,7 +27,7 @@ def demo(
     """Run a short simulated study, from first prompt to release."""
     from lipcmd_collect.cli.controlling import Control, has_terminal
     from lipcmd_collect.cli.ends import EndOptions
-    from lipcmd_collect.cli.running import run, serve
+    from lipcmd_collect.cli.running import collect_with, run
     from lipcmd_collect.recorder.simulate import enrol_simulated, simulate
     from lipcmd_collect.study.folder import Study
     from lipcmd_collect.study.ledger import ledgers
@@ -41,11 +41,11 @@ def demo(
     headless = headless or json or not has_terminal()
     remark(f"Recording a simulated participant in {made.root}. No sound is played.")
     enrol_simulated(made, ["sim01"])
-    end = EndOptions("simulated", speed=_HEADLESS_SPEED if headless else _WATCHABLE_SPEED).end(made)
+    audio = EndOptions("simulated", speed=_HEADLESS_SPEED if headless else _WATCHABLE_SPEED)
     control = Control(
         "sim01", None, headless, hands_free=True, takes=None, as_json=json, quit_when_done=True
     )
-    run(serve(made, end, 0, json, control))
+    run(collect_with(made, audio, control))
     remark("Simulating the rest of three participants, then publishing.")
     simulate(made, 3, meter=meter)
     split(study=made.root, protocol=made.name, json=json)

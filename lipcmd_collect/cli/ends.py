@@ -1,15 +1,20 @@
-"""The options that choose an end."""
+"""The options that choose an end, and how other devices reach it."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from lipcmd_collect.cli.output import remark
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
     from lipcmd_collect.recorder.ends.base import End
+    from lipcmd_collect.recorder.web.lan import Lan
     from lipcmd_collect.study.folder import Study
+
+DEFAULT_PORT = 8765
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,7 @@ class EndOptions:
         str | None,
         typer.Option(
             metavar="END",
-            help="A name from `devices`, or `simulated`. Default: the system's device.",
+            help="A name from `devices`, `phone` or `simulated`. Default: the system's device.",
         ),
     ] = None
     input: Annotated[
@@ -47,6 +52,54 @@ class EndOptions:
     speed: Annotated[
         float, typer.Option(metavar="X", min=0.1, help="Run the simulator X times as fast.")
     ] = 1
+    lan: Annotated[
+        bool, typer.Option("--lan", help="Let phones and other machines connect, over TLS.")
+    ] = False
+    port: Annotated[
+        int | None,
+        typer.Option(
+            metavar="N",
+            min=0,
+            max=65535,
+            help=f"0 picks a free port. Default: {DEFAULT_PORT}, if anything is to connect.",
+        ),
+    ] = None
+    address: Annotated[
+        str | None,
+        typer.Option(metavar="HOST", help="With --lan: this machine, as the links should name it."),
+    ] = None
+    certificate: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PEM", exists=True, dir_okay=False, help="With --lan: your own certificate."
+        ),
+    ] = None
+    key: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PEM", exists=True, dir_okay=False, help="Its key, if in another file."
+        ),
+    ] = None
+
+    @property
+    def phone(self) -> bool:
+        return (self.audio or "").lower() == "phone"
+
+    @property
+    def known_port(self) -> int:
+        """Browsers remember permissions by port, and firewalls and `adb reverse` name it."""
+        return DEFAULT_PORT if self.port is None else self.port
+
+    def network(self) -> "Lan | None":
+        if self.key and not self.certificate:
+            raise UsageError("--key belongs to a certificate.", "Add --certificate, or drop --key.")
+        if self.lan:
+            from lipcmd_collect.recorder.web.lan import find_lan
+
+            return find_lan(self.address, self.certificate, self.key)
+        if self.address or self.certificate:
+            raise UsageError("--address and --certificate are for the network.", "Add --lan.")
+        return None
 
     def end(self, study: "Study") -> "End":
         from lipcmd_collect.recorder.ends.card import CardEnd
@@ -61,6 +114,8 @@ class EndOptions:
             raise UsageError(
                 "Only the simulator can be hurried.", "Add --audio simulated, or drop --speed."
             )
+        if self.phone:
+            return self._phone()
         return CardEnd(
             CardChoice(
                 input=self.input or self.audio,
@@ -70,3 +125,16 @@ class EndOptions:
                 output_channels=self.output_channel or [1],
             )
         )
+
+    def _phone(self) -> "End":
+        from lipcmd_collect.recorder.ends.phone import PhoneEnd
+
+        output_channels = self.output_channel or [1]
+        if self.input or self.output or max(self.input_channel, *output_channels) > 2:
+            raise UsageError(
+                "A phone uses its own speaker and microphone, with at most two channels.",
+                "Drop --input and --output, and name channel 1 or 2.",
+            )
+        if self.device_rate:
+            remark("A phone runs at its own rate, so --device-rate is not used.")
+        return PhoneEnd(self.input_channel, output_channels)

@@ -9,8 +9,6 @@ from lipcmd_collect.cli.ends import EndOptions
 from lipcmd_collect.cli.groups import spread
 from lipcmd_collect.cli.output import remark, show, table
 
-DEFAULT_PORT = 8765
-
 
 def devices(
     study: o.StudyOption = o.HERE, protocol: o.ProtocolOption = None, json: o.JsonOption = False
@@ -41,7 +39,6 @@ def devices(
 @spread
 def recorder(
     audio: EndOptions,
-    port: o.PortOption = DEFAULT_PORT,
     study: o.StudyOption = o.HERE,
     protocol: o.ProtocolOption = None,
     json: o.JsonOption = False,
@@ -49,8 +46,7 @@ def recorder(
     """Run the daemon that plays the tone and stores the takes."""
     from lipcmd_collect.cli.running import run, serve
 
-    opened = o.open_study(study, protocol)
-    run(serve(opened, audio.end(opened), port, json), interrupted_status=0)
+    run(serve(o.open_study(study, protocol), audio, json), interrupted_status=0)
 
 
 def controller(
@@ -81,18 +77,16 @@ def collect(
     headless: o.HeadlessOption = False,
     hands_free: o.HandsFreeOption = False,
     takes: o.TakesOption = None,
-    port: o.PortOption = 0,
     study: o.StudyOption = o.HERE,
     protocol: o.ProtocolOption = None,
     json: o.JsonOption = False,
 ) -> None:
     """Record a session: the recorder and the controller in one."""
     from lipcmd_collect.cli.controlling import Control
-    from lipcmd_collect.cli.running import run, serve
+    from lipcmd_collect.cli.running import collect_with, run
 
     control = Control(participant, condition, headless, hands_free, takes, json)
-    opened = o.open_study(study, protocol)
-    run(serve(opened, audio.end(opened), port, json, control))
+    run(collect_with(o.open_study(study, protocol), audio, control))
 
 
 COMMANDS = (devices, collect, recorder, controller)

@@ -2,18 +2,21 @@
 
 import asyncio
 import signal
+import sys
 from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
 import typer
 
-from lipcmd_collect.cli.output import show
+from lipcmd_collect.cli.output import remark, show
+from lipcmd_collect.cli.pairing import addresses, invite, pages
 
 if TYPE_CHECKING:
     from lipcmd_collect.cli.controlling import Control
     from lipcmd_collect.cli.ends import EndOptions
     from lipcmd_collect.recorder.ends.base import End
+    from lipcmd_collect.recorder.server import Server
     from lipcmd_collect.study.folder import Study
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -47,33 +50,59 @@ def run(work: Coroutine[Any, Any, None], interrupted_status: int = 130) -> None:
 @asynccontextmanager
 async def lone_end(study: "Study", audio: "EndOptions") -> AsyncIterator["End"]:
     """An end that is ready to be opened, for a command that runs no recorder."""
+    from lipcmd_collect.recorder.ends.phone import PhoneEnd
+    from lipcmd_collect.recorder.server import Server
+
     end = audio.end(study)
-    try:
+    async with AsyncExitStack() as stack:
+        if isinstance(end, PhoneEnd):
+            server = Server(None, end, audio.network())
+            await stack.enter_async_context(server.listening(audio.known_port))
+            invite(server, sys.stderr)
+            remark(end.absent_message)
+        stack.push_async_callback(end.close)
         yield end
-    finally:
-        await end.close()
 
 
-async def serve(
-    study: "Study", end: "End", port: int, as_json: bool, control: "Control | None" = None
-) -> None:
-    """Run a recorder for as long as `control` needs it, or for good."""
+async def serve(study: "Study", audio: "EndOptions", as_json: bool) -> None:
+    """Run a recorder for good."""
     from lipcmd_collect.recorder.server import serving
     from lipcmd_collect.recorder.service import Recorder
 
-    async with serving(Recorder(study, end), port) as served:
-        if control is None:
-            show(
-                as_json,
-                {"event": "listening", "url": served.url, "protocol": study.name},
+    end = audio.end(study)
+    async with serving(Recorder(study, end), audio.known_port, audio.network()) as served:
+        _announce(served.server, study, as_json)
+        if not as_json:
+            print(
                 f"Recording {study.name}{' on the simulator' * end.simulated}. Ctrl-C stops. "
-                f'In another terminal:\n\n  lipcmd-collect controller "{served.url}"\n',
+                f"To control it from a terminal:\n  lipcmd-collect controller "
+                f'"{served.server.controller_url()}"',
+                flush=True,
             )
-            await served.pump
-        controlling = asyncio.create_task(control.at(served.url))
+        await served.pump
+
+
+async def collect_with(study: "Study", audio: "EndOptions", control: "Control") -> None:
+    """Run a recorder for as long as `control` needs it."""
+    from lipcmd_collect.recorder.server import serving
+    from lipcmd_collect.recorder.service import Recorder
+
+    pairing = audio.phone or audio.lan
+    port = audio.known_port if pairing else audio.port or 0
+    async with serving(Recorder(study, audio.end(study)), port, audio.network()) as served:
+        if pairing and control.headless:  # The TUI shows the codes itself.
+            _announce(served.server, study, control.as_json)
+        controlling = asyncio.create_task(control.at(served.url, pages(served.server)))
         try:
             await asyncio.wait([controlling, served.pump], return_when=asyncio.FIRST_COMPLETED)
         finally:
             controlling.cancel()
             await asyncio.wait([controlling])
         (served.pump if served.pump.done() else controlling).result()
+
+
+def _announce(server: "Server", study: "Study", as_json: bool) -> None:
+    if as_json:
+        show(as_json, {"event": "listening", **addresses(server), "protocol": study.name}, "")
+    else:
+        invite(server, sys.stdout)

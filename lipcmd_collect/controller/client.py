@@ -1,13 +1,16 @@
 """A controller's connection to the recorder, which mends itself."""
 
 import asyncio
+import hashlib
 import logging
+import ssl
 import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Self
+from urllib.parse import parse_qs
 
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, InvalidURI, WebSocketException
@@ -44,6 +47,13 @@ class Client:
             ) from None
         self.place = f"{parsed.host}:{parsed.port}"  # Safe to show.
         self._url = url
+        fingerprint = parse_qs(parsed.query).get("fingerprint", [""])[0]
+        if fingerprint and not parsed.secure:
+            raise UsageError(
+                "That address has a fingerprint, but would send the token unencrypted.",
+                "Begin it with wss://, as the recorder printed it.",
+            )
+        self._tls = _pinning(fingerprint) if fingerprint else parsed.secure or None
         self._connection: ClientConnection | None = None
 
     async def __aenter__(self) -> Self:
@@ -86,6 +96,7 @@ class Client:
         try:
             self._connection = await connect(
                 self._url,
+                ssl=self._tls,
                 proxy=None,
                 compression=None,
                 open_timeout=5,
@@ -95,9 +106,15 @@ class Client:
                 max_size=_MOST_EVENT_BYTES,
                 logger=_SILENT,
             )
+        except ssl.SSLCertVerificationError:
+            raise RefusedError(
+                f"The certificate at {self.place} is not the one that the address names, "
+                "so the token was not sent.",
+                "Copy the whole address from the recorder's own terminal again.",
+            ) from None
         except (OSError, EOFError, WebSocketException) as error:
             status = error.response.status_code if isinstance(error, InvalidStatus) else None
-            if status == HTTPStatus.UNAUTHORIZED:
+            if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS):
                 raise RefusedError(
                     f"The recorder at {self.place} refused the token.",
                     "Copy the whole address that it printed last: each start makes a new token.",
@@ -106,3 +123,19 @@ class Client:
                 f"Cannot reach a recorder at {self.place}.",
                 "Start `lipcmd-collect recorder`, and use the address that it prints.",
             ) from None
+
+
+def _pinning(fingerprint: str) -> ssl.SSLContext:
+    """Trusts one certificate, whoever signed it, and checks it before anything is sent."""
+
+    class Pinned(ssl.SSLObject):
+        def do_handshake(self) -> None:
+            super().do_handshake()
+            certificate = self.getpeercert(binary_form=True) or b""
+            if hashlib.sha256(certificate).hexdigest() != fingerprint.lower():
+                raise ssl.SSLCertVerificationError
+
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    context.sslobject_class = Pinned
+    return context

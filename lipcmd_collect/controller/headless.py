@@ -1,6 +1,7 @@
 """A controller with no screen: hands-free, until the schedule is done."""
 
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
 
 from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client, Disconnected
@@ -8,7 +9,15 @@ from lipcmd_collect.errors import DataError, DeviceError, LinkError, LipcmdError
 
 PATIENCE_SECONDS = 10  # For a recorder that has gone away.
 
-News = wire.Prompt | wire.Outcome | wire.Progress | Disconnected
+
+@dataclass(frozen=True)
+class Notice:
+    """A warning, or why nothing is being recorded."""
+
+    text: str
+
+
+News = wire.Prompt | wire.Outcome | wire.Progress | Notice | Disconnected
 
 
 class Headless:
@@ -24,6 +33,7 @@ class Headless:
         self._started: str | None = None
         self._reported: set[str] = set()
         self._reconnected = False
+        self._noticed: tuple[str, ...] = ()
 
     async def run(self, client: Client) -> AsyncIterator[News]:
         """Yields each prompt before it is started, each take once, and the progress at the end."""
@@ -43,6 +53,8 @@ class Headless:
                 # Acknowledgements that were sent while the link was down.
                 for take in self._unreported(event.recent if ours else []):
                     yield take
+                for notice in self._notices(event):
+                    yield notice
                 if ours and self._finished(event):
                     await client.send(wire.Plain(type="close"))
                     if fault := _fault(event):
@@ -65,6 +77,16 @@ class Headless:
         self._reported.update(take.prompt for take in fresh)
         return fresh
 
+    def _notices(self, state: wire.State) -> list[Notice]:
+        """Each once, for as long as it holds."""
+        texts = [f"Warning: {warning}" for warning in state.warnings]
+        if state.phase == "waiting":
+            texts.append(state.message)
+        if _paused_by_hand(state):
+            texts.append("Paused from the participant's page. Go on from there.")
+        before, self._noticed = self._noticed, tuple(texts)
+        return [Notice(text) for text in texts if text and text not in before]
+
     def _finished(self, state: wire.State) -> bool:
         enough = self._takes is not None and len(self._reported) >= self._takes
         return enough or state.phase == "done" or _fault(state) is not None
@@ -80,7 +102,7 @@ class Headless:
             raise LinkError("Another controller is in charge of this recorder.", "Close it first.")
         if not ours:
             return self._open(state)
-        if state.phase == "paused":
+        if state.phase == "paused" and not _paused_by_hand(state):
             return wire.Plain(type="resume")
         if state.phase == "prompt" and state.prompt and state.prompt.id != self._started:
             self._started = state.prompt.id
@@ -95,6 +117,10 @@ class Headless:
             raise UsageError("A headless session needs a participant.", "Give --participant ID.")
         self._opening, self._found_open = True, state.session
         return wire.Open(participant=self._participant, condition=self._condition)
+
+
+def _paused_by_hand(state: wire.State) -> bool:
+    return state.pause is not None and state.pause.kind == "person"
 
 
 def _fault(state: wire.State) -> LipcmdError | None:

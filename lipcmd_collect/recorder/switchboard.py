@@ -1,7 +1,12 @@
-"""The controllers that are connected: one controls, and the others watch."""
+"""The controllers that are connected: one controls, and the others watch.
 
+The participant's page is the exception. With the controlling token it steers beside the
+experimenter's controller, so that neither has to take control from the other.
+"""
+
+import asyncio
 import time
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from websockets.asyncio.server import ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
@@ -11,30 +16,37 @@ from lipcmd_collect import wire
 from lipcmd_collect.errors import DiskError, LipcmdError, UsageError
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.recorder.session import StaleError
+from lipcmd_collect.recorder.web.beat import beating
 
 MOST_CONNECTIONS = 32
 MOST_INSTRUCTIONS_A_SECOND = 2000  # The simulator at full speed needs a few hundred.
+# A beep waits this long for a stalled page. By then the page has hidden its stale word.
+CATCH_UP_SECONDS = 2.5
 
 
 class Switchboard:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._connections: list[ServerConnection] = []
-        self._candidates: list[ServerConnection] = []  # Those who may control. The first does.
+        self._candidates: list[ServerConnection] = []  # Programs that may control. The first does.
+        self._pages: dict[ServerConnection, bool] = {}  # Whether each may steer.
+        self._steering: list[ServerConnection] = []  # Pages that have done so.
         recorder.publish = self._publish
 
     @property
     def full(self) -> bool:
         return len(self._connections) >= MOST_CONNECTIONS
 
-    async def attend(self, connection: ServerConnection, *, may_control: bool = True) -> None:
+    async def attend(self, connection: ServerConnection, *, may_control: bool, page: bool) -> None:
         """Serve one controller until it goes."""
         self._connections.append(connection)
-        if may_control:
+        if page:
+            self._pages[connection] = may_control
+        elif may_control:
             self._candidates.append(connection)
-        self._publish_state([connection])
+        self._publish_state([connection, *self._steering])
         try:
-            with suppress(ConnectionClosed):
+            with suppress(ConnectionClosed), beating(connection) if page else nullcontext():
                 await self._listen(connection)
         finally:
             self._leave(connection)
@@ -59,13 +71,21 @@ class Switchboard:
             self._candidates.sort(key=lambda candidate: candidate is not connection)
             self._publish_state(self._candidates)
             return None
-        if not self._controls(connection):
+        if self._pages.get(connection):
+            if instruction.type != "people" and connection not in self._steering:
+                self._steering.append(connection)
+                self._publish_state([connection])
+            if instruction.type == "control":
+                return None
+        elif not self._controls(connection):
             return wire.Error(
                 instruction=instruction.type,
                 code="watching",
                 cause="This controller is only watching.",
                 remedy="Use the controller that is in charge, or take control from it.",
             )
+        if instruction.type == "start":
+            await _caught_up([page for page in self._pages if page is not connection])
         try:
             return await self._recorder.obey(instruction)
         except LipcmdError as error:
@@ -74,16 +94,17 @@ class Switchboard:
             return _refusal(instruction, DiskError.of(error))
 
     def _leave(self, connection: ServerConnection) -> None:
-        controlled = self._controls(connection)
-        self._connections.remove(connection)
-        if connection in self._candidates:
-            self._candidates.remove(connection)
-        if controlled:
+        prompted = self._controls(connection) or connection in self._steering
+        self._pages.pop(connection, None)
+        for group in (self._connections, self._candidates, self._steering):
+            if connection in group:
+                group.remove(connection)
+        if prompted:
             self._recorder.abandoned()
-            self._publish_state(self._candidates[:1])
+            self._publish_state((self._candidates or self._steering)[:1])
 
     def _controls(self, connection: ServerConnection) -> bool:
-        return self._candidates[:1] == [connection]
+        return (self._candidates or self._steering)[:1] == [connection]
 
     def _publish(self, event: wire.Event) -> None:
         # `broadcast` never waits, so a stalled watcher cannot hold up the session.
@@ -98,6 +119,17 @@ class Switchboard:
                 update={"controlling": self._controls(connection)}
             )
             broadcast([connection], state.model_dump_json())
+
+
+async def _caught_up(pages: list[ServerConnection]) -> None:
+    """A pong comes after all that was sent before its ping, so the page has the prompt."""
+
+    async def answered(page: ServerConnection) -> None:
+        with suppress(ConnectionClosed, TimeoutError):
+            async with asyncio.timeout(CATCH_UP_SECONDS):
+                await asyncio.shield(await page.ping())
+
+    await asyncio.gather(*map(answered, pages))
 
 
 def _refusal(instruction: wire.Instruction, error: LipcmdError) -> wire.Error:

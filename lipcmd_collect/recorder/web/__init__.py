@@ -1,0 +1,1 @@
+"""What browsers and other machines need of the recorder: pages, tokens and TLS."""

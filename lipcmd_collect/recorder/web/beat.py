@@ -1,0 +1,30 @@
+"""A page cannot see WebSocket pings, so it is told in messages that its link is alive."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Literal, NoReturn
+
+from websockets.asyncio.server import ServerConnection, broadcast
+
+from lipcmd_collect import wire
+
+BEAT_SECONDS = 0.5
+
+
+class Beat(wire.Message):
+    type: Literal["beat"] = "beat"
+
+
+@contextmanager
+def beating(connection: ServerConnection) -> Iterator[None]:
+    async def beat() -> NoReturn:
+        while True:
+            await asyncio.sleep(BEAT_SECONDS)
+            broadcast([connection], Beat().model_dump_json())
+
+    task = asyncio.create_task(beat())
+    try:
+        yield
+    finally:
+        task.cancel()

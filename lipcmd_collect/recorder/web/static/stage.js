@@ -1,0 +1,36 @@
+// Drawing a cue, with its word as large as will fit.
+
+import { $, write } from "./page.js";
+
+const SMALLEST_PX = 14;
+
+export function drawCue({ look, sign, title, detail, word }) {
+  const changed = $("word").textContent !== word;
+  document.body.dataset.look = look;
+  $("stage").classList.toggle("prompting", Boolean(word));
+  $("title").dataset.sign = sign;
+  write("title", title);
+  write("detail", detail);
+  write("word", word);
+  if (changed) fit();
+}
+
+/** Only the browser knows how wide a script runs, so sizes are tried. */
+function fit() {
+  const [word, frame] = [$("word"), $("frame")];
+  const fits = (size) => {
+    word.style.fontSize = `${size}px`;
+    return word.scrollWidth <= frame.clientWidth && word.offsetHeight <= frame.clientHeight;
+  };
+  word.style.overflowWrap = "normal";
+  if (!fits(SMALLEST_PX)) word.style.overflowWrap = "anywhere";
+  let [low, high] = [SMALLEST_PX, frame.clientHeight];
+  while (high - low > 1) {
+    const size = (low + high) / 2;
+    if (fits(size)) low = size;
+    else high = size;
+  }
+  fits(low);
+}
+
+new ResizeObserver(fit).observe($("frame"));
