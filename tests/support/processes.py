@@ -44,9 +44,9 @@ class Processes:
             process.kill()
             process.communicate()
 
-    def start(self, *arguments, study=None, env=None):
+    def start(self, *arguments, study=None, env=None, prefix=()):
         process = subprocess.Popen(
-            [*COMMAND, *map(str, arguments), *_options(study)],
+            [*prefix, *COMMAND, *map(str, arguments), *_options(study)],
             env={**os.environ, **(env or {})},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
@@ -56,9 +56,9 @@ class Processes:
         self._started.append(process)
         return process
 
-    def recorder(self, study, *arguments, env=None, port=0):
+    def recorder(self, study, *arguments, port=0, **more):
         """A running recorder, with its first line as `hello` and its address as `url`."""
-        process = self.start("recorder", "--port", port, "--json", *arguments, study=study, env=env)
+        process = self.start("recorder", "--port", port, "--json", *arguments, study=study, **more)
         process.hello = next_json(process)
         process.url = process.hello["url"]
         return process
