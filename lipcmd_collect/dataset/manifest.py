@@ -1,6 +1,9 @@
 """The manifest: one row for each slot's current take."""
 
+import csv
+import io
 from collections.abc import Iterable
+from pathlib import Path
 from typing import NamedTuple
 
 from lipcmd_collect.dataset.tables import write_table
@@ -56,3 +59,29 @@ def write_rows(study: Study, name: str, rows: Iterable[Row]) -> str:
     path = study.manifests / f"{name}.csv"
     write_table(path, Row._fields, rows)
     return study.relative(path)
+
+
+def stale_tables(study: Study, rows: Iterable[Row]) -> list[str]:
+    """The tables that list a take which is no longer current, or a manifest that lacks one."""
+    current, stale = {row.path.encode() for row in rows}, []
+    for name in ("manifest", "train", "test"):
+        if (path := study.manifests / f"{name}.csv").is_file():
+            listed = {line.partition(b",")[0] for line in path.read_bytes().splitlines()[1:]}
+            if listed - current or (name == "manifest" and listed != current):
+                stale.append(study.relative(path))
+    return stale
+
+
+def tables_without(study: Study, column: str, unwanted: str) -> dict[Path, bytes]:
+    """Each table, of any protocol, that has rows with this value, as it is without them."""
+    changed = {}
+    for path in sorted((study.root / "manifests").rglob("[!.]*.csv")):
+        if unwanted.encode() in (data := path.read_bytes()):
+            text = data.decode("utf-8-sig", "surrogateescape")
+            columns, *rows = csv.reader(io.StringIO(text, newline=""))
+            at = columns.index(column) if column in columns else len(columns)
+            kept = [row for row in rows if row[at : at + 1] != [unwanted]]
+            if len(kept) < len(rows):
+                csv.writer(out := io.StringIO(), lineterminator="\n").writerows([columns, *kept])
+                changed[path] = out.getvalue().encode(errors="surrogateescape")
+    return changed

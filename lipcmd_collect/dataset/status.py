@@ -1,8 +1,10 @@
 """How far a study has come."""
 
+from collections import Counter
 from dataclasses import dataclass
 
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.journal import in_bulk
 from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.participants import participants
 from lipcmd_collect.study.records import ConsentLevel
@@ -20,8 +22,10 @@ class Standing:
     rejected: int
     sessions: int
     simulated: bool
+    conditions: dict[str, int]  # Filled slots.
 
 
+@in_bulk()
 def status(study: Study) -> list[Standing]:
     """As in the manifest, simulated takes count only until there is a real one."""
     slots = set(study.protocol.slots)
@@ -31,16 +35,17 @@ def status(study: Study) -> list[Standing]:
         for simulated in (True,) if participant.simulated else (False, True):
             current = ledger.current(simulated=simulated)
             takes = [take for take in ledger.takes if take.head.simulated == simulated]
-            filled = len(slots.intersection(current))
+            filled = Counter(slot.condition for slot in slots.intersection(current))
             standing = Standing(
                 participant=participant.id,
                 consent=participant.consent,
-                filled=filled,
-                missing=len(slots) - filled,
+                filled=filled.total(),
+                missing=len(slots) - filled.total(),
                 flagged=sum(bool(take.record.flags) for take in current.values()),
                 rejected=sum(not take.usable for take in takes),
                 sessions=sum(head.simulated == simulated for head in ledger.sessions),
                 simulated=simulated and bool(takes),
+                conditions={name: filled[name] for name in study.protocol.conditions},
             )
             standings[simulated].append(standing)
     real, rehearsed = (any(each.filled for each in standings[kind]) for kind in (False, True))

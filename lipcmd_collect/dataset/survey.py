@@ -6,27 +6,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.problems import Problem as Problem
+from lipcmd_collect.dataset.problems import ledger_notices, ledger_problems, withdrawal_problems
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study.drift import drift, drift_error
-from lipcmd_collect.study.files import visible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import Damage, Ledger, read_ledger
+from lipcmd_collect.study.journal import in_bulk
+from lipcmd_collect.study.ledger import Ledger, Take, read_ledger
 from lipcmd_collect.study.participants import Participant, participants
 from lipcmd_collect.study.protocol import Slot
-
-SET_ASIDE = "Restore it from a backup, or go on without it: `lipcmd-collect validate --set-aside`."
-
-# A crash can strand one WAV, and tear the journal line of the one before.
-_MOST_SPARE_FILES = 2
-
-
-@dataclass(frozen=True)
-class Problem:
-    path: str
-    message: str
-    participant: str | None = None
-    take: str | None = None  # The take that can be set aside to solve it,
-    damage: str | None = None  # or the damage that can be dismissed.
 
 
 class Stored(NamedTuple):
@@ -77,38 +65,62 @@ class Survey:
             )
 
 
+@in_bulk()
 def survey(study: Study) -> Survey:
-    found = Survey(study)
-    rows: dict[bool, list[tuple[Row, dict[str, float], str]]] = {False: [], True: []}
+    whole = Survey(study)
+    kinds = {False: Survey(study), True: Survey(study, simulated=True)}
     changes: dict[bool, list[str]] = {False: [], True: []}
-    for participant in participants(study):
-        if participant.withdrawn:
-            found.withdrawn.append(participant.id)
-            continue
-        found.people.append(participant)
+    reassigned: dict[tuple[str, int], Take] = {}
+    for participant in _present(whole):
         ledger = read_ledger(study, participant.id)
-        found.problems += _problems(study, participant, ledger)
-        found.stored += _stored(ledger)
-        for simulated in (False, True):
-            rows[simulated] += (
-                (
-                    Row.of(take),
-                    take.record.figures,
-                    take.setup.device.publishable if take.setup else "unknown",
-                )
-                for take in ledger.current(simulated=simulated).values()
-            )
+        whole.problems += ledger_problems(study, participant, ledger)
+        whole.problems += _reassigned_twice(ledger, reassigned)
+        whole.notices += ledger_notices(study, ledger)
+        whole.stored += _stored(ledger)
+        for simulated in {head.simulated for head in ledger.sessions}:
+            _add_current(kinds[simulated], ledger)
             changes[simulated] += drift(study.protocol, ledger, simulated=simulated)
-    found.simulated = simulated = bool(rows[True]) and not rows[False]
-    for row, figures, device in sorted(rows[simulated], key=lambda each: each[0].place):
-        found.rows.append(row)
-        found.figures[row.path], found.device_of[row.path] = figures, device
+    whole.simulated = simulated = bool(kinds[True].rows) and not kinds[False].rows
+    kind = kinds[simulated]
+    whole.rows, whole.figures, whole.device_of = kind.rows, kind.figures, kind.device_of
     if changes[simulated]:
         error = drift_error(study, list(dict.fromkeys(changes[simulated])), simulated=simulated)
-        found.problems.append(
-            Problem(study.relative(study.protocol_path), f"{error.cause} {error.remedy}")
-        )
-    return found
+        whole.problems.append(Problem.of(study.relative(study.protocol_path), error))
+    return whole
+
+
+def _present(found: Survey) -> Iterator[Participant]:
+    """Those whose folders are to be read. Notes everyone, and their faults, on the way."""
+    found.study.protocol  # noqa: B018  A bad protocol is an error even while it has no takes.
+    spellings: dict[str, str] = {}
+    for participant in participants(found.study, vacated=True):
+        home = f"recordings/{participant.id}"
+        if fault := participant.fault:
+            found.problems.append(Problem.of(home, fault))
+        if participant.withdrawn:
+            found.withdrawn.append(participant.id)
+            found.problems += withdrawal_problems(found.study, participant)
+            continue
+        if not participant.vacated:
+            found.people.append(participant)
+            if (twin := spellings.setdefault(home.lower(), participant.id)) != participant.id:
+                message = (
+                    f"Windows and macOS cannot keep {twin} and {participant.id} apart. Give one "
+                    f"another id: `lipcmd-collect participant rename {twin} NEW`."
+                )
+                found.problems.append(Problem(home, message))
+        yield participant
+
+
+def _add_current(found: Survey, ledger: Ledger) -> None:
+    rows, setup, device = [], None, "an unknown device"
+    for take in ledger.current(simulated=found.simulated).values():
+        if take.setup is not setup:
+            setup = take.setup
+            device = setup.device.publishable if setup else "an unknown device"
+        rows.append(row := Row.of(take))
+        found.figures[row.path], found.device_of[row.path] = take.record.figures, device
+    found.rows += sorted(rows, key=lambda row: row.place)
 
 
 def _stored(ledger: Ledger) -> Iterator[Stored]:
@@ -118,43 +130,16 @@ def _stored(ledger: Ledger) -> Iterator[Stored]:
             yield Stored(path, ledger.participant, take.id, rate, record.frames, record.sha256)
 
 
-def _problems(study: Study, participant: Participant, ledger: Ledger) -> Iterator[Problem]:
-    if fault := participant.fault:
-        yield Problem(f"recordings/{participant.id}", f"{fault.cause} {fault.remedy}")
-    enrolments = {enrolment.enrolment for enrolment in participant.enrolments}
-    for damage in (*ledger.damage, *_lost_journals(study, ledger)):
-        if damage.key not in ledger.dismissed:
-            message = f"{damage.message} {SET_ASIDE}"
-            yield Problem(study.relative(damage.path), message, participant.id, damage=damage.key)
-    for head in ledger.sessions:
-        if enrolments and head.enrolment not in enrolments:
-            yield Problem(
-                study.relative(study.takes_folder(participant.id) / f"{head.session}.jsonl"),
-                f"This session is of another person who was enrolled as {participant.id}. "
-                "Copy that person's whole folder from their station, then validate again.",
+def _reassigned_twice(ledger: Ledger, seen: dict[tuple[str, int], Take]) -> list[Problem]:
+    """Sessions that two stations corrected in different ways, so that their audio counts twice."""
+    problems = {}
+    for take in (each for each in ledger.takes if each.head.origins and each.usable):
+        head = take.head
+        rival = seen.setdefault((head.origins[0].session, take.record.number), take).head
+        if rival.session != head.session:
+            problems[head.session] = Problem(
+                f"recordings/{head.participant}/{take.protocol_name}/{head.session}.jsonl",
+                f"Two stations reassigned one session differently: it is also {rival.session} of "
+                f"{rival.participant}. Reject the wrong one: `lipcmd-collect reject SESSION`.",
             )
-    for take in ledger.takes:
-        record = take.record
-        as_listed = take.head.settings.words[record.label : record.label + 1] == (record.word,)
-        if take.usable and not (as_listed and record.file):
-            message = f"The journal's record of this take contradicts itself. {SET_ASIDE}"
-            yield Problem(
-                take.path or f"recordings/{participant.id}", message, participant.id, take.id
-            )
-
-
-def _lost_journals(study: Study, ledger: Ledger) -> Iterator[Damage]:
-    """Takes whose journal has gone, or was replaced by an older copy of itself."""
-    folder = study.takes_folder(ledger.participant)
-    recorded: dict[str, set[str | None]] = {}
-    for take in ledger.takes:
-        recorded.setdefault(take.head.session, set()).add(take.record.file)
-    damaged = {damage.path.stem for damage in ledger.damage}
-    for session in visible(folder):
-        files = {name for name in visible(folder / session) if name.endswith(".wav")}
-        spare = len(files - recorded.get(session, set()))
-        if spare > _MOST_SPARE_FILES and session not in damaged:
-            message = (
-                f"{spare} WAV files here are in no journal: {session}.jsonl is lost or cut short."
-            )
-            yield Damage(f"{session}/", folder / session, message)
+    return list(problems.values())

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,6 +10,9 @@ from pathlib import Path
 from lipcmd_collect.errors import DataError, DiskError
 
 MOST_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a few kilobytes.
+
+# On Windows a virus scanner or an indexer holds each new file open for a moment.
+_RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1) if os.name == "nt" else ()
 
 
 def visible(folder: Path) -> list[str]:
@@ -18,6 +22,11 @@ def visible(folder: Path) -> list[str]:
             return sorted(entry.name for entry in entries if not entry.name.startswith("."))
     except (FileNotFoundError, NotADirectoryError):
         return []
+
+
+def is_litter(name: str) -> bool:
+    """Whether an operating system leaves such a file in folders that are merely looked at."""
+    return name.startswith(".") or name.lower() in ("thumbs.db", "desktop.ini")
 
 
 def read_text(path: Path) -> str:
@@ -59,15 +68,35 @@ def write_durably(path: Path, data: bytes) -> None:
         make_folder(path.parent)
         try:
             write_synced(partial, data)
-            partial.replace(path)
+            replace(partial, path)
         finally:
             partial.unlink(missing_ok=True)
         sync_folder(path.parent)
 
 
+def replace(source: Path, target: Path) -> None:
+    for seconds in _RETRY_SECONDS:
+        try:
+            source.replace(target)
+        except PermissionError:
+            time.sleep(seconds)
+        else:
+            return
+    source.replace(target)
+
+
+def erase(path: Path) -> None:
+    """Remove a file, a link or a whole folder, if it is there."""
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
+
+
 def make_folder(folder: Path) -> None:
     if not folder.is_dir():
-        make_folder(folder.parent)
+        if folder.parent != folder:  # A drive that is not there is its own parent.
+            make_folder(folder.parent)
         folder.mkdir(exist_ok=True)
         sync_folder(folder.parent)
 

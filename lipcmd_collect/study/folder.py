@@ -10,7 +10,7 @@ from lipcmd_collect.study.protocol import Protocol
 from lipcmd_collect.study.protocol_file import read_protocol
 
 DEFAULT_PROTOCOL = "lipcmd"
-BUNDLED = ("lipcmd", "demo", "cuave-digits", "ouluvs-phrases", "sssd-japanese")
+BUNDLED = ("lipcmd", "lipcmd-conditions", "demo", "cuave-digits", "ouluvs-phrases", "sssd-japanese")
 _PRIVATE_FOLDERS = ("recordings", "manifests", "releases", "reports", "models", "features")
 
 
@@ -76,8 +76,14 @@ class Study:
 
     def recorded_protocols(self) -> list[str]:
         """The protocols that have takes. A journal is made with its first take."""
-        journals = self.recordings.glob("[!.]*/[!.]*/[!.]*.jsonl")
+        journals = self.recordings.glob("[!.]*/[!.]*/s*.jsonl")
         return sorted({journal.parent.name for journal in journals})
+
+    def through(self, protocol_name: str) -> "Study":
+        """The same study for another folder of takes, even one whose protocol file is gone."""
+        other = Study(self.root)
+        other.name = protocol_name
+        return other
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

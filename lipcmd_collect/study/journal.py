@@ -1,7 +1,11 @@
-"""Append-only JSON Lines files: a head, then entries."""
+"""Append-only JSON Lines files: a head, then entries. Each line ends with its own checksum."""
 
+import codecs
+import gc
 import os
+import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -14,6 +18,10 @@ from lipcmd_collect.study.files import naming, write_durably
 from lipcmd_collect.study.records import Entry, Head, Record, is_from_newer_version
 
 MOST_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
+COPY_SUFFIX = ".closed"
+
+_LINE_END = b',"crc":"%08x"}'
+_LINE_END_BYTES = len(_LINE_END % 0)
 
 
 @dataclass
@@ -29,6 +37,34 @@ def read_head(path: Path) -> Head | None:
 
 
 def read_journal(path: Path) -> Journal:
+    """If a merge has put an older state of the journal over it, its closing copy is read."""
+    copy = path.with_suffix(COPY_SUFFIX)
+    if _continues(copy, path) and (whole := _read(copy)).head and not whole.damaged_lines:
+        return whole
+    return _read(path)
+
+
+@contextmanager
+def in_bulk() -> Iterator[None]:
+    """Rest the garbage collector. Records hold no cycles, and it would walk them over and over."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+def _continues(copy: Path, path: Path) -> bool:
+    return (
+        copy.exists()
+        and copy.stat().st_size > path.stat().st_size
+        and copy.read_bytes().startswith(path.read_bytes())
+    )
+
+
+def _read(path: Path) -> Journal:
     with path.open("rb") as file:
         journal = Journal(_head(path, file))
         if journal.head is None:
@@ -36,11 +72,14 @@ def read_journal(path: Path) -> Journal:
         parse = _entry_adapter().validator.validate_json
         for number, line in enumerate(_lines(file), start=2):
             try:
-                journal.entries.append(parse(line))
+                if _is_whole(line):
+                    journal.entries.append(parse(line))
+                    continue
             except ValidationError:
-                # An unfinished last line was never acknowledged, so it is no loss.
-                if line.strip() and line.endswith(b"\n"):
-                    journal.damaged_lines.append(number)
+                pass
+            # An unfinished last line was never acknowledged, so it is no loss.
+            if line.strip() and line.endswith(b"\n"):
+                journal.damaged_lines.append(number)
     return journal
 
 
@@ -57,7 +96,7 @@ class JournalWriter:
     def __init__(self, path: Path, head: Head) -> None:
         self.path = path
         self._head = head
-        self._size = 0
+        self._size = self._copied_size = 0
 
     def append(self, *entries: Entry) -> None:
         """Return once the entries are on the disk. After a failure it may be called again."""
@@ -74,9 +113,23 @@ class JournalWriter:
                 os.fsync(file.fileno())
         self._size += len(data)
 
+    def close(self) -> None:
+        """Leave a copy under a name that no backup taken during the session has."""
+        if self._size > self._copied_size:
+            with naming(self.path):
+                data = self.path.read_bytes()[: self._size]
+            write_durably(self.path.with_suffix(COPY_SUFFIX), data)
+            self._copied_size = self._size
+
 
 def _encode(*records: Record) -> bytes:
-    return "".join(f"{record.model_dump_json()}\n" for record in records).encode()
+    bodies = (record.model_dump_json().encode().removesuffix(b"}") for record in records)
+    return b"".join(body + _LINE_END % zlib.crc32(body) + b"\n" for body in bodies)
+
+
+def _is_whole(line: bytes) -> bool:
+    line = line.rstrip()
+    return line.endswith(_LINE_END % zlib.crc32(line[:-_LINE_END_BYTES]))
 
 
 def _lines(file: BinaryIO) -> Iterator[bytes]:
@@ -84,12 +137,14 @@ def _lines(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _head(path: Path, file: BinaryIO) -> Head | None:
+    line = file.readline(MOST_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
     try:
-        return _head_adapter().validate_json(file.readline(MOST_LINE_BYTES))
+        head = _head_adapter().validate_json(line)
     except ValidationError as error:
         if is_from_newer_version(error):
             raise newer_format(path) from None
         return None
+    return head if _is_whole(line) else None
 
 
 @cache

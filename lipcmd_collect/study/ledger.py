@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 from lipcmd_collect.study.files import visible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import Journal, read_journal
+from lipcmd_collect.study.journal import COPY_SUFFIX, Journal, in_bulk, read_journal
 from lipcmd_collect.study.participants import participants
 from lipcmd_collect.study.protocol import Slot
 from lipcmd_collect.study.records import (
     Dismissal,
     Note,
+    Reassignment,
     Review,
     SessionHead,
     SetUp,
@@ -74,6 +75,8 @@ class Ledger:
     notes: list[Note] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
     dismissed: set[str] = field(default_factory=set)
+    moves: list[Reassignment] = field(default_factory=list)
+    left_behind: list[Take] = field(default_factory=list)  # Of sessions that were reassigned.
 
     @property
     def has_real_takes(self) -> bool:
@@ -94,6 +97,12 @@ def journal_paths(folder: Path) -> list[Path]:
     return [folder / name for name in visible(folder) if name.endswith(".jsonl")]
 
 
+def session_paths(folder: Path, session: str) -> list[Path]:
+    """All of a session. Erased in this order, a second run can finish an interrupted one."""
+    return [folder / session, folder / f"{session}{COPY_SUFFIX}", folder / f"{session}.jsonl"]
+
+
+@in_bulk()
 def read_ledger(study: Study, participant: str) -> Ledger:
     ledger = Ledger(participant)
     reviews: list[Review] = []
@@ -107,6 +116,10 @@ def read_ledger(study: Study, participant: str) -> Ledger:
         for review in sorted(reviews, key=lambda r: (r.choice, r.action != "restore", r.action)):
             if review.take in by_id:
                 by_id[review.take].review = review
+    if moved := {move.session for move in ledger.moves}:
+        ledger.left_behind = [take for take in ledger.takes if take.head.session in moved]
+        ledger.takes = [take for take in ledger.takes if take.head.session not in moved]
+        ledger.sessions = [head for head in ledger.sessions if head.session not in moved]
     return ledger
 
 
@@ -122,7 +135,7 @@ def _note_damage(ledger: Ledger, path: Path, journal: Journal) -> bool:
     head = journal.head
     if head is None:
         fault = "The journal's first line is damaged, so its takes cannot be trusted."
-    elif head.participant != ledger.participant:
+    elif head.participant.lower() != ledger.participant.lower():  # One folder on many disks.
         fault = f"This journal belongs to {head.participant}."
     elif isinstance(head, SessionHead) and head.session != path.stem:
         fault = f"This is a renamed copy of the journal {head.session}.jsonl."
@@ -138,10 +151,11 @@ def _take_in(ledger: Ledger, journal: Journal, protocol_name: str) -> list[Revie
     head = journal.head if isinstance(journal.head, SessionHead) else None
     if head:
         ledger.sessions.append(head)
-    setup, reviews = None, []
+    setup, reviews, numbers = None, [], set()
     for entry in journal.entries:
         if entry.kind == "take":
-            if head:
+            if head and entry.number not in numbers:
+                numbers.add(entry.number)
                 ledger.takes.append(Take(entry, head, setup, protocol_name))
         elif isinstance(entry, SetUp):
             setup = entry
@@ -149,6 +163,8 @@ def _take_in(ledger: Ledger, journal: Journal, protocol_name: str) -> list[Revie
             ledger.notes.append(entry)
         elif isinstance(entry, Dismissal):
             ledger.dismissed.add(entry.damage)
+        elif isinstance(entry, Reassignment):
+            ledger.moves.append(entry)
         else:
             reviews.append(entry)
     return reviews

@@ -1,95 +1,63 @@
-"""Participants: their enrolment and consent, kept in their own folder."""
+"""Finding and enrolling participants, and recording what they agree to."""
 
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
-
-from pydantic import ValidationError
 
 from lipcmd_collect.errors import DataError, UsageError, suggest
 from lipcmd_collect.study.consent import consent_text
-from lipcmd_collect.study.files import locked, visible, write_durably
+from lipcmd_collect.study.files import locked, visible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import newer_format
 from lipcmd_collect.study.names import name_fault, random_id
+from lipcmd_collect.study.person import Participant as Participant
+from lipcmd_collect.study.person import read_participant, write_record
 from lipcmd_collect.study.protocol import Attributes
-from lipcmd_collect.study.records import (
-    Consent,
-    ConsentLevel,
-    Enrolment,
-    FileRecord,
-    is_from_newer_version,
-)
-
-R = TypeVar("R", bound=FileRecord)
+from lipcmd_collect.study.records import Consent, ConsentLevel, Description, Enrolment
 
 
-@dataclass(frozen=True)
-class Participant:
-    id: str
-    enrolments: list[Enrolment]  # More than one is a fault: two people share the id.
-    consents: list[Consent]
-    withdrawn: bool
-    unreadable: list[Path]
-
-    @property
-    def consent(self) -> ConsentLevel | None:
-        """The latest consent. Where two stations disagree, the narrower one."""
-        if self.withdrawn or not self.consents:
-            return None
-        return max(self.consents, key=lambda given: (given.serial, given.level == "record")).level
-
-    @property
-    def attributes(self) -> Attributes:
-        return {key: value for each in self.enrolments for key, value in each.attributes.items()}
-
-    @property
-    def simulated(self) -> bool:
-        return any(enrolment.simulated for enrolment in self.enrolments)
-
-    @property
-    def fault(self) -> DataError | None:
-        """What keeps this folder from standing for exactly one consenting person."""
-        if self.unreadable:
-            return DataError(
-                f"{self.unreadable[0].name} of {self.id} is damaged, or belongs to someone else.",
-                "Restore it from a backup, or give the folder its old name back.",
-            )
-        if len(self.enrolments) > 1:
-            return DataError(
-                f"{len(self.enrolments)} enrolments share the id {self.id}.",
-                "Undo the merge, and keep the two stations' folders apart.",
-            )
-        if not self.withdrawn and not (self.enrolments and self.consents):
-            return DataError(
-                f"{self.id} has no enrolment or no consent on record.",
-                "Copy the participant's whole folder from the station or a backup.",
-            )
-        return None
+def participants(study: Study, *, vacated: bool = False) -> list[Participant]:
+    """Everyone with anything on record, by id. `vacated` adds ids that were given up."""
+    found = (read_participant(study.recordings / name) for name in _taken_ids(study))
+    return [each for each in found if vacated or not each.vacated]
 
 
-def participants(study: Study) -> list[Participant]:
-    """Everyone with anything on record, by id."""
-    folders = (study.recordings / name for name in visible(study.recordings))
-    return [_read(folder) for folder in folders if _is_taken(folder)]
+def find_participant(study: Study, participant_id: str) -> Participant:
+    folder = study.recordings / participant_id
+    if participant_id not in visible(study.recordings) or not _is_taken(folder):
+        near = suggest(participant_id, _taken_ids(study))
+        raise UsageError(
+            f'Nobody is enrolled as "{participant_id}". {near}'.strip(),
+            "Enrol them, with their consent: `lipcmd-collect participant add ID --consent record`.",
+        )
+    return read_participant(folder)
 
 
 def consenting(study: Study, participant_id: str) -> Participant:
     """The participant, who may be recorded."""
-    known = [name for name in visible(study.recordings) if _is_taken(study.recordings / name)]
-    if participant_id not in known:
-        raise UsageError(
-            f'Nobody is enrolled as "{participant_id}". {suggest(participant_id, known)}'.strip(),
-            "Enrol them, with their consent: `lipcmd-collect participant add ID --consent record`.",
-        )
-    participant = _read(study.recordings / participant_id)
+    participant = find_participant(study, participant_id)
     if participant.withdrawn:
         raise UsageError(
             f"{participant_id} has withdrawn.", "If they return, enrol them under a new id."
         )
+    refuse_vacated(participant)
     if participant.fault:
         raise participant.fault
+    return participant
+
+
+def refuse_vacated(participant: Participant) -> None:
+    if participant.vacated:
+        new_ids = " and ".join(sorted({each.new_id for each in participant.renamings.values()}))
+        raise UsageError(f"{participant.id} was renamed {new_ids}.", "Use the new id.")
+
+
+def recordable(study: Study, participant_id: str, *, simulated: bool) -> Participant:
+    """The participant, who may be given takes of this kind."""
+    participant = consenting(study, participant_id)
+    if participant.simulated and not simulated:
+        raise UsageError(
+            f"{participant_id} is a simulated person, and cannot consent to a real recording.",
+            "Enrol the participant under an id of their own.",
+        )
     return participant
 
 
@@ -100,10 +68,10 @@ def enrol(
     attributes: Attributes | None = None,
     *,
     simulated: bool = False,
+    text: str | None = None,
 ) -> Participant:
-    if fault := name_fault(participant_id):
-        raise UsageError(f"{participant_id!r} cannot be a participant's id.", fault)
-    _refuse_taken(study, participant_id)
+    """`text` is what they agreed to, if not the study's consent text."""
+    refuse_taken(study, participant_id)
     enrolment = Enrolment(
         participant=participant_id,
         enrolment=random_id(),
@@ -112,19 +80,49 @@ def enrol(
     )
     folder = study.recordings / participant_id
     with writing(study, participant_id):
-        _refuse_taken(study, participant_id)
+        refuse_taken(study, participant_id)
         for left_by_a_crash in folder.glob("consent-*.json"):
             left_by_a_crash.unlink()
         # The enrolment comes last: until it is there, the id is free and nobody has consented.
-        _write_consent(study, enrolment, consent, serial=1)
-        _write(folder / f"enrolment-{enrolment.enrolment}.json", enrolment)
-    return _read(folder)
+        write_consent(study, enrolment, consent, text)
+        write_record(folder, enrolment, enrolment.enrolment)
+    return read_participant(folder)
 
 
 def change_consent(study: Study, participant_id: str, consent: ConsentLevel) -> None:
+    write_consent(study, consenting(study, participant_id).enrolments[0], consent)
+
+
+def describe(study: Study, participant_id: str, attributes: Attributes) -> None:
+    """Replace a participant's attributes."""
     participant = consenting(study, participant_id)
-    serial = 1 + max(given.serial for given in participant.consents)
-    _write_consent(study, participant.enrolments[0], consent, serial)
+    description = Description(
+        participant=participant_id,
+        enrolment=participant.enrolments[0].enrolment,
+        serial=1 + max((each.serial for each in participant.all(Description)), default=0),
+        attributes=attributes,
+    )
+    mark = f"{description.serial}-{random_id()}"
+    write_record(study.recordings / participant_id, description, mark)
+
+
+def write_consent(
+    study: Study, enrolment: Enrolment, level: ConsentLevel, text: str | None = None
+) -> None:
+    folder = study.recordings / enrolment.participant
+    # Counted from the names, so that it also outranks a damaged one that is restored later.
+    marks = (name.split("-")[1] for name in visible(folder) if name.startswith("consent-"))
+    serial = 1 + max((int(mark) for mark in marks if mark.isdecimal()), default=0)
+    if enrolment.simulated:
+        text = "Simulated: there is no such person."
+    consent = Consent(
+        participant=enrolment.participant,
+        enrolment=enrolment.enrolment,
+        serial=serial,
+        level=level,
+        text=text or consent_text(study),
+    )
+    write_record(folder, consent, f"{serial}-{random_id()}")
 
 
 def writing(study: Study, participant_id: str) -> AbstractContextManager[None]:
@@ -133,17 +131,14 @@ def writing(study: Study, participant_id: str) -> AbstractContextManager[None]:
         f"Another recorder or command is writing the folder of {participant_id}.",
         "End that session first, or choose another participant.",
     )
-    return locked(study.recordings / participant_id, busy)
+    # Not in recordings/, where a merge would replace the lock and a withdrawal would erase it.
+    return locked(study.root / "manifests" / ".locks" / participant_id.lower(), busy)
 
 
-def _is_taken(folder: Path) -> bool:
-    return any(
-        name.startswith(("enrolment-", "withdrawal-")) or (folder / name).is_dir()
-        for name in visible(folder)
-    )
-
-
-def _refuse_taken(study: Study, participant_id: str) -> None:
+def refuse_taken(study: Study, participant_id: str) -> None:
+    """Refuse an id that cannot be given to someone new."""
+    if fault := name_fault(participant_id):
+        raise UsageError(f"{participant_id!r} cannot be a participant's id.", fault)
     for name in visible(study.recordings):
         # Windows and macOS would put p01 and P01 in one folder.
         if name.lower() == participant_id.lower() and (
@@ -155,44 +150,12 @@ def _refuse_taken(study: Study, participant_id: str) -> None:
             )
 
 
-def _write_consent(study: Study, enrolment: Enrolment, level: ConsentLevel, serial: int) -> None:
-    consent = Consent(
-        participant=enrolment.participant,
-        enrolment=enrolment.enrolment,
-        serial=serial,
-        level=level,
-        text="Simulated: there is no such person." if enrolment.simulated else consent_text(study),
-    )
-    _write(study.recordings / consent.participant / f"consent-{serial}-{random_id()}.json", consent)
+def _taken_ids(study: Study) -> list[str]:
+    return [name for name in visible(study.recordings) if _is_taken(study.recordings / name)]
 
 
-def _write(path: Path, record: FileRecord) -> None:
-    write_durably(path, f"{record.model_dump_json(indent=2)}\n".encode())
-
-
-def _read(folder: Path) -> Participant:
-    names = [name for name in visible(folder) if name.endswith(".json")]
-    unreadable: list[Path] = []
-
-    def read_all(prefix: str, model: type[R]) -> list[R]:
-        records = []
-        for path in (folder / name for name in names if name.startswith(prefix)):
-            try:
-                record = model.model_validate_json(path.read_bytes())
-            except ValidationError as error:
-                if is_from_newer_version(error):
-                    raise newer_format(path) from None
-                record = None
-            if record and record.participant == folder.name:
-                records.append(record)
-            else:
-                unreadable.append(path)
-        return records
-
-    return Participant(
-        id=folder.name,
-        enrolments=read_all("enrolment-", Enrolment),
-        consents=read_all("consent-", Consent),
-        withdrawn=any(name.startswith("withdrawal-") for name in names),
-        unreadable=unreadable,
+def _is_taken(folder: Path) -> bool:
+    return any(
+        name.startswith(("enrolment-", "withdrawal-", "renaming-")) or (folder / name).is_dir()
+        for name in visible(folder)
     )

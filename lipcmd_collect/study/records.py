@@ -19,6 +19,7 @@ _ENDS = {
 
 ConsentLevel = Literal["record", "release"]
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+_INNER_PATH = rf"^{NAME_PATTERN}(/[A-Za-z0-9][A-Za-z0-9_.-]*){{1,2}}$"  # Cannot leave recordings/.
 
 
 def now() -> str:
@@ -46,17 +47,57 @@ def is_from_newer_version(error: ValidationError) -> bool:
     )
 
 
-class Enrolment(FileRecord):
+class PersonRecord(FileRecord):
+    """A file in a participant's folder. `enrolment` says which person it is about."""
+
     enrolment: Name
+
+
+class Enrolment(PersonRecord):
     simulated: bool = False
     attributes: Attributes = {}
 
 
-class Consent(FileRecord):
-    enrolment: Name
+class Consent(PersonRecord):
     serial: int  # One more than the highest before it.
     level: ConsentLevel
     text: str
+
+
+class Description(PersonRecord):
+    """Attributes that replace the enrolment's, and those of a lower serial."""
+
+    serial: int
+    attributes: Attributes
+
+
+class Identity(PersonRecord):
+    """Says that enrolments made on several stations are of one person."""
+
+    same_as: tuple[Name, ...]
+
+
+class Renaming(PersonRecord):
+    """Stays behind when a person takes another id, so that a merge cannot undo it."""
+
+    new_id: Name
+
+
+class Withdrawal(PersonRecord):
+    """The tombstone."""
+
+    copies: tuple[Annotated[str, Field(pattern=_INNER_PATH)], ...] = ()  # In others' folders.
+    releases: tuple[str, ...] = ()  # Those that may hold their takes, under any id.
+
+
+class Origin(BaseModel):
+    """Where a session was before it was reassigned."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    participant: Name
+    session: Name
+    releases: tuple[str, ...] = ()  # Those that may hold it as it was.
 
 
 class Settings(BaseModel):
@@ -80,6 +121,7 @@ class SessionHead(FileRecord):
     simulated: bool
     tool_version: str
     settings: Settings
+    origins: tuple[Origin, ...] = ()  # Earliest first.
 
 
 class ReviewHead(FileRecord):
@@ -110,6 +152,16 @@ class SetUp(Record):
     figures: dict[str, float] = {}
 
 
+class Source(BaseModel):
+    """The file that a take was imported from."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    path: str  # May hold a person's name, so it is never published.
+    sha256: str
+    channel: int  # From 1.
+
+
 class TakeRecord(Record):
     kind: Literal["take"] = "take"
     number: int = Field(ge=1)  # Within its session.
@@ -126,6 +178,7 @@ class TakeRecord(Record):
     file: Annotated[str, Field(pattern=r"^[0-9][a-z0-9_-]*\.wav$")] | None  # None: nothing was cut.
     frames: int = Field(ge=0)
     sha256: str
+    source: Source | None = None
 
     @property
     def slot(self) -> Slot:
@@ -154,5 +207,17 @@ class Dismissal(Record):
     damage: str
 
 
+class Reassignment(Record):
+    """From now on `session` counts for nothing here, even if a merge brings it back."""
+
+    kind: Literal["reassignment"] = "reassignment"
+    session: Name
+    first: int  # The numbers of the takes that moved. Another station may yet bring later ones.
+    last: int
+    participant: Name
+    conditions: dict[str, str]  # Old to new.
+    new_session: Name
+
+
 Head = SessionHead | ReviewHead
-Entry = SetUp | TakeRecord | Note | Review | Dismissal
+Entry = SetUp | TakeRecord | Note | Review | Dismissal | Reassignment

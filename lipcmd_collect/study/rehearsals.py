@@ -1,10 +1,8 @@
 """Deleting simulated takes and people."""
 
-import shutil
-
-from lipcmd_collect.study.files import visible
+from lipcmd_collect.study.files import erase, visible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import journal_paths, read_ledger
+from lipcmd_collect.study.ledger import journal_paths, read_ledger, session_paths
 from lipcmd_collect.study.participants import participants, writing
 
 
@@ -19,16 +17,14 @@ def discard_simulated(study: Study) -> int:
             continue
         with writing(study, participant.id):
             for session in sessions:
-                # The journal goes last, so that a second run can finish an interrupted one.
-                if (folder / session).exists():
-                    shutil.rmtree(folder / session)
-                (folder / f"{session}.jsonl").unlink()
-            if len(sessions) == len(ledger.sessions) and not ledger.damage:
+                for path in session_paths(folder, session):
+                    erase(path)
+            if len(sessions) == len(ledger.sessions) and not (ledger.damage or ledger.moves):
                 for reviews in journal_paths(folder):
                     reviews.unlink()
         discarded += sum(take.head.simulated for take in ledger.takes)
         if participant.simulated and not any(journal_paths(home / name) for name in visible(home)):
-            shutil.rmtree(home)
+            erase(home)
     if discarded:
         for table in study.manifests.rglob("*.csv"):
             table.unlink()

@@ -1,15 +1,53 @@
 """Putting decisions about earlier takes on the record."""
 
 from collections.abc import Collection, Iterable
+from pathlib import PurePosixPath
 from typing import Literal
 
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
-from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.ledger import Take, read_ledger
 from lipcmd_collect.study.names import random_id
-from lipcmd_collect.study.participants import writing
+from lipcmd_collect.study.participants import participants, writing
 from lipcmd_collect.study.protocol import Slot
 from lipcmd_collect.study.records import Dismissal, Entry, Review, ReviewHead
+
+
+def find_session(study: Study, session: str) -> list[str]:
+    """The participants whose folder holds a session, given by its whole id."""
+    return [
+        each.id
+        for each in participants(study, vacated=True)
+        if not each.withdrawn and (study.takes_folder(each.id) / f"{session}.jsonl").is_file()
+    ]
+
+
+def session_named(reference: str) -> str:
+    """The session that an id, or the path of a take, a journal or their folder, belongs to."""
+    path = PurePosixPath(reference.replace("\\", "/"))
+    return (path.parent if path.suffix == ".wav" else path).name.partition(".")[0]
+
+
+def find_takes(study: Study, *references: str) -> list[Take]:
+    """The takes meant by ids (SESSION.NUMBER), by their files' paths, or by whole sessions."""
+    sessions: dict[str, list[Take]] = {}
+    found: dict[str, Take] = {}
+    for reference in references:
+        if (session := session_named(reference)) not in sessions:
+            ledgers = (read_ledger(study, id) for id in find_session(study, session))
+            sessions[session] = [t for e in ledgers for t in e.takes if t.head.session == session]
+        name = PurePosixPath(reference.replace("\\", "/")).name
+        whole = name in (session, f"{session}.jsonl")
+        takes = [each for each in sessions[session] if whole or name in (each.id, each.record.file)]
+        if not takes:
+            raise UsageError(
+                f'"{study.name}" has no take or session "{reference}".',
+                "Give a take's path as in the manifest, its id (such as s001-3fa9c2d410.7), "
+                "or a session from `lipcmd-collect sessions`.",
+            )
+        found |= {take.id: take for take in takes}
+    return list(found.values())
 
 
 def review(
@@ -28,15 +66,15 @@ def review(
             for take in takes
             if take.id in take_ids
         ]
-        _record(study, participant, decisions)
+        record_decisions(study, participant, decisions)
 
 
 def dismiss(study: Study, participant: str, damage_keys: Iterable[str]) -> None:
     with writing(study, participant):
-        _record(study, participant, [Dismissal(damage=key) for key in damage_keys])
+        record_decisions(study, participant, [Dismissal(damage=key) for key in damage_keys])
 
 
-def _record(study: Study, participant: str, decisions: Collection[Entry]) -> None:
+def record_decisions(study: Study, participant: str, decisions: Collection[Entry]) -> None:
     if decisions:
         path = study.takes_folder(participant) / f"review-{random_id()}.jsonl"
         JournalWriter(path, ReviewHead(participant=participant)).append(*decisions)

@@ -2,14 +2,15 @@
 
 import hashlib
 import re
-from collections import Counter
-from contextlib import ExitStack
-from typing import Self
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import NamedTuple, Self
 
 from lipcmd_collect import __version__
 from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.dsp.verdict import Verdict
-from lipcmd_collect.errors import UsageError
+from lipcmd_collect.errors import DiskError, UsageError
 from lipcmd_collect.study import wav
 from lipcmd_collect.study.drift import refuse_drift, settings_of
 from lipcmd_collect.study.files import need_room, visible, write_durably
@@ -17,28 +18,46 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
 from lipcmd_collect.study.ledger import Take, read_ledger
 from lipcmd_collect.study.names import random_id, slug
-from lipcmd_collect.study.participants import consenting, writing
+from lipcmd_collect.study.participants import consenting, recordable, writing
 from lipcmd_collect.study.protocol import Slot
-from lipcmd_collect.study.records import Note, SessionHead, SetUp, TakeRecord
+from lipcmd_collect.study.records import Note, SessionHead, SetUp, Source, TakeRecord
 
 _SPARE_SHARE = 1.2  # Room for redone and rejected takes.
+
+Write = Callable[[list[tuple[Path, bytes]]], None]
+
+
+class Draft(NamedTuple):
+    """A take that is yet to be stored."""
+
+    slot: Slot
+    data: bytes | None  # The WAV file.
+    sha256: str
+    verdict: Verdict
+    redo: bool = False
+    source: Source | None = None
+
+
+def _write_each(files: list[tuple[Path, bytes]]) -> None:
+    for path, data in files:
+        write_durably(path, data)
 
 
 class Store:
     """Holds the participant's folder until it is closed. Nothing is written before a take is."""
 
-    def __init__(self, study: Study, participant_id: str, *, simulated: bool) -> None:
-        participant = consenting(study, participant_id)
-        if participant.simulated and not simulated:
-            raise UsageError(
-                f"{participant_id} is a simulated person, and cannot consent to a real recording.",
-                "Enrol the participant under an id of their own.",
-            )
-        refuse_drift(study, simulated=simulated)
+    def __init__(
+        self, study: Study, participant_id: str, *, simulated: bool, drift_checked: bool = False
+    ) -> None:
+        consenting(study, participant_id)
+        if not drift_checked:
+            refuse_drift(study, simulated=simulated)
         self._study = study
         self._folder = study.takes_folder(participant_id)
         with ExitStack() as stack:
             stack.enter_context(writing(study, participant_id))
+            # Asked again under the lock, since they may have withdrawn just now.
+            participant = recordable(study, participant_id, simulated=simulated)
             self.ledger = read_ledger(study, participant_id)  # As the session found it.
             self._lock = stack.pop_all()
         self.head = SessionHead(
@@ -53,8 +72,8 @@ class Store:
         self._journalled_setup: SetUp | None = None
         self._journal = JournalWriter(self._folder / f"{self.head.session}.jsonl", self.head)
         self._count = 0
-        self._attempts: Counter[Slot] = Counter()
-        self._choices: Counter[Slot] = Counter()
+        self._attempts: dict[Slot, int] = {}
+        self._choices: dict[Slot, int] = {}
         for take in self.ledger.takes:
             self._count_in(take)
 
@@ -65,7 +84,13 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self._lock.close()
+        with self._lock, suppress(DiskError):  # The journal itself is safe already.
+            self._journal.close()
+
+    @property
+    def folder(self) -> Path:
+        """Where this session's WAV files go."""
+        return self._folder / self.head.session
 
     def need_room_for(self, takes: int) -> None:
         take_bytes = self._study.protocol.take_frames * wav.BYTES_A_FRAME
@@ -75,36 +100,24 @@ class Store:
         self, slot: Slot, samples: Samples | None, verdict: Verdict, *, redo: bool = False
     ) -> Take:
         """Return once the take would survive a power cut. After a failure, call it again."""
-        protocol, number = self._study.protocol, self._count + 1
-        name, sha256 = None, ""
-        if samples is not None:
-            name = f"{number:05}_{slug(slot.word)}_{slot.repetition:02}.wav"
-            data = wav.encode(samples, protocol.sample_rate)
-            sha256 = hashlib.sha256(data).hexdigest()
-            write_durably(self._folder / self.head.session / name, data)
-        record = TakeRecord(
-            number=number,
-            word=slot.word,
-            label=protocol.labels[slot.word],
-            condition=slot.condition,
-            repetition=slot.repetition,
-            attempt=self._attempts[slot] + 1,
-            choice=self._choices[slot] + redo,
-            status="accepted" if verdict.accepted else "rejected",
-            reasons=verdict.reasons,
-            flags=verdict.flags,
-            figures=verdict.figures,
-            file=name,
-            frames=0 if samples is None else len(samples),
-            sha256=sha256,
-        )
+        data = None if samples is None else wav.encode(samples, self._study.protocol.sample_rate)
+        sha256 = hashlib.sha256(data).hexdigest() if data else ""
+        return self.save_all([Draft(slot, data, sha256, verdict, redo)])[0]
+
+    def save_all(self, drafts: Sequence[Draft], write: Write = _write_each) -> list[Take]:
+        """Save takes of different slots together. `write` makes their files durable."""
+        records = [self._record(n, draft) for n, draft in enumerate(drafts, self._count + 1)]
+        pairs = zip(records, drafts, strict=True)
+        write([(self.folder / r.file, d.data) for r, d in pairs if r.file and d.data])
         # The journal line comes second: a crash may leave a spare WAV, but no record without audio.
         setup = self.setup
         news = [setup] if setup and setup is not self._journalled_setup else []
-        self._journal.append(*news, record)
-        self._journalled_setup, self._count = setup, number
-        self._count_in(take := Take(record, self.head, setup, self._study.name))
-        return take
+        self._journal.append(*news, *records)
+        self._journalled_setup, self._count = setup, self._count + len(records)
+        takes = [Take(record, self.head, setup, self._study.name) for record in records]
+        for take in takes:
+            self._count_in(take)
+        return takes
 
     def note(self, take_id: str, text: str) -> None:
         session, _, number = take_id.rpartition(".")
@@ -115,10 +128,30 @@ class Store:
             )
         self._journal.append(Note(take=take_id, text=text))
 
+    def _record(self, number: int, draft: Draft) -> TakeRecord:
+        slot, data, verdict = draft.slot, draft.data, draft.verdict
+        return TakeRecord(
+            number=number,
+            word=slot.word,
+            label=self._study.protocol.labels[slot.word],
+            condition=slot.condition,
+            repetition=slot.repetition,
+            attempt=self._attempts.get(slot, 0) + 1,
+            choice=self._choices.get(slot, 0) + draft.redo,
+            status="accepted" if verdict.accepted else "rejected",
+            reasons=verdict.reasons,
+            flags=verdict.flags,
+            figures=verdict.figures,
+            file=f"{number:05}_{slug(slot.word)}_{slot.repetition:02}.wav" if data else None,
+            frames=(len(data) - wav.HEADER_BYTES) // wav.BYTES_A_FRAME if data else 0,
+            sha256=draft.sha256,
+            source=draft.source,
+        )
+
     def _count_in(self, take: Take) -> None:
         slot = take.record.slot
-        self._attempts[slot] = max(self._attempts[slot], take.record.attempt)
-        self._choices[slot] = max(self._choices[slot], take.choice)
+        self._attempts[slot] = max(self._attempts.get(slot, 0), take.record.attempt)
+        self._choices[slot] = max(self._choices.get(slot, 0), take.choice)
 
     def _sessions_so_far(self) -> int:
         found = (re.match(r"s(\d+)-", name) for name in visible(self._folder))

@@ -1,15 +1,16 @@
 """A take's file: mono, 16-bit PCM."""
 
 import io
+import struct
 import wave
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-
-from lipcmd_collect.dsp.units import Samples
+if TYPE_CHECKING:  # numpy is loaded on use: checking files needs none, and starts sooner.
+    from lipcmd_collect.dsp.units import Samples
 
 _FULL_SCALE = 32768
-HEADER_BYTES = 44
+_HEADER = struct.Struct("<4sI4s 4sIHHIIHH 4sI")
+HEADER_BYTES = _HEADER.size
 BYTES_A_FRAME = 2
 
 
@@ -20,17 +21,27 @@ class Shape(NamedTuple):
     frames: int
 
 
-def encode(samples: Samples, rate: int) -> bytes:
+def header(rate: int, frames: int) -> bytes:
+    size = frames * BYTES_A_FRAME
+    return _HEADER.pack(
+        *(b"RIFF", HEADER_BYTES - 8 + size, b"WAVE"),
+        *(b"fmt ", 16, 1, 1, rate, rate * BYTES_A_FRAME, BYTES_A_FRAME, 8 * BYTES_A_FRAME),
+        *(b"data", size),
+    )
+
+
+def encode(samples: "Samples", rate: int) -> bytes:
+    import numpy as np
+
     scaled = samples * np.float32(_FULL_SCALE)
     np.rint(scaled, out=scaled).clip(-_FULL_SCALE, _FULL_SCALE - 1, out=scaled)
-    with wave.open(buffer := io.BytesIO(), "wb") as file:
-        file.setparams((1, BYTES_A_FRAME, rate, len(samples), "NONE", ""))
-        file.writeframes(scaled.astype(np.int16).data)
-    return buffer.getvalue()
+    return header(rate, len(samples)) + scaled.astype("<i2").data
 
 
-def decode(data: bytes) -> Samples:
+def decode(data: bytes) -> "Samples":
     """The samples of a file that `encode` made."""
+    import numpy as np
+
     pcm = np.frombuffer(data, "<i2", offset=HEADER_BYTES)
     samples = pcm.astype(np.float32)
     samples /= _FULL_SCALE

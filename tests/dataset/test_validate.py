@@ -1,13 +1,22 @@
 import shutil
 
 import numpy as np
+import pytest
 import soundfile
 
 from lipcmd_collect.dataset.status import status
 from lipcmd_collect.dataset.validate import set_aside, validate
 from lipcmd_collect.study.participants import enrol
 from tests.support.processes import cli, cli_json
-from tests.support.studies import edit_protocol, journal_of, make_study, record
+from tests.support.studies import (
+    as_after_a_crash,
+    copy_of,
+    edit_protocol,
+    journal_of,
+    make_study,
+    merge,
+    record,
+)
 
 
 def test_every_problem_is_named_in_one_run_and_can_be_set_aside(study):
@@ -32,7 +41,7 @@ def test_every_problem_is_named_in_one_run_and_can_be_set_aside(study):
 
 
 def test_damaged_cut_lost_and_copied_journals_are_problems_with_a_way_on(study):
-    journals = [journal_of(study, record(study)[0]) for _ in range(5)]
+    journals = [as_after_a_crash(journal_of(study, record(study)[0])) for _ in range(5)]
     lines = journals[0].read_text().splitlines(keepends=True)
     journals[0].write_text("".join([*lines[:3], "garbage\n", *lines[4:]]))
     journals[1].write_text("".join(journals[1].read_text().splitlines(keepends=True)[:4]))
@@ -50,10 +59,41 @@ def test_damaged_cut_lost_and_copied_journals_are_problems_with_a_way_on(study):
     assert (validate(study).problems, len(validate(study).rows)) == ([], 15)
 
 
-def test_a_record_whose_word_was_edited_is_a_problem(study):
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('"word":"help"', '"word":"play"', "Line 2"),
+        ('"repetition":1', '"repetition":4', "Line 2"),
+        ('"status":"accepted"', '"status":"rejected"', "Line 2"),
+        ('"simulated":false', '"simulated":true', "first line"),
+    ],
+)
+def test_a_record_that_was_changed_but_still_parses_is_a_problem(study, old, new, said):
     journal = journal_of(study, record(study)[0])
-    journal.write_text(journal.read_text().replace('"word":"help"', '"word":"play"', 1))
-    assert "contradicts itself" in validate(study).problems[0].message
+    journal.write_text(journal.read_text().replace(old, new, 1))
+    assert said in validate(study).problems[0].message
+
+
+def test_slots_recorded_on_two_stations_are_reported_but_a_redo_is_not(study, tmp_path):
+    slots, other = study.protocol.slots, copy_of(study, tmp_path / "other")
+    record(study, slots=slots[:3])
+    record(study, slots=slots[:1], redo=True)
+    assert validate(study).notices == []
+    record(other, slots=slots[1:5])
+    merge(other, study)
+    merge(study, other)
+    found = validate(study)
+    assert (found.problems, len(found.rows)) == ([], 5)
+    assert "2 slots recorded on two stations: help #2, help #3." in found.notices[0]
+    assert found.rows == validate(other).rows
+
+
+def test_tables_that_are_out_of_date_are_reported(study):
+    take = record(study)[0]
+    cli("split", "--no-release", study=study)
+    assert validate(study).notices == []
+    record(study, slots=[take.record.slot], redo=True)
+    assert "Out of date: manifests/mini/manifest.csv" in validate(study).notices[0]
 
 
 def test_litter_and_a_spare_wav_from_a_crash_are_ignored(study):

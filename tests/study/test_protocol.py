@@ -17,6 +17,7 @@ def read(tmp_path, text):
     ("name", "words", "repetitions"),
     [
         ("lipcmd", 50, 30),
+        ("lipcmd-conditions", 50, 6),
         ("demo", 4, 5),
         ("cuave-digits", 10, 5),
         ("ouluvs-phrases", 10, 5),
@@ -36,6 +37,21 @@ def test_lipcmd_has_the_papers_shape(tmp_path):
     assert sum(word.stand_in for word in protocol.words) == 34
     confusable = {word.text for word in protocol.words if word.confusable_with}
     assert confusable == {"send", "set", "line", "nine", "play", "may"}
+
+
+def test_the_papers_experiments_each_change_one_thing(tmp_path):
+    protocol = Study.create(tmp_path, "lipcmd-conditions").protocol
+    assert protocol.words == Study(tmp_path, "lipcmd").protocol.words
+    reference, *others = (each.attributes for each in protocol.conditions.values())
+    changed = [[key for key in reference if each[key] != reference[key]] for each in others]
+    assert Counter(key for (key,) in changed) == {
+        "distance_cm": 5,
+        "angle_degrees": 8,
+        "walking": 1,
+        "device": 1,
+        "place": 2,
+        "day": 4,
+    }
 
 
 def test_only_the_words_are_required(tmp_path):

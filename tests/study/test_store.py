@@ -2,13 +2,23 @@ import shutil
 
 import pytest
 
+from lipcmd_collect.dsp.verdict import Verdict
 from lipcmd_collect.errors import DataError, DiskError, ProtocolError
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.protocol import Slot
 from lipcmd_collect.study.reviews import review
 from lipcmd_collect.study.store import Store
-from tests.support.studies import edit_protocol, journal_of, make_study, record
+from tests.support.studies import (
+    as_after_a_crash,
+    copy_of,
+    edit_protocol,
+    journal_of,
+    make_study,
+    merge,
+    record,
+    tone,
+)
 
 SLOT = Slot("help", "default", 1)
 
@@ -66,10 +76,26 @@ def test_a_simulated_take_fills_no_real_slot(study):
 
 def test_a_torn_last_line_loses_only_itself(study):
     takes = record(study, slots=study.protocol.slots[:3])
-    journal = journal_of(study, takes[0])
+    journal = as_after_a_crash(journal_of(study, takes[0]))
     journal.write_bytes(journal.read_bytes()[:-20])
     ledger = read_ledger(study, "p01")
     assert ([take.id for take in ledger.takes], ledger.damage) == ([t.id for t in takes[:2]], [])
+
+
+def test_a_backup_taken_during_a_session_cannot_cut_it_short_when_merged_back(study, tmp_path):
+    with Store(study, "p01", simulated=False) as store:
+        store.save(SLOT, tone(100), Verdict())
+        backup = copy_of(study, tmp_path / "backup")
+        store.save(SLOT._replace(repetition=2), tone(100), Verdict())
+    merge(backup, study)
+    assert len(read_ledger(study, "p01").takes) == 2
+
+
+def test_a_journal_saved_by_notepad_reads_the_same(study):
+    journal = as_after_a_crash(journal_of(study, take := one(study)))
+    journal.write_bytes(b"\xef\xbb\xbf" + journal.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
+    ledger = read_ledger(study, "p01")
+    assert (ledger.takes, ledger.damage) == ([take], [])
 
 
 def test_a_journal_from_a_newer_version_asks_for_an_upgrade(study):

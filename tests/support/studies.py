@@ -2,6 +2,7 @@
 
 import csv
 import json
+import shutil
 
 import numpy as np
 
@@ -50,6 +51,20 @@ def record(study, participant="p01", slots=None, *, simulated=False, redo=False,
 
 def journal_of(study, take):
     return study.takes_folder(take.head.participant) / f"{take.head.session}.jsonl"
+
+
+def as_after_a_crash(journal):
+    """The journal of a session that was never closed."""
+    journal.with_suffix(".closed").unlink()
+    return journal
+
+
+def merge(source, target):
+    shutil.copytree(source.recordings, target.recordings, dirs_exist_ok=True)
+
+
+def copy_of(study, folder):
+    return Study(shutil.copytree(study.root, folder), study.name)
 
 
 def read_csv(path):

@@ -1,0 +1,159 @@
+"""All that can be wrong with a participant's folder, short of its WAV files' bytes."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from lipcmd_collect.errors import DataError
+from lipcmd_collect.study.files import is_litter, visible
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import Damage, Ledger, session_paths
+from lipcmd_collect.study.moves import undecided, unfinished
+from lipcmd_collect.study.person import Participant, unfinished_renaming
+from lipcmd_collect.study.protocol import Slot
+from lipcmd_collect.study.records import Withdrawal
+
+SET_ASIDE = "Restore it from a backup, or go on without it: `lipcmd-collect validate --set-aside`."
+IMPORT_MARK = "unfinished-import"  # In a session's folder while it may hold many spare WAV files.
+
+# A crash can strand one WAV, and tear the journal line of the one before.
+_MOST_SPARE_FILES = 2
+_MOST_SLOTS_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Problem:
+    path: str
+    message: str
+    participant: str | None = None
+    take: str | None = None  # The take that can be set aside to solve it,
+    damage: str | None = None  # or the damage that can be dismissed.
+
+    @classmethod
+    def of(cls, path: str, error: DataError) -> "Problem":
+        return cls(path, f"{error.cause} {error.remedy}")
+
+
+def remains(study: Study, participant: Participant) -> list[Path]:
+    """What is still there, or there again, of someone who withdrew."""
+    home = study.recordings / participant.id
+    kept = ("withdrawal-", "renaming-")
+    own = [path for path in sorted(home.iterdir()) if not path.name.startswith(kept)]
+    copies = sorted({copy for stone in participant.all(Withdrawal) for copy in stone.copies})
+    return own + [path for copy in copies if (path := study.recordings / copy).exists()]
+
+
+def withdrawal_problems(study: Study, participant: Participant) -> Iterator[Problem]:
+    if left := [path for path in remains(study, participant) if not is_litter(path.name)]:
+        yield Problem(
+            study.relative(left[0]),
+            f"{participant.id} has withdrawn, but files of theirs are here. Nothing uses them. "
+            f"Erase them: `lipcmd-collect participant withdraw {participant.id}`.",
+        )
+
+
+def ledger_problems(study: Study, participant: Participant, ledger: Ledger) -> Iterator[Problem]:
+    for damage in open_damage(study, ledger):
+        message = f"{damage.message} {SET_ASIDE}"
+        yield Problem(study.relative(damage.path), message, participant.id, damage=damage.key)
+    yield from _misplaced_sessions(study, participant, ledger)
+    for take in ledger.takes:
+        record = take.record
+        as_listed = take.head.settings.words[record.label : record.label + 1] == (record.word,)
+        if not (as_listed and record.file) and take.usable:
+            message = f"The journal's record of this take contradicts itself. {SET_ASIDE}"
+            yield Problem(
+                take.path or f"recordings/{participant.id}", message, participant.id, take.id
+            )
+
+
+def open_damage(study: Study, ledger: Ledger) -> list[Damage]:
+    found = (*ledger.damage, *_lost_journals(study, ledger))
+    return [damage for damage in found if damage.key not in ledger.dismissed]
+
+
+def ledger_notices(study: Study, ledger: Ledger) -> Iterator[str]:
+    if slots := _recorded_twice(ledger):
+        several = len(study.protocol.conditions) > 1
+        named = [f"{s.word} #{s.repetition}{f' ({s.condition})' * several}" for s in slots]
+        more = ", ..." * (len(named) > _MOST_SLOTS_NAMED)
+        yield (
+            f"{ledger.participant} has {len(slots):,} slot{'s' * (len(slots) > 1)} recorded on two "
+            f"stations: {', '.join(named[:_MOST_SLOTS_NAMED])}{more}. Both takes are kept, and "
+            "every station uses the same one."
+        )
+    for session in _left_sessions(study, ledger):
+        if not (undecided(ledger, session) or unfinished(study, ledger, session)):
+            yield (
+                f"{ledger.participant} has an old copy of {session}, which was reassigned. Nothing "
+                f"uses it, and `lipcmd-collect reassign {session}` removes it."
+            )
+
+
+def _recorded_twice(ledger: Ledger) -> list[Slot]:
+    """Attempts count up within a slot, so two with one number were made unaware of each other."""
+    if len(ledger.sessions) < 2:
+        return []
+    sessions: dict[tuple[str, str, int, int], str] = {}
+    twice = set()
+    for take in (each for each in ledger.takes if not (each.head.origins or each.head.simulated)):
+        record, session = take.record, take.head.session
+        key = (record.word, record.condition, record.repetition, record.attempt)
+        if sessions.setdefault(key, session) != session:
+            twice.add(record.slot)
+    usable: dict[Slot, set[str]] = defaultdict(set)
+    for take in ledger.takes if twice else ():
+        if take.usable:
+            usable[take.record.slot].add(take.head.session)
+    return sorted(slot for slot in twice if len(usable[slot]) > 1)
+
+
+def _left_sessions(study: Study, ledger: Ledger) -> list[str]:
+    folder = study.takes_folder(ledger.participant)
+    moved = sorted({move.session for move in ledger.moves})
+    return [each for each in moved if any(path.exists() for path in session_paths(folder, each))]
+
+
+def _misplaced_sessions(
+    study: Study, participant: Participant, ledger: Ledger
+) -> Iterator[Problem]:
+    def journal(session: str) -> str:
+        return study.relative(study.takes_folder(participant.id) / f"{session}.jsonl")
+
+    renamings = {each.enrolment: each for each in participant.renamings.values()}
+    enrolments = participant.enrolment_ids
+    for head in ledger.sessions:
+        if renaming := renamings.get(head.enrolment):
+            yield Problem.of(journal(head.session), unfinished_renaming(participant.id, renaming))
+        elif (enrolments or renamings) and head.enrolment not in enrolments:
+            yield Problem(
+                journal(head.session),
+                f"This session is of another enrolment as {participant.id}. Copy that whole folder "
+                "from its station, or say whose the session is: "
+                f"`lipcmd-collect reassign {head.session} --participant ID`.",
+            )
+    for session in _left_sessions(study, ledger):
+        if undecided(ledger, session) or unfinished(study, ledger, session):
+            yield Problem(
+                journal(session),
+                "This session was reassigned, but some of its takes have not moved yet. "
+                f"Finish with `lipcmd-collect reassign {session}`.",
+            )
+
+
+def _lost_journals(study: Study, ledger: Ledger) -> Iterator[Damage]:
+    """Takes whose journal has gone, or was replaced by an older copy of itself."""
+    folder = study.takes_folder(ledger.participant)
+    recorded: dict[str, set[str | None]] = defaultdict(set)
+    for take in ledger.takes:
+        recorded[take.head.session].add(take.record.file)
+    explained = {each.path.stem for each in ledger.damage} | {each.session for each in ledger.moves}
+    for session in (name for name in visible(folder) if name not in explained):
+        unknown = set(visible(folder / session)) - recorded[session]
+        spare = sum(name.endswith(".wav") for name in unknown)
+        if spare > _MOST_SPARE_FILES and IMPORT_MARK not in unknown:
+            message = (
+                f"{spare} WAV files here are in no journal: {session}.jsonl is lost or cut short."
+            )
+            yield Damage(f"{session}/", folder / session, message)
