@@ -1,6 +1,10 @@
 """Commands about people."""
 
-from typing import Annotated
+import sys
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -14,26 +18,88 @@ from lipcmd_collect.cli.options import (
     StudyOption,
     open_study,
 )
-from lipcmd_collect.cli.output import show, table
+from lipcmd_collect.cli.output import count, remark, show, table
+from lipcmd_collect.errors import UsageError
 
-app = typer.Typer(help="Enrol and list participants.", no_args_is_help=True, rich_markup_mode=None)
+if TYPE_CHECKING:
+    from lipcmd_collect.dataset.withdraw import Erasure
+
+app = typer.Typer(
+    help="Enrol, list and withdraw participants.", no_args_is_help=True, rich_markup_mode=None
+)
 
 
 @app.command()
 def add(
     id: ParticipantArgument,
     consent: ConsentOption,
+    attribute: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Such as age=31. Repeatable.")
+    ] = None,
     study: StudyOption = HERE,
     protocol: ProtocolOption = None,
     json: JsonOption = False,
 ) -> None:
     """Enrol a participant who has agreed to the consent text."""
     from lipcmd_collect.study.participants import enrol
+    from lipcmd_collect.study.roster import typed_attributes
 
-    enrol(open_study(study, protocol), id, consent.value)
+    enrol(open_study(study, protocol), id, consent.value, typed_attributes(attribute or []))
     show(
         json, {"participant": id, "consent": consent}, f"Enrolled {id}, with consent to {consent}."
     )
+
+
+@app.command("import")
+def import_(
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file.")],
+    consent: Annotated[
+        Consent | None, typer.Option(case_sensitive=False, help="For lines that give none.")
+    ] = None,
+    study: StudyOption = HERE,
+    protocol: ProtocolOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Enrol everyone on a roster.
+
+    Its columns are `participant`, `consent` and any attributes.
+    """
+    from lipcmd_collect.study.roster import import_roster
+
+    done = import_roster(open_study(study, protocol), file, consent.value if consent else None)
+    parts = {
+        "Enrolled": done.new,
+        "Attributes updated": done.updated,
+        "Already enrolled": done.unchanged,
+        "Left out, as they have withdrawn": done.withdrawn,
+        "Columns left out, as they could say who a person is": done.columns_left_out,
+    }
+    lines = (f"{title}: {', '.join(names)}." for title, names in parts.items() if names)
+    show(json, asdict(done), "\n".join(lines))
+
+
+@app.command("list")
+def list_(
+    study: StudyOption = HERE, protocol: ProtocolOption = None, json: JsonOption = False
+) -> None:
+    """List everyone who is enrolled."""
+    from lipcmd_collect.study.participants import participants
+
+    rows = []
+    for each in participants(open_study(study, protocol)):
+        attributes = {} if each.withdrawn else each.attributes
+        record = {"consent": each.consent, "simulated": each.simulated, "withdrawn": each.withdrawn}
+        show(json, {"participant": each.id, **record, "attributes": attributes}, "")
+        remarks = [
+            *["withdrawn"] * each.withdrawn,
+            *["simulated"] * each.simulated,
+            *["has a problem: run `validate`"] * bool(each.fault),
+            *(f"{key}={value}" for key, value in attributes.items()),
+        ]
+        rows.append((each.id, each.consent or "none", ", ".join(remarks)))
+    if not json:
+        nobody = "Nobody is enrolled. Use `lipcmd-collect participant add ID --consent record`."
+        show(json, {}, table(("participant", "consent", ""), rows) if rows else nobody)
 
 
 @app.command("consent")
@@ -47,26 +113,116 @@ def change(
     json: JsonOption = False,
 ) -> None:
     """Record that a participant has changed their consent."""
+    from lipcmd_collect.dataset.release.history import releases_holding
     from lipcmd_collect.study.participants import change_consent
 
-    change_consent(open_study(study, protocol), id, consent.value)
-    show(json, {"participant": id, "consent": consent}, f"{id} now consents to {consent}.")
+    change_consent(opened := open_study(study, protocol), id, consent.value)
+    recall = [name for name, _ in releases_holding(opened, id)] if consent == "record" else []
+    text = f"{id} now consents to {consent}."
+    if recall:
+        text += f"\nThe next release leaves them out. These still hold them: {', '.join(recall)}."
+    show(json, {"participant": id, "consent": consent, "releases": recall}, text)
 
 
-@app.command("list")
-def list_(
-    study: StudyOption = HERE, protocol: ProtocolOption = None, json: JsonOption = False
+@app.command()
+def withdraw(
+    id: ParticipantArgument,
+    yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
+    study: StudyOption = HERE,
+    protocol: ProtocolOption = None,
+    json: JsonOption = False,
 ) -> None:
-    """List everyone who is enrolled."""
-    from lipcmd_collect.study.participants import participants
+    """Erase a participant from every protocol, for good."""
+    from lipcmd_collect.dataset.withdraw import plan_withdrawal, withdraw
 
-    people = participants(open_study(study, protocol))
-    rows = []
-    for each in people:
-        record = {"consent": each.consent, "simulated": each.simulated, "withdrawn": each.withdrawn}
-        show(json, {"participant": each.id, **record}, "")
-        remark = "withdrawn" if each.withdrawn else "simulated" if each.simulated else ""
-        rows.append((each.id, each.consent or "none", remark))
-    if not json:
-        nobody = "Nobody is enrolled. Use `lipcmd-collect participant add ID --consent record`."
-        show(json, {}, table(("participant", "consent", ""), rows) if rows else nobody)
+    opened = open_study(study, protocol)
+    plan = plan_withdrawal(opened, id)
+    if not (plan.again and plan.is_empty):
+        remark("\n".join([f"Withdrawing {id} erases, for good:", *_to_erase(plan)]))
+        if not (yes or _confirmed(id)):
+            raise UsageError("Nothing was erased.", "To erase without being asked, add --yes.")
+    done = withdraw(opened, id)
+    record = {
+        "participant": id,
+        "withdrawn": True,
+        "takes": sum(done.takes.values()),
+        "erased": [str(p) for p in (*done.own, *done.copies, *done.derived, *done.local_releases)],
+        "releases": done.releases,
+        "models": list(map(str, done.models)),
+        "unsure": list(map(str, done.unsure)),
+    }
+    show(json, record, "\n".join(_afterwards(done)))
+
+
+@app.command()
+def rename(
+    id: ParticipantArgument,
+    new_id: Annotated[str, typer.Argument(metavar="NEW", help="An id that is not taken.")],
+    enrolment: Annotated[
+        str | None, typer.Option(metavar="ID", help="Which person, where two share the id.")
+    ] = None,
+    study: StudyOption = HERE,
+    protocol: ProtocolOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Give a participant another id, in every protocol."""
+    from lipcmd_collect.dataset.reassign import rename
+
+    takes = rename(open_study(study, protocol), id, new_id, enrolment)
+    text = f"{id} is now {new_id}: {count(takes, 'take')} moved."
+    text += " The split rule uses the id, so their test slots change." * bool(takes)
+    show(json, {"participant": new_id, "was": id, "takes": takes}, text)
+
+
+@app.command()
+def repair(
+    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Folders in recordings/.")],
+    same_person: Annotated[
+        bool, typer.Option("--same-person", help="Two stations enrolled one person under this id.")
+    ] = False,
+    consent: Annotated[
+        Consent | None,
+        typer.Option(case_sensitive=False, help="What they agreed to, where that is in doubt."),
+    ] = None,
+    study: StudyOption = HERE,
+    protocol: ProtocolOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Mend a renamed folder, or a double or damaged enrolment."""
+    from lipcmd_collect.study.repairs import repair
+
+    opened = open_study(study, protocol)
+    for id in ids:
+        done = repair(opened, id, consent.value if consent else None, same_person=same_person)
+        show(json, {"participant": id, "done": done}, "\n".join(done) or f"{id} needs no repair.")
+
+
+def _confirmed(id: str) -> bool:
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    print(f"Type {id} to go on: ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip() == id
+
+
+def _to_erase(plan: "Erasure") -> list[str]:
+    parts = [
+        *(f"{count(n, 'take')} of {name}, with their journals" for name, n in plan.takes.items()),
+        "their enrolment, attributes and consent records",
+        *(f"the old copy {path}" for path in plan.copies),
+        *[f"their rows in {count(len(plan.tables), 'table')}"] * bool(plan.tables),
+        *(str(path) for path in plan.derived if path.exists()),
+        *(f"the whole release {folder}" for folder in plan.local_releases),
+    ]
+    return [f"  {part}" for part in parts]
+
+
+def _afterwards(done: "Erasure") -> list[str]:
+    lines = [f"{done.participant} has withdrawn, and only a tombstone remains in their folder."]
+    lists: dict[str, Sequence[object]] = {
+        "Recall these releases, wherever they were shared; `split` makes the next:": done.releases,
+        "Recall or delete these models, which were trained on their takes:": done.models,
+        "Look through these yourself, as they may hold the participant:": done.unsure,
+    }
+    for title, names in lists.items():
+        lines += [title, *(f"  {name}" for name in names)] if names else []
+    return [*lines, "Run the same command on every other station and backup."]

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from lipcmd_collect.cli import correcting
 from lipcmd_collect.cli.options import HERE, JsonOption, ProtocolOption, StudyOption, open_study
 from lipcmd_collect.cli.output import count, meter, show
 from lipcmd_collect.errors import UsageError
@@ -63,4 +64,4 @@ def simulate(
     )
 
 
-COMMANDS = (init, simulate)
+COMMANDS = (init, simulate, *correcting.COMMANDS)

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -72,16 +72,25 @@ def stale_tables(study: Study, rows: Iterable[Row]) -> list[str]:
     return stale
 
 
-def tables_without(study: Study, column: str, unwanted: str) -> dict[Path, bytes]:
-    """Each table, of any protocol, that has rows with this value, as it is without them."""
-    changed = {}
-    for path in sorted((study.root / "manifests").rglob("[!.]*.csv")):
-        if unwanted.encode() in (data := path.read_bytes()):
-            text = data.decode("utf-8-sig", "surrogateescape")
-            columns, *rows = csv.reader(io.StringIO(text, newline=""))
-            at = columns.index(column) if column in columns else len(columns)
-            kept = [row for row in rows if row[at : at + 1] != [unwanted]]
-            if len(kept) < len(rows):
-                csv.writer(out := io.StringIO(), lineterminator="\n").writerows([columns, *kept])
-                changed[path] = out.getvalue().encode(errors="surrogateescape")
-    return changed
+def tables_without(study: Study, **unwanted: Collection[str]) -> dict[Path, bytes]:
+    """Each table of any protocol that would lose rows, as it is without them."""
+    tables = sorted((study.root / "manifests").rglob("[!.]*.csv"))
+    return {path: data for path in tables if (data := table_without(path, **unwanted))}
+
+
+def table_without(path: Path, **unwanted: Collection[str]) -> bytes | None:
+    """The table less its rows with an unwanted value in a column, if it has any."""
+    data = path.read_bytes()
+    if not any(value.encode() in data for values in unwanted.values() for value in values):
+        return None
+    text = data.decode("utf-8-sig", "surrogateescape")
+    # A spreadsheet may have saved it again with semicolons.
+    separator = ";" if ";" in text.partition("\n")[0] else ","
+    columns, *rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
+    kept = rows
+    for at, name in enumerate(columns):
+        if values := unwanted.get(name):
+            kept = [row for row in kept if at >= len(row) or row[at] not in values]
+    writer = csv.writer(out := io.StringIO(), delimiter=separator, lineterminator="\n")
+    writer.writerows([columns, *kept])
+    return out.getvalue().encode(errors="surrogateescape") if len(kept) < len(rows) else None

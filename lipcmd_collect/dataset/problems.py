@@ -10,6 +10,7 @@ from lipcmd_collect.study.files import is_litter, visible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import Damage, Ledger, session_paths
 from lipcmd_collect.study.moves import undecided, unfinished
+from lipcmd_collect.study.names import name_fault
 from lipcmd_collect.study.person import Participant, unfinished_renaming
 from lipcmd_collect.study.protocol import Slot
 from lipcmd_collect.study.records import Withdrawal
@@ -45,7 +46,7 @@ def remains(study: Study, participant: Participant) -> list[Path]:
 
 
 def withdrawal_problems(study: Study, participant: Participant) -> Iterator[Problem]:
-    if left := [path for path in remains(study, participant) if not is_litter(path.name)]:
+    if left := [path for path in remains(study, participant) if _is_personal(path)]:
         yield Problem(
             study.relative(left[0]),
             f"{participant.id} has withdrawn, but files of theirs are here. Nothing uses them. "
@@ -53,8 +54,14 @@ def withdrawal_problems(study: Study, participant: Participant) -> Iterator[Prob
         )
 
 
+def _is_personal(path: Path) -> bool:
+    if path.is_dir():
+        return any(map(_is_personal, path.iterdir()))
+    return not (is_litter(path.name) or path.name.startswith("review-"))
+
+
 def ledger_problems(study: Study, participant: Participant, ledger: Ledger) -> Iterator[Problem]:
-    for damage in open_damage(study, ledger):
+    for damage in () if name_fault(participant.id) else open_damage(study, ledger):
         message = f"{damage.message} {SET_ASIDE}"
         yield Problem(study.relative(damage.path), message, participant.id, damage=damage.key)
     yield from _misplaced_sessions(study, participant, ledger)
@@ -121,9 +128,8 @@ def _misplaced_sessions(
     def journal(session: str) -> str:
         return study.relative(study.takes_folder(participant.id) / f"{session}.jsonl")
 
-    renamings = {each.enrolment: each for each in participant.renamings.values()}
-    enrolments = participant.enrolment_ids
-    for head in ledger.sessions:
+    renamings, enrolments = participant.renamed, participant.enrolment_ids
+    for head in {take.head.session: take.head for take in ledger.takes}.values():
         if renaming := renamings.get(head.enrolment):
             yield Problem.of(journal(head.session), unfinished_renaming(participant.id, renaming))
         elif (enrolments or renamings) and head.enrolment not in enrolments:

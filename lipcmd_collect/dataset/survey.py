@@ -109,7 +109,8 @@ def _present(found: Survey) -> Iterator[Participant]:
                     f"another id: `lipcmd-collect participant rename {twin} NEW`."
                 )
                 found.problems.append(Problem(home, message))
-        yield participant
+        if participant.id in (participant.recorded_as or {participant.id}):  # Else it is misnamed.
+            yield participant
 
 
 def _add_current(found: Survey, ledger: Ledger) -> None:
@@ -125,7 +126,7 @@ def _add_current(found: Survey, ledger: Ledger) -> None:
 
 def _stored(ledger: Ledger) -> Iterator[Stored]:
     for take in ledger.takes:
-        if (path := take.path) and not (take.review and take.review.action == "set_aside"):
+        if (path := take.path) and not take.is_set_aside:
             record, rate = take.record, take.head.settings.sample_rate
             yield Stored(path, ledger.participant, take.id, rate, record.frames, record.sha256)
 

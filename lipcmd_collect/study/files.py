@@ -36,13 +36,17 @@ def read_text(path: Path) -> str:
             f"{path} is over the limit of {MOST_TEXT_BYTES // 10**6} MB.",
             "Check that it is the right file.",
         )
+    not_text = DataError(
+        f"{path} is not UTF-8 text.",
+        'Save it again as plain text with the encoding UTF-8 (in Excel, as "CSV UTF-8").',
+    )
     try:
-        return path.read_text("utf-8-sig")
+        text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
-        raise DataError(
-            f"{path} is not UTF-8 text.",
-            'Save it again with the encoding UTF-8 (in Excel, as "CSV UTF-8").',
-        ) from None
+        raise not_text from None
+    if "\0" in text or text.startswith("{\\rtf"):  # A Mac's TextEdit saves rich text by default.
+        raise not_text
+    return text
 
 
 @contextmanager

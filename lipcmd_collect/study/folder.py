@@ -1,5 +1,6 @@
 """The study folder: where everything is."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -79,11 +80,13 @@ class Study:
         journals = self.recordings.glob("[!.]*/[!.]*/s*.jsonl")
         return sorted({journal.parent.name for journal in journals})
 
-    def through(self, protocol_name: str) -> "Study":
-        """The same study for another folder of takes, even one whose protocol file is gone."""
-        other = Study(self.root)
-        other.name = protocol_name
-        return other
+    def with_takes_of(self, participant: str) -> Iterator["Study"]:
+        """The study through each protocol that they have takes of, even if its file is gone."""
+        for name in visible(home := self.recordings / participant):
+            if (home / name).is_dir():
+                other = Study(self.root)
+                other.name = name
+                yield other
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()

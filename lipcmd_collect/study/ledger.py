@@ -49,6 +49,11 @@ class Take:
         )
 
     @property
+    def is_set_aside(self) -> bool:
+        """Its file was damaged, and has been given up."""
+        return self.review is not None and self.review.action == "set_aside"
+
+    @property
     def choice(self) -> int:
         return self.review.choice if self.review else self.record.choice
 
@@ -136,7 +141,10 @@ def _note_damage(ledger: Ledger, path: Path, journal: Journal) -> bool:
     if head is None:
         fault = "The journal's first line is damaged, so its takes cannot be trusted."
     elif head.participant.lower() != ledger.participant.lower():  # One folder on many disks.
-        fault = f"This journal belongs to {head.participant}."
+        fault = (
+            f"This journal belongs to {head.participant}, and `lipcmd-collect participant repair "
+            f"{ledger.participant}` returns it."
+        )
     elif isinstance(head, SessionHead) and head.session != path.stem:
         fault = f"This is a renamed copy of the journal {head.session}.jsonl."
     else:

@@ -7,7 +7,7 @@ brought an old copy back.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,10 +72,17 @@ def unfinished(study: Study, ledger: Ledger, session: str) -> list[Reassignment]
     ]
 
 
-def carry_out(study: Study, owner: str, session: str, releases: Sequence[str]) -> Moved:
+def carry_out(study: Study, owner: str, sessions: Iterable[str], releases: Sequence[str]) -> Moved:
     """Finish what was decided, and clear the old place. The caller holds the folders."""
     ledger, moved = read_ledger(study, owner), Moved()
-    origin = Origin(participant=owner, session=session, releases=tuple(releases))
+    for session in sessions:
+        origin = Origin(participant=owner, session=session, releases=tuple(releases))
+        _settle(study, ledger, origin, moved)
+    return moved
+
+
+def _settle(study: Study, ledger: Ledger, origin: Origin, moved: Moved) -> None:
+    session, owner = origin.session, origin.participant
     for move in {each.new_session: each for each in unfinished(study, ledger, session)}.values():
         _deliver(study, ledger, move, origin, moved)
     for move in (each for each in ledger.moves if each.session == session):
@@ -84,7 +91,6 @@ def carry_out(study: Study, owner: str, session: str, releases: Sequence[str]) -
     if not undecided(ledger, session):
         for path in session_paths(study.takes_folder(owner), session):
             erase(path)
-    return moved
 
 
 def _journal(study: Study, move: Reassignment) -> Path:
@@ -113,7 +119,8 @@ def _deliver(
     takes = _takes_of(ledger, move)
     old = takes[0].head
     arrived = read_participant(study.recordings / move.participant)
-    renamed = old.enrolment in arrived.enrolment_ids and move.participant != ledger.participant
+    theirs = arrived.enrolment_ids.union(arrived.renamed)
+    renamed = old.enrolment in theirs and move.participant != ledger.participant
     if not renamed:
         arrived = recordable(study, move.participant, simulated=old.simulated)
     head = old.model_copy(

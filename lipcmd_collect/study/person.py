@@ -102,24 +102,32 @@ class Participant:
         return {record.participant for record in self.records.values()}
 
     @property
+    def renamed(self) -> dict[str, Renaming]:
+        """By enrolment."""
+        return {id: each for each in self.renamings.values() for id in each.enrolments}
+
+    @property
     def fault(self) -> DataError | None:
         """What keeps this folder from standing for exactly one consenting person."""
         repair = f"`lipcmd-collect participant repair {_quoted(self.id)}"
         for renaming in self.renamings.values():
-            if any(each.enrolment == renaming.enrolment for each in self.left_behind.values()):
+            if any(each.enrolment in renaming.enrolments for each in self.left_behind.values()):
                 return unfinished_renaming(self.id, renaming)
         if self.withdrawn or self.vacated:
             return None
-        if len(people := self.people) > 1:
+        others = self.recorded_as - {self.id}
+        # Ids that differ only in case fall into one folder on Windows and macOS.
+        twins = all(other.lower() == self.id.lower() for other in others)
+        if len(people := self.people) > 1 and twins:
             return DataError(
                 f"{len(people)} enrolments share the id {self.id}: {self._introduce(people)}.",
                 f"If they are one person, run {repair} --same-person`. If not, run "
                 f"`lipcmd-collect participant rename {self.id} NEW --enrolment {min(people[-1])}`.",
             )
-        if others := self.recorded_as - {self.id}:
+        if others:
             return DataError(
                 f"The folder {self.id} holds the records of {min(others)}.",
-                f"{repair}` gives it its old name back; `participant rename` changes an id.",
+                f"{repair}` puts them back under that id; `participant rename` changes an id.",
             )
         if self.unreadable or not (self.enrolments and self.consents):
             return DataError(
@@ -158,7 +166,7 @@ def read_participant(folder: Path) -> Participant:
         elif kind in _KINDS and kind != "withdrawal" and name + GIVEN_UP_SUFFIX not in names:
             unreadable.append(folder / name)
     renamings = {name: each for name, each in found.items() if isinstance(each, Renaming)}
-    gone = {each.enrolment for each in renamings.values()}
+    gone = {enrolment for each in renamings.values() for enrolment in each.enrolments}
     rest_of = {name: each for name, each in found.items() if name not in renamings}
     return Participant(
         id=folder.name,

@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
+from lipcmd_collect.errors import UsageError, suggest
 from lipcmd_collect.study.names import name_fault
 
 DEFAULT_CONDITION = "default"
@@ -17,6 +18,7 @@ MOST_SLOTS = 200_000  # For one participant: about 200 hours.
 LOUDEST_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
 LOWEST_TONE_HZ = 15000  # Any lower, and removing speech from a release would remove the tone.
 _NYQUIST_ROOM_HZ = 500
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))  # Come along with pasted text.
 
 
 class Slot(NamedTuple):
@@ -29,7 +31,7 @@ class Slot(NamedTuple):
 
 def tidy_word(text: str) -> str:
     """The one spelling of a word, however its spaces and accents were typed."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    return unicodedata.normalize("NFC", " ".join(text.translate(_INVISIBLE).split()))
 
 
 def _word(text: str) -> str:
@@ -125,6 +127,12 @@ class Protocol(Table):
     @property
     def take_frames(self) -> int:
         return round(self.take.seconds * self.sample_rate)
+
+    def need_condition(self, name: str) -> None:
+        if name not in self.conditions:
+            raise UsageError(
+                f'The protocol has no condition "{name}".', suggest(name, self.conditions)
+            )
 
     def repetitions_in(self, condition: str) -> int:
         return self.conditions[condition].repetitions or self.repetitions

@@ -26,22 +26,28 @@ _MOST_FAULTS_SHOWN = 10
 
 def read_protocol(path: Path) -> model.Protocol:
     try:
-        content = tomllib.loads(read_text(path))
+        content = tomllib.loads(read_text(path).replace("\xa0", " "))  # Pasted from a web page.
     except (ValueError, RecursionError) as error:
         raise ProtocolError(
             f"{path} is not valid TOML: {error}.",
             'Correct that line. Text needs straight quotes, as in words = ["help", "play"].',
         ) from None
+    lines: list[str] = []  # Where each word of a list is.
     if "words_file" in content:
-        content["words"] = _listed_words(path, content)
+        listing = _listing(path, content)
+        words = read_words(listing)
+        if not words:
+            raise ProtocolError(f"{listing} lists no words.", "Put one word on each line.")
+        content["words"] = list(words.values())
+        lines = [f"{listing}, line {number}" for number in words]
     try:
         return model.Protocol.model_validate(content)
     except ValidationError as error:
-        faults = [f"{path}: {_explain(fault)}" for fault in error.errors()[:_MOST_FAULTS_SHOWN]]
+        faults = [_place(path, lines, fault) for fault in error.errors()[:_MOST_FAULTS_SHOWN]]
         raise ProtocolError("\n".join(faults), "Correct the file, then try again.") from None
 
 
-def _listed_words(path: Path, content: dict[str, Any]) -> list[dict[str, str]]:
+def _listing(path: Path, content: dict[str, Any]) -> Path:
     listing = path.parent / str(content.pop("words_file"))
     if "words" in content:
         raise ProtocolError(f"{path} has both words and words_file.", "Keep one of them.")
@@ -50,7 +56,16 @@ def _listed_words(path: Path, content: dict[str, Any]) -> list[dict[str, str]]:
             f"{path}: words_file: there is no file {listing}.",
             "Put the list beside the protocol, or correct its name.",
         )
-    return read_words(listing)
+    return listing
+
+
+def _place(path: Path, lines: list[str], fault: ErrorDetails) -> str:
+    match fault["loc"]:
+        case ("words", int(at), *rest) if lines:
+            if fault["type"] == "missing":
+                return f"{lines[at]}: the word is missing."
+            return f"{lines[at]}: {_explain({**fault, 'loc': tuple(rest)})}"
+    return f"{path}: {_explain(fault)}"
 
 
 def _explain(fault: ErrorDetails) -> str:

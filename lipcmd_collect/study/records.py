@@ -19,7 +19,7 @@ _ENDS = {
 
 ConsentLevel = Literal["record", "release"]
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
-_INNER_PATH = rf"^{NAME_PATTERN}(/[A-Za-z0-9][A-Za-z0-9_.-]*){{1,2}}$"  # Cannot leave recordings/.
+INNER_PATH = rf"^{NAME_PATTERN}(/[A-Za-z0-9][A-Za-z0-9_.-]*){{1,2}}$"  # Cannot leave recordings/.
 
 
 def now() -> str:
@@ -80,13 +80,18 @@ class Identity(PersonRecord):
 class Renaming(PersonRecord):
     """Stays behind when a person takes another id, so that a merge cannot undo it."""
 
+    same_as: tuple[Name, ...] = ()
     new_id: Name
+
+    @property
+    def enrolments(self) -> set[str]:
+        return {self.enrolment, *self.same_as}
 
 
 class Withdrawal(PersonRecord):
     """The tombstone."""
 
-    copies: tuple[Annotated[str, Field(pattern=_INNER_PATH)], ...] = ()  # In others' folders.
+    copies: tuple[Annotated[str, Field(pattern=INNER_PATH)], ...] = ()  # In others' folders.
     releases: tuple[str, ...] = ()  # Those that may hold their takes, under any id.
 
 

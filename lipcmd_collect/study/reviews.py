@@ -1,10 +1,11 @@
 """Putting decisions about earlier takes on the record."""
 
 from collections.abc import Collection, Iterable
-from pathlib import PurePosixPath
+from pathlib import PureWindowsPath
 from typing import Literal
 
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.study.files import visible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
 from lipcmd_collect.study.ledger import Take, read_ledger
@@ -19,14 +20,18 @@ def find_session(study: Study, session: str) -> list[str]:
     return [
         each.id
         for each in participants(study, vacated=True)
-        if not each.withdrawn and (study.takes_folder(each.id) / f"{session}.jsonl").is_file()
+        if not each.withdrawn and f"{session}.jsonl" in visible(study.takes_folder(each.id))
     ]
 
 
 def session_named(reference: str) -> str:
     """The session that an id, or the path of a take, a journal or their folder, belongs to."""
-    path = PurePosixPath(reference.replace("\\", "/"))
+    path = PureWindowsPath(reference)  # Takes either slash.
     return (path.parent if path.suffix == ".wav" else path).name.partition(".")[0]
+
+
+def is_session(reference: str) -> bool:
+    return PureWindowsPath(reference).suffix in ("", ".jsonl")
 
 
 def find_takes(study: Study, *references: str) -> list[Take]:
@@ -37,8 +42,8 @@ def find_takes(study: Study, *references: str) -> list[Take]:
         if (session := session_named(reference)) not in sessions:
             ledgers = (read_ledger(study, id) for id in find_session(study, session))
             sessions[session] = [t for e in ledgers for t in e.takes if t.head.session == session]
-        name = PurePosixPath(reference.replace("\\", "/")).name
-        whole = name in (session, f"{session}.jsonl")
+        name = PureWindowsPath(reference).name
+        whole = is_session(reference)
         takes = [each for each in sessions[session] if whole or name in (each.id, each.record.file)]
         if not takes:
             raise UsageError(

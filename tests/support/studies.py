@@ -3,6 +3,7 @@
 import csv
 import json
 import shutil
+import zlib
 
 import numpy as np
 
@@ -40,7 +41,7 @@ def tone(frames, rate=44100, frequency_hz=20000, level=0.1, seed=0):
 def record(study, participant="p01", slots=None, *, simulated=False, redo=False, **verdict):
     """One session with a take for each slot. `verdict` may give `reasons` or `flags`."""
     with Store(study, participant, simulated=simulated) as store:
-        seed = len(store.ledger.takes)
+        seed = len(store.ledger.takes) + zlib.crc32(participant.encode())
         return [
             store.save(
                 slot, tone(study.protocol.take_frames, seed=seed + n), Verdict(**verdict), redo=redo
@@ -57,6 +58,10 @@ def as_after_a_crash(journal):
     """The journal of a session that was never closed."""
     journal.with_suffix(".closed").unlink()
     return journal
+
+
+def audio_of(study, participant):
+    return {path.read_bytes() for path in (study.recordings / participant).rglob("*.wav")}
 
 
 def merge(source, target):
