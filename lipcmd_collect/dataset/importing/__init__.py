@@ -1,0 +1,1 @@
+"""Bringing in recordings that were made elsewhere."""
