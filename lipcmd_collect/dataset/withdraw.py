@@ -61,8 +61,8 @@ def plan_withdrawal(study: Study, participant_id: str) -> Erasure:
     home = study.recordings / person.id
     plan.own = [path for path in remains(study, person) if path.parent == home]
     plan.takes = {p.name: sum(1 for _ in p.rglob("[!.]*.wav")) for p in plan.own if p.is_dir()}
-    copies = {*remains(study, person), *_copies(study, person, known)}.difference(plan.own)
-    plan.places = sorted(copies)
+    noted = (study.recordings / copy for stone in person.all(Withdrawal) for copy in stone.copies)
+    plan.places = sorted({*noted, *_copies(study, person, known)})
     plan.copies = [path for path in plan.places if path.exists()]
     # Tables and releases may know a session only as it was before it was reassigned.
     earlier = {path.stem for path in plan.places if path.suffix == ".jsonl"}
@@ -193,8 +193,7 @@ def _add_derived(study: Study, plan: Erasure) -> None:
 
 def _write_tombstones(study: Study, plan: Erasure) -> None:
     stones = find_participant(study, plan.participant).all(Withdrawal)
-    copies = {copy for stone in stones for copy in stone.copies}
-    copies.update(path.relative_to(study.recordings).as_posix() for path in plan.places)
+    copies = (path.relative_to(study.recordings).as_posix() for path in plan.places)
     for enrolment in sorted(plan.enrolments):
         stone = Withdrawal(
             participant=plan.participant,
