@@ -4,38 +4,25 @@ import asyncio
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
+import segno
 
+from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client
 from lipcmd_collect.controller.tui.app import ControllerApp
 from lipcmd_collect.controller.tui.fonts import font_for
+from lipcmd_collect.controller.tui.held_keys import HeldKeys
 from lipcmd_collect.controller.tui.lettering import big_lines
-from lipcmd_collect.controller.tui.session import KEY_REPEAT_SECONDS
+from lipcmd_collect.controller.tui.maps import WATERFALL_SECONDS
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.participants import consenting
+from tests.support.desk import Desk
 from tests.support.rig import recorder_on, simulator, until
 from tests.support.studies import make_study
 
 NO_PRACTICE = "[session]\npractice_takes = 0"
-
-
-class Desk:
-    def __init__(self, pilot):
-        self.app, self.press = pilot.app, pilot.press
-
-    def text(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
-
-    async def sees(self, text):
-        try:
-            await until(lambda: text in self.text(), 20)
-        except TimeoutError:
-            pytest.fail(f"{text!r} is not on the screen:\n{self.text()}")
-
-    async def space(self):
-        await asyncio.sleep(KEY_REPEAT_SECONDS)
-        await self.press("space")
 
 
 @asynccontextmanager
@@ -123,6 +110,102 @@ async def test_a_lost_connection_is_shown_and_mended(study, monkeypatch):
         async with recorder_on(study, port=urlsplit(url).port):
             await desk.sees("● connected")
             await desk.sees("consent: release")
+
+
+async def test_the_waterfall_flows_and_the_last_take_has_its_map_under_a_large_word(study):
+    study = make_study(study.root, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study, simulator(study, speed=10)) as recorder,
+        desk_at(recorder.url, "p01") as desk,
+    ):
+        await desk.sees("GET READY")
+        live, last = desk.app.screen.query("#live, #last")
+        assert not last.shades.size
+        await desk.space()
+        await until(lambda: live.shades.size and live.shades.max() > 60)
+        await desk.sees("✔ saved")
+        assert live.shades.shape == (68, WATERFALL_SECONDS * wire.PICTURE_FRAMES_A_SECOND)
+        assert desk.app.screen.query_one("BigWord").size.height >= 12
+        await desk.press("p")
+        await desk.sees("tone off")
+        await until(lambda: not live.shades.size)
+
+
+async def test_no_take_starts_while_the_waterfall_hides_the_word(study):
+    study = make_study(study.root, repetitions=1, extra=NO_PRACTICE)
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
+        await desk.sees("GET READY")
+        await desk.press("w", "h", "s")
+        await desk.sees("PLACE THE MICROPHONE")
+        await asyncio.sleep(0.5)
+        assert (recorder.state.phase, recorder.state.recent) == ("prompt", ())
+        await desk.space()
+        await desk.sees("Every slot is filled")
+
+
+async def test_warnings_are_shown_as_text_until_each_is_read(study):
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
+        await desk.sees("PRACTICE")
+        await desk.press("p")
+        await desk.sees("PAUSED")
+        recorder.state = recorder.state.model_copy(update={"warnings": ("[b]Louder", "[/Other")})
+        recorder.publish(recorder.state)
+        await desk.sees("! [b]Louder  (X shows 1 more)")
+        await desk.press("x")
+        await desk.sees("! [/Other")
+        await desk.press("x")
+        await until(lambda: "Other" not in desk.text())
+
+
+async def test_the_people_screen_says_what_is_wrong(study):
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p02") as desk:
+        await desk.sees('Nobody is enrolled as "p02"')
+        await desk.sees("consent: release")
+        async with desk_at(recorder.url) as watcher:
+            await watcher.sees("Another controller is in charge")
+        await desk.press("enter")
+        await desk.sees("PRACTICE")
+
+
+async def test_the_phones_code_is_shown_whole_until_the_phone_comes(study):
+    end, arrived = simulator(study), asyncio.Event()
+    end.patience_seconds, end.absent_message, opening = None, "No phone yet.", end.open
+
+    async def open_on_arrival():
+        await arrived.wait()
+        return await opening()
+
+    end.open = open_on_arrival
+    pages = {
+        name: f"https://192.168.1.20:8765/{name}?token={'x' * 43}" for name in ("phone", "screen")
+    }
+    async with recorder_on(study, end) as recorder, desk_at(recorder.url, pages=pages) as desk:
+        await desk.sees("No phone yet.")
+        await desk.sees("The phone's page")
+        code = np.array(segno.make_qr(pages["phone"], error="L").matrix)
+        region = desk.app.screen.query_one("#code").region
+        rows = desk.text().splitlines()[region.y : region.bottom]
+        drawn = [
+            [cell in ink for cell in row[: region.right]] for row in rows for ink in ("▀█", "▄█")
+        ]
+        np.testing.assert_array_equal(np.array(drawn)[:-1], np.pad(code, 2))
+        await desk.press("a")
+        await desk.sees("The screen's page")
+        arrived.set()
+        await desk.sees("Who is in the chair?")
+        assert "No phone yet." not in desk.text()
+
+
+@pytest.mark.parametrize("first_repeat", [0.2, 0.5, 0.66])
+def test_a_held_space_counts_once_however_late_it_first_repeats(first_repeat):
+    keys, times = HeldKeys(), [10, *np.arange(10 + first_repeat, 15, 0.09), 15.3]
+    assert [at for at in times if not keys.repeats("space", at)] == [10, 15.3]
+
+
+def test_a_held_arrow_repeats_and_a_held_skip_does_not():
+    keys, times = HeldKeys(), np.arange(0, 1, 0.04)
+    assert sum(not keys.repeats("s", at) for at in times) == 2
+    assert not any(keys.repeats("down", 1 + at) for at in times)
 
 
 @pytest.mark.parametrize("word", ["up", "have a good time", "привет", "ありがとう", "你好"])

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-from textual.app import App
 from textual.binding import Binding, BindingType
 
 from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client, Disconnected
+from lipcmd_collect.controller.tui.base import BaseApp
 from lipcmd_collect.controller.tui.enrol import EnrolScreen
 from lipcmd_collect.controller.tui.gauges import Heading
 from lipcmd_collect.controller.tui.messages import Send
+from lipcmd_collect.controller.tui.notices import Warnings
+from lipcmd_collect.controller.tui.pages import PagesScreen
 from lipcmd_collect.controller.tui.people import PeopleScreen
 from lipcmd_collect.controller.tui.session import SessionScreen
 from lipcmd_collect.errors import LinkError
@@ -18,13 +20,13 @@ from lipcmd_collect.errors import LinkError
 _DONE_SECONDS = 1.5
 
 
-class ControllerApp(App[None]):
-    TITLE = "lipcmd-collect"
+class ControllerApp(BaseApp):
     CSS_PATH = "app.tcss"
-    ENABLE_COMMAND_PALETTE = False
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "quit", show=False, priority=True),
         Binding("c,C", "control", show=False),
+        Binding("a,A", "pages", show=False),
+        Binding("x,X", "hide_warning", show=False),
     ]
 
     def __init__(
@@ -61,12 +63,25 @@ class ControllerApp(App[None]):
     async def action_control(self) -> None:
         await self._client.send(wire.Plain(type="control"))
 
+    def action_hide_warning(self) -> None:
+        if self._main:
+            self._main.query_one(Warnings).hide_first()
+
+    def action_pages(self) -> None:
+        if not (self._pages and self.state):
+            self.notify("The pages' addresses are in the recorder's terminal.")
+        elif self.screen is self._main:
+            if isinstance(self._main, SessionScreen):
+                self._main.hold()
+            self.push_screen(PagesScreen(self._pages, self.state))
+
     async def action_quit(self) -> None:
         """Let a take that has begun be saved. Asked twice, go at once."""
         state = self.state
         in_charge = state and state.controlling and self._connected
         if state and in_charge and state.prompt and not self._quitting:
             self._quitting = True
+            self.notify("Quitting once this take is saved.")
             await self._client.send(wire.Plain(type="pause"))
             return
         if in_charge:
@@ -90,20 +105,28 @@ class ControllerApp(App[None]):
                 self._draw()
             case wire.Level() if isinstance(self._main, SessionScreen):
                 self._main.show_level(event)
-            case wire.Taken(take=take) if take.id and self._takes_left:
-                self._takes_left -= 1
-                if not self._takes_left:
-                    await self.action_quit()
+            case wire.Taken():
+                await self._count(event)
             case wire.People() if isinstance(self._main, PeopleScreen):
                 enrolled = self.screen.enrolling if isinstance(self.screen, EnrolScreen) else None
                 if enrolled:
                     await self.pop_screen()
-                self._main.show(event, enrolled)
+                self._main.show_people(event, enrolled)
             case wire.Error() if event.code != "stale":
-                if isinstance(self.screen, EnrolScreen | PeopleScreen):
+                if isinstance(self.screen, EnrolScreen):
                     self.screen.refuse(event)
+                elif isinstance(self._main, PeopleScreen):
+                    self._main.refuse(event)
                 else:
                     self.notify(f"{event.cause}\n{event.remedy}", severity="error", markup=False)
+
+    async def _count(self, taken: wire.Taken) -> None:
+        if isinstance(self._main, SessionScreen):
+            self._main.show_take(taken)
+        if taken.take.id and self._takes_left:
+            self._takes_left -= 1
+            if not self._takes_left:
+                await self.action_quit()
 
     async def _enter(self, state: wire.State) -> None:
         before, self.state = self.state, state
@@ -115,10 +138,20 @@ class ControllerApp(App[None]):
         if moved:
             await self._change_screen(state)
         self._draw()
+        await self._follow_phone(state, moved=moved, was_away=not (before and before.device))
         if state.controlling and (moved or returned or not (before and before.controlling)):
             await self._take_charge(state)
         if state.phase == "done" and self._quit_when_done:
             self.set_timer(_DONE_SECONDS, self.action_quit)
+
+    async def _follow_phone(self, state: wire.State, *, moved: bool, was_away: bool) -> None:
+        """With no phone, each screen opens on the phone's code, which goes once it has come."""
+        if isinstance(self.screen, PagesScreen):
+            self.screen.show(state)
+            if state.device and was_away:
+                await self.pop_screen()
+        elif moved and "phone" in self._pages and not state.device:
+            await self.push_screen(PagesScreen(self._pages, state))
 
     async def _change_screen(self, state: wire.State) -> None:
         while len(self.screen_stack) > 1:
@@ -149,5 +182,8 @@ class ControllerApp(App[None]):
             heading.link = (
                 "● connected" if self.state.controlling else "◌ watching: C takes control"
             )
-        if isinstance(self._main, SessionScreen):
-            self._main.show(self.state, connected=self._connected)
+        state = self.state
+        if state.message and "phone" in self._pages:
+            state = state.model_copy(update={"message": f"{state.message}\nA shows its QR code."})
+        self._main.query_one(Warnings).show(state.warnings)
+        self._main.show(state, connected=self._connected)

@@ -19,14 +19,27 @@ class Cue:
     detail: str = ""
 
 
-def cue_for(state: wire.State, *, connected: bool = True) -> Cue:
+_PLACING = Cue(
+    "placing",
+    "PLACE THE MICROPHONE",
+    detail="Mouth a word, and move the microphone until that lights up the picture\n"
+    "while stillness leaves it dark. Up is towards the microphone. W goes back.",
+)
+
+
+def cue_for(state: wire.State, *, connected: bool = True, placing: bool = False) -> Cue:
     if not connected:
         detail = "The connection to the recorder is lost. Reconnecting…\nEvery saved take is safe."
         return Cue("fault", "✖  NO CONNECTION  ✖", detail=detail)
     if state.pause:
         title = _PAUSES.get(state.pause.kind, "‖  PAUSED  ‖")
         look = "fault" if state.pause.kind == "fault" else "rest"
-        return Cue(look, title, detail=f"{state.pause.message}\n\nPress Space to go on.")
+        way_on = "Press Space to go on." if state.controlling else ""
+        cause = "" if state.message.startswith(state.pause.message) else state.pause.message
+        parts = (cause, state.message, way_on)
+        return Cue(look, title, detail="\n\n".join(filter(None, parts)))
+    if placing and state.phase == "prompt":
+        return _PLACING
     if state.prompt:
         return _prompting(state, state.prompt)
     if state.phase == "checking":

@@ -21,6 +21,8 @@ screen says SPEAK, mouth the word once, silently, then keep still.
 [b]S[/]       Skip the word until the next session, or end practice
 [b]P[/]       Pause, and switch the tone off
 [b]N[/]       Write a note on the last saved take
+[b]W[/]       A large waterfall, to place the microphone by
+[b]A[/]       The addresses and QR codes of the web pages
 [b]C[/]       Take control from another controller
 [b]Esc[/]     End the session, and choose another participant
 [b]Q[/]       Quit; the next session goes on from here

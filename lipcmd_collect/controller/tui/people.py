@@ -14,13 +14,14 @@ from lipcmd_collect import wire
 from lipcmd_collect.controller.tui.enrol import EnrolScreen
 from lipcmd_collect.controller.tui.gauges import Heading
 from lipcmd_collect.controller.tui.messages import Send
+from lipcmd_collect.controller.tui.notices import Warnings
 
 
 class PeopleScreen(Screen[None]):
     AUTO_FOCUS = "#people"
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("e", "enrol", "Enrol"),
-        Binding("q", "app.quit", "Quit"),
+        Binding("e,E", "enrol", "Enrol"),
+        Binding("q,Q", "app.quit", "Quit"),
     ]
 
     def __init__(self, condition: str | None) -> None:
@@ -30,17 +31,32 @@ class PeopleScreen(Screen[None]):
 
     def compose(self) -> ComposeResult:
         yield Heading()
+        yield Warnings()
         with Vertical(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = (
                 "Who is in the chair?",
                 "↑ ↓ choose · Enter begins",
             )
+            yield Static(id="waiting", markup=False)
             yield OptionList(id="people", compact=True)
             yield Select[str]([], prompt="Every condition, in order", compact=True)
             yield Static(id="refusal", markup=False)
-        yield Footer()
+        yield Footer(compact=True)
 
-    def show(self, listing: wire.People, chosen: str | None = None) -> None:
+    def show(self, state: wire.State, *, connected: bool) -> None:
+        if not connected:
+            text = "The connection to the recorder is lost. Reconnecting…"
+        elif not state.controlling:
+            text = "Another controller is in charge. C takes control."
+        else:
+            text = state.message
+        waiting = self.query_one("#waiting", Static)
+        waiting.update(text)
+        waiting.display = bool(text)
+
+    def show_people(self, listing: wire.People, chosen: str | None = None) -> None:
+        if chosen:
+            self._say("")
         self._consent_text = listing.consent_text
         options = self.query_one("#people", OptionList).clear_options()
         options.add_options(Option(_line(person), person.id) for person in listing.people)
@@ -49,18 +65,29 @@ class PeopleScreen(Screen[None]):
         options.highlighted = ids.index(chosen) if chosen in ids else 0
         conditions = self.query_one(Select)
         conditions.display = len(listing.conditions) > 1
-        conditions.set_options((name, name) for name in listing.conditions)
-        if self._condition in listing.conditions:
-            conditions.value = self._condition
+        condition = conditions.selection or self._condition
+        conditions.set_options((Text(name), name) for name in listing.conditions)
+        if condition in listing.conditions:
+            conditions.value = condition
+        if conditions.display:
+            self.query_one(".dialog").border_subtitle = "↑ ↓ choose · Tab: condition · Enter begins"
 
     def refuse(self, error: wire.Error) -> None:
-        self.query_one("#refusal", Static).update(f"{error.cause}\n{error.remedy}")
+        self._say(f"✖ {error.cause}\n{error.remedy}")
+
+    def _say(self, refusal: str) -> None:
+        line = self.query_one("#refusal", Static)
+        line.update(refusal)
+        line.display = bool(refusal)
+
+    def on_select_changed(self) -> None:
+        self.query_one("#people").focus()
 
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if event.option.id is None:
             self.action_enrol()
             return
-        self.query_one("#refusal", Static).update("")
+        self._say("")
         condition = self.query_one(Select).selection
         self.post_message(
             Send(wire.Open(participant=event.option.id, condition=condition, guided=True))

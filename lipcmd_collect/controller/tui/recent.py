@@ -2,32 +2,39 @@
 
 from collections.abc import Sequence
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual.reactive import reactive
 from textual.widget import Widget
 
 from lipcmd_collect import wire
+from lipcmd_collect.controller.tui.verdicts import figures_line, verdict_parts
 
 
 class RecentTakes(Widget):
+    """The newest is at the top, beside its map."""
+
     takes: reactive[Sequence[wire.Outcome]] = reactive(())
 
     def render(self) -> Text:
-        newest_first = list(reversed(self.takes))[: self.content_size.height]
-        if not newest_first:
+        width, height = self.content_size
+        shown = list(reversed(self.takes))[:height]
+        if not shown:
             return Text("No takes yet.", "dim")
-        return Text("\n", no_wrap=True, overflow="ellipsis").join(map(_line, newest_first))
+        names = [_name(take) for take in shown]
+        room = min(max(cell_len(name.plain) for name in names), max(width // 2, width - 28))
+        lines = []
+        for take, name in zip(shown, names, strict=True):
+            sign, words = verdict_parts(take.reasons, take.flags, "saved" if take.id else "good")
+            name.truncate(room, overflow="ellipsis", pad=True)
+            lines.append(Text(" ").join([sign, name, words]))
+        lines[0].stylize("bold")
+        if height > 5 and (figures := figures_line(shown[0].figures)):
+            lines.insert(1, Text(f"  {figures}", "dim"))
+        for line in lines:
+            line.truncate(width, overflow="ellipsis")
+        return Text("\n").join(lines[:height])
 
 
-def _line(take: wire.Outcome) -> Text:
-    faults = ", ".join((*take.reasons, *take.flags)).replace("_", " ")
-    if take.status == "rejected":
-        sign, verdict, style = "✖", f"rejected: {faults}", "#ff7b72"
-    elif take.flags:
-        sign, verdict, style = "?", f"doubted: {faults}", "#e3b341"
-    else:
-        sign, verdict, style = "✔", "saved" if take.id else "good", "#56d364"
-    name = Text(take.word)
-    name.append(f" #{take.repetition}" if take.id else " (practice)", "dim")
-    name.truncate(22, overflow="ellipsis", pad=True)
-    return Text.assemble((f"{sign} ", style), name, " ", (verdict, style))
+def _name(take: wire.Outcome) -> Text:
+    return Text.assemble(take.word, (f" #{take.repetition}" if take.id else " (practice)", "dim"))

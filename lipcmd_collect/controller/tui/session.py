@@ -1,6 +1,5 @@
 """The screen of a running session."""
 
-import time
 from typing import ClassVar, Literal
 
 from rich.text import Text
@@ -14,12 +13,11 @@ from lipcmd_collect import wire
 from lipcmd_collect.controller.tui.cue import cue_for
 from lipcmd_collect.controller.tui.dialogs import HelpScreen, NoteScreen
 from lipcmd_collect.controller.tui.gauges import Heading, ProgressLine
+from lipcmd_collect.controller.tui.maps import MapView, Waterfall, shades_in
 from lipcmd_collect.controller.tui.messages import Send
+from lipcmd_collect.controller.tui.notices import Warnings
 from lipcmd_collect.controller.tui.recent import RecentTakes
 from lipcmd_collect.controller.tui.stage import Stage
-
-# A held key repeats faster than this, and would start each word before it could be read.
-KEY_REPEAT_SECONDS = 0.15
 
 _HINTS = {"prompt": "Space records", "speak": "Enter ends the take"}
 
@@ -34,6 +32,7 @@ class SessionScreen(Screen[None]):
         Binding("s,S", "skip", "Skip"),
         Binding("p,P", "pause", "Pause"),
         Binding("n,N", "note", "Note"),
+        Binding("w,W", "place", "Waterfall"),
         Binding("question_mark", "help", "Help"),
         Binding("q,Q", "app.quit", "Quit"),
         Binding("escape", "leave", "End session", show=False),
@@ -44,25 +43,34 @@ class SessionScreen(Screen[None]):
         self.state = state
         self.hands_free = hands_free
         self._started: str | None = None
-        self._pressed_at = 0.0
+        self._connected = True
+        self._placing = False  # The waterfall has the stage, and no take starts.
         self._leaving = False
 
     def compose(self) -> ComposeResult:
         yield Heading()
+        yield Warnings()
         yield Stage()
         yield ProgressLine()
         with Horizontal(id="takes"):
-            yield RecentTakes()
+            live, last = Waterfall(id="live"), MapView(id="last")
+            live.border_title, last.border_title = "live", "last take"
+            yield from (live, last, RecentTakes())
         yield Footer(compact=True)
 
     def show(self, state: wire.State, *, connected: bool) -> None:
-        self.state = state
-        self.query_one(Stage).show(cue_for(state, connected=connected))
+        if state.pause and state.pause != self.state.pause:
+            self._placing = False
+        self.state, self._connected = state, connected
+        self.query_one(Stage).show(cue_for(state, connected=connected, placing=self._placing))
+        self.query_one("#takes").display = not self._placing
         self.query_one(RecentTakes).takes = state.recent
         line = self.query_one(ProgressLine)
         line.progress = state.progress
         if not (connected and (state.prompt or state.phase == "checking")):
             line.tone_dbfs = None
+            for waterfall in self.query(Waterfall):
+                waterfall.clear()
         if not connected:
             self._started = None
         elif self._leaving and not state.prompt:
@@ -75,15 +83,34 @@ class SessionScreen(Screen[None]):
 
     def show_level(self, level: wire.Level) -> None:
         self.query_one(ProgressLine).tone_dbfs = level.tone_dbfs
+        for waterfall in self.query(Waterfall):
+            waterfall.add(level.picture)
+
+    def show_take(self, taken: wire.Taken) -> None:
+        self.query_one("#last", MapView).show(shades_in(taken.picture))
+
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self._start_hands_free)
 
     def action_go(self) -> None:
-        before, self._pressed_at = self._pressed_at, time.monotonic()
-        if self._pressed_at - before < KEY_REPEAT_SECONDS:
-            return
-        if self.state.phase == "paused":
+        if self._placing:
+            self.action_place()
+        elif self.state.phase == "paused":
             self.action_order("resume")
         elif self.state.phase == "prompt" and self.state.prompt:
             self.post_message(Send(wire.Start(prompt=self.state.prompt)))
+
+    def action_place(self) -> None:
+        state = self.state
+        self._placing = not self._placing and state.phase != "done"
+        if state.controlling and self._placing and state.pause:
+            self.action_order("resume")
+        elif state.controlling and not self._placing and state.phase == "prompt":
+            # The microphone has moved, so the tone and the stillness are measured anew.
+            self._started = state.prompt.id if state.prompt else None
+            self.action_order("pause")
+            self.action_order("resume")
+        self.show(state, connected=self._connected)
 
     def action_hands_free(self) -> None:
         self.hands_free = not self.hands_free
@@ -104,7 +131,7 @@ class SessionScreen(Screen[None]):
             self.post_message(Send(wire.Redo(slot=slot)))
 
     def action_skip(self) -> None:
-        if self.state.prompt:
+        if self.state.prompt and not self._placing:
             self.post_message(Send(wire.Skip(prompt=self.state.prompt)))
 
     def action_note(self) -> None:
@@ -117,21 +144,23 @@ class SessionScreen(Screen[None]):
             if text and take.id:
                 self.post_message(Send(wire.Note(take=take.id, text=text)))
 
-        self._hold()
+        self.hold()
         self.app.push_screen(NoteScreen(take), save)
 
     def action_help(self) -> None:
-        self._hold()
+        self.hold()
         self.app.push_screen(HelpScreen())
 
     def action_leave(self) -> None:
-        if self.state.prompt:  # Pausing first lets a take that has begun be saved.
+        if self._placing:
+            self.action_place()
+        elif self.state.prompt:  # Pausing first lets a take that has begun be saved.
             self._leaving = self.state.controlling
             self.action_order("pause")
         else:
             self.action_order("close")
 
-    def _hold(self) -> None:
+    def hold(self) -> None:
         """No word may be recorded while a window hides it."""
         if self.state.controlling and (self.hands_free or self.state.phase == "ready"):
             self.action_order("pause")
@@ -139,14 +168,18 @@ class SessionScreen(Screen[None]):
     def _show_mode(self) -> None:
         stage, prompt = self.query_one(Stage), self.state.prompt
         stage.border_subtitle = _HINTS.get(self.state.phase, "")
-        if self.hands_free:
+        if self._placing:
+            stage.border_subtitle = "no take will start"
+            prompt = None if self.state.phase == "prompt" else prompt
+        elif self.hands_free:
             stage.border_subtitle = "hands-free"
         repetition = f" · #{prompt.repetition}" if prompt and prompt.repetition else ""
         stage.border_title = Text(prompt.word + repetition) if prompt else ""
 
     def _start_hands_free(self) -> None:
         state = self.state
-        due = self.hands_free and self.is_active and state.controlling and state.phase == "prompt"
+        word_is_seen = self.app.screen is self and not self._placing and self._connected
+        due = self.hands_free and word_is_seen and state.controlling and state.phase == "prompt"
         if due and state.prompt and state.prompt.id != self._started:
             self._started = state.prompt.id
             self.post_message(Send(wire.Start(prompt=state.prompt, hands_free=True)))

@@ -6,6 +6,7 @@ from textual.widgets import Static
 
 from lipcmd_collect.controller.tui.big_word import BigWord
 from lipcmd_collect.controller.tui.cue import Cue
+from lipcmd_collect.controller.tui.maps import Waterfall
 
 
 class Stage(Vertical):
@@ -14,6 +15,7 @@ class Stage(Vertical):
     def compose(self) -> ComposeResult:
         yield Static(id="banner", markup=False)
         yield BigWord()
+        yield Waterfall()
         yield Static(id="detail", markup=False)
 
     def show(self, cue: Cue) -> None:

@@ -1,0 +1,78 @@
+"""The addresses of the recorder's web pages, as QR codes."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+import segno
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import ModalScreen
+from textual.widgets import Static
+
+from lipcmd_collect import wire
+
+_PURPOSES = {
+    "phone": "Scan this with the phone that is to record, on the same network. "
+    "Accept the certificate, then tap to start.",
+    "screen": "Open this on a screen that faces the participant. It shows the prompts.",
+}
+_QUIET_MODULES = 2  # Half of the standard's margin, so that the code fits in 24 rows.
+
+
+class PagesScreen(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape,enter,space", "dismiss"),
+        Binding("a,A,tab", "next"),
+        Binding("q,Q", "app.quit"),
+    ]
+
+    def __init__(self, pages: Mapping[str, str], state: wire.State) -> None:
+        super().__init__()
+        self._pages = sorted(pages.items())  # The phone's comes first.
+        self._state = state
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="pages"):
+            yield Static(id="code")
+            yield Static(id="about")
+
+    def on_mount(self) -> None:
+        self.show(self._state)
+
+    def on_resize(self) -> None:
+        self.show(self._state)
+
+    def action_next(self) -> None:
+        self._pages.append(self._pages.pop(0))
+        self.show(self._state)
+
+    def show(self, state: wire.State) -> None:
+        self._state = state
+        name, url = self._pages[0]
+        lines = qr_lines(url)
+        fits = len(lines) <= self.size.height
+        code = self.query_one("#code", Static)
+        code.update(Text("\n".join(lines), no_wrap=True))
+        code.display = fits
+        other = f"A shows the {self._pages[1][0]}'s page. " if len(self._pages) > 1 else ""
+        parts = [
+            Text(f"The {name}'s page", "bold"),
+            Text(_PURPOSES[name] if fits else "Make this window taller to see the QR code."),
+            Text(url, "#58a6ff", overflow="fold"),
+            Text(state.message if name == "phone" else "", "#e3b341"),
+            Text(f"{other}Esc closes.", "dim"),
+        ]
+        self.query_one("#about", Static).update(Text("\n\n").join(filter(None, parts)))
+
+
+def qr_lines(url: str) -> list[str]:
+    """Dark modules are ink, two to a cell."""
+    code = segno.make_qr(url, error="L")
+    rows = [list(row) for row in code.matrix_iter(border=_QUIET_MODULES)]
+    rows.append([0] * len(rows))  # A code's side is odd.
+    return [
+        "".join(" ▀▄█"[upper + 2 * lower] for upper, lower in zip(*pair, strict=True))
+        for pair in zip(rows[::2], rows[1::2], strict=True)
+    ]
