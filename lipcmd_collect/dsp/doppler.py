@@ -71,7 +71,7 @@ def _analyse(
     finish: Callable[[Spectra], NDArray[Any]],
     kind: type[_Value],
 ) -> NDArray[_Value]:
-    audio = _audio(samples)
+    audio: NDArray[Any] = _audio(samples)
     hop = len(factors.basis)
     frames = max(audio.shape[-1] // hop - HOPS_A_WINDOW + 1, 0)
     out = np.empty((*audio.shape[:-1], ROWS, frames), kind)

@@ -1,0 +1,24 @@
+"""Finding the tone in a recording that says nothing of it."""
+
+import numpy as np
+
+from lipcmd_collect.dsp.doppler import HALF_BAND_HZ
+from lipcmd_collect.dsp.units import Samples, amplitude
+
+LOWEST_HZ = 12000  # Above the harmonics of voices and hum.
+_LEAST_PROMINENCE = amplitude(20)  # Over the noise in its band. Noise alone stays under 15 dB.
+_PIECES = 9
+
+
+def find_carrier(samples: Samples, rate: int) -> int | None:
+    """The strongest high tone that lasts, to the nearest hertz."""
+    size = min(len(samples), rate)
+    starts = np.unique(np.linspace(0, len(samples) - size, _PIECES, dtype=int))
+    pieces = np.stack([samples[start : start + size] for start in starts]) * np.hanning(size)
+    spectrum = np.median(np.abs(np.fft.rfft(pieces, rate)), axis=0)  # One bin to the hertz.
+    band = spectrum[LOWEST_HZ : rate // 2 - HALF_BAND_HZ]
+    if not band.size:
+        return None
+    peak = int(band.argmax())
+    noise = np.median(band[max(peak - 500, 0) : peak + 500])
+    return LOWEST_HZ + peak if band[peak] > _LEAST_PROMINENCE * noise else None
