@@ -2,8 +2,7 @@
 
 import { $, write } from "./page.js";
 
-const SMALLEST_PX = 10;
-const LEGIBLE_PX = 32; // A word is broken across lines sooner than drawn smaller.
+const SMALLEST_PX = 14;
 
 export function drawCue({ look, sign, title, detail, word }) {
   const changed = $("word").textContent !== word;
@@ -24,7 +23,7 @@ function fit() {
     return word.scrollWidth <= frame.clientWidth && word.offsetHeight <= frame.clientHeight;
   };
   word.style.overflowWrap = "normal";
-  if (!fits(LEGIBLE_PX)) word.style.overflowWrap = "anywhere";
+  if (!fits(SMALLEST_PX)) word.style.overflowWrap = "anywhere";
   let [low, high] = [SMALLEST_PX, frame.clientHeight];
   while (high - low > 1) {
     const size = (low + high) / 2;

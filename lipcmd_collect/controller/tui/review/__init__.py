@@ -1,0 +1,1 @@
+"""Browsing a study's takes, to reject or restore them."""

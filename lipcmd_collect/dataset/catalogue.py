@@ -1,0 +1,69 @@
+"""Every take on record, current or not, for people to look through."""
+
+import hashlib
+from typing import Literal, NamedTuple
+
+from lipcmd_collect.dataset.problems import SET_ASIDE
+from lipcmd_collect.dsp.shades import Shades, shades_of
+from lipcmd_collect.dsp.units import Samples
+from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.errors import DataError
+from lipcmd_collect.study import wav
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import Ledger, Take
+
+Fate = Literal["current", "replaced", "rejected", "rejected in review", "set aside"]
+
+
+class Card(NamedTuple):
+    """A take, and what has become of it."""
+
+    take: Take
+    fate: Fate
+    notes: tuple[str, ...]
+
+    @property
+    def verdict(self) -> Verdict:
+        record = self.take.record
+        return Verdict(record.reasons, record.flags, record.figures)
+
+
+def cards(ledger: Ledger) -> list[Card]:
+    """In the order in which they were recorded."""
+    current = {
+        id(take) for kind in (False, True) for take in ledger.current(simulated=kind).values()
+    }
+    notes: dict[str, tuple[str, ...]] = {}
+    for note in ledger.notes:
+        notes[note.take] = (*notes.get(note.take, ()), note.text)
+    return [
+        Card(take, "current" if id(take) in current else _fate(take), notes.get(take.id, ()))
+        for take in ledger.takes
+    ]
+
+
+def samples_of(study: Study, take: Take) -> Samples:
+    """Only the audio that the journal vouches for."""
+    if not take.path:
+        raise DataError(f"Take {take.id} has no audio.", "It was rejected before any was cut.")
+    if not (path := study.root / take.path).is_file():
+        raise DataError(f"{take.path} is missing.", SET_ASIDE)
+    data = path.read_bytes()
+    if hashlib.sha256(data).hexdigest() != take.record.sha256:
+        raise DataError(f"{take.path} has changed since it was recorded.", SET_ASIDE)
+    return wav.decode(data)
+
+
+def shades_of_take(study: Study, take: Take) -> Shades:
+    settings = take.head.settings
+    return shades_of(samples_of(study, take), settings.sample_rate, settings.tone.frequency_hz)
+
+
+def _fate(take: Take) -> Fate:
+    if take.usable:
+        return "replaced"
+    if take.record.status == "rejected":
+        return "rejected"
+    return (
+        "set aside" if take.review and take.review.action == "set_aside" else "rejected in review"
+    )

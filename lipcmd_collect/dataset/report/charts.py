@@ -1,0 +1,152 @@
+"""The report's tables and charts, as numbers. The page only lays them out."""
+
+import io
+import math
+from base64 import b64encode
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from lipcmd_collect.dataset.catalogue import shades_of_take
+from lipcmd_collect.dataset.report.tally import PersonTally
+from lipcmd_collect.dsp.doppler import ROWS
+from lipcmd_collect.dsp.shades import COLOURS, fitted
+from lipcmd_collect.errors import DataError
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import Take
+from lipcmd_collect.study.protocol import Protocol
+
+_TONE_POINTS = 100  # For one participant, however many takes.
+_LOWEST_TONE_DBFS = -90  # One silent take must not flatten everyone's line.
+_MOST_MAP_COLUMNS = 300
+
+
+class Axis(NamedTuple):
+    ticks: list[float]
+
+    @classmethod
+    def covering(cls, low: float, high: float, most_steps: int) -> "Axis":
+        least = (high - low) / most_steps
+        step = next(
+            size
+            for size in (n * 10.0**power for power in range(-2, 9) for n in (1, 2, 5))
+            if size >= least
+        )
+        first, last = math.floor(low / step), math.ceil(high / step)
+        return cls([round(n * step, 2) for n in range(first, max(last, first + 1) + 1)])
+
+    def down(self, value: float) -> float:
+        """How far from the top, in hundredths."""
+        share = (self.ticks[-1] - value) / (self.ticks[-1] - self.ticks[0])
+        return round(100 * min(max(share, 0), 1), 1)
+
+
+class Box(NamedTuple):
+    word: str
+    takes: int
+    seconds: list[float]  # The 5th, 25th, 50th, 75th and 95th percentiles.
+
+
+class Boxes(NamedTuple):
+    axis: Axis
+    boxes: list[Box]
+    median: float
+
+
+def boxes(seconds: Mapping[str, Sequence[float]], words: Sequence[str]) -> Boxes | None:
+    found = [
+        Box(word, len(seconds[word]), np.percentile(seconds[word], (5, 25, 50, 75, 95)).tolist())
+        for word in words
+        if seconds.get(word)
+    ]
+    if not found:
+        return None
+    median = float(np.median(np.concatenate(list(seconds.values()))))
+    return Boxes(Axis.covering(0, max(box.seconds[-1] for box in found), 6), found, median)
+
+
+class Trace(NamedTuple):
+    """One participant's tone, take by take. Places are in hundredths of the chart."""
+
+    person: PersonTally
+    median_dbfs: float
+    line: str
+    band: str
+    session_starts: list[float]
+
+
+def tone_traces(people: Iterable[PersonTally]) -> tuple[Axis, list[Trace]] | None:
+    """All on one axis."""
+    measured = [
+        (person, np.maximum(tones, _LOWEST_TONE_DBFS))
+        for person in people
+        if (tones := [tone for session in person.sessions for tone in session.tones_dbfs])
+    ]
+    if not measured:
+        return None
+    everyone = np.concatenate([tones for _, tones in measured])
+    axis = Axis.covering(everyone.min() - 1, everyone.max() + 1, 3)
+    return axis, [_trace(person, tones, axis) for person, tones in measured]
+
+
+def _trace(person: PersonTally, tones: np.ndarray, axis: Axis) -> Trace:
+    runs = np.array_split(tones, min(_TONE_POINTS, len(tones)))
+    runs *= 1 + (len(runs) == 1)  # A line needs two points.
+
+    def points(levels: Iterable[float]) -> list[str]:
+        return [f"{100 * n / (len(runs) - 1):.1f},{axis.down(y)}" for n, y in enumerate(levels)]
+
+    ends = accumulate(len(session.tones_dbfs) for session in person.sessions)
+    return Trace(
+        person,
+        float(np.median(tones)),
+        " ".join(points(np.sort(run)[len(run) // 2] for run in runs)),
+        " ".join([*points(map(max, runs)), *reversed(points(map(min, runs)))]),
+        sorted({round(100 * end / len(tones), 1) for end in ends if 0 < end < len(tones)}),
+    )
+
+
+class SampleCounts(NamedTuple):
+    """A row of the paper's table 2. Each list is for training, then testing."""
+
+    group: str
+    words: int
+    each: list[tuple[int, int]]  # The fewest and the most that a participant has.
+    everyone: list[int]
+
+
+def sample_counts(protocol: Protocol, people: Iterable[PersonTally]) -> list[SampleCounts]:
+    groups: dict[str, set[str]] = {}
+    for word in sorted(protocol.words, key=lambda word: word.syllables or 0):
+        if word.syllables:
+            name = f"{word.syllables} syllable{'s' * (word.syllables > 1)}"
+            groups.setdefault(name, set()).add(word.text)
+    for word in protocol.words:
+        if word.confusable_with:
+            groups.setdefault("Confusable words", set()).update((word.text, word.confusable_with))
+    groups["All words"] = set(protocol.labels)
+    begun, rows = [person for person in people if person.sides], []
+    for group, words in groups.items():
+        sides = [
+            [sum(person.sides[word, test] for word in words) for person in begun] or [0]
+            for test in (False, True)
+        ]
+        each = [(min(counts), max(counts)) for counts in sides]
+        rows.append(SampleCounts(group, len(words), each, list(map(sum, sides))))
+    return rows
+
+
+def map_address(study: Study, take: Take) -> str | None:
+    """A take's map as a data: address, unless its file is damaged."""
+    try:
+        shades = shades_of_take(study, take)
+    except DataError:
+        return None
+    columns = min(max(shades.shape[1], 1), _MOST_MAP_COLUMNS)
+    image = Image.fromarray(fitted(shades, ROWS, columns)[::-1].copy())
+    image.putpalette(COLOURS.tobytes())
+    image.save(buffer := io.BytesIO(), "PNG")
+    return f"data:image/png;base64,{b64encode(buffer.getvalue()).decode()}"

@@ -1,0 +1,66 @@
+"""Writing the report: one file that needs no network and runs no script."""
+
+from collections import Counter
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+import jinja2
+
+from lipcmd_collect import __version__
+from lipcmd_collect.dataset.report import charts
+from lipcmd_collect.dataset.report.tally import Tally, tally
+from lipcmd_collect.dsp.shades import BRIGHTEST_DB, COLOURS, DARKEST_DB
+from lipcmd_collect.dsp.verdict import FLAGS, REASONS
+from lipcmd_collect.study.derived import register_derived
+from lipcmd_collect.study.files import write_durably
+from lipcmd_collect.study.folder import Study
+
+MOST_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
+
+
+def write_report(study: Study, path: Path) -> Tally:
+    found = tally(study)
+    page = _environment().get_template("page.html").render(_contents(study, found))
+    register_derived(study.root, path, "report", (person.id for person in found.people))
+    write_durably(path, page.encode())
+    return found
+
+
+def _contents(study: Study, found: Tally) -> dict[str, object]:
+    protocol, sessions = study.protocol, found.sessions
+    words = protocol.active_words[:MOST_WORDS_DRAWN]
+    lengths_vary = len({length for each in found.lengths.values() for length in each}) > 1
+    movements = charts.boxes(found.movements, words)
+    return {
+        "name": study.name,
+        "protocol": protocol,
+        "tally": found,
+        "words": words,
+        "sessions": sessions,
+        "slots_a_word": sum(map(protocol.repetitions_in, protocol.conditions)),
+        "filled": sum(person.by_word.total() for person in found.people),
+        "seconds": sum(map(sum, found.lengths.values())),
+        "outcomes": sum((session.outcomes for session in sessions), Counter[str]()),
+        "causes": sum((session.causes for session in sessions), Counter[str]()),
+        "advice": REASONS | FLAGS | {"review": "A person rejected it afterwards."},
+        "tones": charts.tone_traces(found.people),
+        "movements": movements,
+        "lengths": charts.boxes(found.lengths, words) if lengths_vary or not movements else None,
+        "sample_counts": charts.sample_counts(protocol, found.people),
+        "map_address": partial(charts.map_address, study),
+        "scale": (DARKEST_DB, BRIGHTEST_DB, [f"#{rgb.tobytes().hex()}" for rgb in COLOURS[::17]]),
+        "made": f"{date.today()} by lipcmd-collect {__version__}",
+    }
+
+
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"n": "{:,}".format, "spelled": lambda code: code.replace("_", " ")}
+    return environment
