@@ -1,5 +1,186 @@
-"""Commands of the optional extra `models`."""
+"""The paper's pipeline, from features to a trained model."""
 
-from collections.abc import Callable
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import typer
+
+from lipcmd_collect.cli.benching import bench
+from lipcmd_collect.cli.experiments import (
+    SIMULATED,
+    Learning,
+    OutOption,
+    SchemeOption,
+    Source,
+    watch_of,
+)
+from lipcmd_collect.cli.groups import spread
+from lipcmd_collect.cli.options import JsonOption
+from lipcmd_collect.cli.output import count, meter, remark, show
+from lipcmd_collect.cli.recognizing import recognize
+
+if TYPE_CHECKING:
+    from lipcmd_collect.models.runs import Trained
+
+ResumeOption = Annotated[
+    bool, typer.Option(help="Go on with the same training, if it was stopped.")
+]
+CheckpointOption = Annotated[
+    int, typer.Option(metavar="N", min=0, help="The time between checkpoints.")
+]
+CHECKPOINT_SECONDS = 60
+
+
+class Kind(StrEnum):
+    GRADIENT = "gradient"
+    FREQUENCY = "frequency"
+    BASEBAND = "baseband"
+
+
+@spread
+def features(
+    source: Source,
+    kind: Annotated[
+        Kind, typer.Option(case_sensitive=False, help="68 x 300, 485, or 2 x 600 numbers a take.")
+    ] = Kind.GRADIENT,
+    out: OutOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Export the gradient matrices and labels as NumPy files."""
+    from lipcmd_collect.models.arrays import FILES, export_features
+
+    dataset = source.open()
+    folder, shape = export_features(dataset, kind.value, out, meter)
+    takes = count(shape[0], "simulated take" if dataset.simulated else "take")
+    show(
+        json,
+        {
+            "path": str(folder.absolute()),
+            "kind": kind,
+            "takes": shape[0],
+            "shape": shape,
+            "dataset": dataset.name,
+            "simulated": dataset.simulated,
+        },
+        f"Wrote the {kind} features of {takes}, {' x '.join(map(str, shape[1:]))} each, to\n"
+        f"{folder}: {', '.join(FILES)}",
+    )
+
+
+@spread
+def train(
+    source: Source,
+    learning: Learning,
+    model: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="lipreader, compact, or another network that bench has."),
+    ] = "lipreader",
+    scheme: SchemeOption = "paper",
+    fold: Annotated[str | None, typer.Option(metavar="NAME", help="The scheme's fold.")] = None,
+    out: OutOption = None,
+    resume: ResumeOption = True,
+    checkpoint_seconds: CheckpointOption = CHECKPOINT_SECONDS,
+    json: JsonOption = False,
+) -> None:
+    """Train LipReader or another network, and export it."""
+    from lipcmd_collect.models.catalogue import NETWORKS, model_named
+    from lipcmd_collect.models.choice import one_fold
+    from lipcmd_collect.models.extras import need_extra
+
+    need_extra("models", "train")
+    model, wishes, dataset = model_named(model, NETWORKS), learning.wishes(), source.open()
+    chosen = one_fold(dataset.folds(scheme), fold)
+
+    from lipcmd_collect.models.runs import Job, carry_out
+    from lipcmd_collect.models.team import together
+
+    job = Job(dataset, chosen, model, wishes, None, out, resume, checkpoint_seconds)
+    with together(learning.device) as team:
+        trained = carry_out(job, team, watch_of(team))
+    if trained:
+        text = f"Accuracy on {count(trained.after.takes, 'test take')}: {trained.after}"
+        _show_trained(trained, json, {"scheme": scheme, "processes": team.size}, text)
+
+
+@spread
+def finetune(
+    source: Source,
+    learning: Learning,
+    model: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="The model to adapt. Default: the last that `train` made."
+        ),
+    ] = None,
+    shots: Annotated[int, typer.Option(metavar="N", min=1, help="Takes of each word.")] = 6,
+    out: OutOption = None,
+    resume: ResumeOption = True,
+    checkpoint_seconds: CheckpointOption = CHECKPOINT_SECONDS,
+    json: JsonOption = False,
+) -> None:
+    """Adapt a model to a new person, distance or device.
+
+    Unless some are named, it adapts to the people and conditions that are new to the model.
+    """
+    from lipcmd_collect.models.extras import need_extra
+
+    need_extra("models", "finetune")
+    wishes, target = learning.wishes(), source.open()
+
+    from lipcmd_collect.models import adapting
+    from lipcmd_collect.models.runs import Job, carry_out, read_base
+    from lipcmd_collect.models.team import together
+
+    base = read_base(model) if model else adapting.newest_base(target)
+    if not (source.participant or source.condition):
+        target = adapting.default_target(target, base)
+    fold = adapting.few_shots(target, base, shots)
+    people = sorted({row.participant for row in target.rows})
+    conditions = sorted({row.condition for row in target.rows})
+    new = bool(len(adapting.unseen(target, base)))
+    job = Job(target, fold, base.run.card.model, wishes, base, out, resume, checkpoint_seconds)
+    with together(learning.device) as team:
+        if team.leads:
+            remark(
+                f"Adapting {base.folder.name} to {', '.join(people)} ({', '.join(conditions)})."
+                + "\nIt has learned from them already, so expect little change." * (not new)
+            )
+        trained = carry_out(job, team, watch_of(team))
+    if trained and trained.before:
+        record = {
+            "before": trained.before.accuracy,
+            "before_interval": trained.before.interval,
+            "after": trained.after.accuracy,
+            "base": str(base.folder.absolute()),
+            "participants": people,
+            "conditions": conditions,
+            "new_to_base": new,
+        }
+        text = (
+            f"Accuracy on {count(trained.after.takes, 'test take')}\n"
+            f"  before: {trained.before}\n  after:  {trained.after}"
+        )
+        _show_trained(trained, json, record, text)
+
+
+def _show_trained(trained: "Trained", as_json: bool, more: dict[str, object], text: str) -> None:
+    from lipcmd_collect.models.places import MODEL_FILE
+
+    card, recipe = trained.run.card, trained.run.recipe
+    record = {
+        **card.model_dump(include={"model", "features", "dataset", "simulated", "seed"}),
+        **trained.after.record(),
+        "train": recipe.takes,
+        "epochs": recipe.epochs,
+        "path": str(trained.folder.absolute()),
+        "onnx": str(trained.folder.absolute() / MODEL_FILE),
+    }
+    show(
+        as_json,
+        record | more,
+        f"{text}\n" + f"{SIMULATED}\n" * card.simulated + f"Model: {trained.folder}",
+    )
+
+
+COMMANDS = (features, bench, train, finetune, recognize)

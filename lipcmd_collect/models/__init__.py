@@ -1,0 +1,1 @@
+"""The LIPCMD paper's pipeline: features, classifiers, LipReader, training and recognition."""

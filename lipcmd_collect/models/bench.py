@@ -1,0 +1,139 @@
+"""The benchmark: each model on each fold of a scheme, before and after a few shots."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import groupby
+
+from lipcmd_collect.dataset.api import Dataset
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.schemes import Fold
+from lipcmd_collect.models.catalogue import CLASSIFIERS, NETWORKS, VECTORS, Features, Vector
+from lipcmd_collect.models.choice import shuffled, words_in
+from lipcmd_collect.models.matrix import Matrix
+from lipcmd_collect.models.recipe import Wishes
+from lipcmd_collect.models.results import Result
+from lipcmd_collect.models.scores import answered
+from lipcmd_collect.study.progress import Meter, unmetered
+
+
+@dataclass
+class Bench:
+    dataset: Dataset
+    folds: Sequence[Fold]
+    wishes: Wishes = field(default_factory=Wishes)
+    shots: Sequence[int] = ()
+    shuffle_labels: bool = False
+    device: str = "auto"
+    meter: Meter = unmetered
+    _matrices: dict[Features, Matrix] = field(default_factory=dict, init=False)
+
+    def run(self, models: Sequence[str]) -> Iterator[Result]:
+        """The quick models first."""
+        if classifiers := [name for name in models if name in CLASSIFIERS]:
+            for vector in VECTORS:
+                for folds in self._by_training():
+                    yield from self._classify(classifiers, vector, folds)
+        for name in models:
+            if name in NETWORKS:
+                for folds in self._by_training():
+                    yield from self._learn(name, folds)
+
+    def _classify(
+        self, names: Sequence[str], vector: Vector, folds: list[Fold]
+    ) -> Iterator[Result]:
+        """A classifier cannot be fine-tuned, so it is fitted again with the shots added."""
+        from lipcmd_collect.models.classifiers import Vectors, fitted
+
+        train, seed = self._labelled(folds[0].train), self.wishes.seed
+        words_in(train)
+        matrix = self._matrix(vector)
+        with self.meter(f"Fitting to {vector} vectors", len(names) + 1) as advance:
+            vectors = Vectors(matrix, vector, train, seed)
+            advance(1)
+            for name in names:
+                started = time.perf_counter()
+                classify = fitted(name, vectors, train, seed)
+                for fold in folds:
+                    answers = answered(fold.test, classify(fold.test))
+                    yield Result(
+                        name,
+                        vector,
+                        fold.name,
+                        0,
+                        len(train),
+                        time.perf_counter() - started,
+                        answers,
+                    )
+                    for shots, rows in self._shots(fold):
+                        started = time.perf_counter()
+                        answers = answered(
+                            fold.test, fitted(name, vectors, train + rows, seed)(fold.test)
+                        )
+                        yield Result(
+                            name,
+                            vector,
+                            fold.name,
+                            shots,
+                            len(train),
+                            time.perf_counter() - started,
+                            answers,
+                        )
+                advance(1)
+
+    def _learn(self, name: str, folds: list[Fold]) -> Iterator[Result]:
+        from lipcmd_collect.models.team import alone
+        from lipcmd_collect.models.training import Reader, Training, Watch
+
+        team, features, watch = (
+            alone(self.device, "bench"),
+            NETWORKS[name].features,
+            Watch(self.meter),
+        )
+        train, validation = map(self._labelled, (folds[0].train, folds[0].validation))
+        words = words_in([*train, *(row for fold in folds for row in fold.shots)])
+        reader = Reader(name, words, self._matrix(features), team, self.wishes.seed)
+        started = time.perf_counter()
+        Training(reader, self.wishes.recipe(name, len(train)), train, validation).run(watch)
+        weights = reader.weights()
+        for fold in folds:
+            for shots, rows in [(0, []), *self._shots(fold)]:
+                reader.learner.load_state_dict(weights)
+                if shots:
+                    started = time.perf_counter()
+                    wishes = replace(self.wishes, learning_rate=None)
+                    Training(reader, wishes.recipe(name, len(rows), fine_tuning=True), rows).run(
+                        watch
+                    )
+                answers = answered(fold.test, reader.predict(fold.test))
+                yield Result(
+                    name,
+                    features,
+                    fold.name,
+                    shots,
+                    len(train),
+                    time.perf_counter() - started,
+                    answers,
+                )
+
+    def _by_training(self) -> Iterator[list[Fold]]:
+        """Folds that share their training takes need one model."""
+        return (list(folds) for _, folds in groupby(self.folds, lambda fold: id(fold.train)))
+
+    def _shots(self, fold: Fold) -> list[tuple[int, list[Row]]]:
+        """Each few-shot set, under the number of takes a word that it really has."""
+        most = max(Counter(row.place[:-1] for row in fold.shots).values(), default=0)
+        counts = sorted({min(wanted, most) for wanted in self.shots} - {0})
+        return [(shots, self._labelled(fold.first_shots(shots))) for shots in counts]
+
+    def _labelled(self, rows: list[Row]) -> list[Row]:
+        return shuffled(rows, self.wishes.seed) if self.shuffle_labels else rows
+
+    def _matrix(self, features: Features) -> Matrix:
+        features = "gradient" if features == "time-frequency" else features
+        if features not in self._matrices:
+            parts = (part for f in self.folds for part in (f.train, f.validation, f.test, f.shots))
+            rows = [row for part in parts for row in part]
+            self._matrices[features] = Matrix(self.dataset, rows, features, self.meter)
+        return self._matrices[features]

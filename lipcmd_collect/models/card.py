@@ -1,0 +1,92 @@
+"""What a model says of itself: its words, and the settings of what it reads."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Self, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from lipcmd_collect.dsp import doppler
+from lipcmd_collect.errors import DataError
+from lipcmd_collect.models import features
+from lipcmd_collect.models.catalogue import Signal
+from lipcmd_collect.study.protocol import Protocol, Timing, Tone
+from lipcmd_collect.study.records import FORMAT, is_from_newer_version
+
+METADATA_KEY = "lipcmd_collect"
+
+Settings = dict[str, float]
+Stored = TypeVar("Stored", bound=BaseModel)
+
+SETTINGS: dict[Signal, Settings] = {
+    "gradient": {
+        "rows": doppler.ROWS,
+        "columns": doppler.COLUMNS,
+        "half_band_hz": doppler.HALF_BAND_HZ,
+        "window_seconds": doppler.HOPS_A_WINDOW / doppler.HOPS_A_SECOND,
+        "hop_seconds": 1 / doppler.HOPS_A_SECOND,
+        "exponent": 0.5,
+        "mean_square": 1,
+    },
+    "baseband": {
+        "rate_hz": features.BASEBAND_HZ,
+        "steps": features.BASEBAND_STEPS,
+        "mean_square": 1,
+    },
+}
+
+
+class Card(BaseModel):
+    """It travels inside the ONNX file, so it names no participant."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    model: str
+    words: tuple[str, ...]  # In output order.
+    features: Signal
+    settings: Settings
+    sample_rate: int
+    tone: Tone
+    take: Timing
+    dataset: str
+    simulated: bool  # Some of what it learned from was.
+    seed: int
+
+    @cached_property
+    def protocol(self) -> Protocol:
+        """How a take must be recorded for this model to read it."""
+        return Protocol.model_validate(
+            self.model_dump(include={"words", "sample_rate", "tone", "take"}) | {"repetitions": 1}
+        )
+
+    @model_validator(mode="after")
+    def _can_be_recorded(self) -> Self:
+        _ = self.protocol
+        return self
+
+
+def parse(kind: type[Stored], text: str | bytes, path: Path) -> Stored:
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        if is_from_newer_version(error):
+            raise DataError(
+                f"{path} was made by a newer version.", "Upgrade lipcmd-collect."
+            ) from None
+        raise not_a_model(path) from None
+
+
+def not_a_model(path: Path) -> DataError:
+    return DataError(
+        f"{path} is damaged, or is not a model that lipcmd-collect made.",
+        "Give --model a folder that `train` or `finetune` wrote, or copy it again.",
+    )
+
+
+def refuse_other_settings(card: Card, path: Path) -> None:
+    if card.settings != SETTINGS[card.features]:
+        raise DataError(
+            f"{path} reads features with other settings than this version computes.",
+            "Train it again, or use the version that made it.",
+        )

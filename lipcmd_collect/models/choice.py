@@ -1,0 +1,67 @@
+"""Choosing the takes of an experiment: whose, in which conditions, and which fold."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from lipcmd_collect.dataset.api import Dataset
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.schemes import Fold
+from lipcmd_collect.errors import DataError, UsageError, suggest
+
+
+def narrowed(dataset: Dataset, participants: Sequence[str], conditions: Sequence[str]) -> Dataset:
+    """With none named, all are kept."""
+    people = _known(participants, {row.participant for row in dataset.rows}, "participant")
+    rows = [row for row in dataset.rows if row.participant in people]
+    set_ups = _known(conditions, {row.condition for row in rows}, "condition")
+    return dataset.subset(row for row in rows if row.condition in set_ups)
+
+
+def folds_named(folds: Sequence[Fold], names: Sequence[str]) -> list[Fold]:
+    chosen = _known(names, [fold.name for fold in folds], "fold")
+    return [fold for fold in folds if fold.name in chosen]
+
+
+def one_fold(folds: Sequence[Fold], name: str | None) -> Fold:
+    """Folds that share their training takes make one model, tested on them all."""
+    first, *others = folds = folds_named(folds, [name] if name else [])
+    if any(fold.train is not first.train for fold in others):
+        raise UsageError(
+            f"The scheme has {len(folds)} folds, and a model is trained on one.",
+            f"Give --fold. {suggest('', [fold.name for fold in folds])}",
+        )
+    return replace(first, test=[row for fold in folds for row in fold.test])
+
+
+def words_in(rows: Sequence[Row]) -> list[str]:
+    """In the protocol's order."""
+    words = [word for _, word in sorted({(row.label, row.word) for row in rows})]
+    if len(words) < 2:
+        raise DataError(
+            "The training takes are all of one word, and a model needs two or more.",
+            "Record more first. `lipcmd-collect status` shows what is missing.",
+        )
+    return words
+
+
+def shuffled(rows: Sequence[Row], seed: int) -> list[Row]:
+    """Each take with the word of another: what is learned from these cannot beat chance."""
+    others = (rows[at] for at in np.random.default_rng(seed).permutation(len(rows)))
+    return [
+        row._replace(word=other.word, label=other.label)
+        for row, other in zip(rows, others, strict=True)
+    ]
+
+
+def _known(typed: Sequence[str], known: Collection[str], noun: str) -> Collection[str]:
+    folded = {name.casefold(): name for name in known}
+    names = [name.strip() for each in typed for name in each.split(",")]
+    for name in names:
+        if name.casefold() not in folded:
+            raise UsageError(
+                f'There are no takes for the {noun} "{name}".',
+                suggest(name, sorted(known)) or "Record some first.",
+            )
+    return {name if name in known else folded[name.casefold()] for name in names} or known

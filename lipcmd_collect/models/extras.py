@@ -1,0 +1,45 @@
+"""Saying how to get the libraries that the core install leaves out."""
+
+import json
+import shlex
+import subprocess
+import sys
+from importlib import metadata
+from importlib.util import find_spec
+from typing import Literal
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from lipcmd_collect.errors import UsageError
+
+Extra = Literal["recognize", "models"]
+
+_MODULES: dict[Extra, tuple[str, ...]] = {
+    "recognize": ("onnxruntime",),
+    "models": ("torch", "torchvision", "sklearn", "safetensors", "onnx", "onnxscript"),
+}
+
+
+def need_extra(extra: Extra, command: str) -> None:
+    if all(map(find_spec, _MODULES[extra])):
+        return
+    join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
+    install = join([sys.executable, "-m", "pip", "install", *_requirement(extra)])
+    part = "" if extra == "models" else ', a small part of the extra "models" that has no PyTorch'
+    raise UsageError(
+        f'`{command}` needs the optional extra "{extra}"{part}.', f"Install it with: {install}"
+    )
+
+
+def _requirement(extra: Extra) -> list[str]:
+    """The project is not on PyPI, so name the folder or the wheel that it was installed from."""
+    try:
+        origin = json.loads(
+            metadata.distribution("lipcmd-collect").read_text("direct_url.json") or "{}"
+        )
+    except metadata.PackageNotFoundError:
+        origin = {}
+    url = urlsplit(origin.get("url", ""))
+    path = url2pathname(url.path) if url.scheme == "file" else "PATH/TO/lipcmd-collect"
+    editable = bool(origin.get("dir_info", {}).get("editable"))
+    return [*["--editable"] * editable, f"{path}[{extra}]"]

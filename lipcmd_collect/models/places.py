@@ -1,0 +1,70 @@
+"""Where features, models and reports are written, and which model is meant when none is named."""
+
+from collections.abc import Iterable
+from itertools import count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.study.derived import Kind, register_derived
+from lipcmd_collect.study.files import make_folder, naming
+
+if TYPE_CHECKING:
+    from lipcmd_collect.dataset.api import Dataset
+
+MODEL_FILE = "model.onnx"  # Written last: a folder that has it is finished.
+
+
+def shelf(dataset: "Dataset", name: str) -> Path:
+    """In the study; or else here, unless here is inside the release."""
+    if dataset.study_root:
+        return dataset.study_root / name
+    release = dataset.root.parent
+    return (release.parent if Path.cwd().is_relative_to(release) else Path.cwd()) / name
+
+
+def outside_release(dataset: "Dataset", folder: Path) -> Path:
+    if dataset.root != dataset.study_root and folder.resolve().is_relative_to(dataset.root):
+        raise UsageError(
+            f"{folder} is inside the release, which would no longer validate.",
+            "Give another --out.",
+        )
+    return folder
+
+
+def new_folder(parent: Path, stem: str) -> Path:
+    """STEM-1, STEM-2, ...: hours of work are never replaced by the next try."""
+    with naming(parent):
+        make_folder(parent)
+        numbers = count(1)
+        while True:
+            try:
+                (folder := parent / f"{stem}-{next(numbers)}").mkdir()
+            except FileExistsError:
+                continue
+            return folder
+
+
+def register(dataset: "Dataset", kind: Kind, paths: Iterable[Path], people: Iterable[str]) -> None:
+    """Tell the study, if there is one, so that a withdrawal finds these."""
+    people = set(people)
+    if dataset.study_root:
+        for path in paths:
+            register_derived(dataset.study_root, path, kind, people)
+
+
+def finished_models(models: Path, protocol: str | None = None) -> list[Path]:
+    """The folders of a protocol's models, or of all, newest first."""
+    files = sorted(models.glob(f"*/{MODEL_FILE}"), key=lambda file: -file.stat().st_mtime_ns)
+    return [
+        file.parent
+        for file in files
+        if file.parent.name.startswith(f"{protocol}-" if protocol else "")
+    ]
+
+
+def no_model(models: Path) -> UsageError:
+    return UsageError(
+        f"There is no trained model in {models.absolute()}.",
+        "Name one with --model, or make one with `lipcmd-collect train`.",
+    )

@@ -1,0 +1,85 @@
+"""Naming the word in a take, with an exported model. It needs onnxruntime, and no PyTorch."""
+
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import onnxruntime
+
+from lipcmd_collect.dataset.importing.audio import UnusableError, read_sound
+from lipcmd_collect.dsp.units import Samples
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.models.card import METADATA_KEY, Card, not_a_model, parse, refuse_other_settings
+from lipcmd_collect.models.features import INPUTS, SHAPES
+from lipcmd_collect.models.places import MODEL_FILE
+
+MOST_MODEL_BYTES = 1_000_000_000  # VGG16, the largest, is 280 MB.
+_SILENT = 4  # Of onnxruntime's log levels: our own message says what is wrong.
+
+
+class Guess(NamedTuple):
+    word: str
+    probability: float
+
+
+class Recognizer:
+    """`path` is a model's folder or its ONNX file. With no `threads`, every core is used."""
+
+    def __init__(self, path: str | os.PathLike[str], threads: int = 0) -> None:
+        path = Path(path)
+        self.path = path / MODEL_FILE if path.is_dir() else path
+        self._session = _open(self.path, threads)
+        text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "")
+        self.card = card = parse(Card, text, self.path)
+        refuse_other_settings(card, self.path)
+        ends = [*self._session.get_inputs(), *self._session.get_outputs()]
+        found = [(end.name, *end.shape[1:]) for end in ends]
+        if found != [("features", *SHAPES[card.features]), ("probabilities", len(card.words))]:
+            raise not_a_model(self.path)
+
+    def read(self, path: Path) -> tuple[Samples, tuple[str, ...]]:
+        """A file's samples at the model's rate, and any doubts about them."""
+        if not path.is_file():
+            raise UnusableError(
+                "It holds no WAV file." if path.is_dir() else "There is no such file."
+            )
+        sound = read_sound(path, self.card.protocol, None, keep_faulty=True)
+        if "no_tone" in sound.verdict.flags:
+            raise UnusableError(
+                f"It holds no tone at {self.card.tone.frequency_hz} Hz, whose echo the model reads."
+            )
+        return sound.samples, sound.verdict.flags
+
+    def probabilities(self, samples: Samples) -> Samples:
+        """For each of `card.words`, from mono samples at `card.sample_rate`."""
+        card = self.card
+        inputs = INPUTS[card.features](samples, card.sample_rate, card.tone.frequency_hz)
+        found: Samples = self._session.run(None, {"features": inputs[None]})[0][0]
+        return found
+
+    def recognize(self, samples: Samples, top: int = 3) -> list[Guess]:
+        """The likeliest words, best first."""
+        found = self.probabilities(samples)
+        return [Guess(self.card.words[at], float(found[at])) for at in np.argsort(-found)[:top]]
+
+
+def _open(path: Path, threads: int) -> onnxruntime.InferenceSession:
+    if not path.is_file():
+        raise UsageError(
+            f"There is no model at {path}.",
+            "Give --model a folder that `train` wrote. If it was stopped, run it again to finish.",
+        )
+    if path.stat().st_size > MOST_MODEL_BYTES:
+        raise not_a_model(path)
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _SILENT
+    options.intra_op_num_threads = threads
+    # Between words, spinning threads would hold the cores that live audio needs.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    data = path.read_bytes()
+    try:
+        return onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
+    except Exception:  # Its errors have no base class of their own.
+        raise not_a_model(path) from None

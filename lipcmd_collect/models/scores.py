@@ -1,0 +1,84 @@
+"""The paper's tables, from what a model said of each test take."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.study.protocol import Protocol
+
+_Z = 1.959964  # Of a 95% interval.
+CONFUSABLE = "Confusable words"
+ALL_WORDS = "All words"
+
+
+class Answer(NamedTuple):
+    row: Row
+    word: str
+
+
+class Score(NamedTuple):
+    correct: int
+    takes: int
+
+    @classmethod
+    def of(cls, answers: Sequence[Answer]) -> "Score":
+        return cls(sum(word == row.word for row, word in answers), len(answers))
+
+    @property
+    def accuracy(self) -> float:
+        return self.correct / self.takes
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """Wilson's, which stays honest for few takes and near 0 or 1."""
+        takes, wrong = self.takes, self.takes - self.correct
+        centre = (self.correct + _Z**2 / 2) / (takes + _Z**2)
+        reach = _Z / (takes + _Z**2) * math.sqrt(self.correct * wrong / takes + _Z**2 / 4)
+        return (centre - reach if self.correct else 0.0), (centre + reach if wrong else 1.0)
+
+    def record(self) -> dict[str, object]:
+        return {"accuracy": self.accuracy, "interval": self.interval, **self._asdict()}
+
+    def __str__(self) -> str:
+        low, high = self.interval
+        return f"{self.accuracy:.1%} ({low:.1%} to {high:.1%})"
+
+
+def answered(rows: Sequence[Row], words: Iterable[str]) -> list[Answer]:
+    return [Answer(*pair) for pair in zip(rows, words, strict=True)]
+
+
+def by_word_group(answers: Sequence[Answer], protocol: Protocol) -> dict[str, Score]:
+    """The rows of the paper's tables 3 to 5, as far as the protocol tells the words apart."""
+    groups: dict[str, set[str]] = {}
+    for syllables in sorted({word.syllables for word in protocol.words if word.syllables}):
+        name = f"{syllables} syllable{'s' * (syllables > 1)}"
+        groups[name] = {word.text for word in protocol.words if word.syllables == syllables}
+    groups[CONFUSABLE] = {
+        text
+        for word in protocol.words
+        if word.confusable_with
+        for text in (word.text, word.confusable_with)
+    }
+    groups[ALL_WORDS] = set(protocol.labels)
+    chosen = {
+        name: [each for each in answers if each.row.word in words] for name, words in groups.items()
+    }
+    return {name: Score.of(some) for name, some in chosen.items() if some}
+
+
+def by(answers: Sequence[Answer], key: Callable[[Row], str]) -> dict[str, Score]:
+    groups = defaultdict(list)
+    for answer in answers:
+        groups[key(answer.row)].append(answer)
+    return {name: Score.of(groups[name]) for name in sorted(groups)}
+
+
+def confusion(answers: Sequence[Answer]) -> dict[str, dict[str, int]]:
+    """For each word that was mouthed, how often each word was named. Zeros are left out."""
+    counts: dict[str, Counter[str]] = defaultdict(Counter)
+    for row, word in answers:
+        counts[row.word][word] += 1
+    return {word: dict(named.most_common()) for word, named in counts.items()}

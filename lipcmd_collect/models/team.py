@@ -1,0 +1,94 @@
+"""The processes that train together, and the device that each one uses."""
+
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed, nn
+
+from lipcmd_collect.errors import DeviceError, UsageError
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Team:
+    device: torch.device
+    rank: int = 0
+    size: int = 1
+
+    @property
+    def leads(self) -> bool:
+        """The leader alone prints and writes."""
+        return self.rank == 0
+
+    @property
+    def precision(self) -> str:
+        """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
+        if self.device.type == "cuda":
+            native = torch.cuda.is_bf16_supported(including_emulation=False)
+        else:
+            found = torch.cpu.get_capabilities()
+            native = bool(found.get("avx512_bf16") or found.get("amx_bf16"))
+        return "bfloat16" if native else "float32"
+
+    def autocast(self) -> AbstractContextManager[Any]:
+        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+
+    def joined(self, module: nn.Module) -> nn.Module:
+        """`module`, with its gradients averaged over the team."""
+        return module if self.size == 1 else nn.parallel.DistributedDataParallel(module)
+
+    def mean(self, value: Tensor) -> float:
+        if self.size > 1:
+            distributed.all_reduce(value := value.clone())
+        return float(value) / self.size
+
+    def from_leader(self, value: T) -> T:
+        held = [value]
+        if self.size > 1:
+            distributed.broadcast_object_list(held)
+        return held[0]
+
+
+def alone(device: str, command: str) -> Team:
+    if _size() > 1:
+        raise UsageError(f"`{command}` runs in one process.", "Start it without torchrun.")
+    return Team(_device(device))
+
+
+@contextmanager
+def together(device: str) -> Iterator[Team]:
+    """The processes that torchrun started, or else this one."""
+    chosen = _device(device)
+    if _size() == 1:
+        yield Team(chosen)
+        return
+    nccl = chosen.type == "cuda" and distributed.is_nccl_available()
+    distributed.init_process_group("nccl" if nccl else "gloo")
+    try:
+        yield Team(chosen, distributed.get_rank(), distributed.get_world_size())
+    finally:
+        distributed.destroy_process_group()
+
+
+def _size() -> int:
+    # Clusters set WORLD_SIZE for jobs of their own; LOCAL_RANK comes from the launcher.
+    return int(os.environ.get("WORLD_SIZE", 1)) if "LOCAL_RANK" in os.environ else 1
+
+
+def _device(name: str) -> torch.device:
+    if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    index = int(os.environ.get("LOCAL_RANK", 0))
+    if index >= (found := torch.cuda.device_count()):
+        raise DeviceError(
+            f"PyTorch sees {found} CUDA devices here, and {index + 1} are needed.",
+            "Use --device cpu, or start no more processes than there are GPUs.",
+        )
+    torch.cuda.set_device(index)
+    torch.backends.cudnn.benchmark = True  # Every batch has one shape.
+    return torch.device("cuda", index)

@@ -1,0 +1,44 @@
+import pytest
+import torch
+
+from lipcmd_collect.models import augment
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def test_cropping_shifts_in_time_both_ways_and_fills_with_zeros():
+    columns = torch.arange(1.0, 301)
+    shifts = set()
+    for take in augment.crop(columns.expand(200, 1, 2, 300)):
+        shifts.add(shift := int(take[0, 0, 150] - 151))
+        moved = columns + shift
+        assert torch.equal(take[0, 1], moved * (moved >= 1) * (moved <= 300))
+    assert (min(shifts), max(shifts)) == (-21, 21)
+
+
+def test_masking_zeroes_whole_rows_and_columns_only():
+    masked = augment.mask(torch.ones(200, 1, 68, 300))[:, 0]
+    rows, columns = masked.amax(dim=2), masked.amax(dim=1)
+    assert torch.equal(masked, rows[:, :, None] * columns[:, None, :])
+    assert (rows.sum(1).min(), rows.sum(1).max()) == (63, 68)
+    assert (columns.sum(1).min(), columns.sum(1).max()) == (279, 300)
+
+
+def test_scaling_stretches_and_squeezes_about_the_centre():
+    batch = torch.zeros(100, 1, 68, 300)
+    batch[..., 14:54, 50:250] = 1
+    scaled = augment.scale(batch)[:, 0]
+    torch.testing.assert_close(scaled, scaled.flip(1, 2), atol=1e-3, rtol=0)
+    for sizes in (scaled[:, 34].sum(1) / 200, scaled[:, :, 150].sum(1) / 40):
+        assert 0.89 < sizes.min() < 0.94
+        assert 1.06 < sizes.max() < 1.12
+
+
+def test_a_baseband_signal_is_changed_in_time_only():
+    changed = augment.augment(torch.ones(50, 2, 600))
+    assert changed.shape == (50, 2, 600)
+    assert changed.min() == 0
+    torch.testing.assert_close(changed.median(dim=2).values, torch.ones(50, 2))

@@ -1,0 +1,114 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import binomtest
+
+from lipcmd_collect.models.bench import Bench
+from lipcmd_collect.models.catalogue import CLASSIFIERS
+from lipcmd_collect.models.classifiers import Vectors, components_for
+from lipcmd_collect.models.matrix import Matrix
+from lipcmd_collect.models.page import write_report
+from lipcmd_collect.models.results import pooled
+from lipcmd_collect.models.scores import Score
+from lipcmd_collect.study.progress import unmetered
+from tests.support.processes import cli, cli_json
+
+CHANCE = 1 / 8
+QUICK = [*CLASSIFIERS, "compact"]
+
+
+def test_the_quick_models_beat_chance_and_fall_to_it_with_shuffled_labels(dataset):
+    true = list(Bench(dataset, dataset.folds()).run(QUICK))
+    control = list(Bench(dataset, dataset.folds(), shuffle_labels=True).run(QUICK))
+    assert len(true) == len(control) == 11
+    for result in true:
+        assert result.score.interval[0] > 2 * CHANCE, result.summary()
+    for result in control:
+        assert result.score.accuracy < 2.5 * CHANCE, result.summary()
+    assert np.mean([each.score.accuracy for each in control]) == pytest.approx(CHANCE, abs=0.06)
+
+
+def test_bench_prints_a_line_for_each_result_and_writes_the_papers_tables(spoken):
+    lines = cli_json("bench", "--models", "RF, resnet18", "--epochs", 12, "--seed", 5, study=spoken)
+    assert [(line["model"], line["features"]) for line in lines] == [
+        ("rf", "frequency"),
+        ("rf", "time-frequency"),
+        ("resnet18", "gradient"),
+    ]
+    assert all(3 * CHANCE < line["accuracy"] <= 1 for line in lines), lines
+    page = Path(lines[0]["report"])
+    report = json.loads(page.with_suffix(".json").read_bytes())
+    assert (report["dataset"], report["seed"], report["simulated"]) == ("mini", 5, True)
+    result = report["results"][-1]
+    assert {name: group["takes"] for name, group in result["word_groups"].items()} == {
+        "1 syllable": 48,
+        "2 syllables": 24,
+        "3 syllables": 24,
+        "Confusable words": 24,
+        "All words": 96,
+    }
+    assert [each["takes"] for each in result["participants"].values()] == [48, 48]
+    right = sum(named.get(word, 0) for word, named in result["confusion"].items())
+    assert right / 96 == lines[-1]["accuracy"]
+    html = page.read_text("utf-8")
+    assert "These takes are simulated" in html
+    assert "&lt;b&gt;你好" in html
+    assert "<b>你好" not in html
+
+
+def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
+    bench = Bench(dataset, dataset.folds("participants"), shots=[1, 99])
+    results = list(bench.run(["knn"]))
+    curve = [each for each in pooled(results) if each.features == "time-frequency"]
+    assert [(each.shots, each.score.takes) for each in curve] == [(0, 96), (1, 96), (4, 96)]
+    assert curve[-1].score.accuracy > curve[0].score.accuracy
+    write_report(tmp_path, bench, "participants", results)
+    assert (tmp_path / "bench.html").read_text("utf-8").count("<figure><svg") == 2
+
+
+def test_training_sizes_share_their_test_takes_and_are_never_pooled(dataset):
+    results = list(Bench(dataset, dataset.folds("sizes")).run(["lr"]))
+    curve = [each for each in results if each.features == "time-frequency"]
+    assert [each.train for each in curve] == [16, 32, 48, 64]
+    assert curve[-1].score.accuracy > curve[0].score.accuracy
+    assert not list(pooled(results))
+
+
+@pytest.mark.parametrize(("kind", "features"), [("frequency",) * 2, ("time-frequency", "gradient")])
+def test_vectors_are_fitted_on_the_training_takes_only(dataset, kind, features):
+    train = dataset.train.rows
+    alone, among = (
+        Vectors(Matrix(dataset, rows, features, unmetered), kind, train, 0)[train]
+        for rows in (train, dataset.rows)
+    )
+    np.testing.assert_allclose(among, alone, atol=1e-5)
+    np.testing.assert_allclose(among.mean(axis=0), 0, atol=1e-4)
+
+
+def test_pca_keeps_at_most_1500_components():
+    assert [components_for(takes) for takes in (4, 64, 24_000, 240_000)] == [3, 16, 1500, 1500]
+
+
+@given(st.integers(1, 10_000).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n))))
+def test_intervals_are_wilsons(counts):
+    expected = binomtest(*counts).proportion_ci(method="wilson")
+    assert Score(*counts).interval == pytest.approx(tuple(expected), abs=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["bench", "--models", "resnet"], 'Did you mean "resnet18"?'),
+        (["bench", "--shots", "few"], "not a list of counts"),
+        (["train", "--model", "rf"], "bench --models rf"),
+        (["train", "--scheme", "participants"], "Give --fold. Choose from: sim01, sim02."),
+        (["train", "--learning-rate", "nan"], "above 0"),
+        (["features", "--participant", "sim2"], 'Did you mean "sim02"?'),
+    ],
+)
+def test_a_wrong_call_says_what_would_be_right(spoken, arguments, message):
+    assert message in cli(*arguments, study=spoken, status=2).stderr

@@ -1,0 +1,137 @@
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+import soundfile
+import torch
+
+from lipcmd_collect.dsp.resample import resample
+from lipcmd_collect.errors import DataError
+from lipcmd_collect.models.card import SETTINGS
+from lipcmd_collect.models.export import to_onnx
+from lipcmd_collect.models.features import INPUTS
+from lipcmd_collect.models.networks import Learner
+from lipcmd_collect.models.recognizer import Recognizer
+from tests.support.processes import cli, cli_json
+from tests.support.studies import tone
+
+HEAVY = ("torch", "torchvision", "sklearn", "safetensors", "onnx", "onnxscript")
+
+
+def without(folder, *modules):
+    """The environment of an install that lacks these modules."""
+    (folder / "sitecustomize.py").write_text(f"import sys\nsys.modules |= dict.fromkeys({modules})")
+    return {"PYTHONPATH": os.pathsep.join([str(folder), *sys.path])}
+
+
+@pytest.mark.parametrize(
+    ("model", "features"), [("lipreader", "gradient"), ("compact", "baseband")]
+)
+def test_the_onnx_model_agrees_with_pytorch_and_has_no_heads(
+    dataset, compact, tmp_path, model, features
+):
+    card = Recognizer(compact["path"]).card
+    card = card.model_copy(update={"features": features, "settings": SETTINGS[features]})
+    takes = [dataset.load(row) for row in dataset.rows[::30]]
+    inputs = torch.from_numpy(np.array([INPUTS[features](each, 44100, 20000) for each in takes]))
+    learner = Learner(model, 8)
+    with torch.no_grad():
+        learner.network(inputs)  # So that batch normalisation has something to fold in.
+        expected = learner.eval().network(inputs).softmax(dim=1)
+    (tmp_path / "model.onnx").write_bytes(data := to_onnx(learner, card))
+    recognizer = Recognizer(tmp_path)
+    np.testing.assert_allclose(
+        [recognizer.probabilities(each) for each in takes], expected, atol=1e-5
+    )
+    assert len(data) < 4 * sum(each.numel() for each in learner.network.parameters()) + 100_000
+    assert sys.prefix.encode() not in data
+
+
+def test_the_compact_model_is_under_4_mb_and_names_nobody(compact):
+    data = Path(compact["onnx"]).read_bytes()
+    assert len(data) < 4_000_000
+    assert b"sim01" not in data
+
+
+def test_files_are_named_without_pytorch_as_well_as_in_training(spoken, dataset, compact, tmp_path):
+    rows = [row for row in dataset.test.rows if row.participant == "sim01"]
+    paths = [spoken.root / row.path for row in rows]
+    lines = cli_json("recognize", *paths, study=spoken, env=without(tmp_path, *HEAVY))
+    right = [line["word"] == row.word for line, row in zip(lines, rows, strict=True)]
+    assert np.mean(right) == compact["accuracy"] > 0.7
+    for line in lines:
+        probabilities = [guess["probability"] for guess in line["top"]]
+        assert len(probabilities) == 3
+        assert probabilities == sorted(probabilities, reverse=True)
+        assert (line["probability"], line["simulated"]) == (probabilities[0], True)
+
+
+def test_other_forms_are_read_and_each_bad_file_gets_one_message(dataset, compact, tmp_path):
+    samples = dataset.load(row := dataset.train.rows[0])
+    fast = resample(samples, 44100, 96000)
+    soundfile.write(tmp_path / "stereo.WAV", np.stack([0 * fast, fast], axis=1), 96000, "PCM_24")
+    soundfile.write(tmp_path / "slow.wav", resample(samples, 44100, 16000), 16000)
+    soundfile.write(tmp_path / "other-tone.wav", tone(88200, frequency_hz=17000), 44100)
+    soundfile.write(tmp_path / "silent.wav", 0 * samples, 44100)
+    (tmp_path / "cut.wav").write_bytes((dataset.root / row.path).read_bytes()[:99_000])
+    (tmp_path / "text.wav").write_text("no sound")
+    (tmp_path / "._stereo.wav").write_text("a Mac's")
+    lines = cli_json("recognize", tmp_path, "absent.wav", "--model", compact["onnx"], status=1)
+    found = {Path(line["path"]).stem: line["word"] or line["error"] for line in lines}
+    causes = {
+        "stereo": row.word,
+        "slow": "16000 Hz cannot carry",
+        "other-tone": "no tone at 20000 Hz",
+        "silent": "silence",
+        "cut": "cut short",
+        "text": "cannot be read",
+        "absent": "no such file",
+    }
+    assert found.keys() == causes.keys()
+    assert all(cause in found[name] for name, cause in causes.items()), found
+
+
+def test_words_are_named_live_at_another_device_rate_far_from_any_study(compact, tmp_path):
+    live = ("--audio", "simulated", "--speed", 30, "--device-rate", 48000)
+    lines = cli_json("recognize", "--model", compact["path"], *live, cwd=tmp_path)
+    assert len(lines) == 8
+    assert sum(line["word"] == line["mouthed"] for line in lines) >= 5
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ('"format":1', '"format":2', "newer version"),
+        ('"rate_hz":200', '"rate_hz":100', "other settings"),
+        ('"send",', "", "not a model"),
+        ('"sample_rate":44100', '"sample_rate":32000', "not a model"),
+        ("{", "", "not a model"),
+    ],
+)
+def test_a_model_whose_card_does_not_fit_is_refused(compact, tmp_path, old, new, message):
+    model = onnx.load(compact["onnx"])
+    card = model.metadata_props[-1]
+    card.value = card.value.replace(old, new)
+    onnx.save(model, tmp_path / "model.onnx")
+    with pytest.raises(DataError, match=message):
+        Recognizer(tmp_path)
+
+
+def test_a_missing_or_foreign_model_gets_a_remedy(study, compact):
+    assert "lipcmd-collect train" in cli("recognize", "a.wav", study=study, status=2).stderr
+    weights = Path(compact["path"]) / "weights.safetensors"
+    assert "not a model" in cli("recognize", "a.wav", "--model", weights, status=1).stderr
+
+
+def test_the_core_exports_features_and_says_how_to_get_the_rest(spoken, tmp_path):
+    core = without(tmp_path, "onnxruntime", *HEAVY)
+    cli("features", "--out", tmp_path, study=spoken, env=core)
+    for command in ("bench", "train", "finetune", "recognize"):
+        cause, remedy = cli(command, study=spoken, env=core, status=2).stderr.splitlines()
+        assert '"models"' in cause
+        assert "-m pip install" in remedy
+        assert f"[{'recognize' if command == 'recognize' else 'models'}]" in remedy
