@@ -2,7 +2,6 @@
 
 import io
 import shutil
-from itertools import zip_longest
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -10,7 +9,16 @@ if TYPE_CHECKING:
 
 _TITLES = {"phone": "Phone", "screen": "Participant"}
 _GUTTER = "    "
-_WHITE_ON_BLACK, _PLAIN = "\x1b[97;40m", "\x1b[0m"  # Whatever the terminal's theme.
+# Black and white in any theme, and mostly as background, which leaves no seams between the lines.
+_PAINT = {
+    ord(block): f"\x1b[{colours}m{glyph}\x1b[0m"
+    for block, colours, glyph in (
+        ("█", "107", " "),
+        (" ", "40", " "),
+        ("▀", "30;107", "▄"),
+        ("▄", "97;40", "▄"),
+    )
+}
 
 
 def addresses(server: "Server") -> dict[str, str]:
@@ -25,33 +33,34 @@ def pages(server: "Server") -> dict[str, str]:
 
 
 def invite(server: "Server", stream: TextIO) -> None:
+    """The codes come last, so that a small terminal shows them whole."""
     links = {_TITLES[name]: link for name, link in pages(server).items()}
-    lines = _codes(links, coloured=stream.isatty()) if server.lan or server.phone else []
-    if server.switchboard:
-        links["Watch only"] = server.page_url("/watch")
+    watching = {"Watch only": server.page_url("/watch")} if server.switchboard else {}
     width = max(map(len, links)) + 1
-    lines += [f"{title + ':':{width}} {link}" for title, link in links.items()]
-    if server.lan and (others := server.lan.addresses[1:]):
-        lines.append(f"If a page does not load, give --address {' or '.join(others)}.")
-    if server.phone and not server.lan:
+    lines = [f"{title + ':':{width}} {link}" for title, link in (links | watching).items()]
+    if server.lan:
+        lines.append("If the browser warns of the certificate, check the address and go on.")
+        if others := server.lan.addresses[1:]:
+            lines.append(f"If a page does not load, give --address {' or '.join(others)}.")
+    elif server.phone:
         port = f"tcp:{server.port}"
         lines.append(f"Over USB, first run `adb reverse {port} {port}`. For Wi-Fi, add --lan.")
+    if server.lan or server.phone:
+        lines += _codes(links, _PAINT if stream.isatty() else {})
     print(*lines, sep="\n", file=stream, flush=True)
 
 
-def _codes(links: dict[str, str], *, coloured: bool) -> list[str]:
-    """Side by side where they fit, so that a small terminal shows both."""
+def _codes(links: dict[str, str], paint: dict[int, str]) -> list[str]:
+    """Side by side where they fit."""
     codes = {title: _code(link) for title, link in links.items()}
-    width = sum(len(code[0]) + len(_GUTTER) for code in codes.values()) - len(_GUTTER)
-    before, after = (_WHITE_ON_BLACK, _PLAIN) if coloured else ("", "")
+    width = len(_GUTTER.join(code[0] for code in codes.values()))
     columns = [
-        [title.center(len(code[0])), *(before + row + after for row in code)]
+        [title.center(len(code[0])), *(row.translate(paint) for row in code)]
         for title, code in codes.items()
     ]
-    if width > shutil.get_terminal_size().columns:
+    if width > shutil.get_terminal_size().columns or len(set(map(len, columns))) > 1:
         return [row for column in columns for row in column]
-    blank = " " * len(columns[0][0])
-    return [_GUTTER.join(row) for row in zip_longest(*columns, fillvalue=blank)]
+    return [_GUTTER.join(row) for row in zip(*columns, strict=True)]
 
 
 def _code(link: str) -> list[str]:

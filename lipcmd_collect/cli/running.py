@@ -71,7 +71,6 @@ async def serve(study: "Study", audio: "EndOptions", as_json: bool) -> None:
 
     end = audio.end(study)
     async with serving(Recorder(study, end), audio.known_port, audio.network()) as served:
-        _announce(served.server, study, as_json)
         if not as_json:
             print(
                 f"Recording {study.name}{' on the simulator' * end.simulated}. Ctrl-C stops. "
@@ -79,6 +78,7 @@ async def serve(study: "Study", audio: "EndOptions", as_json: bool) -> None:
                 f'"{served.server.controller_url()}"',
                 flush=True,
             )
+        _announce(served.server, study, as_json)
         await served.pump
 
 
