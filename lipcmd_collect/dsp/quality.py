@@ -1,19 +1,64 @@
-"""The checks that every take goes through."""
+"""The checks that every take goes through. docs/checks.md states their limits."""
 
 from collections.abc import Collection
-from functools import lru_cache
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
+from lipcmd_collect.dsp import movement
+from lipcmd_collect.dsp.baseband import (
+    Baseband,
+    baseband,
+    baseband_rate,
+    jolts,
+    levels,
+    noise_density,
+    quantile,
+)
+from lipcmd_collect.dsp.gaps import find_gaps, has_hole
 from lipcmd_collect.dsp.units import Samples, decibels
-from lipcmd_collect.dsp.verdict import REASONS, Verdict
+from lipcmd_collect.dsp.verdict import FLAGS, REASONS, Verdict
+from lipcmd_collect.dsp.voice import find_voice, room_dbfs
+
+__all__ = ["Baseline", "Tone", "baseband", "judge", "judge_rest", "sample_faults"]
 
 CLIPPING_PEAK = 0.99  # Converters flatten a little under full scale.
 LEAST_TONE_DBFS = -75  # Any fainter, and 16 bits leave no room for the echo.
-LEAST_MARGIN_DB = 15  # The tone over its own jitter from one millisecond to the next.
-GAP_STEP = 0.25  # Of the tone's amplitude in a millisecond: faster than any movement.
-_GAP_OVER_JITTER = 6
+LEAST_MARGIN_DB = 25  # Over the noise in the Doppler band. Any less hides the echo of lips.
+_DOPPLER_BAND_HZ = 80
+_MOST_RAMP_POINTS = 1000  # A second: for a tone to come or go in a file made elsewhere.
+_RAMP_END_POINTS = 30
+
+
+@dataclass(frozen=True)
+class Baseline:
+    """What one participant, keeping still, measures on one set-up."""
+
+    rest_db: float  # The side band, against the carrier.
+    room_dbfs: float  # The level in the voice's band.
+
+
+class Tone:
+    """The carrier as it was heard in finite samples."""
+
+    def __init__(self, samples: Samples, rate: int, carrier_hz: int) -> None:
+        self._heard = samples, rate, carrier_hz
+        self.carrier: Baseband = baseband(samples, rate, carrier_hz)
+        self.amplitude = quantile(levels(samples, rate, carrier_hz), 0.5)
+        self.noise = noise_density(jolts(self.carrier))
+        self.dbfs = decibels(self.amplitude)
+        self.margin_db = self.dbfs - decibels(self.noise * _DOPPLER_BAND_HZ**0.5)
+
+    @property
+    def found(self) -> bool:
+        return self.dbfs >= LEAST_TONE_DBFS and self.margin_db >= LEAST_MARGIN_DB
+
+    def gaps(self, span: slice = slice(None)) -> int:
+        """How often it jumps or goes missing within these points of `carrier`."""
+        first, stop, _ = span.indices(len(self.carrier))
+        found = find_gaps(*self._heard, self.carrier)
+        jumps = int(np.sum((first <= found) & (found < stop)))
+        return jumps or int(has_hole(self.carrier[span], self.amplitude, self.noise))
 
 
 def sample_faults(samples: Samples) -> set[str]:
@@ -26,37 +71,89 @@ def sample_faults(samples: Samples) -> set[str]:
     return set() if peak else {"silence"}
 
 
-def judge(samples: Samples, rate: int, carrier_hz: int, known: Collection[str] = ()) -> Verdict:
-    """Check finite samples. `known` holds the faults that were seen as they were captured."""
+def judge(
+    samples: Samples,
+    rate: int,
+    carrier_hz: int,
+    known: Collection[str] = (),
+    baseline: Baseline | None = None,
+) -> Verdict:
+    """Check finite samples. `known` holds the faults that were seen as they were captured.
+
+    With no baseline they are a recording made elsewhere: its own calmest part stands for
+    stillness, and its tone may ramp in and out.
+    """
+    tone = Tone(samples, rate, carrier_hz)
+    span = slice(0, len(tone.carrier)) if baseline else _between_ramps(tone)
+    reasons, figures = _sure_faults(samples, tone, span, known)
+    flags: set[str] = set()
+    if tone.found and span.stop - span.start > movement.LEAST_POINTS:
+        flags, moved = _movement(tone, span, baseband_rate(rate), baseline)
+        voice_db, voice = find_voice(samples, rate, baseline.room_dbfs if baseline else None)
+        flags |= {"voice"} if voice else set()
+        figures |= moved | {"voice_db": round(voice_db, 1)}
+    # A gap or a clip looks like movement and sounds like a voice, so it leaves no doubts.
+    return Verdict(reasons, () if reasons else tuple(f for f in FLAGS if f in flags), figures)
+
+
+def judge_rest(
+    samples: Samples, rate: int, carrier_hz: int, known: Collection[str] = ()
+) -> tuple[Verdict, Baseline | None]:
+    """Check a recording of the participant keeping still. If it passes, it is their baseline."""
+    tone = Tone(samples, rate, carrier_hz)
+    reasons, figures = _sure_faults(samples, tone, slice(None), known)
+    if reasons:
+        return Verdict(reasons, (), figures), None
+    baseline = Baseline(movement.usual_side_band_db(tone.carrier), room_dbfs(samples, rate))
+    figures |= {"rest_db": round(baseline.rest_db, 1), "room_dbfs": round(baseline.room_dbfs, 1)}
+    return Verdict(figures=figures), baseline
+
+
+def _sure_faults(
+    samples: Samples, tone: Tone, span: slice, known: Collection[str]
+) -> tuple[tuple[str, ...], dict[str, float]]:
     faults = {*known, *sample_faults(samples)}
-    carrier = baseband(samples, rate, carrier_hz)
-    steps = np.abs(np.diff(carrier))
-    tone, jitter = float(np.median(np.abs(carrier))), float(np.median(steps))
-    tone_dbfs, margin_db = decibels(tone), decibels(tone) - decibels(jitter)
-    if tone_dbfs < LEAST_TONE_DBFS or margin_db < LEAST_MARGIN_DB:
+    figures = {"tone_dbfs": round(tone.dbfs, 1), "margin_db": round(tone.margin_db, 1)}
+    if not tone.found:
         faults.add("no_tone")
-    elif steps.max() > max(GAP_STEP * tone, _GAP_OVER_JITTER * jitter):
+    elif gaps := tone.gaps(span):
         faults.add("gap")
-    return Verdict(
-        reasons=tuple(reason for reason in REASONS if reason in faults),
-        figures={"tone_dbfs": round(tone_dbfs, 1), "margin_db": round(margin_db, 1)},
+        figures["gaps"] = gaps
+    return tuple(reason for reason in REASONS if reason in faults), figures
+
+
+def _movement(
+    tone: Tone, span: slice, rate: float, baseline: Baseline | None
+) -> tuple[set[str], dict[str, float]]:
+    found = movement.find_movement(
+        tone.carrier[span],
+        rate,
+        tone.noise / tone.amplitude,
+        baseline.rest_db if baseline else None,
     )
+    figures = {"rest_db": round(found.rest_db, 1)}
+    if found.span_seconds is None:
+        return {"no_movement"}, figures
+    start, end = (round(span.start / rate + seconds, 2) for seconds in found.span_seconds)
+    figures |= {
+        "movement_db": round(found.peak_db, 1),
+        "movement_start_seconds": start,
+        "movement_end_seconds": end,
+    }
+    # Next to a ramp, the device is still settling.
+    cut = {
+        "starts_early": found.at_start and span.start == 0,
+        "ends_late": found.at_end and span.stop == len(tone.carrier),
+    }
+    return {flag for flag, holds in cut.items() if holds}, figures
 
 
-def baseband(samples: Samples, rate: int, carrier_hz: int) -> NDArray[np.complex64]:
-    """The carrier's amplitude and phase, about once a millisecond."""
-    hop = rate // 1000
-    count = len(samples) // hop
-    halves = (samples[: count * hop].reshape(count, hop) @ _kernel(hop, carrier_hz / rate)).view(
-        np.complex64
-    )
-    turns = np.arange(count - 1) * hop * carrier_hz % rate / rate
-    turned = (halves[:-1, 0] + halves[1:, 1]) * np.exp(-2j * np.pi * turns)
-    return np.asarray(turned, np.complex64)
+def _between_ramps(tone: Tone) -> slice:
+    def ramp_points(sizes: Samples) -> int:
+        risen = np.flatnonzero(sizes[:_MOST_RAMP_POINTS] > 0.9 * tone.amplitude)
+        if not len(risen) or sizes[0] > 0.5 * tone.amplitude:
+            return 0
+        return int(risen[0]) + _RAMP_END_POINTS
 
-
-@lru_cache(maxsize=16)
-def _kernel(hop: int, turns_a_frame: float) -> Samples:
-    window = np.blackman(2 * hop + 1)[:-1]
-    kernel = 2 * window / window.sum() * np.exp(-2j * np.pi * turns_a_frame * np.arange(2 * hop))
-    return np.ascontiguousarray(kernel.reshape(2, hop).T, np.complex64).view(np.float32)
+    sizes = np.abs(tone.carrier)
+    return slice(ramp_points(sizes), max(len(sizes) - ramp_points(sizes[::-1]), 0))

@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 
 # Sure faults, most telling first. Each rejects the take.
 REASONS = {
-    "device_lost": "The audio stopped. Check the device and its cable.",
+    "device_lost": "The audio stopped. Check the device and its connection.",
     "non_finite": "The driver sent broken samples. Reconnect the device.",
     "silence": "The microphone gives pure silence. Unmute it, and allow this program to use it.",
     "no_beep": "The beep was not heard. Check the speaker and its volume.",
-    "no_tone": "The tone does not reach the microphone. Turn the volume up.",
+    "no_tone": "The tone is not heard. Turn the volume up, or run `lipcmd-collect doctor`.",
     "clipping": "Too loud. Turn the volume or the microphone's gain down.",
     "gap": "The audio skipped. Close other programs.",
 }

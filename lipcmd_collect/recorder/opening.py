@@ -1,39 +1,123 @@
-"""Listening to the tone before the first prompt, and after every pause. No I/O and no clock."""
+"""The short form of `doctor`: before the first prompt, and after every pause. No I/O, no clock."""
 
-from lipcmd_collect.dsp.quality import judge
+from typing import NamedTuple
+
+from lipcmd_collect.dsp.baseband import LEVEL_SECONDS, levels
+from lipcmd_collect.dsp.quality import LEAST_TONE_DBFS, Baseline, judge_rest
+from lipcmd_collect.dsp.resample import CONTEXT_SECONDS
+from lipcmd_collect.dsp.units import amplitude
 from lipcmd_collect.dsp.verdict import Verdict
 from lipcmd_collect.recorder.cutter import Tape
 from lipcmd_collect.recorder.ends.base import Block
 from lipcmd_collect.study.protocol import Protocol
 
-SETTLE_SECONDS = 1.0  # The round trip, then a device's overshoot as it wakes.
-LISTEN_SECONDS = 1.0
+ARRIVAL_SECONDS = 1.5  # The longest round trip, and a device that wakes with silence.
+SETTLE_SECONDS = 0.5  # One real device overshoots for 0.4 s as it wakes.
+LISTEN_SECONDS = 0.8
+WRONG_RATE_GAPS = 3  # In one listening. Load makes one gap now and then; a wrong rate, many.
 _TRIES = 3
+_DOUBTFUL_TAKES = 2
+
+
+class Rest(NamedTuple):
+    """What the set-up measures while the participant keeps still. No baseline: it cannot work."""
+
+    verdict: Verdict
+    baseline: Baseline | None
+    refusal: str
 
 
 class Opening:
-    """Fed from the moment that the tone is switched on, while the participant keeps still."""
+    """Fed from the moment that the tone is switched on. It is `patient` with its last rate."""
 
-    def __init__(self, protocol: Protocol, device_rate: int) -> None:
+    def __init__(self, protocol: Protocol, device_rate: int, *, patient: bool = True) -> None:
         self._protocol = protocol
-        self._device_rate = device_rate
-        self._tries_left = _TRIES
-        self._unsettled_frames = round(SETTLE_SECONDS * device_rate)
-        self._tape = Tape(device_rate, 2 * LISTEN_SECONDS)
+        self._patient = patient
+        self._tries = 0
+        self._waited = 0
+        self._start: int | None = None  # Of the listening, once the tone has come.
+        self._tape = Tape(device_rate, ARRIVAL_SECONDS + SETTLE_SECONDS + 2 * LISTEN_SECONDS)
 
-    def feed(self, block: Block) -> Verdict | None:
+    def feed(self, block: Block) -> Rest | None:
         """Answer once the set-up is known to work, or has had its chances."""
-        if self._unsettled_frames > 0:
-            self._unsettled_frames -= len(block.samples)
+        tape, rate = self._tape, self._protocol.sample_rate
+        # A gap as the device wakes is no fault.
+        listening = self._start is not None and tape.frames + len(block.samples) > self._start
+        tape.add(Block(block.samples, block.gap and listening))
+        if self._start is None:
+            self._start = self._settled_from()
+        cut = self._start and tape.cut(self._start, round(LISTEN_SECONDS * rate), rate)
+        if not cut or cut.samples is None:
             return None
-        self._tape.add(block)
-        rate = self._protocol.sample_rate
-        cut = self._tape.cut(self._device_rate // 20, round(LISTEN_SECONDS * rate), rate)
-        if cut is None or cut.samples is None:
-            return None
-        verdict = judge(cut.samples, rate, self._protocol.tone.frequency_hz, cut.faults)
-        self._tries_left -= 1
-        if verdict.accepted or not self._tries_left:
-            return verdict
-        self._tape = Tape(self._device_rate, 2 * LISTEN_SECONDS)
+        verdict, baseline = judge_rest(
+            cut.samples, rate, self._protocol.tone.frequency_hz, cut.faults
+        )
+        self._tries += 1
+        hopeless = "no_tone" in verdict.reasons or verdict.figures.get("gaps", 0) >= WRONG_RATE_GAPS
+        if baseline or self._tries == _TRIES or (hopeless and not self._patient):
+            return Rest(verdict, baseline, self._refusal(verdict))
+        self._tape = Tape(tape.rate, 2 * LISTEN_SECONDS)
+        self._start = round(CONTEXT_SECONDS * tape.rate)
         return None
+
+    def _settled_from(self) -> int | None:
+        tape = self._tape
+        step = round(LEVEL_SECONDS * tape.rate)
+        while self._waited + step <= tape.frames:
+            piece = tape[self._waited : self._waited + step]
+            self._waited += step
+            level = levels(piece, tape.rate, self._protocol.tone.frequency_hz)[0]
+            if level > amplitude(LEAST_TONE_DBFS):
+                return self._waited + round(SETTLE_SECONDS * tape.rate)
+            if self._waited >= ARRIVAL_SECONDS * tape.rate:
+                return self._waited
+        return None
+
+    def _refusal(self, verdict: Verdict) -> str:
+        if verdict.reasons[:1] == ("no_tone",):
+            figures = verdict.figures
+            return (
+                f"No {self._protocol.tone.frequency_hz / 1000:g} kHz tone reaches the microphone: "
+                f"{figures['tone_dbfs']:.0f} dBFS, {figures['margin_db']:.0f} dB over the noise.\n"
+                "Turn the volume up, or run `lipcmd-collect doctor` to find a frequency that this "
+                "device carries."
+            )
+        more = " If that does not help, run `lipcmd-collect doctor`." * ("gap" in verdict.reasons)
+        return f"The set-up cannot record.\n{verdict.advice}{more}"
+
+
+class RateSearch:
+    """Finding the rate at which a device runs clean. Its own claim may be wrong, with no sign."""
+
+    def __init__(self) -> None:
+        self.wanted: int | None = None
+        self._rate = 0
+        self._others: tuple[int, ...] = ()
+        self._untried: list[int] | None = None  # None: no search is under way.
+        self._gapped_takes: int | None = 0  # None: the takes have had their say.
+
+    @property
+    def can_change(self) -> bool:
+        return bool(self._others if self._untried is None else self._untried)
+
+    def opened(self, rate: int, others: tuple[int, ...]) -> None:
+        self.wanted, self._rate, self._others = None, rate, others
+
+    def moves_on(self, opening: Verdict) -> bool:
+        """Whether this opening calls for another rate. A system's resampler may drop the tone."""
+        if opening.reasons not in (("gap",), ("no_tone",)) or not self.can_change:
+            self._untried = None
+            return False
+        if self._untried is None:
+            # The gaps may have come from load, so the first rate gets the last word.
+            self._untried = [*self._others, *[self._rate] * ("gap" in opening.reasons)]
+        self.wanted = self._untried.pop(0)
+        return True
+
+    def doubts_after(self, take: Verdict) -> bool:
+        """A wrong rate may glitch too seldom for the opening, and then spoils the first takes."""
+        if self._gapped_takes is None or take.reasons != ("gap",):
+            self._gapped_takes = None
+            return False
+        self._gapped_takes += 1
+        return self._gapped_takes == _DOUBTFUL_TAKES and self.moves_on(take)

@@ -6,7 +6,6 @@ from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
 from lipcmd_collect.dsp.verdict import Verdict
-from lipcmd_collect.errors import UsageError, suggest
 from lipcmd_collect.study.protocol import Protocol, Slot
 from lipcmd_collect.wire import Why
 
@@ -15,10 +14,8 @@ PRACTICE = 0  # The repetition of a practice slot.
 
 def schedule(protocol: Protocol, participant: str, condition: str | None = None) -> list[Slot]:
     """Rounds of every word once, so that fatigue and drift fall on all words alike."""
-    if condition is not None and condition not in protocol.conditions:
-        raise UsageError(
-            f'The protocol has no condition "{condition}".', suggest(condition, protocol.conditions)
-        )
+    if condition is not None:
+        protocol.need_condition(condition)
     names = [condition] if condition else protocol.conditions
     return [slot for name in names for slot in _rounds(protocol, participant, name)]
 

@@ -9,9 +9,10 @@ from typing import NoReturn
 
 from lipcmd_collect import wire
 from lipcmd_collect.errors import DeviceError, DiskError, LipcmdError
+from lipcmd_collect.recorder.effects import Effect, Save
 from lipcmd_collect.recorder.ends.base import End
-from lipcmd_collect.recorder.live import LiveView
-from lipcmd_collect.recorder.session import Effect, Save, Session, StaleError, slot_of
+from lipcmd_collect.recorder.live import LiveView, picture_of
+from lipcmd_collect.recorder.session import Session, StaleError, slot_of
 from lipcmd_collect.recorder.sitting import Sitting, refuse_slow_device
 from lipcmd_collect.study.consent import consent_text
 from lipcmd_collect.study.drift import refuse_drift
@@ -134,13 +135,18 @@ class Recorder:
                     self._step(self._sitting.session.detach() if self._sitting else None)
             await self._reopen_end()
 
-    async def _listen(self, device: Device) -> NoReturn:
+    async def _listen(self, device: Device) -> None:
+        """Until the end fails, or the session wants it at another rate."""
         live = LiveView(device.rate, self.study.protocol.tone.frequency_hz)
         while True:
             block = await self.end.read()
             if not self._sitting:
                 continue
             session = self._sitting.session
+            if rate := session.wanted_rate:
+                self.end.try_rate(rate)
+                self._device, self._absence = None, f"Trying the device at {rate} Hz."
+                return self._step()
             phase = session.phase
             effect = session.feed(block)
             if effect or session.phase != phase:
@@ -182,8 +188,14 @@ class Recorder:
         else:
             sitting.session.saved()
             self._recent.append(outcome)
-            self.publish(wire.Taken(take=outcome))
+            self.publish(wire.Taken(take=outcome, picture=self._picture(save)))
         self._step()
+
+    def _picture(self, save: Save) -> wire.Picture:
+        if save.samples is None:
+            return ()
+        protocol = self.study.protocol
+        return picture_of(save.samples, protocol.sample_rate, protocol.tone.frequency_hz)
 
     def _describe(self) -> wire.State:
         state = wire.State(
@@ -199,6 +211,7 @@ class Recorder:
         return state.model_copy(
             update={
                 "phase": session.phase,
+                "warnings": self._sitting.warnings,
                 "session": session.name,
                 "participant": self._sitting.participant,
                 "prompt": session.prompt,

@@ -2,18 +2,17 @@
 
 import random
 from collections import deque
-from dataclasses import dataclass
 from statistics import median
 
 from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS
-from lipcmd_collect.dsp.quality import judge
-from lipcmd_collect.dsp.units import Samples
+from lipcmd_collect.dsp.quality import Baseline, judge
 from lipcmd_collect.dsp.verdict import REASONS, Verdict
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.recorder.cutter import Cut, Cutter
+from lipcmd_collect.recorder.effects import Beep, Effect, Save, Settled
 from lipcmd_collect.recorder.ends.base import Block
-from lipcmd_collect.recorder.opening import Opening
-from lipcmd_collect.recorder.schedule import PRACTICE, Agenda, Turn
+from lipcmd_collect.recorder.opening import Opening, RateSearch, Rest
+from lipcmd_collect.recorder.schedule import Agenda, Turn
 from lipcmd_collect.study.protocol import DEFAULT_CONDITION, Protocol, Slot
 from lipcmd_collect.wire import Pause, Phase, Progress, Prompt
 from lipcmd_collect.wire import Slot as WireSlot
@@ -24,38 +23,6 @@ PROMPT_SPREAD = 0.2  # Hands-free prompts vary by this share, so that nobody lea
 
 class StaleError(UsageError):
     """The instruction was meant for a moment that has passed."""
-
-
-@dataclass(frozen=True)
-class Beep:
-    """Play the beep now."""
-
-    slot: Slot
-
-
-@dataclass(frozen=True)
-class Settled:
-    """The set-up works, and measures this at rest."""
-
-    figures: dict[str, float]
-
-
-@dataclass(frozen=True)
-class Save:
-    """Store this take, unless it is practice. Then call `saved` or `not_saved`."""
-
-    prompt_id: str
-    slot: Slot
-    samples: Samples | None
-    verdict: Verdict
-    redo: bool
-
-    @property
-    def practice(self) -> bool:
-        return self.slot.repetition == PRACTICE
-
-
-Effect = Beep | Settled | Save
 
 
 class Session:
@@ -70,7 +37,9 @@ class Session:
         self._rng = random.Random(name)
         self._rate: int | None = None  # None while the end is away.
         self._opening: Opening | None = None
-        self._settled = False
+        self._baseline: Baseline | None = None  # None until the tone has settled.
+        self._rates = RateSearch()
+        self._round_trip_frames = 0
         self._turn: Turn | None = None
         self._countdown_frames: int | None = None
         self._cutter: Cutter | None = None
@@ -104,7 +73,16 @@ class Session:
 
     @property
     def wants_tone(self) -> bool:
-        return self._settled or self._opening is not None
+        return self._baseline is not None or self._opening is not None
+
+    @property
+    def wanted_rate(self) -> int | None:
+        """The end is to be opened again at this rate, and then attached."""
+        return self._rates.wanted
+
+    @property
+    def condition(self) -> str | None:
+        return self._agenda.next.slot.condition if self._agenda.next else None
 
     @property
     def progress(self) -> Progress:
@@ -115,9 +93,10 @@ class Session:
             filled=agenda.filled, total=agenda.total, seconds_left=round(pace * len(agenda))
         )
 
-    def attach(self, rate: int) -> None:
+    def attach(self, rate: int, other_rates: tuple[int, ...] = ()) -> None:
         """The end is delivering audio."""
         self._rate = rate
+        self._rates.opened(rate, other_rates)
         self._advance()
 
     def detach(self) -> Save | None:
@@ -130,7 +109,8 @@ class Session:
         return None
 
     def feed(self, block: Block) -> Effect | None:
-        assert self._rate
+        if not self._rate:
+            return None
         self._seconds_since_take += len(block.samples) / self._rate
         if self._cutter:
             cut = self._cutter.feed(block)
@@ -138,8 +118,8 @@ class Session:
         if self._countdown_frames is not None:
             self._countdown_frames -= len(block.samples)
             return self._beep() if self._countdown_frames <= 0 else None
-        if self._opening and (verdict := self._opening.feed(block)):
-            return self._opened(verdict)
+        if self._opening and (rest := self._opening.feed(block)):
+            return self._opened(rest)
         return None
 
     def start(self, prompt: Prompt, *, hands_free: bool = False) -> Beep | None:
@@ -150,7 +130,9 @@ class Session:
         share = self._rng.uniform(1 - PROMPT_SPREAD, 1 + PROMPT_SPREAD)
         if self._turn.advice and self._guided:
             share += 2  # Time to read it.
-        self._countdown_frames = round(self._protocol.take.prompt_seconds * share * self._rate)
+        frames = round(self._protocol.take.prompt_seconds * share * self._rate)
+        # The word is still showing while the beep is on its way to the speaker.
+        self._countdown_frames = frames - self._round_trip_frames // 2
         return None
 
     def stop(self) -> None:
@@ -201,6 +183,8 @@ class Session:
         self._unsaved, self._saving = None, False
         self._since_break += 1
         self._faults = 0 if verdict.accepted else self._faults + 1
+        if self._rates.doubts_after(verdict):
+            self._rate = None
         if self._faults == FAULTS_IN_A_ROW:
             self._faults = 0
             message = f"{FAULTS_IN_A_ROW} takes in a row were rejected.\n{verdict.advice}"
@@ -230,14 +214,14 @@ class Session:
         return Beep(slot)
 
     def _finish(self, cut: Cut) -> Save:
-        assert self.prompt and self._turn
+        assert self.prompt and self._turn and self._cutter
         protocol = self._protocol
         if cut.samples is None:
             verdict = Verdict(tuple(reason for reason in REASONS if reason in cut.faults))
         else:
-            verdict = judge(
-                cut.samples, protocol.sample_rate, protocol.tone.frequency_hz, cut.faults
-            )
+            rate, carrier_hz = protocol.sample_rate, protocol.tone.frequency_hz
+            verdict = judge(cut.samples, rate, carrier_hz, cut.faults, self._baseline)
+        self._round_trip_frames = self._cutter.onset or 0
         self._paces.append(self._seconds_since_take)
         self._seconds_since_take = 0
         self._cutter, self._saving = None, True
@@ -246,18 +230,18 @@ class Session:
         )
         return self._unsaved
 
-    def _opened(self, verdict: Verdict) -> Settled | None:
-        self._opening, self._settled = None, verdict.accepted
-        if not verdict.accepted:
-            self._pause = Pause(
-                kind="fault", message=f"The set-up cannot record.\n{verdict.advice}"
-            )
+    def _opened(self, rest: Rest) -> Settled | None:
+        self._opening, self._baseline = None, rest.baseline
+        if self._rates.moves_on(rest.verdict):
+            self._rate = None
+        elif not rest.baseline:
+            self._pause = Pause(kind="fault", message=rest.refusal)
         self._advance()
-        return Settled(verdict.figures) if verdict.accepted else None
+        return Settled(rest.verdict.figures) if rest.baseline else None
 
     def _cool(self) -> None:
         """Switch the tone off. It will have to settle again."""
-        self._opening, self._settled = None, False
+        self._opening = self._baseline = None
 
     def _advance(self) -> None:
         """Withdraw any prompt that has had no beep, and go on to whatever is due."""
@@ -269,8 +253,10 @@ class Session:
             self._pause = (self._pause or self._pause_before(turn)) if turn else None
         if self._pause or not turn or not self._rate:
             self._cool()
-        elif not self._settled:
-            self._opening = self._opening or Opening(self._protocol, self._rate)
+        elif not self._baseline:
+            self._opening = self._opening or Opening(
+                self._protocol, self._rate, patient=not self._rates.can_change
+            )
         else:
             self._prompts += 1
             self._turn = turn

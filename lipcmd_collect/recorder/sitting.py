@@ -5,9 +5,11 @@ from typing import Self
 from lipcmd_collect.dsp.beep import beep
 from lipcmd_collect.dsp.stimulus import tone_loop
 from lipcmd_collect.errors import DeviceError, UsageError
+from lipcmd_collect.recorder.changes import changes
+from lipcmd_collect.recorder.effects import Beep, Effect, Save, Settled
 from lipcmd_collect.recorder.ends.base import End
 from lipcmd_collect.recorder.schedule import Agenda, schedule
-from lipcmd_collect.recorder.session import Beep, Effect, Save, Session, Settled
+from lipcmd_collect.recorder.session import Session
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.protocol import Protocol
 from lipcmd_collect.study.records import Device, SetUp
@@ -33,6 +35,7 @@ class Sitting:
         self._end = end
         self._device: Device | None = None
         self._tone_on = False
+        self.warnings: tuple[str, ...] = ()
         slots = schedule(protocol, request.participant, request.condition)
         self.store = Store(study, request.participant, simulated=end.simulated)
         try:
@@ -62,7 +65,7 @@ class Sitting:
 
     def attach(self, device: Device) -> None:
         self._device, self._tone_on = device, False
-        self.session.attach(device.rate)
+        self.session.attach(device.rate, self._end.other_rates)
 
     def carry_out(self, effect: Effect | None) -> Save | None:
         """Do what the session asks of the end. A take is handed on, since saving it blocks."""
@@ -78,6 +81,9 @@ class Sitting:
             self._end.play(beep(self._device.rate))
         elif self._device and isinstance(effect, Settled):
             self.store.setup = SetUp(device=self._device, figures=effect.figures)
+            if not self._end.simulated:
+                earlier = self.store.ledger.takes
+                self.warnings = changes(earlier, self.store.setup, self.session.condition)
         return effect if isinstance(effect, Save) else None
 
     def save(self, save: Save) -> Outcome:

@@ -43,5 +43,13 @@ class End(ABC):
     async def close(self) -> None:
         """Fade out and let the device go. Never hangs, and may be called at any time."""
 
+    @property
+    def other_rates(self) -> tuple[int, ...]:
+        """Rates at which the open device might really run, if nobody has said which."""
+        return ()
+
+    def try_rate(self, rate: int) -> None:  # noqa: B027
+        """Use one of `other_rates` from the next opening on, if the device will open at it."""
+
     def witness(self, participant: str, word: str, attributes: Attributes) -> None:  # noqa: B027
         """The simulator stands in for the person too, so it gets to read the prompt."""

@@ -20,6 +20,7 @@ WATCHDOG_SECONDS = 2  # An unplugged device raises nothing: its frames just stop
 _FIRST_BLOCK_SECONDS = 4
 _START_SECONDS = 20
 _FADE_SECONDS = 1
+_USUAL_RATES = (48000, 44100)
 _OPENINGS = 3  # Under load, about one opening in 150 never delivers, and the next one works.
 
 
@@ -27,8 +28,29 @@ class CardEnd(End):
     def __init__(self, choice: CardChoice) -> None:
         self.choice = choice
         self._process: Process | None = None
+        self._rates = [] if choice.rate else list(_USUAL_RATES)
+        self._trial_rate: int | None = None
+
+    @property
+    def other_rates(self) -> tuple[int, ...]:
+        return tuple(rate for rate in self._rates if rate != self.choice.rate)
+
+    def try_rate(self, rate: int) -> None:
+        self._trial_rate = rate
 
     async def open(self) -> Device:
+        rate, self._trial_rate = self._trial_rate, None
+        if rate:
+            before = self.choice
+            self.choice = before.model_copy(update={"rate": rate})
+            try:
+                return await self._open()
+            except DeviceError:
+                await self.close()
+                self.choice = before
+        return await self._open()
+
+    async def _open(self) -> Device:
         for openings_left in reversed(range(_OPENINGS)):
             self._process = await _start(self.choice.model_dump_json())
             _, opened = await self._receive(_START_SECONDS)

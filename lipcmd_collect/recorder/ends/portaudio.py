@@ -20,6 +20,7 @@ from lipcmd_collect.dsp.stimulus import RAMP_SECONDS, Mixer
 from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.errors import DeviceError, LipcmdError, UsageError
 from lipcmd_collect.recorder.ends.devices import CardChoice, Direction, SoundDevice, choose
+from lipcmd_collect.recorder.ends.frame_count import FrameCount
 from lipcmd_collect.recorder.ends.pipe import HEADER, Kind, packet
 
 # Short buffers glitch under load, and latency costs nothing: the beep is found in the recording.
@@ -35,12 +36,13 @@ class Card:
         devices = list_devices(sd)
         microphone = choose(devices, choice.input, "input")
         speaker = choose(devices, choice.output, "output")
-        rate = choice.rate or microphone.rate
+        rate = choice.rate or microphone.likely_rate
         self.chosen = choice.model_copy(
             update={"input": microphone.full_name, "output": speaker.full_name, "rate": rate}
         )
         self.mixer = Mixer(rate)
-        self.captured: queue.Queue[tuple[Samples, bool]] = queue.Queue(_BACKLOG_BLOCKS)
+        self.captured: queue.Queue[tuple[Samples, bool, float]] = queue.Queue(_BACKLOG_BLOCKS)
+        self._count = FrameCount(rate)
         self._input_column = choice.input_channel - 1
         self._output_columns = [channel - 1 for channel in choice.output_channels]
         self._overrun = False
@@ -68,11 +70,12 @@ class Card:
     def _move_samples(
         self, heard: Samples, played: Samples, frames: int, _: Any, status: Any
     ) -> None:
+        arrived = time.perf_counter()
         played.fill(0)
         played[:, self._output_columns] = self.mixer.render(frames)[:, None]
         try:
             block = heard[:, self._input_column].copy()
-            self.captured.put_nowait((block, bool(status) or self._overrun))
+            self.captured.put_nowait((block, bool(status) or self._overrun, arrived))
             self._overrun = False
         except queue.Full:
             self._overrun = True
@@ -94,7 +97,8 @@ class Card:
     def deliver(self) -> None:
         with suppress(OSError):  # The recorder has gone, and `obey` is fading out.
             while True:
-                samples, gap = self.captured.get()
+                samples, flagged, arrived = self.captured.get()
+                gap = self._count.falls_short(len(samples), arrived, flagged=flagged) or flagged
                 _send(Kind.BLOCK_AFTER_GAP if gap else Kind.BLOCK, samples.tobytes())
 
 

@@ -1,0 +1,50 @@
+"""The checks on simulated takes with injected faults: `python -m benchmarks.verdicts`.
+
+Every take has its own person, word, length, rate, carrier, level, noise, clock offset and spurs.
+"""
+
+import argparse
+from collections import Counter
+
+import numpy as np
+
+from tests.support.spoiled import CLEAN, KINDS, clean_take, spoiled_take
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--takes", type=int, default=1000, help="spoiled, and as many clean")
+    parser.add_argument("--seed", type=int, default=7001, help="the limits were set on 0 to 9")
+    asked = parser.parse_args()
+    rng = np.random.default_rng(asked.seed)
+    tried, caught = Counter(), Counter()
+    for number in range(asked.takes):
+        kind = KINDS[number % len(KINDS)]
+        size, found = spoiled_take(kind, rng)
+        for key in (kind, "all"):
+            tried[key, size >= kind.limit] += 1
+            caught[key, size >= kind.limit] += found
+
+    def cells(key):
+        return " | ".join(f"{caught[key, over]} of {tried[key, over]}" for over in (True, False))
+
+    print("| Simulated fault | Limit | Caught from the limit up | Caught below it |")
+    print("| --- | --- | --- | --- |")
+    for kind in KINDS:
+        name = kind.spoil.__name__.replace("_", " ")
+        print(f"| {name} | {kind.limit} {kind.unit} | {cells(kind)} |")
+    share = caught["all", True] / tried["all", True]
+    print(f"| all: {share:.1%}, target 99% | | {cells('all')} |")
+
+    print("\n| Simulated clean take | Takes | Rejected or doubted |\n| --- | --- | --- |")
+    each, wrong = asked.takes // len(CLEAN), 0
+    for name in CLEAN:
+        verdicts = [clean_take(name, rng) for _ in range(each)]
+        said = Counter("+".join(v.reasons + v.flags) for v in verdicts if v.advice)
+        wrong += said.total()
+        print(f"| {name} | {each} | {', '.join(f'{n} {code}' for code, n in said.items()) or 0} |")
+    print(f"| all: {wrong / each / len(CLEAN):.1%}, target 1% | {each * len(CLEAN)} | {wrong} |")
+
+
+if __name__ == "__main__":
+    main()

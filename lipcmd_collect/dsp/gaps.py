@@ -1,0 +1,43 @@
+"""Finding lost audio in the signal itself. A gap is abrupt, and movement never is."""
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from lipcmd_collect.dsp.baseband import BASEBAND_HZ, Baseband, baseband, jolts, quantile
+from lipcmd_collect.dsp.units import Samples
+
+LEAST_JUMP = 0.15  # Of the tone's amplitude, or 9 degrees. More than an echo of lips can add.
+HOLE_DEPTH = 0.01  # Of the tone's usual amplitude. Real hands take it down to 0.09.
+
+_OVER_NOISE = 6  # Noise never gets this far over its median.
+_OVER_MOVEMENT = 16  # The sharpest real gesture, a waved sheet of paper, reaches 11.
+_NEIGHBOURS = 15  # Points on each side.
+_HOLE_POINTS = 7
+_CLICK_BELOW_HZ = 3000  # A click is as strong here as at the carrier. A gap is far weaker.
+_OVER_CLICK = 3
+
+
+def find_gaps(samples: Samples, rate: int, carrier_hz: int, carrier: Baseband) -> NDArray[np.intp]:
+    """The points of `carrier`, the baseband of `samples`, at which the tone jumps."""
+    jolted, size = jolts(carrier), np.abs(carrier)
+    found = np.flatnonzero(jolted > LEAST_JUMP * np.maximum(size[:-4], size[4:]))
+    if len(found):
+        usual = np.median(_around(jolted, _NEIGHBOURS)[found], axis=1)
+        least = np.maximum(_OVER_NOISE * usual, _OVER_MOVEMENT * (usual - quantile(jolted, 0.4)))
+        found = found[jolted[found] > least]
+    if len(found):
+        beside = jolts(baseband(samples, rate, carrier_hz - _CLICK_BELOW_HZ))
+        found = found[jolted[found] > _OVER_CLICK * _around(beside, 3)[found].max(axis=1)]
+    return found[np.diff(found, prepend=-np.inf) > _NEIGHBOURS] + 2
+
+
+def has_hole(carrier: Baseband, tone: float, noise: float) -> bool:
+    """Whether the tone is missing anywhere, however gently it went."""
+    depth = min(HOLE_DEPTH * tone + 2 * noise * BASEBAND_HZ**0.5, tone / 4)
+    sums = np.cumsum(np.abs(carrier), dtype=np.float64)
+    return bool((sums[_HOLE_POINTS:] - sums[:-_HOLE_POINTS] < _HOLE_POINTS * depth).any())
+
+
+def _around(values: Samples, reach: int) -> Samples:
+    return sliding_window_view(np.pad(values, reach, "reflect"), 2 * reach + 1)

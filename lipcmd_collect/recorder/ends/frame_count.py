@@ -1,0 +1,45 @@
+"""Counting captured frames against the clock.
+
+A lost buffer may set no flag, and if it held whole periods of the tone it leaves no phase jump.
+But every block after it arrives later than its count of frames allows. Load makes blocks late
+too, though only some of them, so the earliest of each stretch is what counts.
+"""
+
+import math
+from collections import deque
+
+LEAST_LOSS_SECONDS = 0.007  # Under the usual buffer of 10 ms.
+_STRETCH_SECONDS = 0.2
+_LATE_STRETCHES = 2
+_KNOWN_STRETCHES = 15  # Their spread shows how evenly this device delivers.
+_LEAST_KNOWN_STRETCHES = 5
+
+
+class FrameCount:
+    def __init__(self, rate: int) -> None:
+        self._rate = rate
+        self._frames = 0
+        self._stretch_end = 0
+        self._least_lag = math.inf
+        self._lags: deque[float] = deque(maxlen=_KNOWN_STRETCHES + _LATE_STRETCHES)
+
+    def falls_short(self, frames: int, arrived_seconds: float, *, flagged: bool = False) -> bool:
+        """Count a block in. True once for each loss, within 0.6 s, unless it was `flagged`."""
+        if flagged:
+            self._lags.clear()
+            self._least_lag = math.inf
+        self._frames += frames
+        self._least_lag = min(self._least_lag, arrived_seconds - self._frames / self._rate)
+        if self._frames < self._stretch_end:
+            return False
+        self._stretch_end = self._frames + round(_STRETCH_SECONDS * self._rate)
+        self._lags.append(self._least_lag)
+        self._least_lag = math.inf
+        lags = list(self._lags)
+        known, late = lags[:-_LATE_STRETCHES], lags[-_LATE_STRETCHES:]
+        if len(known) < _LEAST_KNOWN_STRETCHES:
+            return False
+        spread = max(known) - min(known)
+        if lost := min(late) - max(known) > max(LEAST_LOSS_SECONDS, spread):
+            self._lags.clear()
+        return lost
