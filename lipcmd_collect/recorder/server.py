@@ -179,7 +179,7 @@ def _needs_https(link: str) -> Response:
         HTTPStatus.BAD_REQUEST,
         "This page cannot record",
         "It was opened over plain HTTP, and a browser lends its microphone only to HTTPS. "
-        "Scan the code in the recorder's terminal, or use this address with the token shown there:",
+        "Scan the code in the recorder's terminal, or use this address, with its token:",
         link,
     )
 

@@ -85,6 +85,31 @@ def test_a_busy_port_gives_one_message(study):
     assert_one_message(done, f"port {port}", "--port 0")
 
 
+def test_collect_with_a_phone_shows_a_code_and_says_what_it_waits_for(study, processes):
+    collect = processes.start(
+        *("collect", "--audio", "phone", "--port", 0, "--participant", "p01", "--headless"),
+        study=study,
+    )
+    assert collect.stderr.readline().startswith("Waiting for the phone.")
+    collect.terminate()
+    shown = collect.communicate()[0]
+    assert all(text in shown for text in ("█▀", "/phone?token=", "/watch?token=", "adb reverse"))
+
+
+@pytest.mark.parametrize(
+    ("options", "remedy"),
+    [
+        (("--address", "127.0.0.1"), "Add --lan"),
+        (("--lan", "--address", "127.0.0.1:80"), "no port"),
+        (("--lan", "--key", __file__), "Add --certificate"),
+        (("--input", "USB"), "Drop --input"),
+    ],
+)
+def test_options_that_do_not_fit_a_phone_give_one_message(study, options, remedy):
+    done = cli("recorder", "--audio", "phone", *options, study=study, status=2)
+    assert_one_message(done, remedy)
+
+
 def test_an_unreachable_recorder_gives_one_message_without_the_token():
     with socket.socket() as nobody_listens:
         nobody_listens.bind(("127.0.0.1", 0))

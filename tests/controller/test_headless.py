@@ -7,7 +7,7 @@ import pytest
 
 from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client, Disconnected
-from lipcmd_collect.controller.headless import Headless
+from lipcmd_collect.controller.headless import Headless, Notice
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DeviceError, LinkError
 from lipcmd_collect.study.ledger import read_ledger
@@ -106,3 +106,26 @@ def test_an_unknown_participant_or_condition_is_a_wrong_call(study):
     assert (
         "no condition" in cli(*collect, *HEADLESS, "--condition", "x", study=study, status=2).stderr
     )
+
+
+async def test_a_warning_is_told_once(study):
+    async with recorder_on(study) as recorder:
+        describe = recorder._describe
+        recorder._describe = lambda: describe().model_copy(update={"warnings": ("It moved.",)})
+        news = await news_of(recorder.url, takes=3)
+    assert [each for each in news if isinstance(each, Notice)] == [Notice("Warning: It moved.")]
+
+
+async def test_a_pause_on_the_participants_page_holds_until_they_go_on(study):
+    async with (
+        recorder_on(study, simulator(study, speed=10)) as recorder,
+        peer_of(recorder.url.replace("/?", "/screen?")) as page,
+    ):
+        running = asyncio.create_task(news_of(recorder.url, takes=4))
+        await page.hear("take")
+        await page.send("pause")
+        await page.phase("paused")
+        await asyncio.sleep(0.3)
+        assert recorder.state.phase == "paused"
+        await page.send("resume")
+        assert sum(isinstance(each, wire.Outcome) for each in await running) == 4

@@ -2,7 +2,8 @@
 
 import { $, write } from "./page.js";
 
-const SMALLEST_PX = 14;
+const SMALLEST_PX = 10;
+const LEGIBLE_PX = 32; // A word is broken across lines sooner than drawn smaller.
 
 export function drawCue({ look, sign, title, detail, word }) {
   const changed = $("word").textContent !== word;
@@ -23,7 +24,7 @@ function fit() {
     return word.scrollWidth <= frame.clientWidth && word.offsetHeight <= frame.clientHeight;
   };
   word.style.overflowWrap = "normal";
-  if (!fits(SMALLEST_PX)) word.style.overflowWrap = "anywhere";
+  if (!fits(LEGIBLE_PX)) word.style.overflowWrap = "anywhere";
   let [low, high] = [SMALLEST_PX, frame.clientHeight];
   while (high - low > 1) {
     const size = (low + high) / 2;
