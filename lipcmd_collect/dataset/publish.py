@@ -1,58 +1,141 @@
-"""The work of `split`: validate, write the tables, publish the next release."""
+"""The work of `split`: check every file, publish the next release, write the tables."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from lipcmd_collect.dataset.manifest import write_rows
-from lipcmd_collect.dataset.release.contents import Contents
-from lipcmd_collect.dataset.release.history import issue_release
+from lipcmd_collect.dataset.manifest import Row, write_rows
+from lipcmd_collect.dataset.parallel import in_batches
+from lipcmd_collect.dataset.release.card import Card
+from lipcmd_collect.dataset.release.contents import Contents, read_take
+from lipcmd_collect.dataset.release.imprint import Imprint, licence_of, read_imprint
+from lipcmd_collect.dataset.release.issue import issue_release
+from lipcmd_collect.dataset.schemes import PAPER, Fold, encode_scheme, folds_of, scheme_named
 from lipcmd_collect.dataset.split import Sides, refuse_empty, split_rows
-from lipcmd_collect.dataset.survey import Survey
+from lipcmd_collect.dataset.survey import Stored, Survey
 from lipcmd_collect.dataset.tables import write_table
-from lipcmd_collect.errors import DataError
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.study.files import naming, visible, write_durably
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants import participants
 from lipcmd_collect.study.progress import Meter, unmetered
 from lipcmd_collect.study.protocol import Slot
+
+Schemes = dict[str, list[Fold]]
 
 
 @dataclass(frozen=True)
 class Published:
     tables: Sides  # Of everyone, for the lab's own use.
+    schemes: Schemes  # The release's, if there is one.
     released: Sides | None = None
     release: Path | None = None
     new: bool = False  # False if the latest release already holds exactly this.
+    licence: str | None = None
     withheld: tuple[str, ...] = ()  # Participants with takes, but no consent to release them.
+    removed: dict[str, list[str]] = field(default_factory=dict)  # With the releases that held them.
 
 
 def publish(
     found: Survey,
     *,
+    schemes: Iterable[str] = (),
     release: bool = True,
     drop_flagged: bool = False,
     keep_audible: bool = False,
     meter: Meter = unmetered,
 ) -> Published:
-    """`found` comes from `validate`. Everything is checked before anything is written."""
+    """Each file is read once, and nothing appears until all have been checked.
+
+    A damaged one raises `DamagedTakeError`; `validate` then names them all.
+    """
     found.refuse_problems()
-    study = found.study
+    study, imprint = found.study, read_imprint(found.study)
+    asked = {scheme_named(name, study.protocol) for name in (*imprint.schemes, *schemes)}
     rows = [row for row in found.rows if not (drop_flagged and row.flags)]
     tables = split_rows(rows, study.protocol.split)
     refuse_empty(tables, f'"{study.name}"')
+    folds = {name: folds_of(rows, study.protocol, name) for name in sorted(asked - {PAPER})}
+    if release:
+        done = _release(Published(tables, folds), found, imprint, keep_audible, meter)
+    else:
+        _check_files(study, found.stored, meter)
+        done = Published(tables, folds)
+    _write_tables(found, rows, tables, folds)
+    return done
+
+
+def _release(
+    whole: Published, found: Survey, imprint: Imprint, keep_audible: bool, meter: Meter
+) -> Published:
+    study = found.study
     agreed = {person.id for person in found.people if person.consent == "release"}
-    released = Sides(*([row for row in side if row.participant in agreed] for side in tables))
-    if release and not (released.train or released.test):
+    withheld = tuple(sorted({row.participant for side in whole.tables for row in side} - agreed))
+    sides, schemes = _without(withheld, whole, study)
+    licence = licence_of(study, imprint)
+    contents = Contents(Card(found, sides, schemes, imprint, licence, keep_audible))
+    inside = {row.path for row in contents.rows}  # These are checked as they are published.
+    _check_files(study, [each for each in found.stored if each.path not in inside], meter)
+    folder, new, removed = issue_release(contents, meter)
+    if not new:
+        _check_files(study, contents.rows, meter)
+    name = licence.name if licence else None
+    return Published(whole.tables, schemes, sides, folder, new, name, withheld, removed)
+
+
+def _without(withheld: Sequence[str], whole: Published, study: Study) -> tuple[Sides, Schemes]:
+    """The folds are made anew, or their names and sizes would tell of those who are left out."""
+    if not withheld:
+        return whole.tables, whole.schemes
+    sides = Sides(*([r for r in side if r.participant not in withheld] for side in whole.tables))
+    if not (rows := sides.train + sides.test):
         raise DataError(
             "Nobody with takes has agreed to their release.",
             "Split for the lab's own use with --no-release, or record a new consent with "
             "`lipcmd-collect participant consent ID release`.",
         )
-    if release:
-        refuse_empty(released, "those who agreed to a release")
+    refuse_empty(sides, "those who agreed to a release")
+    try:
+        return sides, {name: folds_of(rows, study.protocol, name) for name in whole.schemes}
+    except DataError as error:
+        raise DataError(
+            f"{error.cause} Only those who agreed to a release count.",
+            f"{error.remedy} For the lab's own use, give --no-release.",
+        ) from None
+
+
+def _check_files(study: Study, takes: Sequence[Row | Stored], meter: Meter) -> None:
+    def check(batch: Sequence[Row | Stored]) -> list[None]:
+        for take in batch:
+            read_take(study, take)
+        return []
+
+    if takes:
+        list(in_batches(check, takes, 64, "Checking", meter))
+
+
+def _write_tables(found: Survey, rows: list[Row], tables: Sides, schemes: Schemes) -> None:
+    study = found.study
+    present = {each.id for each in participants(study) if not each.withdrawn}
+    if gone := sorted({row.participant for row in found.rows} - present):
+        raise DataError(
+            f"{', '.join(gone)} withdrew during the split.", "Run `lipcmd-collect split` again."
+        )
     for name, table in {"manifest": found.rows, **tables._asdict()}.items():
         write_rows(study, name, table)
     missing = ((id, *slot) for id, slots in found.missing().items() for slot in slots)
     write_table(study.manifests / "missing.csv", ("participant", *Slot._fields), missing)
-    if not release:
-        return Published(tables)
-    folder, new = issue_release(Contents(study, released, keep_audible), meter)
-    withheld = sorted({row.participant for row in rows} - agreed)
-    return Published(tables, released, folder, new, tuple(withheld))
+    # The table of a scheme that was asked for before is brought up to date, or else deleted.
+    folder = study.manifests / "schemes"
+    before = {name.removesuffix(".csv") for name in visible(folder) if name.endswith(".csv")}
+    for name in sorted(before | schemes.keys()):
+        path = folder / f"{name}.csv"
+        try:
+            folds = schemes.get(name) or folds_of(rows, study.protocol, name)
+        except UsageError:
+            continue  # A file of the lab's own.
+        except DataError:
+            with naming(path):
+                path.unlink()
+        else:
+            write_durably(path, encode_scheme(rows, folds))

@@ -85,6 +85,14 @@ def folds_of(rows: Iterable[Row], protocol: Protocol, scheme: str = PAPER) -> li
     return folds
 
 
+def without_a_fold(rows: Iterable[Row], scheme: str, folds: Iterable[Fold]) -> list[str]:
+    """The participants or conditions that have takes, but none yet to be tested on."""
+    column = {"participants": "participant", "conditions": "condition"}.get(
+        scheme.removesuffix(_WITH_VALIDATION).partition("-")[0]
+    )
+    return sorted({getattr(row, column) for row in rows if column} - {fold.name for fold in folds})
+
+
 def encode_scheme(
     rows: Sequence[Row], folds: Sequence[Fold], paths: Iterable[str] | None = None
 ) -> bytes:

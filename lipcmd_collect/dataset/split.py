@@ -19,6 +19,12 @@ class Sides(NamedTuple):
     def test_fraction(self) -> float:
         return len(self.test) / (len(self.train) + len(self.test))
 
+    @property
+    def twins(self) -> int:
+        """How many test takes are copies of a training take, as imported files can be."""
+        trained = {row.sha256 for row in self.train}
+        return sum(row.sha256 in trained for row in self.test)
+
 
 def digest(seed: int, participant: str, slot: Slot) -> bytes:
     text = f"{seed}\n{participant}\n{slot.word}\n{slot.condition}\n{slot.repetition}"

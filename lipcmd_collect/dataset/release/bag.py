@@ -1,42 +1,63 @@
 """Writing a BagIt bag (RFC 8493) whose bytes depend on its contents alone."""
 
 import hashlib
+import os
+from collections.abc import Sequence
 from pathlib import Path
 
+from lipcmd_collect.dataset.parallel import in_batches
 from lipcmd_collect.study.files import sync_folder, write_synced
+from lipcmd_collect.study.progress import Meter
+
+DECLARATION = "bagit.txt"
+INFO = "bag-info.txt"
+MANIFEST = "manifest-sha256.txt"
+TAG_MANIFEST = "tagmanifest-sha256.txt"
 
 
 class Bag:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._payload: dict[str, tuple[str, int]] = {}
+        self._folders: set[str] = set()
 
     def add(self, name: str, data: bytes) -> str:
         """Write a file under `data/`, from any thread, and give its SHA-256."""
-        path = self._folder / "data" / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        write_synced(path, data)
+        name = f"data/{name}"
+        if (folder := name.rpartition("/")[0]) not in self._folders:
+            (self._folder / folder).mkdir(parents=True, exist_ok=True)
+            self._folders.add(folder)
+        (self._folder / name).write_bytes(data)
         sha256 = hashlib.sha256(data).hexdigest()
-        self._payload[f"data/{name}"] = sha256, len(data)
+        self._payload[name] = sha256, len(data)
         return sha256
 
-    def seal(self, info: dict[str, str]) -> None:
-        """There is no Bagging-Date, which would make two bags of the same data differ."""
+    def seal(self, info: dict[str, str], meter: Meter) -> str:
+        """Return once the bag would survive a power cut, with one SHA-256 for all of it.
+
+        There is no Bagging-Date, which would make two bags of the same data differ.
+        """
         oxum = f"{sum(size for _, size in self._payload.values())}.{len(self._payload)}"
         tags = {
-            "bagit.txt": "BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n",
-            "bag-info.txt": "".join(
-                f"{k}: {v}\n" for k, v in {**info, "Payload-Oxum": oxum}.items()
-            ),
-            "manifest-sha256.txt": _listing(
-                {name: each[0] for name, each in self._payload.items()}
-            ),
+            DECLARATION: "BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n",
+            INFO: "".join(f"{k}: {v}\n" for k, v in {**info, "Payload-Oxum": oxum}.items()),
+            MANIFEST: _listing({name: each[0] for name, each in self._payload.items()}),
         }
         hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in tags.items()}
-        for name, text in {**tags, "tagmanifest-sha256.txt": _listing(hashes)}.items():
+        tags[TAG_MANIFEST] = _listing(hashes)
+        for name, text in tags.items():
             write_synced(self._folder / name, text.encode())
-        for folder in {parent for name in self._payload for parent in Path(name).parents}:
+        # Syncing each file as it is written would wait for the disk once a file.
+        list(in_batches(self._sync, list(self._payload), 256, "Saving", meter))
+        for folder in {parent for name in self._folders for parent in Path(name, "_").parents}:
             sync_folder(self._folder / folder)
+        return hashlib.sha256(tags[TAG_MANIFEST].encode()).hexdigest()
+
+    def _sync(self, names: Sequence[str]) -> list[None]:
+        for name in names:
+            with (self._folder / name).open("r+b", buffering=0) as file:  # Windows needs the +.
+                os.fsync(file.fileno())
+        return []
 
 
 def _listing(hashes: dict[str, str]) -> str:

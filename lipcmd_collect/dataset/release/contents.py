@@ -1,19 +1,21 @@
 """What goes into a release."""
 
 import hashlib
-import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
-import numpy as np
-
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.parallel import in_batches
+from lipcmd_collect.dataset.release import catalogues, layout
 from lipcmd_collect.dataset.release.bag import Bag
-from lipcmd_collect.dataset.release.layout import FORMAT, HEAD, PROTOCOL, Head, encode_protocol
+from lipcmd_collect.dataset.release.card import NO_LICENCE, Card
+from lipcmd_collect.dataset.release.changes import changes
+from lipcmd_collect.dataset.release.layout import Head, Share
+from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import Sides
+from lipcmd_collect.dataset.survey import Stored
 from lipcmd_collect.dataset.tables import encode_table
 from lipcmd_collect.dsp.highpass import remove_audible
 from lipcmd_collect.errors import DataError
@@ -21,61 +23,113 @@ from lipcmd_collect.study import wav
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.progress import Meter
 
-_FILES_A_FOLDER = 5000  # Hugging Face takes under 10,000.
-_BATCH = 8  # The FFT works on several takes at once.
+# Raise it with any change to the filter or the catalogues, whose bytes no fingerprint sees.
+_RECIPE = 1
+_BATCH = 32
+
+
+class DamagedTakeError(DataError):
+    pass
+
+
+def read_take(study: Study, take: Row | Stored) -> bytes:
+    """The file's bytes, if they are as its journal promises."""
+    try:
+        data = (study.root / take.path).read_bytes()
+    except OSError:
+        data = b""
+    shape = wav.Shape(1, 16, take.sample_rate, take.frames)
+    if hashlib.sha256(data).hexdigest() != take.sha256 or wav.shape_of(data) != shape:
+        raise DamagedTakeError(
+            f"{take.path} is missing, or is not as it was recorded. Nothing was published.",
+            "Run `lipcmd-collect validate`, then `split` again.",
+        )
+    return data
 
 
 @dataclass(frozen=True)
 class Contents:
-    study: Study
-    sides: Sides
-    keep_audible: bool
+    card: Card
 
     @property
-    def rows(self) -> list[Row]:
-        return self.sides.train + self.sides.test
+    def study(self) -> Study:
+        return self.card.found.study
 
     @cached_property
-    def fingerprint(self) -> str:
-        """Equal for two releases only if they would hold the same."""
-        summary = hashlib.sha256(json.dumps([FORMAT, self.keep_audible]).encode())
-        for side in self.sides:
-            summary.update(encode_table(Row._fields, side))
-        return summary.hexdigest()
+    def rows(self) -> list[Row]:
+        """With the study's paths and hashes, in the manifest's order."""
+        return sorted(self.card.sides.train + self.card.sides.test, key=lambda row: row.place)
 
-    def fill(self, bag: Bag, name: str, meter: Meter) -> None:
-        # Hugging Face reads `train` or `test` anywhere in a path as a split, so no word or id is.
-        jobs = [
-            (row, f"{side}/{index // _FILES_A_FOLDER:03}/{index + 1:06}.wav")
-            for side, rows in self.sides._asdict().items()
+    def head(self, number: int) -> Head:
+        return self._head.model_copy(update={"name": f"{self.study.name}-v{number}"})
+
+    def fill(self, bag: Bag, head: Head, earlier: Sequence[Head], meter: Meter) -> None:
+        card, add = self.card, partial(self._add_takes, bag)
+        rows = list(
+            in_batches(add, card.sides.train + card.sides.test, _BATCH, "Publishing", meter)
+        )
+        sides = Sides(rows[: len(card.sides.train)], rows[len(card.sides.train) :])
+        for side, table in sides._asdict().items():
+            bag.add(f"{side}.csv", encode_table(Row._fields, table))
+        for name, folds in card.schemes.items():
+            paths = [self._paths[row.path] for row in self.rows]
+            bag.add(f"schemes/{name}.csv", encode_scheme(self.rows, folds, paths))
+        for files in (
+            catalogues.hugging_face(sides),
+            catalogues.lhotse(sides),
+            catalogues.croissant(sides, card.croissant(head.version)),
+            self._documents(head.version, changes(head, earlier)),
+        ):
+            for name, data in files:
+                bag.add(name, data)
+        bag.add(layout.HEAD, f"{head.model_dump_json(indent=2)}\n".encode())
+
+    def _documents(self, version: str, news: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+        licence = self.card.licence
+        yield "README.md", self.card.markdown(version, news)
+        yield "LICENSE.txt", f"{licence.text if licence else NO_LICENCE}\n".encode()
+        yield layout.PROTOCOL, layout.encode_protocol(self.study.protocol)
+
+    @cached_property
+    def _head(self) -> Head:
+        """Its fingerprint covers all that a release holds, but for its number and its history."""
+        card = self.card
+        shares = {
+            id: Share(takes=len(cells := [row[1:] for row in rows]), digest=_sha256(ascii(cells)))
+            for id, rows in groupby(self.rows, lambda row: row.participant)
+        }
+        documents = dict(self._documents("", ()))
+        digests = [(id, share.digest) for id, share in shares.items()]
+        whole = (layout.FORMAT, _RECIPE, digests, documents, card.croissant(""))
+        return Head(
+            name=self.study.name,
+            fingerprint=_sha256(ascii(whole)),
+            licence=card.licence.name if card.licence else None,
+            keep_audible=card.keep_audible,
+            schemes=list(card.schemes),
+            protocol_sha256=hashlib.sha256(documents[layout.PROTOCOL]).hexdigest(),
+            participants=shares,
+        )
+
+    @cached_property
+    def _paths(self) -> dict[str, str]:
+        """Each take's path in the release, by its path in the study."""
+        return {
+            row.path: layout.take_path(side, index)
+            for side, rows in self.card.sides._asdict().items()
             for index, row in enumerate(rows)
-        ]
-        rows = list(in_batches(partial(self._add_takes, bag), jobs, _BATCH, "Publishing", meter))
-        boundary = len(self.sides.train)
-        bag.add("train.csv", encode_table(Row._fields, rows[:boundary]))
-        bag.add("test.csv", encode_table(Row._fields, rows[boundary:]))
-        bag.add(PROTOCOL, encode_protocol(self.study.protocol))
-        bag.add(HEAD, Head(name=name).model_dump_json().encode())
+        }
 
-    def _add_takes(self, bag: Bag, jobs: Sequence[tuple[Row, str]]) -> list[Row]:
-        files = [self._read(row) for row, _ in jobs]
-        if not self.keep_audible:
-            files = [data for _, alike in groupby(files, len) for data in self._filter(list(alike))]
-        return [
-            row._replace(path=name, sha256=bag.add(name, data))
-            for (row, name), data in zip(jobs, files, strict=True)
-        ]
+    def _add_takes(self, bag: Bag, rows: Sequence[Row]) -> list[Row]:
+        published = []
+        for row in rows:
+            data, path = read_take(self.study, row), self._paths[row.path]
+            if not self.card.keep_audible:
+                rate, carrier_hz = row.sample_rate, self.study.protocol.tone.frequency_hz
+                data = wav.encode(remove_audible(wav.decode(data), rate, carrier_hz), rate)
+            published.append(row._replace(path=path, sha256=bag.add(path, data)))
+        return published
 
-    def _read(self, row: Row) -> bytes:
-        data = (self.study.root / row.path).read_bytes()
-        if hashlib.sha256(data).hexdigest() != row.sha256:
-            raise DataError(
-                f"{row.path} changed during the release.", "Run `lipcmd-collect validate`."
-            )
-        return data
 
-    def _filter(self, files: list[bytes]) -> list[bytes]:
-        protocol = self.study.protocol
-        takes = np.stack([wav.decode(data) for data in files])
-        filtered = remove_audible(takes, protocol.sample_rate, protocol.tone.frequency_hz)
-        return [wav.encode(samples, protocol.sample_rate) for samples in filtered]
+def _sha256(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()

@@ -1,111 +1,85 @@
-"""Numbering releases, and making each appear whole or not at all."""
+"""Which releases a study has made. A record outlives its folder, so no number names other data."""
 
 import re
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
-from lipcmd_collect.dataset.release.bag import Bag
-from lipcmd_collect.dataset.release.contents import Contents
-from lipcmd_collect.dataset.release.layout import FORMAT
+from lipcmd_collect.dataset.release.layout import HEAD, Head, read_side
+from lipcmd_collect.dataset.split import Sides
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study import wav
-from lipcmd_collect.study.files import (
-    locked,
-    naming,
-    need_room,
-    sync_folder,
-    visible,
-    write_durably,
-)
+from lipcmd_collect.study.files import locked, visible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.progress import Meter
 
 
-class Issue(BaseModel):
-    """Outlives the release's folder, so that its number never names other data."""
-
-    format: int = Field(FORMAT, le=FORMAT)
-    fingerprint: str
-    participants: list[str]
+class Issue(Head):
+    seal: str | None = None  # The SHA-256 of the bag's tag manifest, and so of every byte.
 
 
-def issue_release(contents: Contents, meter: Meter) -> tuple[Path, bool]:
-    """The release that holds `contents`, and whether it had to be made."""
-    study = contents.study
-    with no_release_under_way(study):
-        number = _latest_number(study)
-        if _fingerprint(study, number) != contents.fingerprint:
-            number += 1
-        folder = study.releases / f"{study.name}-v{number}"
-        if folder.exists():
-            return folder, False
-        _build(contents, folder, meter)
-        return folder, True
+def record_path(study: Study, name: str) -> Path:
+    return _history(study) / f"{name}.json"
+
+
+def partial_folder(study: Study) -> Path:
+    """Where a release is built."""
+    return _history(study) / "partial"
 
 
 @contextmanager
 def no_release_under_way(study: Study) -> Iterator[None]:
     """Keep other releases from being made, and delete what an interrupted one left."""
     busy = DataError("A release of this study is being made.", "Wait for it, then try again.")
-    with locked(_history(study), busy):
-        shutil.rmtree(_history(study) / "partial", ignore_errors=True)
-        yield
+    with locked(study.root / "manifests" / ".releasing", busy):
+        shutil.rmtree(partial_folder(study), ignore_errors=True)
+        try:
+            yield
+        finally:
+            with suppress(
+                OSError
+            ):  # Only if it is empty: a first release that fails leaves nothing.
+                _history(study).rmdir()
+
+
+def issues(study: Study) -> dict[int, Issue | None]:
+    """This protocol's releases, by rising number. None stands for one of unknown contents."""
+    found = (re.fullmatch(rf"{study.name}-v([0-9]+)", name) for name in _names(study))
+    return {int(match[1]): _issue(study, match[0]) for match in found if match}
 
 
 def releases_holding(study: Study, participant: str) -> list[tuple[str, Path | None]]:
     """Every protocol's releases with a take of theirs, each with its folder if it is still here."""
-    names = [
-        path.stem
-        for path in sorted(_history(study).glob("[!.]*.json"))
-        if participant in Issue.model_validate_json(path.read_bytes()).participants
-    ]
-    return [(name, f if (f := study.releases / name).exists() else None) for name in names]
-
-
-def _build(contents: Contents, folder: Path, meter: Meter) -> None:
-    study = contents.study
-    partial = _history(study) / "partial"
-    need_room(
-        study.releases, sum(row.frames for row in contents.rows) * wav.BYTES_A_FRAME, "the release"
-    )
-    issue = Issue(
-        fingerprint=contents.fingerprint,
-        participants=sorted({row.participant for row in contents.rows}),
-    )
-    try:
-        with naming(folder):
-            contents.fill(bag := Bag(partial), folder.name, meter)
-            bag.seal(
-                {
-                    "External-Identifier": folder.name,
-                    "Lipcmd-Format": str(FORMAT),
-                    "Lipcmd-Fingerprint": contents.fingerprint,
-                }
-            )
-            write_durably(_history(study) / f"{folder.name}.json", issue.model_dump_json().encode())
-            partial.rename(folder)
-            sync_folder(study.releases)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+    holding = []
+    for name in _names(study):
+        folder, issue = study.releases / name, _issue(study, name)
+        if participant in (issue.participants if issue else _listed_in(folder)):
+            holding.append((name, folder if folder.is_dir() else None))
+    return holding
 
 
 def _history(study: Study) -> Path:
     return study.releases / ".history"
 
 
-def _latest_number(study: Study) -> int:
-    names = visible(study.releases) + visible(_history(study))
-    found = (re.fullmatch(rf"{study.name}-v(\d+)(\.json)?", name) for name in names)
-    return max((int(match[1]) for match in found if match), default=0)
+def _names(study: Study) -> list[str]:
+    """With v9 before v10."""
+    recorded = (
+        name[: -len(".json")] for name in visible(_history(study)) if name.endswith(".json")
+    )
+    return sorted({*visible(study.releases), *recorded}, key=lambda name: (len(name), name))
 
 
-def _fingerprint(study: Study, number: int) -> str | None:
-    try:
-        record = (_history(study) / f"{study.name}-v{number}.json").read_bytes()
-        return Issue.model_validate_json(record).fingerprint
-    except (FileNotFoundError, ValidationError):
-        return None  # Unknown contents: the next number is the safe one.
+def _issue(study: Study, name: str) -> Issue | None:
+    """A release that was copied here with no record says the same of itself."""
+    for path in (record_path(study, name), study.releases / name / "data" / HEAD):
+        with suppress(OSError, ValidationError):
+            return Issue.model_validate_json(path.read_bytes())
+    return None
+
+
+def _listed_in(folder: Path) -> Iterator[str]:
+    for side in Sides._fields:
+        with suppress(DataError):
+            yield from (row.participant for row in read_side(folder / "data", side))

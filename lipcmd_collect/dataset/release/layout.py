@@ -24,9 +24,28 @@ _FILES_A_FOLDER = 5000  # Hugging Face takes under 10,000.
 _TAKE_PATH = re.compile(r"(train|test)/[0-9]+/[0-9]+\.wav")
 
 
+class Share(BaseModel):
+    """One participant's takes."""
+
+    takes: int
+    digest: str
+
+
 class Head(BaseModel):
+    """Enough to tell whether two releases are the same, and to say how they differ."""
+
     format: int = Field(FORMAT, ge=1, le=FORMAT)
     name: str = Field(pattern=r"^[A-Za-z0-9_-]+$")
+    fingerprint: str
+    licence: str | None
+    keep_audible: bool
+    schemes: list[str]
+    protocol_sha256: str
+    participants: dict[str, Share]
+
+    @property
+    def version(self) -> str:
+        return self.name.rpartition("-v")[2]
 
 
 def take_path(side: str, index: int) -> str:

@@ -1,0 +1,106 @@
+"""`split` with a release, against sox's high-pass on every core followed by bagit.
+
+python -m benchmarks.split                        1,500 simulated takes
+python -m benchmarks.split --participants 20      30,000 takes; needs 20 GB of disk
+python -m benchmarks.split --recordings FOLDER    what the filter does to real WAV files
+"""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from lipcmd_collect import doppler_map
+from lipcmd_collect.dsp.highpass import remove_audible
+from lipcmd_collect.study import wav
+from tests.support.processes import COMMAND
+
+CORES = os.cpu_count() or 1
+ROUNDS = 3
+TARGET = 2
+MOST_MEGABYTES = 300
+
+
+def split(study):
+    """Seconds, and peak megabytes."""
+    shutil.rmtree(study / "releases", ignore_errors=True)
+    os.sync()
+    began = time.perf_counter()
+    process = subprocess.Popen([*COMMAND, "split", "--study", study], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0
+    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def sox_and_bagit(study, bag):
+    """It checks no take, makes no table or card, and does not wait for the disk."""
+    shutil.rmtree(bag, ignore_errors=True)
+    bag.mkdir()
+    os.sync()
+    began = time.perf_counter()
+    commands = (
+        ["sox", "-D", path, bag / f"{number}.wav", "sinc", "-a", "100", "-t", "500", "15750"]
+        for number, path in enumerate((study / "recordings").rglob("*.wav"))
+    )
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(subprocess.check_call, commands))
+    options = ("--quiet", "--sha256", "--processes", str(CORES))
+    subprocess.check_call([sys.executable, "-m", "bagit", *options, bag])
+    return time.perf_counter() - began
+
+
+def speed(participants):
+    with tempfile.TemporaryDirectory() as folder:
+        study = Path(folder, "study")
+        for arguments in (
+            ("init", study),
+            ("simulate", "--participants", str(participants), "--study", study),
+        ):
+            subprocess.run([*COMMAND, *arguments], check=True, stdout=subprocess.DEVNULL)
+        rounds = [(*split(study), sox_and_bagit(study, Path(folder, "bag"))) for _ in range(ROUNDS)]
+        takes = sum(1 for _ in (study / "releases").rglob("*.wav"))
+    ours, megabytes, theirs = np.median(rounds, axis=0)
+    print("| Simulated takes | split | sox and bagit | Ratio | Target | Memory | Target |")
+    print("| ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
+    print(
+        f"| {takes:,} | {ours:.2f} s | {theirs:.2f} s | {theirs / ours:.1f}x | {TARGET}x "
+        f"| {megabytes:.0f} MB | {MOST_MEGABYTES} MB |"
+    )
+
+
+def harm(folder):
+    """Each file whole, and cut in mid-tone to an odd length, with loud noise under 8 kHz added."""
+    leaks, errors, rng = [], [], np.random.default_rng(0)
+    paths = sorted(folder.rglob("*.wav"))
+    for path in paths:
+        whole, rate = soundfile.read(path, dtype="float32")
+        for take in (whole, whole[len(whole) // 4 :][: rate + 1]):
+            spectrum = np.fft.rfft(rng.normal(0, 0.1, 2 * len(take)))
+            spectrum[len(spectrum) * 16000 // rate :] = 0
+            noisy = take + np.fft.irfft(spectrum)[: len(take)].astype(np.float32)
+            released = wav.decode(wav.encode(remove_audible(noisy, rate, 20000), rate))
+            # With silence on both sides and no window, so that a click at an edge counts in full.
+            power = np.abs(np.fft.rfft(released.astype(float), 2 * len(take))) ** 2
+            low = power[np.fft.rfftfreq(2 * len(take), 1 / rate) < 14000].sum()
+            leaks.append(10 * np.log10(2 * low / len(take) ** 2))
+            before = doppler_map(take, rate)
+            errors.append(np.abs(doppler_map(released, rate) - before).max() / before.max())
+    print("| Files | Most left under 14 kHz | Target | Most change in the map | Target |")
+    print("| ---: | ---: | ---: | ---: | ---: |")
+    print(f"| {len(paths)} | {max(leaks):.1f} dBFS | -85 dBFS | {max(errors):.1e} | 1e-3 |")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--participants", type=int, default=1)
+    parser.add_argument("--recordings", type=Path, help="WAV files with a 20 kHz tone")
+    given = parser.parse_args()
+    harm(given.recordings) if given.recordings else speed(given.participants)

@@ -1,0 +1,164 @@
+"""Printing what `status`, `validate` and `split` found."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING
+
+from lipcmd_collect.cli.output import count, show, table
+
+if TYPE_CHECKING:
+    from lipcmd_collect.dataset.publish import Published
+    from lipcmd_collect.dataset.release.check import Checked
+    from lipcmd_collect.dataset.split import Sides
+    from lipcmd_collect.dataset.status import Standing
+    from lipcmd_collect.dataset.survey import Survey
+    from lipcmd_collect.study.folder import Study
+
+_MOST_SLOTS_NAMED = 6
+
+
+def takes(number: int, simulated: bool) -> str:
+    return count(number, "simulated take" if simulated else "take")
+
+
+def show_status(study: "Study", standings: Sequence["Standing"], as_json: bool) -> None:
+    columns = ("filled", "missing", "flagged", "rejected", "sessions")
+    totals = {name: sum(getattr(each, name) for each in standings) for name in columns}
+    simulated = any(each.simulated for each in standings)
+    rows = [
+        (s.participant, s.consent or "none", *(getattr(s, name) for name in columns))
+        for s in standings
+    ]
+    title = f"{study.name}: {count(len(study.protocol.slots), 'slot')} a participant."
+    title += " These takes are simulated." * simulated
+    body = table(("participant", "consent", *columns), [*rows, ("all", "", *totals.values())])
+    show(
+        as_json,
+        {
+            "protocol": study.name,
+            "simulated": simulated,
+            **totals,
+            "participants": list(map(asdict, standings)),
+        },
+        "\n".join([title, body, *_by_condition(study, standings)])
+        if rows
+        else f"{title}\nNobody is enrolled.",
+    )
+
+
+def _by_condition(study: "Study", standings: Sequence["Standing"]) -> Iterator[str]:
+    protocol = study.protocol
+    for name in protocol.conditions if len(protocol.conditions) > 1 else ():
+        wanted = len(protocol.active_words) * protocol.repetitions_in(name) * len(standings)
+        yield f"{name}: {sum(each.conditions[name] for each in standings):,} of {wanted:,}"
+
+
+def show_survey(found: "Survey", as_json: bool) -> None:
+    missing, lines = _missing(found)
+    _show_checked(found, len(found.stored), missing, lines, as_json)
+
+
+def show_release(checked: "Checked", as_json: bool) -> None:
+    _show_checked(checked, checked.files, checked.missing, [f"Release {checked.name}"], as_json)
+    if checked.problems and not as_json:
+        show(False, {}, "Download or copy it again. A release is never repaired in place.")
+
+
+def _show_checked(
+    found: "Survey | Checked", files: int, missing: int, lines: list[str], as_json: bool
+) -> None:
+    record = {
+        "ok": not found.problems,
+        "takes": len(found.rows),
+        "files": files,
+        "missing": missing,
+        "notices": found.notices,
+        "problems": [{"path": each.path, "message": each.message} for each in found.problems],
+    }
+    faults = (f"{each.path}: {each.message}" for each in found.problems)
+    held = takes(len(found.rows), any(row.simulated for row in found.rows))
+    verdict = count(len(found.problems), "problem") if found.problems else "all whole"
+    summary = f"{held}, {count(files, 'file')} checked: {verdict}."
+    show(as_json, record, "\n".join([*lines, *found.notices, *faults, summary]))
+
+
+def show_published(
+    found: "Survey", done: "Published", as_json: bool, *, drop_flagged: bool
+) -> None:
+    sides = done.released or done.tables
+    flagged = sum(bool(row.flags) for row in found.rows)
+    missing, lines = _missing(found)
+    fate = "left out" if drop_flagged else "kept; --drop-flagged leaves them out"
+    lines += [*found.notices, f"{count(flagged, 'take')} flagged{f', and {fate}' * bool(flagged)}."]
+    if twins := sides.twins:
+        lines.append(
+            f"Test takes with the very bytes of a training take: {twins:,}. They flatter any "
+            "model; --drop-flagged leaves out those that an import flagged as duplicates."
+        )
+    lines += _scheme_lines(done, sides)
+    lines.append(
+        f"{takes(len(sides.train), found.simulated)} for training and {len(sides.test):,} for "
+        f"testing ({sides.test_fraction:.1%}).\nTables: {found.study.manifests}"
+    )
+    record = {
+        "release": str(done.release.absolute()) if done.release else None,
+        "train": len(sides.train),
+        "test": len(sides.test),
+        "test_fraction": sides.test_fraction,
+        "new": done.new,
+        "licence": done.licence,
+        "schemes": {
+            name: [{"fold": fold.name, **fold.counts} for fold in folds]
+            for name, folds in done.schemes.items()
+        },
+        "simulated": found.simulated,
+        "flagged": flagged,
+        "missing": missing,
+        "withheld": done.withheld,
+        "removed": done.removed,
+        "notices": found.notices,
+    }
+    show(as_json, record, "\n".join([*lines, *_release_lines(done)]))
+
+
+def _scheme_lines(done: "Published", sides: "Sides") -> Iterator[str]:
+    from lipcmd_collect.dataset.schemes import without_a_fold
+
+    for name, folds in done.schemes.items():
+        parts = [part for part in folds[0].counts if any(fold.counts[part] for fold in folds)]
+        rows = [(fold.name, *(fold.counts[part] for part in parts)) for fold in folds]
+        yield f"\nschemes/{name}.csv\n{table(('fold', *parts), rows)}"
+        if names := without_a_fold(sides.train, name, folds):
+            yield f"No fold for {', '.join(names)}: there is no test take yet."
+    if done.schemes:
+        yield ""
+
+
+def _release_lines(done: "Published") -> Iterator[str]:
+    if not done.release:
+        return
+    if done.withheld:
+        yield f"In the tables only, with no consent to release: {', '.join(done.withheld)}."
+    for participant, names in done.removed.items():
+        yield f"Listed as removed: {participant}, who was in {', '.join(names)}."
+    if done.licence:
+        yield f"Licence: {done.licence}"
+    else:
+        yield (
+            "No licence is granted, so others may not use the release. Choose one with "
+            "--licence ID, such as CC-BY-4.0; it is kept for later releases."
+        )
+    yield f"Release: {done.release}{' (nothing has changed since it was made)' * (not done.new)}"
+
+
+def _missing(found: "Survey") -> tuple[int, list[str]]:
+    missing, lines = found.missing(), []
+    several = len(found.study.protocol.conditions) > 1
+    for participant, slots in missing.items():
+        named = (
+            f"{s.word} #{s.repetition}{f' ({s.condition})' * several}"
+            for s in slots[:_MOST_SLOTS_NAMED]
+        )
+        more = ", ..." * (len(slots) > _MOST_SLOTS_NAMED)
+        lines.append(f"{participant} lacks {count(len(slots), 'slot')}: {', '.join(named)}{more}")
+    return sum(map(len, missing.values())), lines

@@ -1,0 +1,150 @@
+"""The takes, listed as each tool wants them: Hugging Face, lhotse and Croissant."""
+
+import gzip
+import hashlib
+import io
+import json
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.split import Sides
+
+_TAKES = "takes.json"
+_FIELDS = {
+    "path": ("sc:Text", "The WAV file, relative to this file."),
+    "split": ("sc:Text", "train or test."),
+    "participant": ("sc:Text", "A pseudonym."),
+    "word": ("sc:Text", "What was mouthed."),
+    "label": ("sc:Integer", "The word's place in the protocol, from 0."),
+    "condition": ("sc:Text", "The set-up, as protocol.toml describes it."),
+    "repetition": ("sc:Integer", "From 1."),
+    "session": ("sc:Text", "One sitting of the participant."),
+    "sample_rate": ("sc:Integer", "In Hz. Do not resample."),
+    "frames": ("sc:Integer", "The length, in samples."),
+    "sha256": ("sc:Text", "Of the WAV file."),
+    "simulated": ("sc:Boolean", "True if no person made the take."),
+    "flags": ("sc:Text", "The checks' doubts, separated by spaces."),
+}
+_CR_TERMS = (
+    "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset "
+    "jsonPath key md5 parentField path recordSet references regex repeated replace samplingRate "
+    "separator source subField transform equivalentProperty"
+)
+_CONTEXT = {
+    "@language": "en",
+    "@vocab": "https://schema.org/",
+    "sc": "https://schema.org/",
+    "cr": "http://mlcommons.org/croissant/",
+    "rai": "http://mlcommons.org/croissant/RAI/",
+    "dct": "http://purl.org/dc/terms/",
+    "conformsTo": "dct:conformsTo",
+    "data": {"@id": "cr:data", "@type": "@json"},
+    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
+    "examples": {"@id": "cr:examples", "@type": "@json"},
+    **{term: f"cr:{term}" for term in _CR_TERMS.split()},
+}
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def hugging_face(sides: Sides) -> Iterator[tuple[str, bytes]]:
+    """JSON, as in a CSV file `null` would not stay a word, nor `007` an id."""
+    for side, rows in sides._asdict().items():
+        records = ({"file_name": row.path.partition("/")[2], **_cells(row)} for row in rows)
+        yield f"{side}/metadata.jsonl", _lines(records)
+
+
+def lhotse(sides: Sides) -> Iterator[tuple[str, bytes]]:
+    for side, rows in sides._asdict().items():
+        yield f"recordings_{side}.jsonl.gz", _zipped(_lines(map(_recording, rows)))
+        yield f"supervisions_{side}.jsonl.gz", _zipped(_lines(map(_supervision, rows)))
+
+
+def croissant(sides: Sides, about: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
+    """It reads a JSON file of its own: mlcroissant gives CSV and JSON Lines to pandas, which
+    turns `null` into NaN and `007` into 7."""
+    records = (
+        _encode({"path": row.path, "split": side, **_cells(row)})
+        for side, rows in sides._asdict().items()
+        for row in rows
+    )
+    yield _TAKES, (takes := ("[\n" + ",\n".join(records) + "\n]\n").encode())
+    listing = {"contentUrl": _TAKES, "sha256": hashlib.sha256(takes).hexdigest()}
+    audio = {"includes": ["train/*/*.wav", "test/*/*.wav"]}
+    document = {
+        "@context": _CONTEXT,
+        "@type": "sc:Dataset",
+        "conformsTo": "http://mlcommons.org/croissant/1.0",
+        **{key: value for key, value in about.items() if value},
+        "distribution": [
+            _node("FileObject", _TAKES, encodingFormat="application/json", **listing),
+            _node("FileSet", "audio", encodingFormat="audio/wav", **audio),
+        ],
+        "recordSet": [
+            _node("RecordSet", "takes", key={"@id": "takes/path"}, field=list(map(_field, _FIELDS)))
+        ],
+    }
+    yield "croissant.json", f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode()
+
+
+def _node(kind: str, name: str, **properties: object) -> dict[str, object]:
+    return {"@type": f"cr:{kind}", "@id": name, "name": name.rpartition("/")[2], **properties}
+
+
+def _field(name: str) -> dict[str, object]:
+    kind, meaning = _FIELDS[name]
+    source = {"fileObject": {"@id": _TAKES}, "extract": {"jsonPath": f"$[*].{name}"}}
+    return _node("Field", f"takes/{name}", description=meaning, dataType=kind, source=source)
+
+
+def _cells(row: Row) -> dict[str, object]:
+    # An empty list has no type, so a split with no flag would not match one with some.
+    cells = {**row._asdict(), "flags": " ".join(row.flags)}
+    del cells["path"]
+    return cells
+
+
+def _id(row: Row) -> str:
+    """The same for a slot in every release."""
+    return f"{row.participant}.{row.label}.{row.condition}.{row.repetition}"
+
+
+def _recording(row: Row) -> dict[str, object]:
+    return {
+        "id": _id(row),
+        "sources": [{"type": "file", "channels": [0], "source": row.path}],
+        "sampling_rate": row.sample_rate,
+        "num_samples": row.frames,
+        "duration": row.frames / row.sample_rate,
+        "channel_ids": [0],
+    }
+
+
+def _supervision(row: Row) -> dict[str, object]:
+    cells = _cells(row)
+    return {
+        "id": _id(row),
+        "recording_id": _id(row),
+        "start": 0.0,
+        "duration": row.frames / row.sample_rate,
+        "channel": 0,
+        "text": row.word,
+        "speaker": row.participant,
+        "custom": {
+            name: cells[name]
+            for name in ("label", "condition", "repetition", "session", "simulated", "flags")
+        },
+    }
+
+
+def _lines(records: Iterable[object]) -> bytes:
+    return b"".join(f"{_encode(record)}\n".encode() for record in records)
+
+
+def _zipped(data: bytes) -> bytes:
+    """With no time in its header, and unlike `gzip.compress`, no mark of the operating system."""
+    with gzip.GzipFile(
+        fileobj=(buffer := io.BytesIO()), mode="wb", compresslevel=6, mtime=0
+    ) as file:
+        file.write(data)
+    return buffer.getvalue()
