@@ -8,6 +8,7 @@ from pathlib import Path
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study.files import is_litter, visible
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.journal import COPY_SUFFIX, has_whole_copy
 from lipcmd_collect.study.ledger import Damage, Ledger, session_paths
 from lipcmd_collect.study.moves import undecided, unfinished
 from lipcmd_collect.study.names import name_fault
@@ -16,6 +17,7 @@ from lipcmd_collect.study.protocol import Slot
 from lipcmd_collect.study.records import Withdrawal
 
 SET_ASIDE = "Restore it from a backup, or go on without it: `lipcmd-collect validate --set-aside`."
+_MEND = "Its closing copy is whole: `lipcmd-collect validate --set-aside` puts that in its place."
 IMPORT_MARK = "unfinished-import"  # In a session's folder while it may hold many spare WAV files.
 
 # A crash can strand one WAV, and tear the journal line of the one before.
@@ -29,7 +31,8 @@ class Problem:
     message: str
     participant: str | None = None
     take: str | None = None  # The take that can be set aside to solve it,
-    damage: str | None = None  # or the damage that can be dismissed.
+    damage: str | None = None  # or the damage that can be dismissed,
+    journal: Path | None = None  # or the journal that can be mended from its closing copy.
 
     @classmethod
     def of(cls, path: str, error: DataError) -> "Problem":
@@ -62,8 +65,11 @@ def _is_personal(path: Path) -> bool:
 
 def ledger_problems(study: Study, participant: Participant, ledger: Ledger) -> Iterator[Problem]:
     for damage in () if name_fault(participant.id) else open_damage(study, ledger):
-        message = f"{damage.message} {SET_ASIDE}"
-        yield Problem(study.relative(damage.path), message, participant.id, damage=damage.key)
+        path, journal = study.relative(damage.path), damage.path.with_suffix(".jsonl")
+        if _can_be_mended(journal):
+            yield Problem(path, f"{damage.message} {_MEND}", participant.id, journal=journal)
+        else:
+            yield Problem(path, f"{damage.message} {SET_ASIDE}", participant.id, damage=damage.key)
     yield from _misplaced_sessions(study, participant, ledger)
     for take in ledger.takes:
         record = take.record
@@ -73,6 +79,15 @@ def ledger_problems(study: Study, participant: Participant, ledger: Ledger) -> I
             yield Problem(
                 take.path or f"recordings/{participant.id}", message, participant.id, take.id
             )
+
+
+def _can_be_mended(journal: Path) -> bool:
+    if not has_whole_copy(journal):
+        return False
+    copy = journal.with_suffix(COPY_SUFFIX).read_bytes()
+    present = journal.read_bytes() if journal.exists() else b""
+    # A copy that was itself cut at the end of a line has fewer lines than its journal.
+    return copy != present and copy.count(b'"crc"') >= present.count(b'"crc"')
 
 
 def open_damage(study: Study, ledger: Ledger) -> list[Damage]:

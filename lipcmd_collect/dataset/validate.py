@@ -12,6 +12,8 @@ from lipcmd_collect.dataset.problems import SET_ASIDE, Problem
 from lipcmd_collect.dataset.survey import Stored, Survey, survey
 from lipcmd_collect.study import wav
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.journal import mend
+from lipcmd_collect.study.participants import writing
 from lipcmd_collect.study.progress import Meter, unmetered
 from lipcmd_collect.study.reviews import dismiss, review
 
@@ -28,10 +30,13 @@ def validate(study: Study, meter: Meter = unmetered) -> Survey:
 
 
 def set_aside(found: Survey) -> list[Problem]:
-    """Give up what is damaged, which puts its slots back on the schedule. No file is touched."""
-    solvable = [problem for problem in found.problems if problem.take or problem.damage]
+    """Give up what is damaged, which puts its slots back on the schedule. No take is erased."""
+    solvable = [each for each in found.problems if each.take or each.damage or each.journal]
     for participant in {problem.participant for problem in solvable if problem.participant}:
         theirs = [problem for problem in solvable if problem.participant == participant]
+        with writing(found.study, participant):
+            for journal in {each.journal for each in theirs if each.journal}:
+                mend(journal)
         review(found.study, participant, {each.take for each in theirs if each.take}, "set_aside")
         dismiss(found.study, participant, [each.damage for each in theirs if each.damage])
     return solvable

@@ -15,7 +15,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study.files import naming, write_durably
-from lipcmd_collect.study.records import Entry, Head, Record, is_from_newer_version
+from lipcmd_collect.study.records import Entry, Head, Record, SessionHead, is_from_newer_version
 
 MOST_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
 COPY_SUFFIX = ".closed"
@@ -39,9 +39,21 @@ def read_head(path: Path) -> Head | None:
 def read_journal(path: Path) -> Journal:
     """If a merge has put an older state of the journal over it, its closing copy is read."""
     copy = path.with_suffix(COPY_SUFFIX)
-    if _continues(copy, path) and (whole := _read(copy)).head and not whole.damaged_lines:
-        return whole
-    return _read(path)
+    return _read(copy if _continues(copy, path) and has_whole_copy(path) else path)
+
+
+def has_whole_copy(path: Path) -> bool:
+    """Whether the session was closed, and the copy that it left of its journal is undamaged."""
+    copy = path.with_suffix(COPY_SUFFIX)
+    if not (copy.is_file() and copy.read_bytes().endswith(b"\n")):
+        return False
+    head = (journal := _read(copy)).head
+    return isinstance(head, SessionHead) and head.session == path.stem and not journal.damaged_lines
+
+
+def mend(path: Path) -> None:
+    """Put the closing copy in the place of a lost or damaged journal."""
+    write_durably(path, path.with_suffix(COPY_SUFFIX).read_bytes())
 
 
 @contextmanager

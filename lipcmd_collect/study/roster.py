@@ -18,7 +18,7 @@ from lipcmd_collect.study.protocol import Attributes, tidy_word
 from lipcmd_collect.study.records import ConsentLevel
 from lipcmd_collect.study.sheet import Line, cell_value, column_name, read_sheet
 
-MOST_PARTICIPANTS = 5000
+MOST_PARTICIPANTS = 2000
 _MOST_FAULTS_SHOWN = 10
 
 _ALIASES = dict.fromkeys(("id", "participant_id", "subject", "subject_id", "code"), "participant")

@@ -74,6 +74,14 @@ def test_a_record_that_was_changed_but_still_parses_is_a_problem(study, old, new
     assert said in validate(study).problems[0].message
 
 
+@pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_text("x\n")])
+def test_a_closed_sessions_journal_is_mended_with_no_take_lost(study, harm):
+    harm(journal_of(study, record(study)[0]))
+    assert "closing copy is whole" in (found := validate(study)).problems[0].message
+    set_aside(found)
+    assert (validate(study).problems, len(validate(study).rows)) == ([], 15)
+
+
 def test_slots_recorded_on_two_stations_are_reported_but_a_redo_is_not(study, tmp_path):
     slots, other = study.protocol.slots, copy_of(study, tmp_path / "other")
     record(study, slots=slots[:3])

@@ -1,0 +1,120 @@
+"""A large study: `status`, resuming, `validate` and `import`, each beside its floor."""
+
+import argparse
+import hashlib
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.study import wav
+from lipcmd_collect.study.files import make_folder
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.store import Draft, Store
+from tests.support.processes import COMMAND
+from tests.support.studies import tone
+
+FIGURES = dict.fromkeys(
+    ("tone_dbfs", "margin_db", "movement_db", "movement_start_seconds", "movement_end_seconds"), 1.5
+)
+START = "import numpy, pydantic"
+RESUME = """
+import sys, pathlib
+from lipcmd_collect.recorder.ends.simulated import SimulatedEnd
+from lipcmd_collect.recorder.simulate import room_for
+from lipcmd_collect.recorder.sitting import Sitting
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.wire import Open
+study = Study(pathlib.Path(sys.argv[1]))
+with Sitting(study, SimulatedEnd(room_for(study, "")), Open(participant="p001")) as sitting:
+    assert sitting.session.progress.filled
+"""
+# On every core, in batches: the fastest plain way that we know.
+HASH = """
+import hashlib, os, sys
+from concurrent.futures import ThreadPoolExecutor
+paths = [f"{top}/{n}" for top, _, names in os.walk(sys.argv[1]) for n in names if n[-4:] == ".wav"]
+def work(start):
+    for path in paths[start : start + 64]:
+        with open(path, "rb", buffering=0) as file:
+            hashlib.sha256(file.read()).digest()
+list(ThreadPoolExecutor(os.cpu_count()).map(work, range(0, len(paths), 64)))
+"""
+SOX = 'cd "$0" && for f in */*.wav; do sox "$f" -b 16 -r 44100 "$1/${f##*/}" remix 1; done'
+
+
+def link_files(files):
+    """A participant's takes share one file on the disk, which keeps the study small."""
+    (first, data), *others = files
+    make_folder(first.parent)
+    first.write_bytes(data)
+    for path, _ in others:
+        os.link(first, path)
+
+
+def fill(folder, takes):
+    study = Study.create(folder, "lipcmd")
+    slots = study.protocol.slots
+    for number in range(1, max(takes // len(slots), 1) + 1):
+        data = wav.encode(tone(study.protocol.take_frames, seed=number), 44100)
+        take = (data, hashlib.sha256(data).hexdigest(), Verdict(figures=FIGURES))
+        enrol(study, participant := f"p{number:03}", "release", simulated=True)
+        with Store(study, participant, simulated=True, drift_checked=True) as store:
+            store.save_all([Draft(slot, *take) for slot in slots], link_files)
+    return study
+
+
+def timed(*command, runs=1):
+    """The least seconds of several runs."""
+    times = []
+    for _ in range(runs):
+        began = time.perf_counter()
+        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
+        times.append(time.perf_counter() - began)
+    return min(times)
+
+
+def importing(folder, files):
+    """Files of 2.5 s at 48 kHz. The rival converts them, but checks and flushes nothing."""
+    study, source = Study.create(folder / "study", "lipcmd"), folder / "source"
+    slots = study.protocol.slots
+    for n in range(files):
+        slot = slots[n % len(slots)]
+        make_folder(home := source / f"p{n // len(slots)}")
+        take = wav.encode(tone(120_000, 48000, seed=n), 48000)
+        (home / f"{slot.word}_{slot.repetition}.wav").write_bytes(take)
+    make_folder(folder / "converted")
+    pattern = ("--pattern", "{participant}/{word}_{repetition}.wav", "--consent", "record")
+    ours = timed(*COMMAND, "import", source, *pattern, "--study", study.root)
+    return ours, timed("sh", "-c", SOX, source, folder / "converted")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--takes", type=int, default=30_000)
+    parser.add_argument("--files", type=int, default=1000, help="to import; 0 for none")
+    given, python = parser.parse_args(), (sys.executable, "-c")
+    with tempfile.TemporaryDirectory() as scratch:
+        root = fill(Path(scratch, "large"), given.takes).root
+        status, validate = ((*COMMAND, name, "--study", root) for name in ("status", "validate"))
+        start, hashing = timed(*python, START, runs=5), timed(*python, HASH, root, runs=2)
+        rows = [
+            ("`status`", timed(*status, runs=5), f"`{START}`", start, 6),
+            ("Resuming a session", timed(*python, RESUME, root, runs=5), f"`{START}`", start, 6),
+            ("`validate`", timed(*validate, runs=2), "Reading and hashing", hashing, 1.5),
+        ]
+        if given.files:
+            ours, sox = importing(Path(scratch), given.files)
+            rows.append((f"`import` of {given.files:,} files", ours, "A loop of sox", sox, 0.5))
+    print(f"{given.takes:,} simulated takes, in the page cache.\n")
+    print("| Job | Seconds | Against | Seconds | Ratio | Target |\n" + "| --- " * 6 + "|")
+    for job, ours, rival, theirs, target in rows:
+        print(f"| {job} | {ours:.2f} | {rival} | {theirs:.2f} | {ours / theirs:.2f} | {target} |")
+
+
+if __name__ == "__main__":
+    main()
