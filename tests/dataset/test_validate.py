@@ -77,7 +77,8 @@ def test_a_record_that_was_changed_but_still_parses_is_a_problem(study, old, new
 @pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_text("x\n")])
 def test_a_closed_sessions_journal_is_mended_with_no_take_lost(study, harm):
     harm(journal_of(study, record(study)[0]))
-    assert "closing copy is whole" in (found := validate(study)).problems[0].message
+    found = validate(study)
+    assert "closing copy is whole" in found.problems[0].message
     set_aside(found)
     assert (validate(study).problems, len(validate(study).rows)) == ([], 15)
 
