@@ -83,6 +83,8 @@ def bench(
     finally:  # Hours of results outlive a Ctrl-C, or a later model's failure.
         if results:
             write_report(folder, running, scheme, results)
+        elif not out:
+            folder.rmdir()
     for result in pooled(results):
         tell(result)
     remark(

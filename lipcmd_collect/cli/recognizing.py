@@ -11,7 +11,7 @@ from lipcmd_collect.cli import options as o
 from lipcmd_collect.cli.ends import EndOptions
 from lipcmd_collect.cli.groups import spread
 from lipcmd_collect.cli.output import remark, show
-from lipcmd_collect.errors import DeviceError, UsageError
+from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
     from lipcmd_collect.dsp.units import Samples
@@ -19,7 +19,6 @@ if TYPE_CHECKING:
     from lipcmd_collect.recorder.ends.base import End
 
 _REST_SECONDS = 1.0  # Between live takes: time to read the last word.
-_MOST_REJECTED = 3  # In a row, as in a session.
 _MOST_STILL = 10  # In a row: nobody is there, and the tone should not play to an empty room.
 
 
@@ -108,10 +107,10 @@ async def _listen(recognizer: "Recognizer", end: "End", takes: int | None, as_js
 
     words = recognizer.card.words
     remark("Keep still while the tone is checked.")
-    listener = await Listener.opened(end, recognizer.card.protocol)
+    await (listener := Listener(end, recognizer.card.protocol)).open()
     remark("After each beep, mouth one word. Nothing is stored. Ctrl-C stops.")
     takes = takes or (len(words) if end.simulated else None)
-    rejected = still = 0
+    still = 0
     for number in range(1, takes + 1) if takes else count(1):
         await listener.wait(_REST_SECONDS)
         facts: dict[str, object] = {"take": number}
@@ -121,15 +120,12 @@ async def _listen(recognizer: "Recognizer", end: "End", takes: int | None, as_js
             lead += f'simulated "{word}": '
             end.witness("sim01", word, {})
         samples, verdict = await listener.take()
-        rejected = 0 if verdict.accepted else rejected + 1
         still = still + 1 if "no_movement" in verdict.flags else 0
         if samples is None or still:
             record = {"word": None, "reasons": verdict.reasons, "flags": verdict.flags}
             show(as_json, facts | record, lead + verdict.advice)
         else:
             _tell(recognizer, samples, verdict.flags, facts, lead, as_json)
-        if rejected == _MOST_REJECTED:
-            raise DeviceError(f"{rejected} takes in a row were rejected.", verdict.advice)
         if still == _MOST_STILL:
             remark(f"Nothing moved in {still} takes, so the tone is off.")
             return

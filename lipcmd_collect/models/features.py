@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipcmd_collect.dsp import doppler
+from lipcmd_collect.dsp.baseband import baseband, baseband_rate
 from lipcmd_collect.dsp.doppler import COLUMNS, HALF_BAND_HZ, HOPS_A_SECOND, HOPS_A_WINDOW, ROWS
-from lipcmd_collect.dsp.quality import baseband
 from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.models.catalogue import Signal
 
@@ -82,7 +82,7 @@ def _slow_baseband(samples: Samples, rate: int, carrier_hz: int) -> NDArray[np.c
     if len(samples) < rate * HOPS_A_WINDOW // HOPS_A_SECOND:
         return np.zeros(0, np.complex64)
     fast = baseband(samples, rate, carrier_hz)
-    ratio = rate / (rate // 1000) / BASEBAND_HZ
+    ratio = baseband_rate(rate) / BASEBAND_HZ
     window = np.hanning(2 * round(ratio) + 1)
     smooth = np.convolve(fast, window / window.sum(), "valid")
     places = np.arange(0, len(smooth) - 1, ratio)

@@ -59,7 +59,7 @@ def _network(name: str, words: int) -> nn.Module:
     if name == "compact":
         return Compact(words)
     if name == "alexnet":
-        return _fitted(models.alexnet(num_classes=words))
+        return _fitted(models.alexnet(num_classes=words)).apply(_keep_the_signal_alive)
     if name == "vgg16":
         return _fitted(models.vgg16_bn(num_classes=words))
     resnet: nn.Module = models.resnet18(num_classes=words)
@@ -83,6 +83,12 @@ def _fitted(network: "models.AlexNet | models.VGG") -> nn.Module:
     network.classifier[place] = nn.Linear(width, network.classifier[place].out_features)
     fitted: nn.Module = network.train()
     return fitted
+
+
+def _keep_the_signal_alive(layer: nn.Module) -> None:
+    """He's initialisation: AlexNet has no batch normalisation, and is slow to start without."""
+    if isinstance(layer, nn.Conv2d):
+        nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
 
 
 def _head(channels: int, words: int) -> nn.Module:

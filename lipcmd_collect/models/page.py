@@ -2,6 +2,7 @@
 
 import io
 import json
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
@@ -13,6 +14,7 @@ from lipcmd_collect import __version__
 from lipcmd_collect.models import scores
 from lipcmd_collect.models.bench import Bench
 from lipcmd_collect.models.catalogue import CLASSIFIERS, TITLES
+from lipcmd_collect.models.choice import words_in
 from lipcmd_collect.models.places import register
 from lipcmd_collect.models.results import POOLED, Result, pooled
 from lipcmd_collect.study.files import write_durably
@@ -20,6 +22,8 @@ from lipcmd_collect.study.records import FORMAT
 
 JSON_FILE = "bench.json"
 PAGE_FILE = "bench.html"
+
+Table = dict[str, dict[str, scores.Score]]  # By model, then by column.
 
 _MOST_CONFUSIONS = 8
 
@@ -58,25 +62,22 @@ def write_report(folder: Path, bench: Bench, scheme: str, results: Sequence[Resu
 
 
 def _page(bench: Bench, facts: Mapping[str, Any], results: Sequence[Result]) -> str:
-    names = list(dict.fromkeys(result.fold for result in results))
     # Pooled if there is such a result, or else the last fold: the largest of the training sizes.
-    main = [result for result in results if result.fold == names[-1]]
+    *other_folds, fold = dict.fromkeys(result.fold for result in results)
+    main = [result for result in results if result.fold == fold]
     plain = {_title(result): result for result in main if not result.shots}
-    protocol = bench.dataset.protocol
-    words = [word for _, word in sorted({(row.label, row.word) for row in bench.dataset.rows})]
-    by_fold: dict[str, dict[str, scores.Score]] = {}
-    by_shots: dict[str, dict[str, scores.Score]] = {}
-    for result in results:
-        if result.fold != POOLED and len(names) > 1:
-            shots = f", {result.shots} shots" if result.shots else ""
-            by_fold.setdefault(_title(result) + shots, {})[result.fold] = result.score
-    for result in sorted(main, key=lambda each: each.shots) if len(main) > len(plain) else ():
-        by_shots.setdefault(_title(result), {})[str(result.shots)] = result.score
+    by_fold: dict[int, Table] = defaultdict(lambda: defaultdict(dict))
+    by_shots: Table = defaultdict(dict)
+    for result in sorted(results, key=lambda each: each.shots):
+        if other_folds and result.fold != POOLED:
+            by_fold[result.shots][_title(result)][result.fold] = result.score
+        if result.fold == fold and len(main) > len(plain):
+            by_shots[_title(result)][str(result.shots)] = result.score
+    rows, protocol = bench.dataset.rows, bench.dataset.protocol
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    template = environment.from_string((files(__package__) / "page.html").read_text("utf-8"))
-    return template.render(
+    return environment.from_string((files(__package__) / "page.html").read_text("utf-8")).render(
         facts=facts,
-        fold=None if names[-1] == POOLED or len(names) == 1 else names[-1],
+        fold=fold if other_folds and fold != POOLED else None,
         takes=main[0].score.takes,
         word_groups={
             title: scores.by_word_group(each.answers, protocol) for title, each in plain.items()
@@ -87,13 +88,20 @@ def _page(bench: Bench, facts: Mapping[str, Any], results: Sequence[Result]) -> 
         },
         by_fold=by_fold,
         by_shots=by_shots,
-        curve=lambda table, axis: _curve(
-            table, axis, facts["chance"], joined=axis != "fold" or POOLED not in names
-        ),
-        places={word: place for place, word in enumerate(words)},
+        places={word: place for place, word in enumerate(words_in(rows))},
         confusions={title: _confusion(each) for title, each in plain.items()},
         best=max(plain, key=lambda title: plain[title].score.accuracy),
+        best_of_columns=_best_of_columns,
+        curve=_curve,
     )
+
+
+def _best_of_columns(table: Table) -> dict[str, float]:
+    best: dict[str, float] = {}
+    for row in table.values():
+        for column, score in row.items():
+            best[column] = max(score.accuracy, best.get(column, 0))
+    return best
 
 
 def _title(result: Result) -> str:
@@ -113,14 +121,12 @@ def _confusion(result: Result) -> dict[str, Any]:
     }
 
 
-def _curve(
-    table: Mapping[str, Mapping[str, scores.Score]], axis: str, chance: float, *, joined: bool
-) -> str:
+def _curve(table: Table, axis: str, chance: float, joined: bool) -> str:
     """An SVG picture. Its only texts are ours, and names that hold letters and digits alone."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter
 
-    steps = list(dict.fromkeys(step for row in table.values() for step in row))
+    steps = list(_best_of_columns(table))
     figure = Figure(figsize=(9, max(3.4, 0.22 * len(table))), layout="constrained")
     axes = figure.subplots()
     for at, (title, row) in enumerate(table.items()):

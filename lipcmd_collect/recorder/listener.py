@@ -3,14 +3,15 @@
 from typing import NamedTuple
 
 from lipcmd_collect.dsp.beep import beep
-from lipcmd_collect.dsp.quality import judge
+from lipcmd_collect.dsp.quality import Baseline, judge
 from lipcmd_collect.dsp.stimulus import tone_loop
 from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.dsp.verdict import REASONS, Verdict
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.recorder.cutter import Cutter
 from lipcmd_collect.recorder.ends.base import End
-from lipcmd_collect.recorder.opening import Opening
+from lipcmd_collect.recorder.opening import Opening, RateSearch
+from lipcmd_collect.recorder.session import FAULTS_IN_A_ROW
 from lipcmd_collect.recorder.sitting import refuse_slow_device
 from lipcmd_collect.study.protocol import Protocol
 
@@ -21,21 +22,32 @@ class Heard(NamedTuple):
 
 
 class Listener:
-    def __init__(self, end: End, protocol: Protocol, device_rate: int) -> None:
-        self._end, self._protocol, self._rate = end, protocol, device_rate
+    def __init__(self, end: End, protocol: Protocol) -> None:
+        self._end, self._protocol = end, protocol
+        self._rates = RateSearch()
+        self._rate = 0
+        self._baseline: Baseline | None = None
+        self._faults = 0
 
-    @classmethod
-    async def opened(cls, end: End, protocol: Protocol) -> "Listener":
-        """With the tone on, and known to arrive."""
-        device, tone = await end.open(), protocol.tone
-        refuse_slow_device(device, protocol)
-        end.loop(tone_loop(device.rate, tone.frequency_hz, tone.level_dbfs))
-        opening = Opening(protocol, device.rate)
-        while (verdict := opening.feed(await end.read())) is None:
-            pass
-        if not verdict.accepted:
-            raise DeviceError(f'"{device.name}" is not ready.', verdict.advice)
-        return cls(end, protocol, device.rate)
+    async def open(self) -> None:
+        """Return with the tone on and known to arrive, at a rate at which the device runs clean."""
+        end, tone = self._end, self._protocol.tone
+        while True:
+            if self._rates.wanted:
+                end.try_rate(self._rates.wanted)
+                await end.close()
+            refuse_slow_device(device := await end.open(), self._protocol)
+            self._rates.opened(device.rate, end.other_rates)
+            end.loop(tone_loop(device.rate, tone.frequency_hz, tone.level_dbfs))
+            opening = Opening(self._protocol, device.rate, patient=not self._rates.can_change)
+            while (rest := opening.feed(await end.read())) is None:
+                pass
+            if not self._rates.moves_on(rest.verdict):
+                break
+        if not rest.baseline:
+            cause, _, remedy = rest.refusal.partition("\n")
+            raise DeviceError(cause, remedy)
+        self._rate, self._baseline, self._faults = device.rate, rest.baseline, 0
 
     async def wait(self, seconds: float) -> None:
         """Let audio go by. That also clears what piled up while the last take was read."""
@@ -44,12 +56,21 @@ class Listener:
             frames -= len((await self._end.read()).samples)
 
     async def take(self) -> Heard:
-        protocol = self._protocol
+        heard = await self._hear()
+        self._faults = 0 if heard.verdict.accepted else self._faults + 1
+        if self._rates.doubts_after(heard.verdict):
+            await self.open()
+        if self._faults == FAULTS_IN_A_ROW:
+            raise DeviceError(f"{self._faults} takes in a row were rejected.", heard.verdict.advice)
+        return heard
+
+    async def _hear(self) -> Heard:
+        rate, carrier_hz = self._protocol.sample_rate, self._protocol.tone.frequency_hz
         self._end.play(beep(self._rate))
-        cutter = Cutter(self._rate, protocol.sample_rate, protocol.take_frames)
+        cutter = Cutter(self._rate, rate, self._protocol.take_frames)
         while (cut := cutter.feed(await self._end.read())) is None:
             pass
         if cut.samples is None:
             return Heard(None, Verdict(tuple(each for each in REASONS if each in cut.faults)))
-        verdict = judge(cut.samples, protocol.sample_rate, protocol.tone.frequency_hz, cut.faults)
+        verdict = judge(cut.samples, rate, carrier_hz, cut.faults, self._baseline)
         return Heard(cut.samples if verdict.accepted else None, verdict)
