@@ -60,7 +60,7 @@ def manifest(
 def validate(
     release: Annotated[
         Path | None,
-        typer.Argument(metavar="[RELEASE]", help="A release's folder. It needs no study."),
+        typer.Argument(metavar="RELEASE", help="A release's folder. It needs no study."),
     ] = None,
     set_aside: Annotated[
         bool,

@@ -59,9 +59,8 @@ def scheme_named(typed: str, protocol: Protocol) -> str:
     if name := next((name for name in known if name.lower() == typed.lower()), None):
         return name
     raise UsageError(
-        f'There is no scheme "{typed}". {suggest(typed, known)}',
-        f"The schemes are {', '.join(SCHEMES)} and {_FROM_CONDITION}NAME. "
-        f"Any of them may end in {_WITH_VALIDATION}.",
+        f'There is no scheme "{typed}".',
+        f"{suggest(typed.partition('+')[0], bases)} Any scheme may end in {_WITH_VALIDATION}.",
     )
 
 

@@ -214,3 +214,17 @@ def test_the_api_loads_neither_torch_nor_an_audio_library(release):
         "print({'torch', 'sounddevice', 'soundfile', 'textual'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, release]).strip() == b"set()"
+
+
+def test_datasets_never_serves_one_release_from_the_cache_of_another(study, offline, tmp_path):
+    import datasets
+
+    record(study)
+    folders = [publish(survey(study), keep_audible=keep).release for keep in (False, True)]
+    folders.append(shutil.copytree(folders[0], tmp_path / "moved" / folders[0].name))
+    for way in (
+        lambda data: {"path": data},
+        lambda data: {"path": "audiofolder", "data_dir": data},
+    ):
+        builders = (datasets.load_dataset_builder(**way(str(each / "data"))) for each in folders)
+        assert len({builder.cache_dir for builder in builders}) == 3

@@ -12,7 +12,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.study.participants import enrol
 from lipcmd_collect.study.protocol import Protocol
 from tests.support.processes import cli, cli_json
-from tests.support.studies import read_csv, record
+from tests.support.studies import make_study, read_csv, record
 
 PROTOCOL = Protocol(words=["help", "play"], conditions={"default": {}, "5cm": {"repetitions": 15}})
 EVERY_NAME = [
@@ -154,3 +154,9 @@ def test_a_schemes_table_never_goes_stale(study):
     (redone,) = record(study, slots=study.protocol.slots[:1], redo=True)
     cli("split", "--no-release", study=study)
     assert read_csv(study.manifests / "schemes/sizes.csv")[0]["path"] == redone.path
+
+
+def test_status_shows_how_far_each_condition_has_come(study):
+    study = make_study(study.root, extra="[conditions.near]\n[conditions.far]\nrepetitions = 2\n")
+    record(study, slots=study.protocol.slots[:6])
+    assert cli("status", study=study).stdout.splitlines()[-2:] == ["near: 5 of 15", "far: 1 of 6"]
