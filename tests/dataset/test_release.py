@@ -12,6 +12,7 @@ from scipy import signal
 
 from lipcmd_collect import doppler_map
 from lipcmd_collect.dataset.publish import publish
+from lipcmd_collect.dataset.reassign import reassign
 from lipcmd_collect.dataset.release import history, issue
 from lipcmd_collect.dataset.release.bag import Bag
 from lipcmd_collect.dataset.survey import survey
@@ -226,6 +227,20 @@ def test_a_consent_that_ends_during_a_split_stops_the_release(study, monkeypatch
     release = released(study)
     assert release.name == "mini-v1"
     assert "p02" not in (release / "data/README.md").read_text("utf-8")
+
+
+def test_a_session_that_is_reassigned_during_a_split_stops_the_release(study):
+    @contextmanager
+    def meter(title, _):
+        yield lambda _: None
+        if title == "Publishing":
+            reassign(study, takes[0].head.session, "p02")
+
+    enrol(study, "p02", "record")
+    takes = record(study)
+    with pytest.raises(DataError, match="reassigned during the split"):
+        publish(survey(study), meter=meter)
+    assert not list(study.releases.iterdir())
 
 
 def test_what_a_killed_split_left_is_deleted_and_one_split_runs_at_a_time(study):

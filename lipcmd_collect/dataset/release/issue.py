@@ -22,6 +22,7 @@ from lipcmd_collect.study.files import (
     write_durably,
 )
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.participants import participants
 from lipcmd_collect.study.progress import Meter
 
@@ -69,15 +70,16 @@ def _build(
             seal = bag.seal({"External-Identifier": head.name}, meter)
             if before and before.seal != seal:
                 return False
-            _unveil(study, Issue(**dict(head), seal=seal), recorded=before is not None)
+            _unveil(contents, Issue(**dict(head), seal=seal), recorded=before is not None)
             return True
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _unveil(study: Study, issue: Issue, *, recorded: bool) -> None:
+def _unveil(contents: Contents, issue: Issue, *, recorded: bool) -> None:
     """Consent is read again on both sides of the rename. So a change either stops the release,
     or comes after it and finds it on record."""
+    study = contents.study
     partial, folder = history.partial_folder(study), study.releases / issue.name
     record = history.record_path(study, issue.name)
     _refuse_lost_consent(study, issue)
@@ -85,6 +87,7 @@ def _unveil(study: Study, issue: Issue, *, recorded: bool) -> None:
         write_durably(record, issue.model_dump_json().encode())
         replace(partial, folder)
         _refuse_lost_consent(study, issue)
+        _refuse_reassigned(contents)
     except BaseException:
         if not partial.exists():
             replace(folder, partial)
@@ -104,3 +107,15 @@ def _refuse_lost_consent(study: Study, head: Head) -> None:
             f"The consent of {', '.join(lost)} changed during the split. Nothing was published.",
             "Run `lipcmd-collect split` again.",
         )
+
+
+def _refuse_reassigned(contents: Contents) -> None:
+    """The session may now be that of someone who never agreed."""
+    held = {(row.participant, row.session) for row in contents.rows}
+    for participant in {participant for participant, _ in held}:
+        for move in read_ledger(contents.study, participant).moves:
+            if (participant, move.session) in held:
+                raise DataError(
+                    f"{move.session} was reassigned during the split. Nothing was published.",
+                    "Run `lipcmd-collect split` again.",
+                )
