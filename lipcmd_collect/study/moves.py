@@ -159,37 +159,44 @@ def _places(
     moved: Moved,
 ) -> dict[Slot, tuple[Slot, int]]:
     """For each slot that changes, its new slot and what to add to its takes' choices."""
-    filled = set(read_ledger(study, move.participant).current(simulated=head.simulated))
+    there = read_ledger(study, move.participant).current(simulated=head.simulated)
+    seating = _Seating({slot: take.choice for slot, take in there.items()}, moved)
     groups: dict[Slot, list[Take]] = defaultdict(list)
     for take in takes:
         if move.participant != ledger.participant or take.record.condition in move.conditions:
             groups[take.record.slot].append(take)
         elif take.usable:
-            filled.add(take.record.slot)
+            seating.filled.setdefault(take.record.slot, take.choice)
     places, crowded = {}, []
     for slot, group in sorted(groups.items()):
         condition = move.conditions.get(slot.condition, slot.condition)
         most = head.settings.repetitions[condition]
         own = Slot(slot.word, condition, (slot.repetition - 1) % most + 1)
         places[slot] = (own, 0)
-        if any(take.usable for take in group):
-            if own in filled or slot.repetition > most:
-                crowded.append(slot)
+        if choices := [take.choice for take in group if take.usable]:
+            if own in seating.filled or slot.repetition > most:
+                crowded.append((slot, own, max(choices)))
             else:
-                filled.add(own)
-    for slot in crowded:
-        own = places[slot][0]
-        known = study.protocol.conditions
-        most = study.protocol.repetitions_in(own.condition) if own.condition in known else 0
-        others = (own._replace(repetition=n) for n in range(1, most + 1))
-        if free := next((other for other in others if other not in filled), None):
-            filled.add(free)
-            places[slot] = (free, 0)
-            moved.renumbered += 1
-        else:  # A choice below zero loses to every take that was recorded for the slot.
-            places[slot] = (own, -1 - max(take.choice for take in groups[slot]))
-            moved.spare += 1
-    return places
+                seating.filled[own] = max(choices)
+    return places | {slot: seating.find(study, own, choice) for slot, own, choice in crowded}
+
+
+@dataclass
+class _Seating:
+    filled: dict[Slot, int]  # With the choice of each one's current take.
+    moved: Moved
+
+    def find(self, study: Study, wanted: Slot, choice: int) -> tuple[Slot, int]:
+        """The first free repetition, or else a choice that loses to the take that is there."""
+        protocol = study.protocol
+        known = wanted.condition in protocol.conditions
+        for repetition in range(1, protocol.repetitions_in(wanted.condition) + 1 if known else 0):
+            if (free := wanted._replace(repetition=repetition)) not in self.filled:
+                self.filled[free] = choice
+                self.moved.renumbered += 1
+                return free, 0
+        self.moved.spare += 1
+        return wanted, min(self.filled.get(wanted, 0), 0) - 1 - choice
 
 
 def _entries(

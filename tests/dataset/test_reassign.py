@@ -1,12 +1,14 @@
 import shutil
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from lipcmd_collect.dataset.reassign import reassign, rename
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.dsp.verdict import Verdict
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.ledger import ledgers, read_ledger
 from lipcmd_collect.study.participants import change_consent, consenting, enrol, participants
 from lipcmd_collect.study.protocol import Slot
 from lipcmd_collect.study.reviews import review
@@ -60,6 +62,15 @@ def test_it_takes_free_repetitions_and_never_displaces_a_take(study, wrong):
     spare = next(t for t in read_ledger(study, "p02").takes if t.choice < 0)
     assert "is current" in cli("restore", spare.id, study=study).stdout
     assert current(study)["p02", "default", 2] == wrong[1].record.sha256
+
+
+def test_a_spare_never_displaces_an_earlier_spare_that_became_current(study, wrong):
+    own = record(study, "p02", helps(1, 2, 3, 4, 5))
+    reassign(study, wrong[0].id, "p02")
+    review(study, "p02", [own[0].id], "reject")
+    before = current(study)
+    reassign(study, record(study, slots=helps(1))[0].id, "p02")
+    assert current(study) == before
 
 
 def test_consent_is_checked_before_anything_moves(study, wrong):
@@ -216,3 +227,43 @@ def test_a_take_is_rejected_and_restored_by_id_or_path(study, wrong):
     (clipped,) = record(study, slots=helps(4), reasons=("clipping",))
     assert "sure fault (clipping)" in cli("restore", clipped.id, study=study, status=1).stderr
     cli("reject", f"{clipped.head.session}.9", study=study, status=2)
+
+
+STEPS = st.tuples(
+    st.sampled_from(["record", "reassign", "reassign", "back up", "merge"]),
+    st.sampled_from(["p01", "p02"]),
+    st.sampled_from(["near", "far"]),
+    st.integers(0, 9),
+)
+
+
+@settings(max_examples=25)
+@given(st.lists(STEPS, min_size=4, max_size=12))
+def test_any_run_of_moves_and_merges_keeps_each_take_exactly_once(tmp_path_factory, steps):
+    folder = tmp_path_factory.mktemp("moves")
+    study = make_study(folder / "study", ["help"], 3, seconds=0.25, extra=CONDITIONS)
+    for id in ("p01", "p02"):
+        enrol(study, id, "release")
+    made, backups = [], []
+    for at, (action, id, condition, pick) in enumerate(steps):
+        takes = [take for ledger in ledgers(study) for take in ledger.takes]
+        if action == "record" or not takes:
+            with Store(study, id, simulated=False) as store:
+                for slot in helps(1, 2, condition=condition):
+                    made.append(
+                        store.save(slot, tone(100, seed=len(made)), Verdict()).record.sha256
+                    )
+        elif action == "back up":
+            backups.append(copy_of(study, folder / str(at)))
+        elif action == "merge" and backups:
+            merge(backups[pick % len(backups)], study)
+        elif (take := takes[pick % len(takes)]).head.participant != id or (
+            take.record.condition != condition
+        ):
+            before = {(r.participant, *r.slot): r for r in validate(study).rows}
+            reassign(study, take.id, id, condition)
+            after = {(r.participant, *r.slot): r for r in validate(study).rows}
+            others = {slot: r for slot, r in before.items() if r.session != take.head.session}
+            assert others.items() <= after.items()
+        found = validate(study)
+        assert (found.problems, sorted(each.sha256 for each in found.stored)) == ([], sorted(made))
