@@ -91,6 +91,9 @@ def table_without(path: Path, **unwanted: Collection[str]) -> bytes | None:
     for at, name in enumerate(columns):
         if values := unwanted.get(name):
             kept = [row for row in kept if at >= len(row) or row[at] not in values]
+        if name == "path" and (sessions := unwanted.get("session")):  # A scheme has no such column.
+            folders = ("".join(row[at : at + 1]).split("/")[-2:-1] for row in kept)
+            kept = [row for row, f in zip(kept, folders, strict=True) if "".join(f) not in sessions]
     writer = csv.writer(out := io.StringIO(), delimiter=separator, lineterminator="\n")
     writer.writerows([columns, *kept])
     return out.getvalue().encode(errors="surrogateescape") if len(kept) < len(rows) else None

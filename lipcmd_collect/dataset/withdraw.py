@@ -187,7 +187,9 @@ def _add_derived(study: Study, plan: Erasure) -> None:
     known = [root / record.path for record in register.values()]
     for folder in (root / name for name in _DERIVED_FOLDERS):
         for path in (folder / name for name in visible(folder) if not is_litter(name)):
-            if not any(each.is_relative_to(path) or each == folder for each in known):
+            if (path.is_file() or visible(path)) and not any(
+                each.is_relative_to(path) or each == folder for each in known
+            ):
                 plan.unsure.append(path)
 
 

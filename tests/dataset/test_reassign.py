@@ -45,12 +45,16 @@ def as_p02(takes):
 def test_a_session_moves_with_its_audio_and_reviews_and_its_history(study, wrong):
     review(study, "p01", [wrong[2].id], "reject")
     audio = audio_of(study, "p01")
-    cli("manifest", study=study)
+    enrol(study, "p03", "record")
+    others = record(study, "p03", helps(1, 2, 3, 4, 5))
+    cli("split", "--no-release", "--scheme", "sizes", study=study)
     (done,) = cli_json("reassign", wrong[0].path, "--participant", "p02", study=study)
     assert (done["takes"], done["consent"]) == (3, "record")
     assert (audio_of(study, "p01"), audio_of(study, "p02")) == (set(), audio)
+    review(study, "p03", [take.id for take in others], "reject")
     assert current(study) == as_p02(wrong[:2])
-    assert "p01" not in (study.manifests / "manifest.csv").read_text()
+    for table in ("manifest.csv", "schemes/sizes.csv"):
+        assert wrong[0].head.session not in (study.manifests / table).read_text()
     assert f"was {wrong[0].head.session} of p01" in cli("sessions", study=study).stdout
 
 
