@@ -70,6 +70,3 @@ HandsFreeOption = Annotated[
     bool, typer.Option("--hands-free", help="Begin hands-free, with no Space for each take.")
 ]
 TakesOption = Annotated[int | None, typer.Option(metavar="N", min=1, help="Stop after N attempts.")]
-PortOption = Annotated[
-    int, typer.Option(metavar="N", min=0, max=65535, help="0 picks a free port.")
-]

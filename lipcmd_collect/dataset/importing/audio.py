@@ -8,11 +8,12 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
+from lipcmd_collect.dsp.carrier import find_carrier
 from lipcmd_collect.dsp.quality import judge
 from lipcmd_collect.dsp.resample import resample
 from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.dsp.verdict import Verdict
-from lipcmd_collect.study.protocol import LOWEST_TONE_HZ, Protocol
+from lipcmd_collect.study.protocol import Protocol
 
 LEAST_SECONDS = 0.25  # A Doppler window, and a few hops.
 MOST_SECONDS = 60  # One utterance, with room to spare.
@@ -48,19 +49,9 @@ class Sound(NamedTuple):
 
 def read_sound(path: Path, protocol: Protocol, channel: int | None, *, keep_faulty: bool) -> Sound:
     carrier_hz = protocol.tone.frequency_hz
-    channels, rate = _read(path, carrier_hz)
-    if channel and channel > len(channels):
-        raise UnusableError(f"It has no channel {channel}.")
-    verdicts = {
-        number: _judge(samples, rate, carrier_hz)
-        for number, samples in enumerate(channels, start=1)
-        if channel in (None, number)
-    }
-    levels = {n: v.figures.get("tone_dbfs", -np.inf) for n, v in verdicts.items()}
-    with_tone = {n: level for n, level in levels.items() if "no_tone" not in verdicts[n].reasons}
-    levels = with_tone if max(with_tone.values(), default=-np.inf) > -np.inf else levels
-    chosen = next(n for n in levels if levels[n] >= max(levels.values()) - _NEAR_STRONGEST_DB)
-    samples, verdict = channels[chosen - 1], verdicts[chosen]
+    channels, rate = read_channels(path, carrier_hz)
+    chosen, verdict = judged_channel(channels, rate, carrier_hz, channel)
+    samples = channels[chosen - 1]
     if "non_finite" in verdict.reasons:
         raise UnusableError("It holds samples that are not numbers.")
     if "silence" in verdict.reasons:
@@ -72,11 +63,32 @@ def read_sound(path: Path, protocol: Protocol, channel: int | None, *, keep_faul
     return Sound(resample(samples, rate, protocol.sample_rate), flagged, rate, chosen)
 
 
-def _read(path: Path, carrier_hz: int) -> tuple[Samples, int]:
+def judged_channel(
+    channels: Samples, rate: int, carrier_hz: int, channel: int | None
+) -> tuple[int, Verdict]:
+    """The channel that was asked for, or else the one with the tone. They count from 1."""
+    if channel and channel > len(channels):
+        raise UnusableError(f"It has no channel {channel}.")
+    verdicts = {
+        number: _judge(samples, rate, carrier_hz)
+        for number, samples in enumerate(channels, start=1)
+        if channel in (None, number)
+    }
+    levels = {n: v.figures.get("tone_dbfs", -np.inf) for n, v in verdicts.items()}
+    with_tone = {n: level for n, level in levels.items() if "no_tone" not in verdicts[n].reasons}
+    levels = with_tone if max(with_tone.values(), default=-np.inf) > -np.inf else levels
+    chosen = next(n for n in levels if levels[n] >= max(levels.values()) - _NEAR_STRONGEST_DB)
+    return chosen, verdicts[chosen]
+
+
+def read_channels(
+    path: Path, carrier_hz: int, most_seconds: float = MOST_SECONDS
+) -> tuple[Samples, int]:
+    """A row of samples for each channel, and their rate."""
     try:
         # By its bytes on Linux and macOS, where a name need not be valid text.
         with soundfile.SoundFile(str(path) if os.name == "nt" else bytes(path)) as file:
-            _check_header(file, carrier_hz)
+            _check_header(file, carrier_hz, most_seconds)
             frames = file.read(dtype="float32", always_2d=True)
             if len(frames) < file.frames and file.format != "MP3":  # Its length is an estimate.
                 raise UnusableError("It is cut short: its header promises more than it holds.")
@@ -87,7 +99,7 @@ def _read(path: Path, carrier_hz: int) -> tuple[Samples, int]:
         raise UnusableError("It has no header to give its rate.") from None
 
 
-def _check_header(file: soundfile.SoundFile, carrier_hz: int) -> None:
+def _check_header(file: soundfile.SoundFile, carrier_hz: int, most_seconds: float) -> None:
     log = file.extra_info
     sizes = ((int(promised), int(held)) for promised, held in _CUT_SHORT.findall(log))
     if any(held + 1 < promised < _UNKNOWN_SIZE for promised, held in sizes):  # One may be padding.
@@ -100,8 +112,8 @@ def _check_header(file: soundfile.SoundFile, carrier_hz: int) -> None:
         )
     if file.frames < LEAST_SECONDS * file.samplerate:
         raise UnusableError(f"It is shorter than {LEAST_SECONDS} s, too short for a Doppler map.")
-    if file.frames > MOST_SECONDS * file.samplerate or file.frames * file.channels > _MOST_SAMPLES:
-        raise UnusableError(f"It is too long for one take. Cut it to at most {MOST_SECONDS} s.")
+    if file.frames > most_seconds * file.samplerate or file.frames * file.channels > _MOST_SAMPLES:
+        raise UnusableError(f"It is too long for one take. Cut it to at most {most_seconds:g} s.")
 
 
 def _judge(samples: Samples, rate: int, carrier_hz: int) -> Verdict:
@@ -126,13 +138,6 @@ def _judge(samples: Samples, rate: int, carrier_hz: int) -> Verdict:
 
 def _explain(reason: str, samples: Samples, rate: int, carrier_hz: int) -> str:
     text = _FAULTS.get(reason, f"It has the fault {reason}.").format(carrier_hz=carrier_hz)
-    if reason == "no_tone" and (other_hz := _other_tone(samples, rate, carrier_hz)):
+    if reason == "no_tone" and (other_hz := find_carrier(samples, rate)) not in (None, carrier_hz):
         return f"{text} It has one at {other_hz} Hz: use a protocol with that tone.frequency_hz."
     return f"{text} --keep-faulty brings it in with a flag."
-
-
-def _other_tone(samples: Samples, rate: int, carrier_hz: int) -> int | None:
-    spectrum = np.abs(np.fft.rfft(samples[-rate:], rate))  # In steps of 1 Hz.
-    peak_hz = round(LOWEST_TONE_HZ + int(spectrum[LOWEST_TONE_HZ:].argmax()), -1)
-    is_other = peak_hz != carrier_hz and peak_hz < rate / 2 - _BAND_ROOM_HZ
-    return peak_hz if is_other and "no_tone" not in _judge(samples, rate, peak_hz).reasons else None
