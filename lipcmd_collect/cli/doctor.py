@@ -1,5 +1,119 @@
 """The command that measures a set-up."""
 
-from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-COMMANDS: tuple[Callable[..., None], ...] = ()
+import typer
+
+from lipcmd_collect.cli import options as o
+from lipcmd_collect.cli.ends import EndOptions
+from lipcmd_collect.cli.groups import spread
+from lipcmd_collect.cli.output import remark, show, table
+from lipcmd_collect.errors import DeviceError
+
+if TYPE_CHECKING:
+    from lipcmd_collect.recorder.doctor.examination import Examination
+    from lipcmd_collect.recorder.doctor.findings import Finding
+    from lipcmd_collect.study.folder import Study
+
+
+@spread
+def doctor(
+    audio: EndOptions,
+    study: o.StudyOption = o.HERE,
+    protocol: o.ProtocolOption = None,
+    json: o.JsonOption = False,
+) -> None:
+    """Measure whether a set-up can do the job, and find its best carrier."""
+    from tempfile import TemporaryDirectory
+
+    from lipcmd_collect.cli.running import run
+    from lipcmd_collect.study.folder import Study
+
+    with ExitStack() as stack:
+        if study.is_dir() and not (study / "protocols").is_dir():  # The bundled protocols will do.
+            opened = Study.create(Path(stack.enter_context(TemporaryDirectory())), protocol)
+        else:
+            opened = o.open_study(study, protocol)
+        run(_examine(opened, audio, json))
+
+
+async def _examine(study: "Study", audio: EndOptions, as_json: bool) -> None:
+    from lipcmd_collect.cli.running import lone_end
+    from lipcmd_collect.recorder.doctor.examination import examine
+    from lipcmd_collect.recorder.doctor.findings import Finding, findings
+
+    protocol = study.protocol
+    try:
+        async with lone_end(study, audio) as end:
+            remark("Keep still and quiet for about ten seconds. Some people hear these tones.")
+            found = await examine(end, protocol)
+    except DeviceError as error:
+        lost = Finding("device_lost", error.cause, error.remedy)
+        show(as_json, {"ok": False, "best_carrier_hz": None, "findings": [lost._asdict()]}, "")
+        raise
+    said = findings(found, protocol)
+    ok = not any(finding.fails for finding in said)
+    record = {
+        "ok": ok,
+        "best_carrier_hz": found.best_carrier_hz,
+        "carrier_hz": protocol.tone.frequency_hz,
+        "device": found.device.name,
+        "device_rate": found.device.rate,
+        "simulated": end.simulated,
+        "latency_seconds": found.round_trip_seconds and round(found.round_trip_seconds, 4),
+        "sweep": [asdict(band) for band in found.bands],
+        "hold": found.hold and asdict(found.hold),
+        "findings": [finding._asdict() for finding in said],
+    }
+    parts = (_sweep(found, protocol.tone.frequency_hz), _checks(found, said), _ending(found, said))
+    show(as_json, record, "\n\n".join(parts))
+    if not ok:
+        raise typer.Exit(DeviceError.exit_status)
+
+
+def _sweep(found: "Examination", wanted_hz: int) -> str:
+    rows = []
+    for band in found.bands:
+        hz = band.frequency_hz
+        notes = {
+            "works" if band.works else "unusable": True,
+            "best": hz == found.best_carrier_hz,
+            "the protocol's": hz == wanted_hz,
+        }
+        figures = map(round, (band.tone_dbfs, band.noise_dbfs, band.margin_db))
+        rows.append((hz, *figures, ", ".join(note for note, holds in notes.items() if holds)))
+    title = f'"{found.device.name}" at {found.device.rate} Hz'
+    return f"{title}\n\n{table(('Hz', 'tone dBFS', 'noise dBFS', 'margin dB', ''), rows)}"
+
+
+def _checks(found: "Examination", said: list["Finding"]) -> str:
+    codes, seconds = {finding.code for finding in said}, found.round_trip_seconds
+    lines = {"Round trip": "no beep heard" if seconds is None else f"{seconds * 1000:.0f} ms"}
+    names = {
+        "gap": "Dropouts",
+        "gain_control": "Gain control",
+        "noise_suppression": "Noise suppression",
+        "distortion": "Audible distortion",
+    }
+    for code, name in names.items():
+        lines[name] = "found" if code in codes else "none" if found.hold else "not measured"
+    return "\n".join(f"{name:<20}{value}" for name, value in lines.items())
+
+
+def _ending(found: "Examination", said: list["Finding"]) -> str:
+    from textwrap import fill
+
+    word = "FAIL" if any(finding.fails for finding in said) else "PASS"
+    best_hz = found.best_carrier_hz
+    best = f"The best carrier is {best_hz} Hz." if best_hz else "No carrier works."
+    advice = (
+        fill(f"{each.cause} {each.remedy}", 78, initial_indent="- ", subsequent_indent="  ")
+        for each in said
+    )
+    return "\n".join([f"{word}. {best}", *advice])
+
+
+COMMANDS = (doctor,)

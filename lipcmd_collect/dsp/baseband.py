@@ -10,7 +10,9 @@ from lipcmd_collect.dsp.units import Samples
 Baseband = NDArray[np.complex64]
 
 LEVEL_SECONDS = 0.05  # Long enough to shut out a tone 40 Hz away.
-BASEBAND_HZ = 863  # The noise bandwidth of `baseband`: a Blackman window of 2 ms.
+# The noise bandwidths of `levels` and `baseband`, whose windows are Blackman's.
+LEVEL_HZ = 1.727 / LEVEL_SECONDS
+BASEBAND_HZ = 1.727 / 0.002
 
 
 def baseband(samples: Samples, rate: int, carrier_hz: int) -> Baseband:

@@ -37,11 +37,21 @@ def find_beep(samples: Samples, rate: int) -> int | None:
     size = 1 << (len(samples) - 1).bit_length()
     band, matched, beep_energy = _matched_filter(rate, size)
     spectrum = np.fft.rfft(np.nan_to_num(samples, posinf=0, neginf=0), size)[band]
-    # One-sided spectra give envelopes, which no speaker's phase or polarity can shift.
-    heard, match = np.abs(np.fft.ifft([spectrum, spectrum * matched], size))
-    onset = int(np.argmax(match[:lags]))
-    energy = np.sum(heard[onset : onset + length] ** 2) + length * amplitude(_FLOOR_DBFS) ** 2
-    return onset if match[onset] >= LEAST_LIKENESS * np.sqrt(energy * beep_energy) else None
+
+    def best(step: int) -> tuple[int, float]:
+        """The best of every `step`th frame, and its likeness."""
+        # One-sided spectra give envelopes, which no speaker's phase or polarity can shift.
+        heard, match = np.abs(np.fft.ifft([spectrum, spectrum * matched], size // step)) / step
+        at = int(np.argmax(match[: -(-lags // step)]))
+        energy = step * np.sum(heard[at : at + length // step] ** 2)
+        energy += length * amplitude(_FLOOR_DBFS) ** 2
+        return at * step, float(match[at] / np.sqrt(energy * beep_energy))
+
+    # Most audio holds no beep, and a rough look is enough to show it.
+    if best(max(size >> len(spectrum).bit_length(), 1))[1] < LEAST_LIKENESS / 2:
+        return None
+    onset, likeness = best(1)
+    return onset if likeness >= LEAST_LIKENESS else None
 
 
 @cache

@@ -17,13 +17,14 @@ OVER_REST_DB = 6  # Noise alone gets this far over its mean in one take of 10,00
 CALMEST_REST_DB = -70  # No room is this still. A virtual card is, and its rounding is no movement.
 WILDEST_REST_DB = -42  # With no baseline: the most that a real device measured at rest.
 EDGE_UNDER_PEAK_DB = 18  # Weaker movement at an edge is the mouth getting ready, or settling.
-_EDGE_OVER_REST_DB = 11  # A short window's noise varies more than a long one's.
+EDGE_OVER_REST_DB = 9  # A short window's noise varies more than a long one's.
 _SPAN_UNDER_PEAK_DB = 25
 
 _SMOOTH_POINTS = 22  # Of the baseband. Cancels spurs at the usual buffer rates, 43 and 47 Hz.
 _STEP_POINTS = 5
 _LONG_STEPS = 40  # 0.2 s, as in the Doppler map.
 _SHORT_STEPS = 8  # With the smoothing, 60 ms: the soonest that a person reacts within a take.
+_END_STEPS = 16  # The last 0.14 s, as a word may halt at the very end. Less in a short take.
 _LAG_STEPS = 10
 LEAST_POINTS = _SMOOTH_POINTS + _STEP_POINTS * _LONG_STEPS
 
@@ -57,15 +58,16 @@ def find_movement(
     if peak_db < OVER_REST_DB:
         return Movement(peak_db, rest_db, None)
 
-    shortening_db = _noise_gain_db(_SHORT_STEPS) - _noise_gain_db(_LONG_STEPS) + _EDGE_OVER_REST_DB
+    shortening_db = _noise_gain_db(_SHORT_STEPS) - _noise_gain_db(_LONG_STEPS) + EDGE_OVER_REST_DB
     top_db = _db(short.max())
     usual_db = max(own_db if baseline_db is None else baseline_db, least_db)
     edge_db = max(usual_db + shortening_db, top_db - EDGE_UNDER_PEAK_DB)
-    moving_db = max(least_db + shortening_db, rest_db - 3, top_db - _SPAN_UNDER_PEAK_DB)
+    moving_db = max(least_db + shortening_db + 2, rest_db - 3, top_db - _SPAN_UNDER_PEAK_DB)
     moving_db = min(moving_db, top_db - 3)
     moving = np.flatnonzero(short >= 10 ** (moving_db / 10))[[0, -1]]
     start, end = ((moving + (_SHORT_STEPS - 1) / 2) * _STEP_POINTS + _SMOOTH_POINTS / 2) / rate
-    at_start, at_end = _db(short[0]) > edge_db, _db(short[-3:].max()) > edge_db
+    last = short[-min(_END_STEPS, len(short) // 16) :]
+    at_start, at_end = _db(short[0]) > edge_db, _db(last.max()) > edge_db
     span = (0.0 if at_start else float(start), len(carrier) / rate if at_end else float(end))
     return Movement(peak_db, rest_db, span, at_start, at_end)
 

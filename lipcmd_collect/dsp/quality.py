@@ -15,17 +15,15 @@ from lipcmd_collect.dsp.baseband import (
     noise_density,
     quantile,
 )
-from lipcmd_collect.dsp.gaps import find_gaps, has_hole
+from lipcmd_collect.dsp.gaps import find_gaps, has_hole, without_clicks
 from lipcmd_collect.dsp.units import Samples, decibels
 from lipcmd_collect.dsp.verdict import FLAGS, REASONS, Verdict
 from lipcmd_collect.dsp.voice import find_voice, room_dbfs
 
-__all__ = ["Baseline", "Tone", "baseband", "judge", "judge_rest", "sample_faults"]
-
 CLIPPING_PEAK = 0.99  # Converters flatten a little under full scale.
 LEAST_TONE_DBFS = -75  # Any fainter, and 16 bits leave no room for the echo.
 LEAST_MARGIN_DB = 25  # Over the noise in the Doppler band. Any less hides the echo of lips.
-_DOPPLER_BAND_HZ = 80
+DOPPLER_BAND_HZ = 80
 _MOST_RAMP_POINTS = 1000  # A second: for a tone to come or go in a file made elsewhere.
 _RAMP_END_POINTS = 30
 
@@ -47,11 +45,13 @@ class Tone:
         self.amplitude = quantile(levels(samples, rate, carrier_hz), 0.5)
         self.noise = noise_density(jolts(self.carrier))
         self.dbfs = decibels(self.amplitude)
-        self.margin_db = self.dbfs - decibels(self.noise * _DOPPLER_BAND_HZ**0.5)
+        self.margin_db = self.dbfs - decibels(self.noise * DOPPLER_BAND_HZ**0.5)
 
     @property
     def found(self) -> bool:
-        return self.dbfs >= LEAST_TONE_DBFS and self.margin_db >= LEAST_MARGIN_DB
+        # Else this is only the skirt of a tone at some other frequency.
+        centred = self.amplitude > quantile(np.abs(self.carrier), 0.5) / 4
+        return centred and self.dbfs >= LEAST_TONE_DBFS and self.margin_db >= LEAST_MARGIN_DB
 
     def gaps(self, span: slice = slice(None)) -> int:
         """How often it jumps or goes missing within these points of `carrier`."""
@@ -126,7 +126,7 @@ def _movement(
     tone: Tone, span: slice, rate: float, baseline: Baseline | None
 ) -> tuple[set[str], dict[str, float]]:
     found = movement.find_movement(
-        tone.carrier[span],
+        without_clicks(tone.carrier[span], tone.noise),
         rate,
         tone.noise / tone.amplitude,
         baseline.rest_db if baseline else None,

@@ -17,7 +17,7 @@ LOUD_OVER_ROOM_DB = 25  # For a sound with none, such as a stage whisper.
 LOUD_SECONDS = 0.25  # Longer than the puff of a "p".
 
 _PITCH_HZ = (70, 400)
-_LEAST_PERIODICITY = 0.6  # Noise stays under 0.5 in most frames, and vowels over 0.7.
+_LEAST_PERIODICITY = 0.4  # Noise measures about 0.2, and vowels over 0.5.
 _LOW_RATE = 4000
 _TAPS = 6  # In samples at the low rate. Keeps the tone from folding into the band.
 _FRAME = 192  # 48 ms: three periods of a deep voice.

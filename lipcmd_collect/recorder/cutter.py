@@ -28,19 +28,19 @@ class Tape:
         self.rate = rate
         self.frames = 0
         self._samples = np.empty(round((seconds + 2 * CONTEXT_SECONDS) * rate) + 4, np.float32)
-        self._gap_frames: list[int] = []
+        self._gaps: list[range] = []
 
     def __getitem__(self, frames: slice) -> Samples:
         return self._samples[: self.frames][frames]
 
     def add(self, block: Block) -> None:
-        if block.gap:
-            self._gap_frames.append(self.frames)
         part = block.samples[: len(self._samples) - self.frames]
+        if block.gap:  # Anywhere up to the block's end.
+            self._gaps.append(range(self.frames, self.frames + len(part)))
         self._samples[self.frames : self.frames + len(part)] = part
         self.frames += len(part)
 
-    def cut(self, start: int, frames: int, new_rate: int) -> Cut | None:
+    def cut(self, start: int, frames: int, new_rate: int, gaps_from: int = 0) -> Cut | None:
         """`frames` frames at the new rate from frame `start` of the tape, once they are there."""
         context = 0 if new_rate == self.rate else round(CONTEXT_SECONDS * self.rate)
         stop = start + -(-frames * self.rate // new_rate) + context
@@ -50,8 +50,7 @@ class Tape:
         faults = sample_faults(raw)
         if "non_finite" in faults:
             raw = np.nan_to_num(raw, posinf=0, neginf=0)
-        # A gap on the way out is reported before it is heard, so earlier ones count too.
-        if any(frame < stop for frame in self._gap_frames):
+        if any(gap.start < stop and gap.stop >= gaps_from for gap in self._gaps):
             faults.add("gap")
         skipped = round(context * new_rate / self.rate)
         return Cut(
@@ -76,7 +75,9 @@ class Cutter:
         if self.onset is None:
             self.onset = self._search()
         if self.onset is not None:
-            return tape.cut(self._start(self.onset), self._frames, self._rate)
+            # A gap on the way out is reported up to a round trip before it is heard.
+            harmless = round(BEEP_SECONDS * tape.rate)
+            return tape.cut(self._start(self.onset), self._frames, self._rate, harmless)
         if self._searched >= BEEP_WAIT_SECONDS * tape.rate:
             return Cut(None, frozenset({"no_beep", *sample_faults(tape[: self._searched])}))
         return None

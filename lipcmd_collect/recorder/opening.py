@@ -41,12 +41,12 @@ class Opening:
     def feed(self, block: Block) -> Rest | None:
         """Answer once the set-up is known to work, or has had its chances."""
         tape, rate = self._tape, self._protocol.sample_rate
-        # A gap as the device wakes is no fault.
-        listening = self._start is not None and tape.frames + len(block.samples) > self._start
-        tape.add(Block(block.samples, block.gap and listening))
+        tape.add(block)
         if self._start is None:
             self._start = self._settled_from()
-        cut = self._start and tape.cut(self._start, round(LISTEN_SECONDS * rate), rate)
+        if self._start is None:
+            return None
+        cut = tape.cut(self._start, round(LISTEN_SECONDS * rate), rate, gaps_from=self._start)
         if not cut or cut.samples is None:
             return None
         verdict, baseline = judge_rest(

@@ -7,13 +7,14 @@ import time
 
 import numpy as np
 import pytest
+import soundfile
 
 from lipcmd_collect.dataset.validate import validate
 from tests.support.contract import assert_good_take, envelope
 from tests.support.processes import cli, cli_json, next_json
 from tests.support.rig import peer_of
 from tests.support.sound_card import need_portaudio
-from tests.support.studies import make_study
+from tests.support.studies import make_study, tone
 
 HEADLESS = ("--participant", "p01", "--headless")
 
@@ -25,7 +26,7 @@ def on_card(processes, study, card, *more):
 @pytest.mark.parametrize("rate", [44100, 48000])
 def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, sound_card, rate):
     study = make_study(study.root, repetitions=1)
-    recorder = on_card(processes, study, sound_card(rate))
+    recorder = processes.recorder(study, env=sound_card(rate).env)  # It finds the rate itself.
     takes = [
         t for t in cli_json("controller", recorder.url, *HEADLESS) if t["status"] == "accepted"
     ]
@@ -35,6 +36,30 @@ def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, 
         assert level_dbfs == pytest.approx(-12, abs=0.5)
     found = validate(study)
     assert (len(found.rows), found.simulated, found.problems) == (3, False, [])
+
+
+async def test_an_echo_from_a_second_program_turns_no_movement_into_a_clean_verdict(
+    study, processes, sound_card, tmp_path
+):
+    study, card = make_study(study.root, seconds=2.5), sound_card(48000)
+    echo = np.hanning(24000) * tone(24000, 48000, 20010, level=0.01)
+    soundfile.write(tmp_path / "echo.wav", np.pad(echo, 4800), 48000, "FLOAT")
+
+    async def flags_of_a_take(*program):
+        for _ in range(3):  # The machine's load may spoil one.
+            await peer.send("start", prompt=peer.state["prompt"])
+            await peer.phase("speak")
+            card.run(*program)
+            take = (await peer.hear("take"))["take"]
+            await peer.phase("prompt")
+            if take["status"] == "accepted":
+                break
+        return take["flags"], take["reasons"]
+
+    async with peer_of(on_card(processes, study, card).url) as peer:
+        await peer.open()
+        assert await flags_of_a_take("true") == (["no_movement"], [])
+        assert await flags_of_a_take("paplay", tmp_path / "echo.wav") == ([], [])
 
 
 def test_one_speaker_plays_unless_more_are_asked_for(study, sound_card):

@@ -77,6 +77,10 @@ def test_a_reported_gap_spoils_the_take():
     assert cut(stream(44100, 1000), gap_at=15_000).faults == {"gap"}
 
 
+def test_a_gap_that_was_over_before_the_take_began_does_not_waste_it():
+    assert not cut(stream(44100, 6000), gap_at=500).faults
+
+
 def test_stop_keeps_the_audio_that_was_still_on_its_way():
     samples, cutter = stream(44100, 4410), Cutter(44100, 44100, 110250)
     assert cutter.feed(Block(samples[:44100])) is None

@@ -118,7 +118,8 @@ def test_hands_free_prompts_vary_around_their_length():
         waits.append(steps / 100)
         bench.until("saving")
         bench.store()
-    assert 0.64 <= min(waits) < max(waits) <= 0.97
+    # From the second on, the beep is sent early by its 30 ms on the way to the speaker.
+    assert 0.64 <= min(waits[1:]) + 0.03 < max(waits[1:]) + 0.03 <= 0.97
 
 
 def test_a_pause_lets_the_take_finish():

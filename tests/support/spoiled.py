@@ -18,6 +18,7 @@ from lipcmd_collect.recorder.ends.room import Room
 from lipcmd_collect.recorder.ends.simulated import SimulatedEnd
 from lipcmd_collect.recorder.opening import Opening
 from lipcmd_collect.study.protocol import Protocol
+from tests.support.contract import envelope
 
 WORDS = "add begin camera help line may music nine pause play record run send set stop up"
 WORDS = [*WORDS.split(), "good bye", "have a good time", "ありがとう"]
@@ -46,6 +47,7 @@ class Trial:
         self.start = round((self.room.latency_seconds + 0.12) * self.rate)
         self.at = self.start + round(rng.uniform(0.02, self.seconds - 0.02) * self.rate)
         self.word_seconds = min(0.55 * self.seconds, 0.65)  # No word is shorter.
+        self.word, self.distance_cm = rng.choice(WORDS), rng.uniform(2, 4)
         self.beeps, self.flagged, self.fidgets = True, False, False
         self.spoil = lambda heard: heard
 
@@ -63,7 +65,7 @@ class Trial:
         while not (rest := opening.feed(end.capture(rate // 5))):
             pass
         end.capture(rate)
-        end.witness(person, self.rng.choice(WORDS), {"distance_cm": self.rng.uniform(2, 4)})
+        self.speak(end)
         if self.beeps:
             end.play(beep(rate))
         heard = self.spoil(end.capture(round(3.5 * rate)).samples).astype(np.float32)
@@ -73,6 +75,10 @@ class Trial:
         if cut.samples is None or not rest.baseline:
             return Verdict(tuple(cut.faults) or rest.verdict.reasons)
         return judge(cut.samples, 44100, carrier_hz, cut.faults, rest.baseline)
+
+    def speak(self, end):
+        end._rng = talker.seeded("take", self.room.seed)  # The same utterance on any end.
+        end.witness(self.room.seed, self.word, {"distance_cm": self.distance_cm})
 
     def set(self, frames, value):
         self.spoil = lambda heard: np.where(self._within(heard, frames), value, heard)
@@ -135,11 +141,31 @@ def no_movement(trial, under_db):
 
 def starts_early(trial, percent):
     trial.room = replace(trial.room, onset_seconds=0.12 - percent / 100 * trial.word_seconds)
+    return _edge_percent(trial, 0)
 
 
 def ends_late(trial, percent):
     onset = 0.12 + trial.seconds - (1 - percent / 100) * trial.word_seconds
     trial.room = replace(trial.room, onset_seconds=onset)
+    return _edge_percent(trial, -1)
+
+
+def _edge_percent(trial, edge):
+    """How far the true echo travels in the take's first or last 50 ms, against its furthest.
+
+    A mouth that is at a standstill there, or hidden in the noise, cannot be seen to be cut off.
+    """
+    quiet = SimulatedEnd(
+        replace(trial.room, noise_dbfs_a_hz=-200, clock_ppm=0, spur_db=None, latency_seconds=0)
+    )
+    quiet.loop(tone_loop(trial.rate, trial.carrier_hz, -12))
+    quiet.capture(trial.rate // 5)
+    trial.speak(quiet)
+    take = quiet.capture(round((0.12 + trial.seconds) * trial.rate)).samples
+    echo = envelope(take[round(0.12 * trial.rate) :], trial.rate, trial.carrier_hz)
+    travels = np.abs(echo[trial.rate // 20 :] - echo[: -(trial.rate // 20)])
+    noise = amplitude(trial.room.noise_dbfs_a_hz) * 80**0.5
+    return 100 * travels[edge] / max(travels.max(), 25 * noise)
 
 
 def voice(trial, over_db):
@@ -184,8 +210,8 @@ KINDS = (
     Kind(no_beep, "no_beep", "beep", (1, 1), 1),
     Kind(faint_tone, "no_tone", "dB under a margin of 40", (10, 60), 17),
     Kind(no_movement, "no_movement", "dB under the usual echo", (25, 80), 40),
-    Kind(starts_early, "starts_early", "% of the word", (8, 70), 20),
-    Kind(ends_late, "ends_late", "% of the word", (8, 70), 20),
+    Kind(starts_early, "starts_early", "% of its top speed", (8, 70), 30),
+    Kind(ends_late, "ends_late", "% of its top speed", (8, 70), 30),
     Kind(voice, "voice", "dB over the room", (6, 40), 15),
 )
 CLEAN = {

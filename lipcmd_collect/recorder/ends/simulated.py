@@ -87,11 +87,6 @@ class SimulatedEnd(End):
         room = self.room
         self._fault = fault = self.faults.popleft() if self.faults else None
         self._beep_frame = self._frame + len(self._in_flight) - 1
-        take_start = BEEP_SECONDS + GUARD_SECONDS
-        onsets: dict[Fault | None, float] = {
-            "starts_early": take_start - min(0.25 * room.take_seconds, 0.4),
-            "ends_late": take_start + room.take_seconds - min(0.25 * room.take_seconds, 0.4),
-        }
         change = talker.echo_change(
             participant,
             word,
@@ -100,8 +95,11 @@ class SimulatedEnd(End):
             rate=room.rate / _MOVEMENT_HOP,
             take_seconds=room.take_seconds,
             rng=self._rng,
-            onset_seconds=onsets.get(fault, room.onset_seconds),
+            onset_seconds=room.onset_seconds,
         )
+        if fault in ("starts_early", "ends_late"):
+            edge = BEEP_SECONDS + GUARD_SECONDS + room.take_seconds * (fault == "ends_late")
+            change = _fastest_at(round(edge * room.rate / _MOVEMENT_HOP), change)
         change *= 0 if fault == "no_movement" else amplitude(room.echo_db)
         self._echo = _stretch(self._weights(change))
         self._voice = np.zeros(0, np.float32)
@@ -154,6 +152,11 @@ class SimulatedEnd(End):
         elif fault == "unflagged_gap":
             heard = np.delete(heard, at)
         return Block(heard, gap=fault == "gap")
+
+
+def _fastest_at(point: int, change: np.ndarray) -> np.ndarray:
+    delay = point - int(np.argmax(np.abs(np.diff(change))))
+    return np.pad(change, (max(delay, 0), 0))[max(-delay, 0) :]
 
 
 def _stretch(rows: Samples) -> Samples:

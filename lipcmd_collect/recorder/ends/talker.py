@@ -69,7 +69,8 @@ def echo_change(
     poses = poses * rng.normal(1, 0.08) + rng.normal(0, 0.05, poses.shape)
     poses[[0, -1]] = 0
     holds = holds * rng.lognormal(0, 0.08, len(holds))
-    lasts = min(holds.sum() * face.pace * rng.normal(1, 0.03), 0.55 * take_seconds)
+    longest = min(0.55 * take_seconds, take_seconds - 0.16)
+    lasts = min(holds.sum() * face.pace * rng.normal(1, 0.03), longest)
     if onset_seconds is None:
         waits = np.clip(face.reaction + rng.normal(0, 0.012), 0.08, 0.2) * take_seconds
         onset_seconds = BEEP_SECONDS + GUARD_SECONDS + max(waits, 0.06)

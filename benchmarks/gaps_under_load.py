@@ -1,0 +1,103 @@
+"""Takes on the virtual card, with the TUI's live view on and every core busy. In real time.
+
+`python -m benchmarks.gaps_under_load [--takes N]`. Now and then the sound process is frozen, so
+that there are gaps to report. A second program plays a faint witness tone, of which no buffer
+holds whole periods: with it, any lost audio shows in the file, whatever the checks made of it.
+"""
+
+import argparse
+import os
+import pty
+import random
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import numpy as np
+import soundfile
+
+from lipcmd_collect.dsp.stimulus import tone_loop
+from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.participants import enrol
+from tests.support.contract import envelope
+from tests.support.processes import COMMAND
+from tests.support.sound_card import SoundCard
+from tests.support.studies import make_study
+
+WITNESS_HZ = 7037
+FREEZE_SECONDS = (0.02, 0.4)
+TAKES_A_FREEZE = 12
+
+
+def has_gap(path):
+    samples, rate = soundfile.read(path)
+    for frequency_hz in (20000, WITNESS_HZ):
+        tone = envelope(samples, rate, frequency_hz, 0.004)
+        if np.abs(tone - tone[0]).max() > 0.05 * np.abs(tone).max():
+            return True
+    return False
+
+
+def drain(terminal):
+    with suppress(OSError):
+        while os.read(terminal, 1 << 16):
+            pass
+
+
+def record(study, card, takes, stack):
+    def start(*command, **more):
+        process = stack.enter_context(subprocess.Popen(command, env=os.environ | card.env, **more))
+        stack.callback(process.kill)
+        return process
+
+    witness = study.root / "witness.wav"
+    soundfile.write(witness, np.tile(tone_loop(48000, WITNESS_HZ, -40), 3 * takes + 60), 48000)
+    start("paplay", "--latency-msec=4000", witness)
+    for _ in range(os.cpu_count()):
+        start(sys.executable, "-c", "while True: pass")
+    ours, theirs = pty.openpty()
+    threading.Thread(target=drain, args=[ours], daemon=True).start()
+    options = ("--study", study.root, "--protocol", study.name, "--participant", "p01")
+    terminal = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
+    tui = start(*COMMAND, "collect", *options, "--hands-free", **terminal)
+    rng, frozen_at, deadline = random.Random(0), 0, time.monotonic() + 3 * takes + 30
+    while len(taken := read_ledger(study, "p01").takes) < takes:
+        assert time.monotonic() < deadline, f"The session stopped after {len(taken)} takes."
+        time.sleep(rng.uniform(0.5, 1.5))
+        if len(taken) >= frozen_at + TAKES_A_FREEZE:
+            frozen_at = len(taken)
+            sound = int(subprocess.check_output(["pgrep", "-P", str(tui.pid)]))
+            os.kill(sound, signal.SIGSTOP)
+            time.sleep(rng.uniform(*FREEZE_SECONDS))
+            os.kill(sound, signal.SIGCONT)
+    return taken[:takes]
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--takes", type=int, default=200)
+    takes = parser.parse_args().takes
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        pacing = "[session]\npractice_takes = 0\nbreak_every = 0\n"
+        study = make_study(folder, repetitions=takes, seconds=0.5, extra=pacing)
+        enrol(study, "p01", "record")
+        stack.callback((card := SoundCard(48000)).remove)
+        card.start()
+        counts = Counter(
+            (take.path is None or has_gap(folder / take.path), take.record.status)
+            for take in record(study, card, takes, stack)
+        )
+    print(f"| Of {takes} takes under load | Rejected | Accepted |\n| --- | --- | --- |")
+    print(f"| With a gap | {counts[True, 'rejected']} | {counts[True, 'accepted']} (target 0) |")
+    print(f"| With none | {counts[False, 'rejected']} | {counts[False, 'accepted']} |")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Measuring whether a set-up can do the job."""

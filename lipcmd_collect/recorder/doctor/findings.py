@@ -1,0 +1,96 @@
+"""What an examination means, and what to change."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from lipcmd_collect.dsp.verdict import REASONS
+from lipcmd_collect.recorder.doctor.examination import HOLD_SECONDS, STEP_DOWN_DB, Examination, Hold
+from lipcmd_collect.study.protocol import Protocol
+
+MOST_GAIN_CHANGE_DB = 3  # More than sitting still changes the level, and than any word does.
+MOST_FADE_DB = 6
+
+_ENHANCEMENTS = "Turn off the system's audio enhancements for the microphone and the speaker"
+
+
+class Finding(NamedTuple):
+    code: str
+    cause: str
+    remedy: str
+    fails: bool = True
+
+
+def findings(found: Examination, protocol: Protocol) -> list[Finding]:
+    """The most telling first. A set-up passes if none of them fails it."""
+    broken = [
+        Finding(code, *_sentences(REASONS[code])) for code in REASONS if code in found.sample_faults
+    ]
+    if "silence" in found.sample_faults:
+        return broken
+    return [
+        *broken,
+        *_of_sweep(found, protocol),
+        *(_of_hold(found, found.hold) if found.hold else ()),
+    ]
+
+
+def _sentences(advice: str) -> tuple[str, str]:
+    cause, _, remedy = advice.partition(". ")
+    return f"{cause}.", remedy
+
+
+def _of_sweep(found: Examination, protocol: Protocol) -> Iterator[Finding]:
+    wanted_hz, best_hz = protocol.tone.frequency_hz, found.best_carrier_hz
+    working = [band.frequency_hz for band in found.bands if band.works]
+    if wanted_hz not in working:
+        if all(band.frequency_hz != wanted_hz for band in found.bands):
+            cause = f"At {found.device.rate} Hz, the device cannot carry {wanted_hz} Hz."
+        elif working and max(working) < wanted_hz:
+            cause = (
+                f"The speaker or the microphone carries nothing of use above {max(working)} Hz, "
+                f"and the tone is at {wanted_hz} Hz."
+            )
+        else:
+            cause = f"The tone at {wanted_hz} Hz is too faint against the noise."
+        remedy = (
+            f"Set frequency_hz = {best_hz} under [tone] in the protocol, before its first take. "
+            "Or use another device."
+            if best_hz
+            else f"Turn the volume up and bring the two closer. {_ENHANCEMENTS}. "
+            "Bluetooth cannot carry the tone."
+        )
+        yield Finding("no_tone", cause, remedy)
+    if found.round_trip_seconds is None:
+        yield Finding("no_beep", *_sentences(REASONS["no_beep"]))
+
+
+def _of_hold(found: Examination, hold: Hold) -> Iterator[Finding]:
+    if hold.dropouts:
+        times = "once" if hold.dropouts == 1 else f"{hold.dropouts} times"
+        yield Finding(
+            "gap",
+            f"The audio skipped {times} in {HOLD_SECONDS:g} s at {found.device.rate} Hz.",
+            "Close other programs. If it goes on, give the device's true rate with --device-rate.",
+        )
+    if hold.fade_db > MOST_FADE_DB:
+        yield Finding(
+            "noise_suppression",
+            f"A steady tone fades by {hold.fade_db:.0f} dB: noise suppression or echo "
+            "cancellation is at work.",
+            f"{_ENHANCEMENTS}.",
+        )
+    elif max(abs(hold.drift_db), abs(hold.step_error_db)) > MOST_GAIN_CHANGE_DB:
+        yield Finding(
+            "gain_control",
+            f"The level drifts by {abs(hold.drift_db):.0f} dB, and a step down of {STEP_DOWN_DB} "
+            f"dB arrives as {STEP_DOWN_DB - hold.step_error_db:.0f}: gain control or a limiter "
+            "is at work.",
+            f"{_ENHANCEMENTS}, or turn the volume down. Keep still while this runs.",
+        )
+    if distortion := hold.distortion:
+        yield Finding(
+            "distortion",
+            f"The tone makes an audible sound at {distortion[0]} Hz, of {distortion[1]:.0f} dBFS.",
+            "Turn the volume down, or lower level_dbfs under [tone] before the first take.",
+            fails=False,
+        )

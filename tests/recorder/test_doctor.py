@@ -1,0 +1,125 @@
+import os
+import subprocess
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+
+from lipcmd_collect.recorder.doctor.examination import examine
+from lipcmd_collect.recorder.doctor.findings import findings
+from lipcmd_collect.study.protocol import Protocol
+from tests.support.odd_devices import Misrated, Processed
+from tests.support.processes import cli, cli_json
+from tests.support.sound_card import need_program
+
+PROTOCOL = Protocol(words=["a"])
+
+
+async def checkup(end):
+    found = await examine(end, PROTOCOL)
+    return found, {finding.code: finding for finding in findings(found, PROTOCOL)}
+
+
+def levelled(samples, _):
+    return samples * min(0.1 / (samples.std() + 1e-9), 10)
+
+
+def suppressed(samples, seconds):
+    return samples * np.interp(seconds, [0.5, 1.5], [1, 0.1])
+
+
+def overdriven(samples, _):
+    return np.tanh(4 * samples) / 4  # Its third harmonic folds back into the audible band.
+
+
+@pytest.mark.parametrize("latency_seconds", [0.02, 0.4])
+async def test_a_good_device_passes_with_its_true_figures(latency_seconds):
+    found, said = await checkup(Processed(rate=48000, latency_seconds=latency_seconds))
+    assert (said, found.best_carrier_hz) == ({}, 20000)
+    assert found.round_trip_seconds == pytest.approx(latency_seconds, abs=1e-3)
+    assert [band.frequency_hz for band in found.bands] == list(range(17000, 22001, 500))
+    for band in found.bands:
+        assert band.tone_dbfs == pytest.approx(-1 - band.frequency_hz / 1000, abs=0.3)
+        assert band.noise_dbfs == pytest.approx(-78, abs=3.5)
+
+
+async def test_a_device_that_stops_at_18_khz_fails_and_gets_a_carrier_that_works():
+    found, said = await checkup(Processed(cutoff_hz=18000))
+    assert (list(said), found.best_carrier_hz) == (["no_tone"], 18000)
+    assert "above 18000 Hz" in said["no_tone"].cause
+    assert "frequency_hz = 18000" in said["no_tone"].remedy
+
+
+@pytest.mark.parametrize(
+    ("process", "code"),
+    [
+        (levelled, "gain_control"),
+        (suppressed, "noise_suppression"),
+        (lambda samples, _: 0 * samples, "silence"),
+        (lambda samples, _: np.clip(20 * samples, -1, 1), "clipping"),
+        (lambda samples, seconds: np.where(seconds == 0, np.nan, samples), "non_finite"),
+        (lambda samples, seconds: samples * (seconds % 0.7 < 0.69), "gap"),
+    ],
+)
+async def test_a_device_that_spoils_the_tone_fails_with_the_cause(process, code):
+    _, said = await checkup(Processed(process))
+    assert next(iter(said)) == code and said[code].fails
+
+
+async def test_audible_distortion_is_named_but_does_not_fail():
+    found, said = await checkup(Processed(overdriven, rate=48000, gain_db=-7, slope_db_a_khz=0))
+    assert [(each.code, each.fails) for each in said.values()] == [("distortion", False)]
+    assert found.hold.distortion[0] == 3 * 20000 - 48000
+
+
+async def test_a_muted_speaker_has_no_carrier():
+    found, said = await checkup(Processed(gain_db=-150))
+    assert (list(said), found.best_carrier_hz) == (["no_tone", "no_beep"], None)
+
+
+async def test_the_true_rate_is_found():
+    found, said = await checkup(Misrated())
+    assert (found.device.rate, said) == (48000, {})
+
+
+def test_it_needs_no_study_and_leaves_nothing_behind(tmp_path):
+    said = cli("doctor", "--audio", "simulated", "--speed", 20, "--study", tmp_path).stdout
+    assert said.endswith("PASS. The best carrier is 20000 Hz.\n")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_a_missing_device_still_ends_with_the_json_object(study, sound_card):
+    (card := sound_card(48000)).unplug()
+    (said,) = cli_json("doctor", study=study, env=card.env, status=1)
+    assert (said["ok"], said["best_carrier_hz"]) == (False, None)
+
+
+@pytest.mark.parametrize("rate", [44100, 48000])
+def test_a_virtual_card_passes_at_its_true_rate(study, sound_card, rate):
+    (said,) = cli_json("doctor", study=study, env=sound_card(rate).env)
+    assert (said["ok"], said["best_carrier_hz"], said["device_rate"]) == (True, 20000, rate)
+
+
+def test_a_virtual_card_that_is_low_passed_at_18_khz_fails(study, sound_card):
+    need_program("sox", "sox")
+    card = sound_card(48000)
+    card.run("pactl", "load-module", "module-null-sink", "sink_name=unfiltered", "norewinds=1")
+    card.run("pactl", "set-default-sink", "unfiltered")
+    pulse = "--format=float32le --rate=48000 --channels=2"
+    raw = "-t f32 -r 48000 -c 2 -"
+    with ExitStack() as stack:
+        audio = None
+        for command in (
+            f"parec -d unfiltered.monitor {pulse} --latency-msec=20",
+            f"sox {raw} {raw} sinc -t 400 -18000",
+            f"pacat -d speaker {pulse} --latency-msec=300",
+        ):
+            process = subprocess.Popen(
+                command.split(), stdin=audio, stdout=subprocess.PIPE, env=os.environ | card.env
+            )
+            stack.enter_context(process)
+            stack.callback(process.kill)
+            audio = process.stdout
+        (said,) = cli_json("doctor", study=study, env=card.env, status=1)
+    assert (said["ok"], said["best_carrier_hz"]) == (False, 17500)
+    assert said["findings"][0]["code"] == "no_tone"
