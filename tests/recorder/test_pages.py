@@ -144,6 +144,18 @@ async def test_a_locked_screen_or_lost_link_rejects_the_take_and_stops_the_tone(
         assert (await prompted(peer))["word"] == word
 
 
+async def test_doctor_measures_a_phone(study, processes, sound_card):
+    doctor = processes.start("doctor", "--audio", "phone", "--port", 0, "--json", study=study)
+    url = doctor.stderr.readline().removeprefix("Phone:").strip()
+    async with chromium(sound_card(48000)) as browser:
+        await browser.phone(url)
+        found = json.loads((await asyncio.to_thread(doctor.communicate))[0])
+    (band,) = (band for band in found["sweep"] if band["frequency_hz"] == 20000)
+    assert (found["device_rate"], band["tone_dbfs"]) == (48000, pytest.approx(-12, abs=0.5))
+    # On a busy machine the browser does drop out, and `doctor` is right to say so.
+    assert {finding["code"] for finding in found["findings"]} <= {"gap"}
+
+
 async def test_a_page_steers_beside_the_terminal_and_a_watcher_only_shows(study, processes):
     word = "<i>ありがとう</i> & a phrase that is far too long for one line"
     study = make_study(study.root, [word], extra=NO_PRACTICE)
