@@ -63,7 +63,8 @@ async def test_enrol_practise_record_redo_note_skip_and_pause(study):
         await desk.press("question_mark")
         await desk.sees("End the take early")
         await desk.press("escape", "escape")
-        await desk.sees("Who is in the chair?")
+        await desk.sees("1 of 15")
+        assert desk.app.screen.query_one("#people").highlighted_option.id == "p02"
     ledger = read_ledger(study, "p02")
     assert consenting(study, "p02").consent == "record"
     assert [take.record.word for take in ledger.takes] == [word, word]
@@ -124,6 +125,8 @@ async def test_the_waterfall_flows_and_the_last_take_has_its_map_under_a_large_w
         await desk.space()
         await until(lambda: live.shades.size and live.shades.max() > 60)
         await desk.sees("✔ saved")
+        assert last.shades.shape == (68, 21)
+        assert last.shades.max() > 60
         assert live.shades.shape == (68, WATERFALL_SECONDS * wire.PICTURE_FRAMES_A_SECOND)
         assert desk.app.screen.query_one("BigWord").size.height >= 12
         await desk.press("p")
@@ -184,9 +187,14 @@ async def test_the_phones_code_is_shown_whole_until_the_phone_comes(study):
         await desk.sees("The phone's page")
         code = np.array(segno.make_qr(pages["phone"], error="L").matrix)
         region = desk.app.screen.query_one("#code").region
-        rows = desk.text().splitlines()[region.y : region.bottom]
+        cells = [
+            [desk.app.screen.get_style_at(x, y) for x in region.column_range]
+            for y in region.line_range
+        ]
         drawn = [
-            [cell in ink for cell in row[: region.right]] for row in rows for ink in ("▀█", "▄█")
+            [getattr(cell, half).triplet == (0, 0, 0) for cell in row]
+            for row in cells
+            for half in ("bgcolor", "color")
         ]
         np.testing.assert_array_equal(np.array(drawn)[:-1], np.pad(code, 2))
         await desk.press("a")

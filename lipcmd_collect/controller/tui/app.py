@@ -136,7 +136,7 @@ class ControllerApp(BaseApp):
             return
         moved = not before or before.session != state.session
         if moved:
-            await self._change_screen(state)
+            await self._change_screen(state, before.participant if before else self._participant)
         self._draw()
         await self._follow_phone(state, moved=moved, was_away=not (before and before.device))
         if state.controlling and (moved or returned or not (before and before.controlling)):
@@ -153,13 +153,13 @@ class ControllerApp(BaseApp):
         elif moved and "phone" in self._pages and not state.device:
             await self.push_screen(PagesScreen(self._pages, state))
 
-    async def _change_screen(self, state: wire.State) -> None:
+    async def _change_screen(self, state: wire.State, seated: str | None) -> None:
         while len(self.screen_stack) > 1:
             await self.pop_screen()
         if state.session:
             self._main = SessionScreen(state, hands_free=self._hands_free)
         else:
-            self._main = PeopleScreen(self._condition)
+            self._main = PeopleScreen(self._condition, seated)
         await self.push_screen(self._main)
 
     async def _take_charge(self, state: wire.State) -> None:

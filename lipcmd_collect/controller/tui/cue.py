@@ -58,7 +58,7 @@ def cue_for(state: wire.State, *, connected: bool = True, placing: bool = False)
             "✔  FINISHED  ✔",
             detail=f"Thank you!\n{detail}\n\nQ quits. Esc goes to the participants.",
         )
-    return Cue("rest", "WAITING", detail=state.message)
+    return Cue("again", "WAITING FOR AUDIO", detail=state.message)
 
 
 def _prompting(state: wire.State, prompt: wire.Prompt) -> Cue:

@@ -15,9 +15,11 @@ from lipcmd_collect import wire
 
 _PURPOSES = {
     "phone": "Scan this with the phone that is to record, on the same network. "
-    "Accept the certificate, then tap to start.",
+    "Accept the certificate if it asks.",
     "screen": "Open this on a screen that faces the participant. It shows the prompts.",
 }
+_LOCAL = "This address stays on this machine. For Wi-Fi, start again with --lan."
+_INKS = ("#ffffff", "#000000")  # Dark on light, whatever the terminal's own colours.
 _QUIET_MODULES = 2  # Half of the standard's margin, so that the code fits in 24 rows.
 
 
@@ -37,6 +39,7 @@ class PagesScreen(ModalScreen[None]):
         with Horizontal(id="pages"):
             yield Static(id="code")
             yield Static(id="about")
+        yield Static(id="address", markup=False)  # On a line of its own, so that it can be copied.
 
     def on_mount(self) -> None:
         self.show(self._state)
@@ -52,27 +55,33 @@ class PagesScreen(ModalScreen[None]):
         self._state = state
         name, url = self._pages[0]
         lines = qr_lines(url)
-        fits = len(lines) <= self.size.height
+        fits = len(lines) < self.size.height
+        self.query_one("#address", Static).update(url)
         code = self.query_one("#code", Static)
-        code.update(Text("\n".join(lines), no_wrap=True))
+        code.update(Text("\n", no_wrap=True).join(lines))
         code.display = fits
         other = f"A shows the {self._pages[1][0]}'s page. " if len(self._pages) > 1 else ""
         parts = [
             Text(f"The {name}'s page", "bold"),
             Text(_PURPOSES[name] if fits else "Make this window taller to see the QR code."),
-            Text(url, "#58a6ff", overflow="fold"),
+            Text("" if url.startswith("https:") else _LOCAL),
             Text(state.message if name == "phone" else "", "#e3b341"),
             Text(f"{other}Esc closes.", "dim"),
         ]
         self.query_one("#about", Static).update(Text("\n\n").join(filter(None, parts)))
 
 
-def qr_lines(url: str) -> list[str]:
-    """Dark modules are ink, two to a cell."""
+def qr_lines(url: str) -> list[Text]:
+    """Two modules to a cell, mostly as background, which leaves no seams for a scanner."""
     code = segno.make_qr(url, error="L")
     rows = [list(row) for row in code.matrix_iter(border=_QUIET_MODULES)]
     rows.append([0] * len(rows))  # A code's side is odd.
     return [
-        "".join(" ▀▄█"[upper + 2 * lower] for upper, lower in zip(*pair, strict=True))
+        Text.assemble(
+            *(
+                (" " if upper == lower else "▄", f"{_INKS[lower]} on {_INKS[upper]}")
+                for upper, lower in zip(*pair, strict=True)
+            )
+        )
         for pair in zip(rows[::2], rows[1::2], strict=True)
     ]

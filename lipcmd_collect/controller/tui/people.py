@@ -24,8 +24,9 @@ class PeopleScreen(Screen[None]):
         Binding("q,Q", "app.quit", "Quit"),
     ]
 
-    def __init__(self, condition: str | None) -> None:
+    def __init__(self, condition: str | None, seated: str | None) -> None:
         super().__init__()
+        self._seated = seated  # A session ended by a slip must not go on under another id.
         self._condition = condition
         self._consent_text = ""
 
@@ -54,15 +55,16 @@ class PeopleScreen(Screen[None]):
         waiting.update(text)
         waiting.display = bool(text)
 
-    def show_people(self, listing: wire.People, chosen: str | None = None) -> None:
-        if chosen:
+    def show_people(self, listing: wire.People, enrolled: str | None) -> None:
+        if enrolled:
+            self._seated = enrolled
             self._say("")
         self._consent_text = listing.consent_text
         options = self.query_one("#people", OptionList).clear_options()
         options.add_options(Option(_line(person), person.id) for person in listing.people)
         options.add_option(Option("+ Enrol a new participant"))
         ids = [person.id for person in listing.people]
-        options.highlighted = ids.index(chosen) if chosen in ids else 0
+        options.highlighted = ids.index(self._seated) if self._seated in ids else 0
         conditions = self.query_one(Select)
         conditions.display = len(listing.conditions) > 1
         condition = conditions.selection or self._condition
@@ -76,9 +78,8 @@ class PeopleScreen(Screen[None]):
         self._say(f"✖ {error.cause}\n{error.remedy}")
 
     def _say(self, refusal: str) -> None:
-        line = self.query_one("#refusal", Static)
-        line.update(refusal)
-        line.display = bool(refusal)
+        self.query_one("#refusal", Static).update(refusal)
+        self.set_class(bool(refusal), "refused")
 
     def on_select_changed(self) -> None:
         self.query_one("#people").focus()
@@ -87,6 +88,7 @@ class PeopleScreen(Screen[None]):
         if event.option.id is None:
             self.action_enrol()
             return
+        self._seated = event.option.id
         self._say("")
         condition = self.query_one(Select).selection
         self.post_message(

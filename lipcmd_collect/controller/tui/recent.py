@@ -37,4 +37,4 @@ class RecentTakes(Widget):
 
 
 def _name(take: wire.Outcome) -> Text:
-    return Text.assemble(take.word, (f" #{take.repetition}" if take.id else " (practice)", "dim"))
+    return Text.assemble(take.word, (f" #{take.repetition}" if take.id else " practice", "dim"))
