@@ -2,16 +2,17 @@
 
 from lipcmd_collect.cli.output import printable
 from lipcmd_collect.controller.tui.review.shelf import Decision, Listed, Wanted
-from lipcmd_collect.dataset.catalogue import Card, cards, samples_of, shades_of_take
+from lipcmd_collect.dataset.catalogue import Card, cards, shades_of_take
+from lipcmd_collect.dataset.reviewing import decide
 from lipcmd_collect.dsp.shades import Shades
 from lipcmd_collect.dsp.verdict import FLAGS, REASONS
 from lipcmd_collect.errors import UsageError, suggest
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import Ledger, Take, ledgers, read_ledger
 from lipcmd_collect.study.protocol import tidy_word
-from lipcmd_collect.study.reviews import review
 
 _TAGS = ("current", "replaced", "doubted", "rejected", "rejected in review", "set aside", "noted")
+_ALREADY = {"reject": ("rejected in review", "set aside"), "restore": ("current",)}
 
 
 class StudyShelf:
@@ -43,19 +44,14 @@ class StudyShelf:
         name = f"{take.word} #{take.repetition} of {take.participant}"
         if take.fate == "rejected":
             return f"The checks rejected {name}, and that stands."
-        if (
-            take.fate
-            in {"reject": ("rejected in review", "set aside"), "restore": ("current",)}[decision]
-        ):
+        if take.fate in _ALREADY[decision]:
             return f"{name} is already {take.fate}."
-        if decision == "restore":
-            samples_of(self._study, self._stored[take.id])  # A damaged file must not come back.
-        review(self._study, take.participant, [take.id], decision)
-        self._take_in(ledger := read_ledger(self._study, take.participant))
+        ((_, current),) = decide(self._study, [take.id], decision)
+        self._take_in(read_ledger(self._study, take.participant))
         self.takes = self._all()
         if decision == "restore":
             return f"Restored {name}. It is the slot's current take."
-        if self._stored[take.id].record.slot in ledger.current(simulated=take.simulated):
+        if current:
             return f"Rejected {name}. Another take fills its slot. U restores it."
         return f"Rejected {name}. Its slot is back on the schedule. U restores it."
 

@@ -100,8 +100,9 @@ async def test_a_damaged_take_cannot_be_restored(study):
     review(study, "p01", [take.id], "set_aside")
     async with reviewing(study, size=(160, 40)) as desk:
         await desk.sees("set aside")
-        await desk.press("u")
         await desk.sees("has changed since")
+        await desk.press("u")
+        await desk.sees("from a backup first")
     assert take.id not in current(study)
     assert not validate(study).problems
 

@@ -1,5 +1,6 @@
 """The list of takes. It draws only the rows in sight, so its length costs nothing."""
 
+from functools import lru_cache
 from typing import ClassVar
 
 from rich.text import Text
@@ -32,6 +33,7 @@ class TakeList(ScrollView, can_focus=True):
         self.takes: list[Listed] = []
         self.cursor = 0
         self._widths = (0, 0)
+        self._strip = lru_cache(maxsize=512)(self._draw)
 
     @property
     def chosen(self) -> Listed | None:
@@ -45,6 +47,7 @@ class TakeList(ScrollView, can_focus=True):
             max(map(len, people), default=0),
             max((_slot(*slot, 99).cell_len for slot in slots), default=0),
         )
+        self._strip.cache_clear()
         self.virtual_size = Size(0, len(takes))
         self._move(cursor)
 
@@ -63,11 +66,14 @@ class TakeList(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         index, width = self.scroll_offset.y + y, self.scrollable_content_region.width
+        return self._strip(index, width, index == self.cursor)
+
+    def _draw(self, index: int, width: int, chosen: bool) -> Strip:
         if index >= len(self.takes):
             return Strip.blank(width, self.rich_style)
-        line = self._line(self.takes[index], chosen=index == self.cursor)
+        line = self._line(self.takes[index], chosen=chosen)
         line.truncate(width, overflow="ellipsis", pad=True)
-        if index == self.cursor:
+        if chosen:
             line.stylize("bold on #1f3a5f")
         return Strip(line.render(self.app.console)).apply_style(self.rich_style)
 
