@@ -30,6 +30,7 @@ def write_report(study: Study, path: Path) -> Tally:
 def _contents(study: Study, found: Tally) -> dict[str, object]:
     protocol, sessions = study.protocol, found.sessions
     words = protocol.active_words[:MOST_WORDS_DRAWN]
+    slots_a_word = sum(map(protocol.repetitions_in, protocol.conditions))
     lengths_vary = len({length for each in found.lengths.values() for length in each}) > 1
     movements = charts.boxes(found.movements, words)
     return {
@@ -38,7 +39,9 @@ def _contents(study: Study, found: Tally) -> dict[str, object]:
         "tally": found,
         "words": words,
         "sessions": sessions,
-        "slots_a_word": sum(map(protocol.repetitions_in, protocol.conditions)),
+        "slots_a_word": slots_a_word,
+        "slots_by_word": dict.fromkeys(words, slots_a_word),
+        "slots_by_condition": Counter(slot.condition for slot in protocol.slots),
         "filled": sum(person.by_word.total() for person in found.people),
         "seconds": sum(map(sum, found.lengths.values())),
         "outcomes": sum((session.outcomes for session in sessions), Counter[str]()),
