@@ -10,6 +10,58 @@ from lipcmd_collect.cli.output import count, show, table
 from lipcmd_collect.errors import UsageError
 
 
+def inspect(
+    take: Annotated[
+        str,
+        typer.Argument(metavar="TAKE|FILE", help="A take's id or path, or any sound file."),
+    ],
+    save: Annotated[
+        Path | None,
+        typer.Option(
+            "--save", "--png", "-o", metavar="FILE", help="Save a figure: .png, .pdf or .svg."
+        ),
+    ] = None,
+    carrier: Annotated[
+        int | None,
+        typer.Option(metavar="HZ", min=1000, help="A file's tone. Default: the one found in it."),
+    ] = None,
+    channel: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="A file's channel. Default: the one with the tone."),
+    ] = None,
+    study: o.StudyOption = o.HERE,
+    protocol: o.ProtocolOption = None,
+    json: o.JsonOption = False,
+) -> None:
+    """Show one take's Doppler map, verdict and figures."""
+    from lipcmd_collect.cli import inspecting
+    from lipcmd_collect.dataset.inspection import inspect_file, inspect_take, study_holding
+
+    _need_suffix(save, ".png", ".pdf", ".svg")
+    file = next((path for path in (Path(take), study / take) if path.is_file()), None)
+    if not file:
+        if not (study / "protocols").is_dir():
+            raise UsageError(
+                f'There is no file "{take}".', "Check the path. For a take's id, give --study DIR."
+            )
+        found = inspect_take(o.open_study(study, protocol), take)
+    elif holder := study_holding(file):
+        found = inspect_take(holder, str(file.resolve()))
+    else:
+        found = inspect_file(file, carrier, channel)
+    if found.card and (carrier not in (None, found.carrier_hz) or channel not in (None, 1)):
+        raise UsageError(
+            f"This take has one channel, and a tone of {found.carrier_hz} Hz.",
+            "Leave out --carrier and --channel.",
+        )
+    if save:
+        inspecting.save_figure(found, save)
+    elif not json:
+        inspecting.draw(found)
+    record = inspecting.record_of(found) | ({"figure": str(save)} if save else {})
+    show(json, record, f"Saved {save}." if save else "")
+
+
 def review(
     participant: Annotated[
         str | None, typer.Option(metavar="ID", help="Only this participant's takes.")
@@ -78,4 +130,4 @@ def _need_suffix(path: Path | None, *suffixes: str) -> None:
         )
 
 
-COMMANDS = (review, report)
+COMMANDS = (inspect, review, report)

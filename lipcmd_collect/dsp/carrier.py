@@ -11,11 +11,13 @@ _PIECES = 9
 
 
 def find_carrier(samples: Samples, rate: int) -> int | None:
-    """The strongest high tone that lasts, to the nearest hertz."""
-    size = min(len(samples), rate)
-    starts = np.unique(np.linspace(0, len(samples) - size, _PIECES, dtype=int))
-    pieces = np.stack([samples[start : start + size] for start in starts]) * np.hanning(size)
-    spectrum = np.median(np.abs(np.fft.rfft(pieces, rate)), axis=0)  # One bin to the hertz.
+    """The strongest high tone that lasts, to the nearest hertz. Channels may come as rows."""
+    channels = np.atleast_2d(samples)
+    size = min(channels.shape[1], rate)
+    starts = np.unique(np.linspace(0, channels.shape[1] - size, _PIECES, dtype=int))
+    pieces = np.stack([channels[:, start : start + size] for start in starts]) * np.hanning(size)
+    spectra = np.abs(np.fft.rfft(pieces, rate))  # One bin to the hertz.
+    spectrum = np.median(spectra, axis=0).max(axis=0)
     band = spectrum[LOWEST_HZ : rate // 2 - HALF_BAND_HZ]
     if not band.size:
         return None

@@ -20,6 +20,11 @@ def test_a_loud_whistle_that_passes_is_no_carrier():
     assert find_carrier(samples, 44100) == 20000
 
 
+def test_a_spur_on_one_channel_does_not_hide_the_carrier_on_another():
+    channels = np.stack([tone(44100, 44100, 12800, 0.001), tone(44100), -tone(44100)])
+    assert find_carrier(channels, 44100) == 20000
+
+
 @pytest.mark.parametrize("level", [0, 1e-4, 0.2])
 def test_noise_has_no_carrier(level):
     assert find_carrier(np.random.default_rng(0).normal(0, level, 44100), 44100) is None
