@@ -8,13 +8,15 @@ from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.dataset.split import digest
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models import places
-from lipcmd_collect.models.runs import Base, read_base
+from lipcmd_collect.models.runs import RUN_FILE, Base, read_base
 
 
 def newest_base(dataset: Dataset) -> Base:
     """Not one that is itself fine-tuned, or each person's model would build on the last one's."""
     models = places.shelf(dataset, "models")
     for folder in places.finished_models(models):
+        if not (folder / RUN_FILE).exists():  # An ONNX file alone, copied here to recognise with.
+            continue
         run = (base := read_base(folder)).run
         if not run.fine_tuned and set(run.card.words) & set(dataset.words):
             return base

@@ -12,7 +12,6 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.split import SplitRule
 from lipcmd_collect.dataset.tables import write_table
 from lipcmd_collect.dsp.doppler import signal_gradient
-from lipcmd_collect.errors import DataError
 from lipcmd_collect.models.features import Extractor, baseband_input, frequency_vector
 from lipcmd_collect.models.matrix import write_features
 from lipcmd_collect.models.places import outside_release, register, shelf
@@ -34,11 +33,7 @@ def export_features(
     dataset: Dataset, kind: Exported = "gradient", out: Path | None = None, meter: Meter = unmetered
 ) -> tuple[Path, tuple[int, ...]]:
     """Write one entry for each take, in the manifest's order. Give the folder and the shape."""
-    if not (rows := dataset.rows):
-        raise DataError(
-            f"{dataset.name} has no takes.",
-            "Record some with `lipcmd-collect collect`, or rehearse with `simulate`.",
-        )
+    rows = dataset.rows
     folder = outside_release(dataset, out or shelf(dataset, "features") / f"{dataset.name}-{kind}")
     features, labels, takes, head = paths = [folder / name for name in FILES]
     one = _EXTRACTORS[kind](dataset.load(rows[0]), dataset.sample_rate, dataset.carrier_hz)

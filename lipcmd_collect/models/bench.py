@@ -2,8 +2,10 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy, deepcopy
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import groupby
 
 from lipcmd_collect.dataset.api import Dataset
@@ -16,6 +18,8 @@ from lipcmd_collect.models.recipe import Wishes
 from lipcmd_collect.models.results import Result
 from lipcmd_collect.models.scores import answered
 from lipcmd_collect.study.progress import Meter, unmetered
+
+Predictor = Callable[[Sequence[Row]], list[str]]  # Names the word in each take.
 
 
 @dataclass
@@ -40,82 +44,61 @@ class Bench:
                 for folds in self._by_training():
                     yield from self._learn(name, folds)
 
-    def _classify(
-        self, names: Sequence[str], vector: Vector, folds: list[Fold]
-    ) -> Iterator[Result]:
-        """A classifier cannot be fine-tuned, so it is fitted again with the shots added."""
+    def _classify(self, names: list[str], vector: Vector, folds: list[Fold]) -> Iterator[Result]:
         from lipcmd_collect.models.classifiers import Vectors, fitted
 
         train, seed = self._labelled(folds[0].train), self.wishes.seed
         words_in(train)
         matrix = self._matrix(vector)
-        with self.meter(f"Fitting to {vector} vectors", len(names) + 1) as advance:
+        with self.meter(f"Fitting the {vector} vectors", 1):
             vectors = Vectors(matrix, vector, train, seed)
-            advance(1)
-            for name in names:
-                started = time.perf_counter()
-                classify = fitted(name, vectors, train, seed)
-                for fold in folds:
-                    answers = answered(fold.test, classify(fold.test))
-                    yield Result(
-                        name,
-                        vector,
-                        fold.name,
-                        0,
-                        len(train),
-                        time.perf_counter() - started,
-                        answers,
-                    )
-                    for shots, rows in self._shots(fold):
-                        started = time.perf_counter()
-                        answers = answered(
-                            fold.test, fitted(name, vectors, train + rows, seed)(fold.test)
-                        )
-                        yield Result(
-                            name,
-                            vector,
-                            fold.name,
-                            shots,
-                            len(train),
-                            time.perf_counter() - started,
-                            answers,
-                        )
-                advance(1)
+
+        def fit(name: str, shots: list[Row]) -> Predictor:
+            """A classifier cannot be fine-tuned, so it is fitted again with the shots added."""
+            with self.meter(f"Fitting {name}", 1):
+                return fitted(name, vectors, train + shots, seed)
+
+        for name in names:
+            yield from self._score(name, vector, folds, partial(fit, name))
 
     def _learn(self, name: str, folds: list[Fold]) -> Iterator[Result]:
         from lipcmd_collect.models.team import alone
         from lipcmd_collect.models.training import Reader, Training, Watch
 
-        team, features, watch = (
-            alone(self.device, "bench"),
-            NETWORKS[name].features,
-            Watch(self.meter),
-        )
+        team, features = alone(self.device, "bench"), NETWORKS[name].features
         train, validation = map(self._labelled, (folds[0].train, folds[0].validation))
         words = words_in([*train, *(row for fold in folds for row in fold.shots)])
         reader = Reader(name, words, self._matrix(features), team, self.wishes.seed)
+
+        def fit(shots: list[Row]) -> Predictor:
+            watch = Watch(self.meter)
+            if not shots:
+                Training(reader, self.wishes.recipe(name, len(train)), train, validation).run(watch)
+                return reader.predict
+            tuned = copy(reader)
+            tuned.learner = deepcopy(reader.learner)
+            recipe = Wishes(self.wishes.seed).recipe(name, len(shots), fine_tuning=True)
+            Training(tuned, recipe, shots).run(watch)
+            return tuned.predict
+
+        return self._score(name, features, folds, fit)
+
+    def _score(
+        self,
+        name: str,
+        features: Features,
+        folds: list[Fold],
+        fit: Callable[[list[Row]], Predictor],
+    ) -> Iterator[Result]:
+        """`fit` trains when it is given no takes, and after that adapts to those it is given."""
         started = time.perf_counter()
-        Training(reader, self.wishes.recipe(name, len(train)), train, validation).run(watch)
-        weights = reader.weights()
+        trained = fit([])
         for fold in folds:
             for shots, rows in [(0, []), *self._shots(fold)]:
-                reader.learner.load_state_dict(weights)
-                if shots:
-                    started = time.perf_counter()
-                    wishes = replace(self.wishes, learning_rate=None)
-                    Training(reader, wishes.recipe(name, len(rows), fine_tuning=True), rows).run(
-                        watch
-                    )
-                answers = answered(fold.test, reader.predict(fold.test))
-                yield Result(
-                    name,
-                    features,
-                    fold.name,
-                    shots,
-                    len(train),
-                    time.perf_counter() - started,
-                    answers,
-                )
+                answers = answered(fold.test, (fit(rows) if rows else trained)(fold.test))
+                seconds = time.perf_counter() - started
+                yield Result(name, features, fold.name, shots, len(fold.train), seconds, answers)
+                started = time.perf_counter()
 
     def _by_training(self) -> Iterator[list[Fold]]:
         """Folds that share their training takes need one model."""

@@ -13,6 +13,11 @@ from lipcmd_collect.errors import DataError, UsageError, suggest
 
 def narrowed(dataset: Dataset, participants: Sequence[str], conditions: Sequence[str]) -> Dataset:
     """With none named, all are kept."""
+    if not dataset.rows:
+        raise DataError(
+            f"{dataset.name} has no takes.",
+            "Record some with `lipcmd-collect collect`, or rehearse with `simulate`.",
+        )
     people = _known(participants, {row.participant for row in dataset.rows}, "participant")
     rows = [row for row in dataset.rows if row.participant in people]
     set_ups = _known(conditions, {row.condition for row in rows}, "condition")
@@ -61,7 +66,6 @@ def _known(typed: Sequence[str], known: Collection[str], noun: str) -> Collectio
     for name in names:
         if name.casefold() not in folded:
             raise UsageError(
-                f'There are no takes for the {noun} "{name}".',
-                suggest(name, sorted(known)) or "Record some first.",
+                f'There are no takes for the {noun} "{name}".', suggest(name, sorted(known))
             )
     return {name if name in known else folded[name.casefold()] for name in names} or known

@@ -70,6 +70,16 @@ def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
     assert (tmp_path / "bench.html").read_text("utf-8").count("<figure><svg") == 2
 
 
+def test_each_few_shot_set_fine_tunes_its_own_copy_of_the_trained_network(dataset):
+    def answers(*shots):
+        bench = Bench(dataset, dataset.folds("participants")[:1], shots=shots)
+        return {each.shots: each.answers for each in bench.run(["compact"])}
+
+    both = answers(1, 2)
+    assert both[2] == answers(2)[2]
+    assert Score.of(both[2]).accuracy > Score.of(both[0]).accuracy
+
+
 def test_training_sizes_share_their_test_takes_and_are_never_pooled(dataset):
     results = list(Bench(dataset, dataset.folds("sizes")).run(["lr"]))
     curve = [each for each in results if each.features == "time-frequency"]

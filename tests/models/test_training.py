@@ -113,6 +113,7 @@ def test_a_pickle_is_refused_and_never_run(dataset, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
 def test_the_same_command_goes_on_after_ctrl_c_and_replaces_nothing(spoken, processes, tmp_path):
     command = ("train", "--model", "compact", "--out", tmp_path, "--epochs", 40)
     first = processes.start(*command, study=spoken)
