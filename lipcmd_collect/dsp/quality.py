@@ -25,6 +25,7 @@ LEAST_TONE_DBFS = -75  # Any fainter, and 16 bits leave no room for the echo.
 LEAST_MARGIN_DB = 25  # Over the noise in the Doppler band. Any less hides the echo of lips.
 DOPPLER_BAND_HZ = 80
 _MOST_RAMP_POINTS = 1000  # A second: for a tone to come or go in a file made elsewhere.
+_OVERSHOOT_POINTS = 500  # One real device overshoots for 0.4 s as it wakes.
 _RAMP_END_POINTS = 30
 
 
@@ -149,11 +150,15 @@ def _movement(
 
 
 def _between_ramps(tone: Tone) -> slice:
-    def ramp_points(sizes: Samples) -> int:
+    def ramp_points(sizes: Samples, overshoot_points: int = 0) -> int:
         risen = np.flatnonzero(sizes[:_MOST_RAMP_POINTS] > 0.9 * tone.amplitude)
-        if not len(risen) or sizes[0] > 0.5 * tone.amplitude:
+        # A hand can weaken the tone too, but neither to nothing nor at once.
+        if not len(risen) or sizes[0] > (0.5 if risen[0] < 10 else 0.05) * tone.amplitude:
             return 0
-        return int(risen[0]) + _RAMP_END_POINTS
+        over = np.flatnonzero(sizes[: risen[0] + overshoot_points] > 1.1 * tone.amplitude)
+        return int(over.max(initial=risen[0])) + _RAMP_END_POINTS
 
     sizes = np.abs(tone.carrier)
-    return slice(ramp_points(sizes), max(len(sizes) - ramp_points(sizes[::-1]), 0))
+    return slice(
+        ramp_points(sizes, _OVERSHOOT_POINTS), max(len(sizes) - ramp_points(sizes[::-1]), 0)
+    )

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from lipcmd_collect.dsp.baseband import LEVEL_SECONDS, levels
 from lipcmd_collect.dsp.quality import LEAST_TONE_DBFS, Baseline, judge_rest
 from lipcmd_collect.dsp.resample import CONTEXT_SECONDS
@@ -64,7 +66,7 @@ class Opening:
         tape = self._tape
         step = round(LEVEL_SECONDS * tape.rate)
         while self._waited + step <= tape.frames:
-            piece = tape[self._waited : self._waited + step]
+            piece = np.nan_to_num(tape[self._waited : self._waited + step], posinf=0, neginf=0)
             self._waited += step
             level = levels(piece, tape.rate, self._protocol.tone.frequency_hz)[0]
             if level > amplitude(LEAST_TONE_DBFS):

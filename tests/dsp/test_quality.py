@@ -68,6 +68,16 @@ def test_a_gesture_that_is_weaker_than_another_devices_stillness_is_seen():
     assert live(take, heard(0.8, **faint, seed=9)).flags == ()
 
 
+def test_a_faint_fast_gesture_in_a_file_that_opens_with_an_overshoot_is_found():
+    faint = {"level": 0.003, "noise": 7e-5, "rate": 48000, "carrier_hz": 19000}
+    waking = np.repeat(np.float32([0, 1.7, 1]), [9600, 19200, 115200])
+    still = judge(heard(3, **faint) * waking, 48000, 19000)
+    assert (still.reasons, still.flags) == ((), ("no_movement",))
+    moving = judge(heard(3, gesture(1.5, 2, 0.005, 32), **faint) * waking, 48000, 19000)
+    assert moving.advice == ""
+    assert moving.figures["movement_start_seconds"] == pytest.approx(1.5, abs=0.15)
+
+
 def test_a_participants_own_tremor_is_no_movement():
     def tremor(time):
         return 0.03 * np.sin(2 * np.pi * 8 * time)

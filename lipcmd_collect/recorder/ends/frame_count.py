@@ -9,10 +9,11 @@ import math
 from collections import deque
 
 LEAST_LOSS_SECONDS = 0.007  # Under the usual buffer of 10 ms.
-_STRETCH_SECONDS = 0.2
-_LATE_STRETCHES = 2
-_KNOWN_STRETCHES = 15  # Their spread shows how evenly this device delivers.
-_LEAST_KNOWN_STRETCHES = 5
+_STEADY_SECONDS = 0.002  # A loss makes every stretch late by the same time, and load does not.
+_STRETCH_SECONDS = 0.14
+_LATE_STRETCHES = 3
+_KNOWN_STRETCHES = 20  # Their spread shows how evenly this device delivers.
+_LEAST_KNOWN_STRETCHES = 7
 
 
 class FrameCount:
@@ -40,6 +41,7 @@ class FrameCount:
         if len(known) < _LEAST_KNOWN_STRETCHES:
             return False
         spread = max(known) - min(known)
-        if lost := min(late) - max(known) > max(LEAST_LOSS_SECONDS, spread):
+        steady = max(late) - min(late) < _STEADY_SECONDS + min(spread, _STEADY_SECONDS)
+        if lost := steady and min(late) - max(known) > max(LEAST_LOSS_SECONDS, spread):
             self._lags.clear()
         return lost
