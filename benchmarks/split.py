@@ -18,6 +18,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from benchmarks.timing import measured
 from lipcmd_collect import doppler_map
 from lipcmd_collect.dsp.highpass import remove_audible
 from lipcmd_collect.study import wav
@@ -33,11 +34,7 @@ def split(study):
     """Seconds, and peak megabytes."""
     shutil.rmtree(study / "releases", ignore_errors=True)
     os.sync()
-    began = time.perf_counter()
-    process = subprocess.Popen([*COMMAND, "split", "--study", study], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return measured(*COMMAND, "split", "--study", study)
 
 
 def sox_and_bagit(study, bag):

@@ -3,12 +3,11 @@
 import argparse
 import hashlib
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from benchmarks.timing import timed
 from lipcmd_collect.dsp.verdict import Verdict
 from lipcmd_collect.study import wav
 from lipcmd_collect.study.files import make_folder
@@ -66,16 +65,6 @@ def fill(folder, takes):
         with Store(study, participant, simulated=True, drift_checked=True) as store:
             store.save_all([Draft(slot, *take) for slot in slots], link_files)
     return study
-
-
-def timed(*command, runs=1):
-    """The least seconds of several runs."""
-    times = []
-    for _ in range(runs):
-        began = time.perf_counter()
-        subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-        times.append(time.perf_counter() - began)
-    return min(times)
 
 
 def importing(folder, files):

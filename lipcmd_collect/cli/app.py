@@ -7,6 +7,7 @@ import typer
 
 from lipcmd_collect import __version__
 from lipcmd_collect.cli import (
+    correcting,
     dataset,
     demo,
     doctor,
@@ -27,7 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (demo, study, doctor, recording, importing, pictures, dataset, models):
+for module in (demo, study, doctor, recording, importing, pictures, correcting, dataset, models):
     for command in module.COMMANDS:
         app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(participant.app, name="participant")

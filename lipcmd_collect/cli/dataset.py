@@ -77,7 +77,7 @@ def validate(
         raise typer.Exit(_validate_release(release, study, set_aside, json))
     found = checks.validate(open_study(study, protocol), meter)
     if set_aside and (solved := checks.set_aside(found)):
-        remark("\n".join(f"Set aside: {problem.path}" for problem in solved))
+        remark("\n".join(f"{'Mended' if p.journal else 'Set aside'}: {p.path}" for p in solved))
         found = checks.validate(found.study, meter)
     findings.show_survey(found, json)
     raise typer.Exit(1 if found.problems else 0)

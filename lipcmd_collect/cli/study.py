@@ -5,7 +5,6 @@ from typing import Annotated
 
 import typer
 
-from lipcmd_collect.cli import correcting
 from lipcmd_collect.cli.options import HERE, JsonOption, ProtocolOption, StudyOption, open_study
 from lipcmd_collect.cli.output import count, meter, show
 from lipcmd_collect.errors import UsageError
@@ -64,4 +63,4 @@ def simulate(
     )
 
 
-COMMANDS = (init, simulate, *correcting.COMMANDS)
+COMMANDS = (init, simulate)

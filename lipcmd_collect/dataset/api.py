@@ -17,7 +17,7 @@ from lipcmd_collect.dsp.doppler import signal_gradient
 from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.study import wav
-from lipcmd_collect.study.files import naming
+from lipcmd_collect.study.files import naming, read_stored
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.protocol import Protocol
 from lipcmd_collect.study.protocol_file import read_protocol
@@ -79,7 +79,7 @@ class Dataset:
     def load(self, row: Row) -> Samples:
         """The take's samples: float32, within ±1, at `sample_rate`."""
         with naming(path := self.root / row.path):
-            data = path.read_bytes()
+            data = read_stored(path)
         if hashlib.sha256(data).hexdigest() != row.sha256:
             raise DataError(
                 f"{path} has changed: its SHA-256 is not the one on record.",

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import is_litter, visible
+from lipcmd_collect.study.files import is_litter, read_stored, visible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import COPY_SUFFIX, has_whole_copy
 from lipcmd_collect.study.ledger import Damage, Ledger, session_paths
@@ -85,7 +85,7 @@ def _can_be_mended(journal: Path) -> bool:
     if not has_whole_copy(journal):
         return False
     copy = journal.with_suffix(COPY_SUFFIX).read_bytes()
-    present = journal.read_bytes() if journal.exists() else b""
+    present = read_stored(journal) if journal.exists() else b""
     # A copy that was itself cut at the end of a line has fewer lines than its journal.
     return copy != present and copy.count(b'"crc"') >= present.count(b'"crc"')
 

@@ -1,7 +1,6 @@
 """Checking every file of a study against its journal."""
 
 import hashlib
-import io
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,6 +10,7 @@ from lipcmd_collect.dataset.parallel import in_batches
 from lipcmd_collect.dataset.problems import SET_ASIDE, Problem
 from lipcmd_collect.dataset.survey import Stored, Survey, survey
 from lipcmd_collect.study import wav
+from lipcmd_collect.study.files import read_stored
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import mend
 from lipcmd_collect.study.participants import writing
@@ -45,8 +45,7 @@ def set_aside(found: Survey) -> list[Problem]:
 def file_fault(path: Path | str, sample_rate: int, frames: int, sha256: str) -> str | None:
     """How a take's file differs from what was promised, if it does."""
     try:
-        with io.FileIO(path) as file:
-            data = file.readall()
+        data = read_stored(path)
     except FileNotFoundError:
         return "The file is missing."
     except OSError as error:

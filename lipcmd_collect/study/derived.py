@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from lipcmd_collect.study.files import visible, write_durably
+from lipcmd_collect.study.files import read_stored, visible, write_durably
 from lipcmd_collect.study.records import FORMAT, Record
 
 Kind = Literal["features", "report", "picture", "model"]
@@ -55,6 +55,6 @@ def _write(entry: Path, record: Derived) -> None:
 
 def _read(entry: Path) -> Derived | None:
     try:
-        return Derived.model_validate_json(entry.read_bytes())
+        return Derived.model_validate_json(read_stored(entry))
     except ValidationError:
         return None

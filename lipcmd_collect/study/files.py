@@ -1,5 +1,6 @@
 """Reading folders and text, and writing files so that they survive a power cut."""
 
+import io
 import os
 import shutil
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 from lipcmd_collect.errors import DataError, DiskError
 
 MOST_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a few kilobytes.
+MOST_STORED_BYTES = 400_000_000  # A take, record, journal or table: four times the largest.
 
 # On Windows a virus scanner or an indexer holds each new file open for a moment.
 _RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1) if os.name == "nt" else ()
@@ -47,6 +49,12 @@ def read_text(path: Path) -> str:
     if "\0" in text or text.startswith("{\\rtf"):  # A Mac's TextEdit saves rich text by default.
         raise not_text
     return text
+
+
+def read_stored(path: Path | str) -> bytes:
+    """A file of ours. One too large to be ours reads as empty, which its reader calls damaged."""
+    with io.FileIO(path) as file:
+        return file.readall() if os.fstat(file.fileno()).st_size <= MOST_STORED_BYTES else b""
 
 
 @contextmanager

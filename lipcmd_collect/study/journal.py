@@ -14,7 +14,7 @@ from typing import Annotated, BinaryIO
 from pydantic import Field, TypeAdapter, ValidationError
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import naming, write_durably
+from lipcmd_collect.study.files import MOST_STORED_BYTES, naming, read_stored, write_durably
 from lipcmd_collect.study.records import Entry, Head, Record, SessionHead, is_from_newer_version
 
 MOST_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
@@ -45,7 +45,7 @@ def read_journal(path: Path) -> Journal:
 def has_whole_copy(path: Path) -> bool:
     """Whether the session was closed, and the copy that it left of its journal is undamaged."""
     copy = path.with_suffix(COPY_SUFFIX)
-    if not (copy.is_file() and copy.read_bytes().endswith(b"\n")):
+    if not (copy.is_file() and read_stored(copy).endswith(b"\n")):
         return False
     head = (journal := _read(copy)).head
     return isinstance(head, SessionHead) and head.session == path.stem and not journal.damaged_lines
@@ -72,7 +72,7 @@ def _continues(copy: Path, path: Path) -> bool:
     return (
         copy.exists()
         and copy.stat().st_size > path.stat().st_size
-        and copy.read_bytes().startswith(path.read_bytes())
+        and read_stored(copy).startswith(read_stored(path))
     )
 
 
@@ -149,6 +149,8 @@ def _lines(file: BinaryIO) -> Iterator[bytes]:
 
 
 def _head(path: Path, file: BinaryIO) -> Head | None:
+    if os.fstat(file.fileno()).st_size > MOST_STORED_BYTES:
+        return None
     line = file.readline(MOST_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
     try:
         head = _head_adapter().validate_json(line)

@@ -8,7 +8,7 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import visible, write_durably
+from lipcmd_collect.study.files import read_stored, visible, write_durably
 from lipcmd_collect.study.journal import newer_format
 from lipcmd_collect.study.protocol import Attributes
 from lipcmd_collect.study.records import (
@@ -186,7 +186,7 @@ def write_record(folder: Path, record: PersonRecord, mark: str) -> None:
 
 def _parse(path: Path, model: type[R]) -> R | None:
     try:
-        return model.model_validate_json(path.read_bytes())
+        return model.model_validate_json(read_stored(path))
     except ValidationError as error:
         if is_from_newer_version(error):
             raise newer_format(path) from None

@@ -1,5 +1,6 @@
 """Reading a protocol from its TOML file."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -22,11 +23,18 @@ _TABLES: dict[str, type[BaseModel]] = {
     "conditions": model.Condition,
 }
 _MOST_FAULTS_SHOWN = 10
+# tomllib's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(r"""(?:\. *+[\w"'-]++ *+){32}""")
 
 
 def read_protocol(path: Path) -> model.Protocol:
+    text = read_text(path).replace("\xa0", " ")  # Pasted from a web page.
+    if _DEEP_KEY.search(text):
+        raise ProtocolError(
+            f"{path} has a key of over 32 parts.", "Check that it is the right file."
+        )
     try:
-        content = tomllib.loads(read_text(path).replace("\xa0", " "))  # Pasted from a web page.
+        content = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise ProtocolError(
             f"{path} is not valid TOML: {error}.",

@@ -17,17 +17,15 @@ from lipcmd_collect.dataset.split import Sides, SplitRule
 from lipcmd_collect.dataset.survey import Problem
 from lipcmd_collect.dataset.validate import file_fault
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.study.files import is_litter
+from lipcmd_collect.study.files import MOST_STORED_BYTES, is_litter
 from lipcmd_collect.study.progress import Meter, unmetered
 from lipcmd_collect.study.protocol import Protocol
 from lipcmd_collect.study.protocol_file import read_protocol
-from lipcmd_collect.study.wav import BYTES_A_FRAME
 
 T = TypeVar("T")
 
 _MAC_LITTER = ("__MACOSX", "Icon\r")  # From its zip files, and from a folder's icon.
 _LISTING = re.compile(r"([0-9a-f]{64})[ \t]+(.+)")
-_MOST_TAKE_BYTES = 60 * 192000 * BYTES_A_FRAME * 2  # Twice the longest take at the highest rate.
 _MISSING = "The file is missing."
 _CHANGED = "The file's bytes have changed: its SHA-256 is not the one on record."
 
@@ -105,7 +103,9 @@ class _Checker:
                 if is_litter(entry.name) or entry.name in _MAC_LITTER:
                     continue
                 if entry.is_file(follow_symlinks=False):
-                    yield prefix + entry.name, entry.stat().st_size
+                    if (size := entry.stat().st_size) > MOST_STORED_BYTES:
+                        self._note(prefix + entry.name, "The file is larger than any in a release.")
+                    yield prefix + entry.name, size
                 # Resolving it tells a folder from a link to one, and from a junction on Windows.
                 elif entry.is_dir() and Path(entry).resolve() == Path(entry):
                     folders.append(f"{prefix}{entry.name}/")
@@ -127,6 +127,8 @@ class _Checker:
     def _listing(self, name: str) -> dict[str, str]:
         if name not in self._sizes:
             self._note(name, _MISSING)
+            return {}
+        if name in self._faults:
             return {}
         hashes = {}
         with (self._folder / name).open(encoding="utf-8", errors="replace") as file:
@@ -194,9 +196,9 @@ class _Checker:
     def _fault_of(self, path: str) -> str | None:
         if path not in self._sizes:
             return _MISSING
+        if path in self._faults:
+            return self._faults[path]
         if row := self._takes.get(path):
-            if self._sizes[path] > _MOST_TAKE_BYTES:
-                return _CHANGED
             return file_fault(self._folder / path, row.sample_rate, row.frames, row.sha256)
         try:
             with (self._folder / path).open("rb") as file:

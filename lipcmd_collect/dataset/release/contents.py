@@ -20,6 +20,7 @@ from lipcmd_collect.dataset.tables import encode_table
 from lipcmd_collect.dsp.highpass import remove_audible
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study import wav
+from lipcmd_collect.study.files import read_stored
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.progress import Meter
 
@@ -35,7 +36,7 @@ class DamagedTakeError(DataError):
 def read_take(study: Study, take: Row | Stored) -> bytes:
     """The file's bytes, if they are as its journal promises."""
     try:
-        data = (study.root / take.path).read_bytes()
+        data = read_stored(study.root / take.path)
     except OSError:
         data = b""
     shape = wav.Shape(1, 16, take.sample_rate, take.frames)

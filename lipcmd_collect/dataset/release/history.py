@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from lipcmd_collect.dataset.release.layout import HEAD, Head, read_side
 from lipcmd_collect.dataset.split import Sides
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import locked, visible
+from lipcmd_collect.study.files import locked, read_stored, visible
 from lipcmd_collect.study.folder import Study
 
 
@@ -75,7 +75,7 @@ def _issue(study: Study, name: str) -> Issue | None:
     """A release that was copied here with no record says the same of itself."""
     for path in (record_path(study, name), study.releases / name / "data" / HEAD):
         with suppress(OSError, ValidationError):
-            return Issue.model_validate_json(path.read_bytes())
+            return Issue.model_validate_json(read_stored(path))
     return None
 
 

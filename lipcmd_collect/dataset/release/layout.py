@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.tables import read_table
 from lipcmd_collect.errors import DataError
+from lipcmd_collect.study.files import read_stored
 from lipcmd_collect.study.journal import newer_format
 from lipcmd_collect.study.protocol import Protocol
 from lipcmd_collect.study.records import is_from_newer_version
@@ -60,7 +61,7 @@ def data_folder(path: Path) -> Path | None:
 
 def read_head(data: Path) -> Head:
     try:
-        return Head.model_validate_json((data / HEAD).read_bytes())
+        return Head.model_validate_json(read_stored(data / HEAD))
     except ValidationError as error:
         if is_from_newer_version(error):
             raise newer_format(data / HEAD) from None
