@@ -50,6 +50,14 @@ def drain(terminal):
             pass
 
 
+def freeze_children(pid, seconds):
+    for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split():
+        with suppress(ProcessLookupError):  # The device is being opened again.
+            os.kill(int(child), signal.SIGSTOP)
+            time.sleep(seconds)
+            os.kill(int(child), signal.SIGCONT)
+
+
 def record(study, card, takes, stack):
     def start(*command, **more):
         process = stack.enter_context(subprocess.Popen(command, env=os.environ | card.env, **more))
@@ -72,10 +80,7 @@ def record(study, card, takes, stack):
         time.sleep(rng.uniform(0.5, 1.5))
         if len(taken) >= frozen_at + TAKES_A_FREEZE:
             frozen_at = len(taken)
-            sound = int(subprocess.check_output(["pgrep", "-P", str(tui.pid)]))
-            os.kill(sound, signal.SIGSTOP)
-            time.sleep(rng.uniform(*FREEZE_SECONDS))
-            os.kill(sound, signal.SIGCONT)
+            freeze_children(tui.pid, rng.uniform(*FREEZE_SECONDS))
     return taken[:takes]
 
 

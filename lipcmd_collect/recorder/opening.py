@@ -17,6 +17,7 @@ ARRIVAL_SECONDS = 1.5  # The longest round trip, and a device that wakes with si
 SETTLE_SECONDS = 0.5  # One real device overshoots for 0.4 s as it wakes.
 LISTEN_SECONDS = 0.8
 WRONG_RATE_GAPS = 3  # In one listening. Load makes one gap now and then; a wrong rate, many.
+MOST_BACKLOG_SECONDS = 0.3  # Then a new opening is quicker than ten more takes' waiting.
 _TRIES = 3
 _DOUBTFUL_TAKES = 2
 
@@ -96,6 +97,7 @@ class RateSearch:
         self._rate = 0
         self._others: tuple[int, ...] = ()
         self._untried: list[int] | None = None  # None: no search is under way.
+        self._round_trips: list[float] = []  # The shortest since it opened, then the last two.
         self._gapped_takes: int | None = 0  # None: the takes have had their say.
 
     @property
@@ -104,6 +106,15 @@ class RateSearch:
 
     def opened(self, rate: int, others: tuple[int, ...]) -> None:
         self.wanted, self._rate, self._others = None, rate, others
+        self._round_trips = []
+
+    def lags_after(self, round_trip_seconds: float) -> bool:
+        """A sound server keeps the backlog of every stall until its stream is opened again."""
+        trips = [*self._round_trips, round_trip_seconds]
+        self._round_trips = [min(trips), *trips[-2:]]
+        if lags := min(trips[-2:]) - min(trips) > MOST_BACKLOG_SECONDS:
+            self.wanted = self._rate
+        return lags
 
     def moves_on(self, opening: Verdict) -> bool:
         """Whether this opening calls for another rate. A system's resampler may drop the tone."""

@@ -145,7 +145,7 @@ class Recorder:
             session = self._sitting.session
             if rate := session.wanted_rate:
                 self.end.try_rate(rate)
-                self._device, self._absence = None, f"Trying the device at {rate} Hz."
+                self._device, self._absence = None, f"Opening the device again, at {rate} Hz."
                 return self._step()
             phase = session.phase
             effect = session.feed(block)

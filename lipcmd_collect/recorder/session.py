@@ -39,7 +39,7 @@ class Session:
         self._opening: Opening | None = None
         self._baseline: Baseline | None = None  # None until the tone has settled.
         self._rates = RateSearch()
-        self._round_trip_frames = 0
+        self._round_trip_seconds = 0.0
         self._turn: Turn | None = None
         self._countdown_frames: int | None = None
         self._cutter: Cutter | None = None
@@ -130,9 +130,9 @@ class Session:
         share = self._rng.uniform(1 - PROMPT_SPREAD, 1 + PROMPT_SPREAD)
         if self._turn.advice and self._guided:
             share += 2  # Time to read it.
-        frames = round(self._protocol.take.prompt_seconds * share * self._rate)
         # The word is still showing while the beep is on its way to the speaker.
-        self._countdown_frames = frames - self._round_trip_frames // 2
+        seconds = self._protocol.take.prompt_seconds * share - self._round_trip_seconds / 2
+        self._countdown_frames = round(seconds * self._rate)
         return None
 
     def stop(self) -> None:
@@ -183,7 +183,8 @@ class Session:
         self._unsaved, self._saving = None, False
         self._since_break += 1
         self._faults = 0 if verdict.accepted else self._faults + 1
-        if self._rates.doubts_after(verdict):
+        trip = self._round_trip_seconds
+        if self._rates.doubts_after(verdict) or (trip and self._rates.lags_after(trip)):
             self._rate = None
         if self._faults == FAULTS_IN_A_ROW:
             self._faults = 0
@@ -221,7 +222,7 @@ class Session:
         else:
             rate, carrier_hz = protocol.sample_rate, protocol.tone.frequency_hz
             verdict = judge(cut.samples, rate, carrier_hz, cut.faults, self._baseline)
-        self._round_trip_frames = self._cutter.onset or 0
+        self._round_trip_seconds = (self._cutter.onset or 0) / self._rate if self._rate else 0
         self._paces.append(self._seconds_since_take)
         self._seconds_since_take = 0
         self._cutter, self._saving = None, True

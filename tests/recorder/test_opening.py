@@ -47,6 +47,19 @@ async def test_a_rate_that_glitches_too_seldom_for_the_opening_costs_two_takes(s
     assert (reasons, end.openings) == ([["gap"], ["gap"], []], [44100, 48000])
 
 
+async def test_a_backlog_that_stays_is_cleared_by_opening_the_device_again(study):
+    end = Misrated(44100, take_seconds=1)
+    async with recorder_on(study, end) as recorder, peer_of(recorder.url) as peer:
+        await peer.open()
+        await peer.take()
+        end.stall(0.5)
+        await peer.take()
+        assert end.openings == [44100]
+        await peer.take()
+        await peer.phase("prompt")
+        assert ((await peer.take())["advice"], end.openings) == ("", [44100, 44100])
+
+
 async def test_a_device_that_is_clean_at_no_rate_does_not_start(study):
     assert "skipped" in await refusal(study, end := Misrated(true_rate=None))
     assert end.openings == [44100, 48000, 44100]

@@ -42,6 +42,11 @@ class Misrated(SimulatedEnd):
         self.room = replace(self.room, rate=rate)
         self.device = self.device.model_copy(update={"rate": rate})
 
+    def stall(self, seconds):
+        """From now on, everything is heard so much later."""
+        more = self._mixer.render(round(seconds * self.room.rate))
+        self._in_flight = np.concatenate([self._in_flight, more])
+
     async def open(self):
         self.openings.append(self.room.rate)
         self._seconds = 0

@@ -49,7 +49,7 @@ class End(ABC):
         return ()
 
     def try_rate(self, rate: int) -> None:  # noqa: B027
-        """Use one of `other_rates` from the next opening on, if the device will open at it."""
+        """Use this rate from the next opening on, if the device will open at it."""
 
     def witness(self, participant: str, word: str, attributes: Attributes) -> None:  # noqa: B027
         """The simulator stands in for the person too, so it gets to read the prompt."""
