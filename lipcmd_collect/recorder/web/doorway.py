@@ -3,6 +3,7 @@
 import asyncio
 import socket
 import ssl
+import sys
 from contextlib import suppress
 from typing import cast
 
@@ -33,7 +34,8 @@ class Doorway(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         transport = cast(asyncio.Transport, transport)
-        transport.pause_reading()
+        if sys.platform == "win32":  # Its event loop starts a read as soon as this returns.
+            transport.pause_reading()
         for oldest in list(self._waiting)[:-MOST_WAITING]:
             oldest.cancel()
         task = asyncio.create_task(self._hand_over(transport))
@@ -49,6 +51,7 @@ class Doorway(asyncio.Protocol):
         self._stirred.set()
 
     async def _hand_over(self, transport: asyncio.Transport) -> None:
+        transport.pause_reading()  # Before Python 3.11.4, an earlier pause is undone.
         async with asyncio.timeout(_FIRST_REQUEST_SECONDS):
             if self._tls and await _first_byte(transport) == _TLS_HANDSHAKE:
                 secured = await asyncio.get_running_loop().start_tls(
