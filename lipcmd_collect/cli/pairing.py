@@ -1,7 +1,5 @@
 """Showing the addresses of the pages, as text and as QR codes."""
 
-import io
-import shutil
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -9,16 +7,6 @@ if TYPE_CHECKING:
 
 _TITLES = {"phone": "Phone", "screen": "Participant"}
 _GUTTER = "    "
-# Black and white in any theme, and mostly as background, which leaves no seams between the lines.
-_PAINT = {
-    ord(block): f"\x1b[{colours}m{glyph}\x1b[0m"
-    for block, colours, glyph in (
-        ("█", "107", " "),
-        (" ", "40", " "),
-        ("▀", "30;107", "▄"),
-        ("▄", "97;40", "▄"),
-    )
-}
 
 
 def addresses(server: "Server") -> dict[str, str]:
@@ -45,27 +33,25 @@ def invite(server: "Server", stream: TextIO) -> None:
     elif server.phone:
         port = f"tcp:{server.port}"
         lines.append(f"Over USB, first run `adb reverse {port} {port}`. For Wi-Fi, add --lan.")
-    if server.lan or server.phone:
-        lines += _codes(links, _PAINT if stream.isatty() else {})
     print(*lines, sep="\n", file=stream, flush=True)
+    if server.lan or server.phone:
+        _print_codes(links, stream)
 
 
-def _codes(links: dict[str, str], paint: dict[int, str]) -> list[str]:
+def _print_codes(links: dict[str, str], stream: TextIO) -> None:
     """Side by side where they fit."""
-    codes = {title: _code(link) for title, link in links.items()}
-    width = len(_GUTTER.join(code[0] for code in codes.values()))
+    from rich.console import Console
+    from rich.text import Text
+
+    from lipcmd_collect.controller.qr import qr_lines
+
+    console = Console(file=stream, soft_wrap=True)
+    coloured = console.color_system is not None and not console.no_color
+    codes = [qr_lines(link, coloured=coloured) for link in links.values()]
     columns = [
-        [title.center(len(code[0])), *(row.translate(paint) for row in code)]
-        for title, code in codes.items()
+        [Text(title.center(len(code[0]))), *code] for title, code in zip(links, codes, strict=True)
     ]
-    if width > shutil.get_terminal_size().columns or len(set(map(len, columns))) > 1:
-        return [row for column in columns for row in column]
-    return [_GUTTER.join(row) for row in zip(*columns, strict=True)]
-
-
-def _code(link: str) -> list[str]:
-    import segno
-
-    drawing = io.StringIO()
-    segno.make_qr(link, error="l").terminal(drawing, compact=True, border=2)
-    return drawing.getvalue().splitlines()
+    rows = [Text(_GUTTER).join(row) for row in zip(*columns, strict=False)]
+    if len(rows[0]) > console.width or len(set(map(len, columns))) > 1:
+        rows = [row for column in columns for row in column]
+    console.print(*rows, sep="\n")

@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from typing import ClassVar
 
-import segno
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
@@ -12,6 +11,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Static
 
 from lipcmd_collect import wire
+from lipcmd_collect.controller.qr import qr_lines
 
 _PURPOSES = {
     "phone": "Scan this with the phone that is to record, on the same network. "
@@ -19,8 +19,6 @@ _PURPOSES = {
     "screen": "Open this on a screen that faces the participant. It shows the prompts.",
 }
 _LOCAL = "This address stays on this machine. For Wi-Fi, start again with --lan."
-_INKS = ("#ffffff", "#000000")  # Dark on light, whatever the terminal's own colours.
-_QUIET_MODULES = 2  # Half of the standard's margin, so that the code fits in 24 rows.
 
 
 class PagesScreen(ModalScreen[None]):
@@ -69,19 +67,3 @@ class PagesScreen(ModalScreen[None]):
             Text(f"{other}Esc closes.", "dim"),
         ]
         self.query_one("#about", Static).update(Text("\n\n").join(filter(None, parts)))
-
-
-def qr_lines(url: str) -> list[Text]:
-    """Two modules to a cell, mostly as background, which leaves no seams for a scanner."""
-    code = segno.make_qr(url, error="L")
-    rows = [list(row) for row in code.matrix_iter(border=_QUIET_MODULES)]
-    rows.append([0] * len(rows))  # A code's side is odd.
-    return [
-        Text.assemble(
-            *(
-                (" " if upper == lower else "▄", f"{_INKS[lower]} on {_INKS[upper]}")
-                for upper, lower in zip(*pair, strict=True)
-            )
-        )
-        for pair in zip(rows[::2], rows[1::2], strict=True)
-    ]
