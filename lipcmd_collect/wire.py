@@ -3,8 +3,9 @@
 docs/wire.md describes them for people who write their own controller.
 """
 
+import logging
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -13,6 +14,15 @@ from lipcmd_collect.errors import LinkError, UsageError
 VERSION = 1
 MOST_INSTRUCTION_BYTES = 16_384
 MOST_NOTE_CHARACTERS = 1000
+
+# For the websockets library, on both sides.
+SOCKET_OPTIONS: dict[str, Any] = {
+    "compression": None,
+    "ping_interval": 2,
+    "ping_timeout": 8,  # Outlasts a stall of Wi-Fi.
+    "close_timeout": 1,
+    "logger": logging.Logger(__name__, logging.CRITICAL + 1),  # Its log would hold the token.
+}
 
 Phase = Literal[
     "idle", "waiting", "checking", "prompt", "ready", "speak", "saving", "paused", "done"

@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import logging
 import ssl
 import time
 from collections.abc import AsyncIterator
@@ -21,9 +20,6 @@ from lipcmd_collect.errors import LinkError, UsageError
 
 _RETRY_SECONDS = 0.25  # The library's own back-off soon grows longer than a participant will wait.
 _MOST_EVENT_BYTES = 4_000_000
-
-# The library's log would print the address, and that holds the token.
-_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
 class RefusedError(LinkError):
@@ -98,13 +94,9 @@ class Client:
                 self._url,
                 ssl=self._tls,
                 proxy=None,
-                compression=None,
                 open_timeout=5,
-                ping_interval=2,
-                ping_timeout=8,
-                close_timeout=1,
                 max_size=_MOST_EVENT_BYTES,
-                logger=_SILENT,
+                **wire.SOCKET_OPTIONS,
             )
         except ssl.SSLCertVerificationError:
             raise RefusedError(

@@ -1,8 +1,7 @@
 """The recorder's port: who may come in by it, and to whom they are handed."""
 
 import asyncio
-import logging
-import os
+import errno
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -36,9 +35,6 @@ _ROLES: dict[str, tuple[Role, ...]] = {
     "/phone": ("phone",),
 }
 _PAGES = {"/screen": "screen.html", "/watch": "screen.html", "/phone": "phone.html"}
-
-# The library's log would print request lines, and those hold the token.
-_SILENT = logging.Logger(__name__, logging.CRITICAL + 1)
 
 
 class Server:
@@ -81,16 +77,14 @@ class Server:
                 create_connection=cast(type[ServerConnection], doorway),
                 process_request=self._answer,
                 server_header=None,
-                compression=None,
                 max_size=wire.MOST_INSTRUCTION_BYTES,
-                ping_interval=2,
-                ping_timeout=8,
-                close_timeout=1,
-                logger=_SILENT,
+                **wire.SOCKET_OPTIONS,
             )
         except OSError as error:
+            # Not os.strerror, which knows none of Windows' numbers for sockets.
+            why = "it is in use" if error.errno == errno.EADDRINUSE else "the system refuses it"
             raise LinkError(
-                f"Cannot listen on port {port}: {os.strerror(error.errno or 0).lower()}.",
+                f"Cannot listen on port {port}: {why}.",
                 "Stop the other recorder, or give --port 0 to pick a free port.",
             ) from None
         self.port = next(iter(server.sockets)).getsockname()[1]
