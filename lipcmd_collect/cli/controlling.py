@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lipcmd_collect import wire
-from lipcmd_collect.cli.output import remark, show
+from lipcmd_collect.cli.output import printable, remark, show
 from lipcmd_collect.controller.client import Client
 from lipcmd_collect.controller.headless import Headless, Notice
 from lipcmd_collect.errors import UsageError
@@ -58,7 +58,7 @@ class Control:
         async for news in Headless(self.participant, self.condition, self.takes).run(client):
             if isinstance(news, wire.Prompt):
                 if not self.as_json and sys.stdout.isatty():
-                    print(f"  {news.word} …", end="\r", flush=True)
+                    print(f"  {printable(news.word)} …", end="\r", flush=True)
             elif isinstance(news, wire.Outcome):
                 verdict = "saved" if news.status == "accepted" else "REJECTED"
                 record = {"event": "take", **news.model_dump(exclude={"prompt"})}
