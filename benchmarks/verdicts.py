@@ -14,7 +14,7 @@ from tests.support.spoiled import CLEAN, KINDS, clean_take, spoiled_take
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--takes", type=int, default=1000, help="spoiled, and as many clean")
-    parser.add_argument("--seed", type=int, default=7001, help="the limits were set on 0 to 9")
+    parser.add_argument("--seed", type=int, default=7002, help="the limits were set on 0 to 9")
     asked = parser.parse_args()
     rng = np.random.default_rng(asked.seed)
     tried, caught = Counter(), Counter()

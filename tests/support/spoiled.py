@@ -96,7 +96,8 @@ class Trial:
 def phase_jump(trial, degrees):
     """Drop a count of frames that turns the tone by about so much, and give the true angle."""
     counts = trial.rng.permutation(np.arange(1, 2049))
-    turns = np.abs((counts * trial.carrier_hz / trial.rate + 0.5) % 1 - 0.5) * 360
+    heard_hz = trial.carrier_hz * (1 + trial.room.clock_ppm * 1e-6)
+    turns = np.abs((counts * heard_hz / trial.rate + 0.5) % 1 - 0.5) * 360
     best = np.argmin(np.abs(turns - degrees))
     trial.drop(counts[best])
     return turns[best]
