@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.recorder.effects import Effect
-from lipcmd_collect.recorder.ends.simulated import Room, SimulatedEnd
+from lipcmd_collect.recorder.ends.room import Room
+from lipcmd_collect.recorder.ends.simulated import SimulatedEnd
 from lipcmd_collect.recorder.sitting import Sitting
 from lipcmd_collect.study import wav
 from lipcmd_collect.study.files import need_room

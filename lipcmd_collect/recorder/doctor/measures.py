@@ -15,6 +15,7 @@ AUDIBLE_HZ = (100, 14000)
 AUDIBLE_UNDER_TONE_DB = 40  # Distortion that is any fainter is lost in a quiet room.
 _AS_GOOD_DB = 3
 _ROUGH_NOISE_DB = 10
+_AMPLE_MARGIN_DB = 60  # The best that real phones reach. Beyond it, only the level tells.
 _STORED_NOISE_DBFS = -122  # In the Doppler band, from storing a take in 16 bits.
 _OVER_QUIET_DB = 15
 
@@ -60,6 +61,7 @@ def best_carrier(bands: list[Band], wanted_hz: int) -> int | None:
         return None
     # One short reading of noise is rough, so it counts only where it stands out.
     usual_dbfs = float(np.median([band.noise_dbfs for band in bands]))
+    usual_dbfs = max(usual_dbfs, max(band.tone_dbfs for band in working) - _AMPLE_MARGIN_DB)
     margins = {
         band.frequency_hz: band.tone_dbfs - max(usual_dbfs, band.noise_dbfs - _ROUGH_NOISE_DB)
         for band in working

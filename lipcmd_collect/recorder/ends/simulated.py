@@ -18,8 +18,6 @@ from lipcmd_collect.recorder.ends.room import Room
 from lipcmd_collect.study.protocol import Attributes
 from lipcmd_collect.study.records import Device
 
-__all__ = ["Fault", "Room", "SimulatedEnd"]
-
 Fault = Literal[
     "no_beep", "no_tone", "gap", "unflagged_gap", "clipping", "non_finite", "unplugged",
     "no_movement", "starts_early", "ends_late", "voice",
