@@ -87,7 +87,7 @@ def two_hosts():
         for step in steps:
             done = subprocess.run(["ip", *step.split()], capture_output=True, text=True)
             if done.returncode:
-                pytest.skip(f"cannot make network namespaces: {done.stderr.strip()}")
+                pytest.skip(f"needs root, to make network namespaces: {done.stderr.strip()}")
         yield [("ip", "netns", "exec", name) for name in names]
     finally:
         for name in names:

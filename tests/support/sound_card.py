@@ -4,6 +4,7 @@ import ctypes.util
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -17,7 +18,8 @@ def need_program(program, package):
 
 
 def need_portaudio():
-    if os.name == "posix" and not ctypes.util.find_library("portaudio"):
+    """On Windows and macOS, sounddevice brings its own."""
+    if sys.platform == "linux" and not ctypes.util.find_library("portaudio"):
         pytest.skip("needs the system package libportaudio2")
 
 
