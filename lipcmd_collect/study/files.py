@@ -1,20 +1,25 @@
 """Reading folders and text, and writing files so that they survive a power cut."""
 
+import errno
 import io
+import math
 import os
 import shutil
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO, TypeVar
 
 from lipcmd_collect.errors import DataError, DiskError
 
 MOST_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a few kilobytes.
 MOST_STORED_BYTES = 400_000_000  # A take, record, journal or table: four times the largest.
 
-# On Windows a virus scanner or an indexer holds each new file open for a moment.
-_RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1) if os.name == "nt" else ()
+_RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1)
+
+T = TypeVar("T")
 
 
 def visible(folder: Path) -> list[str]:
@@ -67,6 +72,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def write_synced(path: Path, data: bytes) -> None:
+    """One of many new files. They survive a power cut once `sync_folder` has followed."""
     with path.open("wb") as file:
         file.write(data)
         file.flush()
@@ -79,30 +85,38 @@ def write_durably(path: Path, data: bytes) -> None:
     with naming(path):
         make_folder(path.parent)
         try:
-            write_synced(partial, data)
+            with partial.open("wb") as file:
+                _put(file, data)
             replace(partial, path)
         finally:
             partial.unlink(missing_ok=True)
+        if sys.platform == "win32":  # It cannot sync a folder, but a file's sync saves its name.
+            sync_file(path)
         sync_folder(path.parent)
 
 
+def append_durably(path: Path, size: int, data: bytes) -> None:
+    """Write after the first `size` bytes, which drops what a failed append left."""
+    with naming(path), _open_to_change(path) as file:
+        file.truncate(size)
+        file.seek(size)
+        _put(file, data)
+
+
 def replace(source: Path, target: Path) -> None:
-    for seconds in _RETRY_SECONDS:
-        try:
-            source.replace(target)
-        except PermissionError:
-            time.sleep(seconds)
-        else:
-            return
-    source.replace(target)
+    _patiently(lambda: source.replace(target))
 
 
 def erase(path: Path) -> None:
     """Remove a file, a link or a whole folder, if it is there."""
-    if path.is_dir() and not path.is_symlink():
-        shutil.rmtree(path)
-    else:
-        path.unlink(missing_ok=True)
+
+    def remove() -> None:
+        if path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path)
+        else:
+            path.unlink(missing_ok=True)
+
+    _patiently(remove)
 
 
 def make_folder(folder: Path) -> None:
@@ -113,21 +127,60 @@ def make_folder(folder: Path) -> None:
         sync_folder(folder.parent)
 
 
+def sync_file(path: Path) -> None:
+    """As `write_synced`, for a file that is written already."""
+    with _open_to_change(path) as file:  # Windows syncs no file that is only open to read.
+        os.fsync(file.fileno())
+
+
 def sync_folder(folder: Path) -> None:
-    if os.name != "nt":  # Windows cannot open a folder, and journals its names anyway.
+    if sys.platform != "win32":
         descriptor = os.open(folder, os.O_RDONLY)
         try:
-            os.fsync(descriptor)
+            _sync(descriptor)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.EBADF):  # A network's or a VM's share.
+                raise
         finally:
             os.close(descriptor)
+
+
+def _put(file: BinaryIO, data: bytes) -> None:
+    file.write(data)
+    file.flush()
+    _sync(file.fileno())
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There fsync stops at the drive's cache. This empties it, of all that was synced before.
+        with suppress(OSError):  # Not on every file system, and each has its own errno.
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def _open_to_change(path: Path) -> BinaryIO:
+    return _patiently(lambda: path.open("r+b"))
+
+
+def _patiently(step: Callable[[], T]) -> T:
+    """On Windows a scanner or an indexer holds a file open for a moment. On macOS the Finder
+    writes into a folder that is being removed, and a `._` file vanishes with its own file."""
+    for seconds in _RETRY_SECONDS if sys.platform in ("win32", "darwin") else ():
+        with suppress(OSError):
+            return step()
+        time.sleep(seconds)
+    return step()
 
 
 def need_room(folder: Path, needed_bytes: int, purpose: str) -> None:
     free_bytes = shutil.disk_usage(folder).free
     if free_bytes < needed_bytes:
         raise DiskError(
-            f"The disk that holds {folder} has {free_bytes / 1e6:,.0f} MB free, "
-            f"and {purpose} needs {needed_bytes / 1e6:,.0f} MB.",
+            f"The disk that holds {folder} has {free_bytes // 10**6:,} MB free, "
+            f"and {purpose} needs {math.ceil(needed_bytes / 1e6):,} MB.",
             "Free some space, or move the study to a larger disk.",
         )
 

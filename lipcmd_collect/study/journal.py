@@ -14,7 +14,13 @@ from typing import Annotated, BinaryIO
 from pydantic import Field, TypeAdapter, ValidationError
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import MOST_STORED_BYTES, naming, read_stored, write_durably
+from lipcmd_collect.study.files import (
+    MOST_STORED_BYTES,
+    append_durably,
+    naming,
+    read_stored,
+    write_durably,
+)
 from lipcmd_collect.study.records import Entry, Head, Record, SessionHead, is_from_newer_version
 
 MOST_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
@@ -117,12 +123,7 @@ class JournalWriter:
             write_durably(self.path, data)
         else:
             data = _encode(*entries)
-            with naming(self.path), self.path.open("r+b") as file:
-                file.truncate(self._size)  # Drops what a failed append left.
-                file.seek(self._size)
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
+            append_durably(self.path, self._size, data)
         self._size += len(data)
 
     def close(self) -> None:

@@ -51,7 +51,7 @@ def _give_back_name(study: Study, home: Path, owner: str) -> None:
                 _merge(path, target / path.name)
         home.rmdir()
     else:
-        home.rename(target)
+        replace(home, target)
 
 
 def _return_strays(study: Study, participant: Participant) -> list[str]:

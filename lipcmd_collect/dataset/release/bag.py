@@ -1,12 +1,11 @@
 """Writing a BagIt bag (RFC 8493) whose bytes depend on its contents alone."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from lipcmd_collect.dataset.parallel import in_batches
-from lipcmd_collect.study.files import sync_folder, write_synced
+from lipcmd_collect.study.files import sync_file, sync_folder, write_synced
 from lipcmd_collect.study.progress import Meter
 
 DECLARATION = "bagit.txt"
@@ -55,8 +54,7 @@ class Bag:
 
     def _sync(self, names: Sequence[str]) -> list[None]:
         for name in names:
-            with (self._folder / name).open("r+b", buffering=0) as file:  # Windows needs the +.
-                os.fsync(file.fileno())
+            sync_file(self._folder / name)
         return []
 
 
