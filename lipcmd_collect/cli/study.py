@@ -44,7 +44,7 @@ def simulate(
         raise UsageError("Say what to do.", "Give either --participants N or --discard.")
     opened = open_study(study, protocol)
     if participants is None:
-        from lipcmd_collect.study.rehearsals import discard_simulated
+        from lipcmd_collect.dataset.rehearsals import discard_simulated
 
         takes = discard_simulated(opened)
         show(

@@ -1,9 +1,6 @@
 """The manifest: one row for each slot's current take."""
 
-import csv
-import io
-from collections.abc import Collection, Iterable
-from pathlib import Path
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from lipcmd_collect.dataset.tables import write_table
@@ -70,30 +67,3 @@ def stale_tables(study: Study, rows: Iterable[Row]) -> list[str]:
             if listed - current or (name == "manifest" and listed != current):
                 stale.append(study.relative(path))
     return stale
-
-
-def tables_without(study: Study, **unwanted: Collection[str]) -> dict[Path, bytes]:
-    """Each table of any protocol that would lose rows, as it is without them."""
-    tables = sorted((study.root / "manifests").rglob("[!.]*.csv"))
-    return {path: data for path in tables if (data := table_without(path, **unwanted))}
-
-
-def table_without(path: Path, **unwanted: Collection[str]) -> bytes | None:
-    """The table less its rows with an unwanted value in a column, if it has any."""
-    data = path.read_bytes()
-    if not any(value.encode() in data for values in unwanted.values() for value in values):
-        return None
-    text = data.decode("utf-8-sig", "surrogateescape")
-    # A spreadsheet may have saved it again with semicolons.
-    separator = ";" if ";" in text.partition("\n")[0] else ","
-    columns, *rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator)
-    kept = rows
-    for at, name in enumerate(columns):
-        if values := unwanted.get(name):
-            kept = [row for row in kept if at >= len(row) or row[at] not in values]
-        if name == "path" and (sessions := unwanted.get("session")):  # A scheme has no such column.
-            folders = ("".join(row[at : at + 1]).split("/")[-2:-1] for row in kept)
-            kept = [row for row, f in zip(kept, folders, strict=True) if "".join(f) not in sessions]
-    writer = csv.writer(out := io.StringIO(), delimiter=separator, lineterminator="\n")
-    writer.writerows([columns, *kept])
-    return out.getvalue().encode(errors="surrogateescape") if len(kept) < len(rows) else None

@@ -4,13 +4,12 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
-from lipcmd_collect.dataset.manifest import tables_without
 from lipcmd_collect.dataset.problems import SET_ASIDE, open_damage
+from lipcmd_collect.dataset.pruning import Unwanted
 from lipcmd_collect.dataset.release.history import releases_holding
 from lipcmd_collect.errors import DataError, UsageError, suggest
 from lipcmd_collect.study import moves
 from lipcmd_collect.study.derived import share_derived
-from lipcmd_collect.study.files import write_durably
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import Ledger, Take, read_ledger
 from lipcmd_collect.study.participants import (
@@ -168,8 +167,7 @@ def _carry_out(
     names = (name for name, _ in releases_holding(study, owner))
     releases = [name for name in names if name.rpartition("-v")[0] == study.name]
     share_derived(study.root, owner, target)
-    for path, data in tables_without(study, session=sessions).items():
-        write_durably(path, data)
+    Unwanted(sessions=sessions).prune(study)
     return moves.carry_out(study, owner, sessions, releases), releases
 
 

@@ -17,6 +17,7 @@ from lipcmd_collect.study.protocol import Protocol
 
 PAPER = "paper"
 SCHEMES = (PAPER, "participants", "sessions", "conditions", "sizes")
+FOLD_PREFIX = "fold_"  # Of a fold's column.
 _WITH_VALIDATION = "+validation"
 _FROM_CONDITION = "conditions-from-"
 _SIZES = 8  # Steps of 3 up to the paper's 24, as in its figure 13.
@@ -111,7 +112,7 @@ def encode_scheme(
         (path, *(getattr(row, name) for name in _COLUMNS[1:]), *parts)
         for row, path, *parts in zip(rows, paths or index, *columns, strict=True)
     )
-    return encode_table((*_COLUMNS, *(f"fold_{fold.name}" for fold in folds)), cells)
+    return encode_table((*_COLUMNS, *(FOLD_PREFIX + fold.name for fold in folds)), cells)
 
 
 class _Maker:

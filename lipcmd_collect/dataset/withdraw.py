@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from lipcmd_collect.dataset.manifest import table_without, tables_without
 from lipcmd_collect.dataset.problems import remains
+from lipcmd_collect.dataset.pruning import Unwanted
 from lipcmd_collect.dataset.release.history import no_release_under_way, releases_holding
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study.derived import registered, share_derived
@@ -66,12 +66,12 @@ def plan_withdrawal(study: Study, participant_id: str) -> Erasure:
     plan.copies = [path for path in plan.places if path.exists()]
     # Tables and releases may know a session only as it was before it was reassigned.
     earlier = {path.stem for path in plan.places if path.suffix == ".jsonl"}
-    theirs = {"participant": {person.id}, "session": earlier}
-    plan.tables = tables_without(study, **theirs)
+    theirs = Unwanted({person.id}, earlier)
+    plan.tables = theirs.tables(study)
     releases = {name for name, _ in releases_holding(study, person.id)}
     for name in (each for each in visible(study.releases) if each not in releases):
         tables = (study.releases / name / "data").glob("[!.]*.csv")
-        if any(table_without(table, **theirs) for table in tables):
+        if any(map(theirs.table, tables)):
             releases.add(name)
     releases.update(name for head in heads for each in head.origins for name in each.releases)
     releases.update(name for stone in person.all(Withdrawal) for name in stone.releases)

@@ -144,3 +144,12 @@ def test_simulated_takes_leave_the_manifest_with_the_first_real_one_and_can_be_d
     assert cli_json("simulate", "--discard", study=study) == [{"discarded": 45}]
     assert list(study.recordings.rglob("*.wav")) == [study.root / real.path]
     assert [path.name for path in study.recordings.iterdir()] == ["p01"]
+
+
+def test_discarding_a_rehearsal_leaves_real_rows_and_the_labs_own_tables(study):
+    cli("simulate", "--participants", 1, study=study)
+    cli("manifest", study=study)
+    (own := study.manifests / "ours.csv").write_text("participant,room\np01,4\nsim01,5\n")
+    cli("simulate", "--discard", study=study)
+    assert own.read_text() == "participant,room\np01,4\n"
+    assert "sim01" not in (study.manifests / "manifest.csv").read_text()

@@ -160,3 +160,12 @@ def test_a_folder_of_the_users_choosing_is_listed_and_not_erased(study, tmp_path
     register_derived(study.root, tmp_path, "features", ["p02"])
     assert withdraw(study, "p02").unsure == [tmp_path]
     assert audio_of(study, "p01")
+
+
+def test_their_fold_leaves_the_schemes_tables_under_any_id(study):
+    publish(validate(study), schemes=["participants"], release=False)
+    rename(study, "p02", "p03")
+    withdraw(study, "p03")
+    table = study.manifests / "schemes/participants.csv"
+    assert "p02" not in table.read_text()
+    assert sorted(row["fold_p01"][:4] for row in read_csv(table)) == ["shot"] * 4 + ["test"]

@@ -1,5 +1,6 @@
 """Deleting simulated takes and people."""
 
+from lipcmd_collect.dataset.pruning import Unwanted
 from lipcmd_collect.study.files import erase, visible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import journal_paths, read_ledger, session_paths
@@ -8,7 +9,7 @@ from lipcmd_collect.study.participants import participants, writing
 
 def discard_simulated(study: Study) -> int:
     """Delete the protocol's simulated takes, and simulated people who have no others."""
-    discarded = 0
+    discarded, people, gone = 0, set(), set()
     for participant in participants(study):
         home, folder = study.recordings / participant.id, study.takes_folder(participant.id)
         ledger = read_ledger(study, participant.id)
@@ -25,7 +26,7 @@ def discard_simulated(study: Study) -> int:
         discarded += sum(take.head.simulated for take in ledger.takes)
         if participant.simulated and not any(journal_paths(home / name) for name in visible(home)):
             erase(home)
-    if discarded:
-        for table in study.manifests.rglob("*.csv"):
-            table.unlink()
+            people.add(participant.id)
+        gone.update(sessions)
+    Unwanted(people, gone).prune(study)
     return discarded
