@@ -58,6 +58,12 @@ def import_(
         bool,
         typer.Option("--keep-faulty", help="Keep files with clipping or no tone, flagged."),
     ] = False,
+    new_consent: Annotated[
+        bool,
+        typer.Option(
+            "--new-consent", help="Someone who withdrew agrees to their files' use again."
+        ),
+    ] = False,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check every file, and write nothing.")
     ] = False,
@@ -70,7 +76,7 @@ def import_(
     from lipcmd_collect.dataset.importing.sources import Naming
 
     naming = Naming(pattern, participant, condition, dict(map(_alias, alias or [])))
-    order = Order(folder, naming, consent.value, channel, keep_faulty, dry_run)
+    order = Order(folder, naming, consent.value, channel, keep_faulty, dry_run, new_consent)
     done = import_recordings(opened := open_study(study, protocol), order, meter)
     record = {
         "protocol": opened.name,

@@ -42,8 +42,8 @@ class Problem:
 def remains(study: Study, participant: Participant) -> list[Path]:
     """What is still there, or there again, of someone who withdrew."""
     home = study.recordings / participant.id
-    kept = ("withdrawal-", "renaming-")
-    own = [path for path in sorted(home.iterdir()) if not path.name.startswith(kept)]
+    kept = {*home.glob("withdrawal-*.json"), *home.glob("renaming-*.json")}
+    own = sorted(set(home.iterdir()) - kept)
     copies = sorted({copy for stone in participant.all(Withdrawal) for copy in stone.copies})
     return own + [path for copy in copies if (path := study.recordings / copy).exists()]
 

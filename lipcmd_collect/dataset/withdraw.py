@@ -1,5 +1,6 @@
 """Erasing a person from a study, and saying what has to be recalled."""
 
+import glob
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -7,12 +8,12 @@ from pathlib import Path
 
 from lipcmd_collect.dataset.problems import remains
 from lipcmd_collect.dataset.pruning import Unwanted
-from lipcmd_collect.dataset.release.history import no_release_under_way, releases_holding
-from lipcmd_collect.errors import DataError
+from lipcmd_collect.dataset.release.history import listed_in, no_release_under_way, releases_holding
+from lipcmd_collect.errors import DataError, DiskError
 from lipcmd_collect.study.derived import registered, share_derived
 from lipcmd_collect.study.files import erase, is_litter, sync_folder, visible, write_durably
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import read_head
+from lipcmd_collect.study.journal import read_head, read_journal
 from lipcmd_collect.study.ledger import journal_paths, read_ledger, session_paths
 from lipcmd_collect.study.moves import undecided, unfinished
 from lipcmd_collect.study.names import name_fault, random_id
@@ -23,7 +24,7 @@ from lipcmd_collect.study.participants import (
     writing,
 )
 from lipcmd_collect.study.person import Participant, write_record
-from lipcmd_collect.study.records import INNER_PATH, SessionHead, Withdrawal, now
+from lipcmd_collect.study.records import INNER_PATH, SessionHead, Withdrawal, fingerprint
 
 _DERIVED_FOLDERS = ("reports", "features", "models")
 
@@ -78,11 +79,25 @@ def plan_withdrawal(study: Study, participant_id: str) -> Erasure:
     plan.releases = sorted(releases)
     plan.local_releases = [study.releases / n for n in visible(study.releases) if n in releases]
     _add_derived(study, plan)
+    packed = (study.releases / name for name in visible(study.releases))
+    plan.unsure += [
+        path for path in packed if path.name.startswith(tuple(f"{n}." for n in releases))
+    ]
     return plan
 
 
 def withdraw(study: Study, participant_id: str) -> Erasure:
     """The tombstone comes first: nothing uses them after it, and a second run erases the rest."""
+    try:
+        return _withdraw(study, participant_id)
+    except (OSError, DiskError) as error:
+        fault = DiskError.of(error) if isinstance(error, OSError) else error
+        raise DiskError(
+            f"{fault.cause} The withdrawal of {participant_id} is not finished.", fault.remedy
+        ) from error
+
+
+def _withdraw(study: Study, participant_id: str) -> Erasure:
     with writing(study, participant_id):
         plan = plan_withdrawal(study, participant_id)
         _write_tombstones(study, plan)
@@ -95,14 +110,14 @@ def withdraw(study: Study, participant_id: str) -> Erasure:
         # Looked for again, since a `split` may have ended meanwhile.
         rest = plan_withdrawal(study, participant_id)
         for path, entry in rest.derived.items():
-            erase(path)
-            entry.unlink()
+            for each in (path, *path.parent.glob(f".{glob.escape(path.name)}.*.part"), entry):
+                erase(each)
         for folder in rest.local_releases:
             erase(folder)
         for path, data in rest.tables.items():
             write_durably(path, data)
         for left_by_a_crash in (study.root / "manifests").rglob(".*.csv.*.part"):
-            left_by_a_crash.unlink()
+            erase(left_by_a_crash)
     return plan
 
 
@@ -194,14 +209,33 @@ def _add_derived(study: Study, plan: Erasure) -> None:
 
 
 def _write_tombstones(study: Study, plan: Erasure) -> None:
+    """None is ever replaced, so that a merge keeps what each station knew."""
     stones = find_participant(study, plan.participant).all(Withdrawal)
-    copies = (path.relative_to(study.recordings).as_posix() for path in plan.places)
-    for enrolment in sorted(plan.enrolments):
-        stone = Withdrawal(
-            participant=plan.participant,
-            enrolment=enrolment,
-            copies=tuple(sorted(copy for copy in copies if re.match(INNER_PATH, copy))),
-            releases=tuple(plan.releases),
-            time=min((stone.time for stone in stones), default=now()),
-        )
-        write_record(study.recordings / plan.participant, stone, enrolment)
+    places = (path.relative_to(study.recordings).as_posix() for path in plan.places)
+    found = {
+        "copies": {place for place in places if re.match(INNER_PATH, place)},
+        "releases": set(plan.releases),
+        "fingerprints": set(map(fingerprint, _sums(study, plan))),
+    }
+    news = {
+        name: sorted(values.difference(*(getattr(stone, name) for stone in stones)))
+        for name, values in found.items()
+    }
+    enrolments = plan.enrolments - {stone.enrolment for stone in stones}
+    if not enrolments and any(news.values()):
+        enrolments = {min(plan.enrolments)}
+    for enrolment in sorted(enrolments):
+        stone = {"participant": plan.participant, "enrolment": enrolment, **news}
+        mark = f"{enrolment}-{random_id()}"
+        write_record(study.recordings / plan.participant, Withdrawal.model_validate(stone), mark)
+
+
+def _sums(study: Study, plan: Erasure) -> Iterator[str]:
+    """The SHA-256 of each of their takes: as it was imported, stored and released."""
+    own = (journal for journal, _ in _heads(study, plan.participant))
+    for journal in (*own, *(path for path in plan.copies if path.suffix == ".jsonl")):
+        for entry in read_journal(journal).entries:
+            if entry.kind == "take":
+                yield from (each.sha256 for each in (entry, entry.source) if each)
+    for folder in plan.local_releases:
+        yield from (row.sha256 for row in listed_in(folder) if row.participant == plan.participant)

@@ -160,7 +160,7 @@ def read_participant(folder: Path) -> Participant:
         kind, _, rest = name.removesuffix(".json").partition("-")
         record = _parse(folder / name, _KINDS[kind]) if kind in _KINDS else None
         if kind == "withdrawal":  # It holds however damaged it is.
-            tombstones.add(record.enrolment if record else rest)
+            tombstones.add(record.enrolment if record else rest.partition("-")[0])
         if record:
             found[name] = record
         elif kind in _KINDS and kind != "withdrawal" and name + GIVEN_UP_SUFFIX not in names:

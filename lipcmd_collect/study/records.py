@@ -1,5 +1,6 @@
 """The records that are stored. docs/formats.md describes them for other programs."""
 
+import hashlib
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
@@ -93,6 +94,12 @@ class Withdrawal(PersonRecord):
 
     copies: tuple[Annotated[str, Field(pattern=INNER_PATH)], ...] = ()  # In others' folders.
     releases: tuple[str, ...] = ()  # Those that may hold their takes, under any id.
+    fingerprints: tuple[str, ...] = ()  # Of their sound files, so that no import brings one back.
+
+
+def fingerprint(sha256: str) -> str:
+    """Recognises a file to whoever has it, and matches no hash in a table or a release."""
+    return hashlib.sha256(f"withdrawn {sha256}".encode()).hexdigest()[:16]
 
 
 class Origin(BaseModel):

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 import soundfile
@@ -16,7 +18,7 @@ from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.participants import consenting, enrol
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import cli, cli_json
-from tests.support.studies import files_in, make_study, record, tone
+from tests.support.studies import copy_of, files_in, make_study, merge, record, tone
 
 NUMBERED = "{participant}/{word}_{repetition}.wav"
 
@@ -228,3 +230,19 @@ def test_a_path_made_from_a_pattern_is_read_back(word, repetition, noise):
     assert read(f"{noise}/{word}/{word}{repetition}.wav") == [
         {"word": word, "repetition": str(repetition)}
     ]
+
+
+def test_no_file_of_someone_who_withdrew_comes_back_under_another_id(study, source, tmp_path):
+    put(source, *(f"a/help_{n}.wav" for n in range(1, 6)), subtype="PCM_24")
+    unaware = copy_of(study, tmp_path / "unaware")
+    enrol(study, "a", "release")
+    merge(study, unaware)
+    run(study, source)
+    shutil.copy(study.root / stored(study)[0].path, source / "a/play_1.wav")
+    shutil.copy(min(publish(validate(study)).release.rglob("*.wav")), source / "a/play_2.wav")
+    withdraw(study, "a")
+    withdraw(unaware, "a")
+    merge(unaware, study)
+    again = run(study, source, aliases={"a": "b"})
+    assert ["a, who has withdrawn" in each.reason for each in again.listing.left_out] == [True] * 7
+    assert len(run(study, source, aliases={"a": "b"}, new_consent=True).added) == 7

@@ -1,3 +1,4 @@
+import errno
 import hashlib
 import os
 import subprocess
@@ -8,7 +9,7 @@ from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.reassign import reassign, rename
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.dataset.withdraw import withdraw
-from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.errors import DataError, DiskError, UsageError
 from lipcmd_collect.study.derived import register_derived
 from lipcmd_collect.study.files import write_durably
 from lipcmd_collect.study.participants import enrol, participants
@@ -169,3 +170,20 @@ def test_their_fold_leaves_the_schemes_tables_under_any_id(study):
     table = study.manifests / "schemes/participants.csv"
     assert "p02" not in table.read_text()
     assert sorted(row["fold_p01"][:4] for row in read_csv(table)) == ["shot"] * 4 + ["test"]
+
+
+def test_a_protocol_named_like_a_record_is_erased_and_a_packed_release_is_listed(study):
+    record(make_study(study.root, ["play"], seconds=0.3, name="renaming-task"), "p02")
+    publish(validate(study))
+    (packed := study.releases / "mini-v1.zip").touch()
+    assert withdraw(study, "p02").unsure == [packed]
+    assert audio_of(study, "p02") == set()
+
+
+def test_a_full_disk_never_lets_a_withdrawal_seem_done(study, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(DiskError, match="withdrawal of p02 is not finished"):
+        withdraw(study, "p02")

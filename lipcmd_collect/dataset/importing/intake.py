@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lipcmd_collect.dataset.importing.audio import UnusableError, read_sound
+from lipcmd_collect.dataset.importing.memory import Memory
 from lipcmd_collect.dataset.importing.sources import (
     LeftOut,
     Listing,
@@ -35,7 +36,7 @@ from lipcmd_collect.study.files import (
     write_synced,
 )
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import Ledger, ledgers, read_ledger
+from lipcmd_collect.study.ledger import Ledger, read_ledger
 from lipcmd_collect.study.participants import (
     enrol,
     participants,
@@ -63,6 +64,7 @@ class Order:
     channel: int | None = None
     keep_faulty: bool = False
     dry_run: bool = False
+    new_consent: bool = False  # Of someone who withdrew, to the use of their old files.
 
 
 @dataclass
@@ -101,36 +103,10 @@ def import_recordings(study: Study, order: Order, meter: Meter = unmetered) -> I
     return done
 
 
-class _Memory:
-    """Which sources are in the study, wherever their takes have been moved since."""
-
-    def __init__(self, study: Study, files: Sequence[SourceFile]) -> None:
-        self.sums: set[str] = set()
-        self._exact: set[tuple[str, str, str]] = set()
-        self._renamed: Counter[tuple[str, str, str]] = Counter()
-        paths = {file.path for file in files}
-        for take in (take for ledger in ledgers(study) for take in ledger.takes):
-            if (source := take.record.source) and not take.is_set_aside:
-                self.sums.add(source.sha256)
-                for id in {take.head.participant, *(o.participant for o in take.head.origins)}:
-                    self._exact.add((source.sha256, id, source.path))
-                    if source.path not in paths:
-                        self._renamed[source.sha256, id, take.record.word] += 1
-
-    def holds(self, file: SourceFile, sha256: str) -> bool:
-        return (sha256, file.participant, _storable(file.path)) in self._exact
-
-    def claims(self, file: SourceFile, sha256: str) -> bool:
-        """Whether it was imported under a path that is now gone. Each such take answers once."""
-        if found := self._renamed[key := (sha256, file.participant, file.word)] > 0:
-            self._renamed[key] -= 1
-        return found
-
-
 class _Intake:
     def __init__(self, study: Study, order: Order, done: Imported, pool: Executor) -> None:
         self._study, self._order, self._done, self._pool = study, order, done, pool
-        self._memory = _Memory(study, done.listing.files)
+        self._memory = Memory(study, done.listing.files)
         self._known = {each.id for each in participants(study)}
 
     def add_person(self, participant: str, files: list[SourceFile]) -> Iterator[int]:
@@ -194,13 +170,18 @@ class _Intake:
                 return None
             if refusal:
                 return refusal
+            if not order.new_consent and (gone := self._memory.withdrew(sha256)):
+                return (
+                    f"It is a recording of {gone}, who has withdrawn. Delete it, or if they have "
+                    "consented anew, add --new-consent."
+                )
             sound = read_sound(path, protocol, order.channel, keep_faulty=order.keep_faulty)
         except OSError as error:
             return f"It cannot be read: {error.strerror}."
         except UnusableError as error:
             return str(error)
         data = wav.encode(sound.samples, protocol.sample_rate)
-        source = Source(path=_storable(file.path), sha256=sha256, channel=sound.channel)
+        source = Source(path=file.storable_path, sha256=sha256, channel=sound.channel)
         return _Loaded(data, hashlib.sha256(data).hexdigest(), sound.verdict, source, sound.rate)
 
     def _place(
@@ -270,10 +251,6 @@ class _Slots:
             f"The protocol has {most} repetitions, and no slot for it. Raise `repetitions` in "
             f"{self._study.relative(self._study.protocol_path)}, then import again."
         )
-
-
-def _storable(path: str) -> str:
-    return path.encode(errors="replace").decode()
 
 
 def _clear_interrupted(study: Study, participant: str) -> None:

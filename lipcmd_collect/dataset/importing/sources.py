@@ -37,6 +37,11 @@ class SourceFile(NamedTuple):
     repetition: int | None
     session: str
 
+    @property
+    def storable_path(self) -> str:
+        """On Linux a name need not be valid text."""
+        return self.path.encode(errors="replace").decode()
+
 
 class LeftOut(NamedTuple):
     path: str

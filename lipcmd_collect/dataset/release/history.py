@@ -8,6 +8,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.release.layout import HEAD, Head, read_side
 from lipcmd_collect.dataset.split import Sides
 from lipcmd_collect.errors import DataError
@@ -37,9 +38,8 @@ def no_release_under_way(study: Study) -> Iterator[None]:
         try:
             yield
         finally:
-            with suppress(
-                OSError
-            ):  # Only if it is empty: a first release that fails leaves nothing.
+            # Only if it is empty: a first release that fails leaves nothing.
+            with suppress(OSError):
                 _history(study).rmdir()
 
 
@@ -54,7 +54,9 @@ def releases_holding(study: Study, participant: str) -> list[tuple[str, Path | N
     holding = []
     for name in _names(study):
         folder, issue = study.releases / name, _issue(study, name)
-        if participant in (issue.participants if issue else _listed_in(folder)):
+        if participant in (
+            issue.participants if issue else (row.participant for row in listed_in(folder))
+        ):
             holding.append((name, folder if folder.is_dir() else None))
     return holding
 
@@ -79,7 +81,8 @@ def _issue(study: Study, name: str) -> Issue | None:
     return None
 
 
-def _listed_in(folder: Path) -> Iterator[str]:
+def listed_in(folder: Path) -> Iterator[Row]:
+    """The takes of a release, as far as its tables can be read."""
     for side in Sides._fields:
         with suppress(DataError):
-            yield from (row.participant for row in read_side(folder / "data", side))
+            yield from read_side(folder / "data", side)
