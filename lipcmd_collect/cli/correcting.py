@@ -107,6 +107,8 @@ def reassign(
             f"{moved.spare:,} found no free repetition, and are kept behind the takes that were "
             "there. `restore` makes one current."
         )
+    if done.reviews:
+        lines.append(f"Applied {count(done.reviews, 'review')} from another station.")
     if done.releases:
         lines.append(f"These releases may hold it as it was: {', '.join(done.releases)}.")
     record = {**asdict(done), **asdict(moved)}

@@ -9,6 +9,7 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.study.files import is_litter, read_stored, visible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import COPY_SUFFIX, has_whole_copy
+from lipcmd_collect.study.late_reviews import late_reviews
 from lipcmd_collect.study.ledger import Damage, Ledger, session_paths
 from lipcmd_collect.study.moves import undecided, unfinished
 from lipcmd_collect.study.names import name_fault
@@ -160,6 +161,13 @@ def _misplaced_sessions(
                 journal(session),
                 "This session was reassigned, but some of its takes have not moved yet. "
                 f"Finish with `lipcmd-collect reassign {session}`.",
+            )
+    for move, _ in late_reviews(study, ledger):
+        if not unfinished(study, ledger, move.session):
+            yield Problem(
+                journal(move.session),
+                "This session was reassigned, and another station has reviewed it as it was. "
+                f"Apply those reviews with `lipcmd-collect reassign {move.session}`.",
             )
 
 

@@ -10,7 +10,9 @@ from lipcmd_collect.dataset.release.history import releases_holding
 from lipcmd_collect.errors import DataError, UsageError, suggest
 from lipcmd_collect.study import moves
 from lipcmd_collect.study.derived import share_derived
+from lipcmd_collect.study.files import erase
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.late_reviews import pass_on_reviews
 from lipcmd_collect.study.ledger import Ledger, Take, read_ledger
 from lipcmd_collect.study.participants import (
     find_participant,
@@ -32,6 +34,7 @@ class Reassigned:
     consent: ConsentLevel | None
     moved: moves.Moved
     releases: list[str]  # Those that may hold the session as it was.
+    reviews: int  # Those that another station had made of it as it was.
 
 
 def reassign(
@@ -80,7 +83,8 @@ def reassign(
         key=lambda move: move.last,
     )
     consent = read_participant(study.recordings / target).consent
-    return Reassigned(move.new_session, target, consent, moved, releases)
+    reviews = pass_on_reviews(study, owner)
+    return Reassigned(move.new_session, target, consent, moved, releases, reviews)
 
 
 def rename(study: Study, old_id: str, new_id: str, enrolment: str | None = None) -> int:
@@ -102,7 +106,9 @@ def rename(study: Study, old_id: str, new_id: str, enrolment: str | None = None)
                 write_record(study.recordings / new_id, renamed, mark)
         takes = sum(_move_all(each, old_id, renaming) for each in study.with_takes_of(old_id))
         for name in records:
-            (study.recordings / old_id / name).unlink()
+            erase(study.recordings / old_id / name)
+    for opened in study.with_takes_of(old_id):
+        pass_on_reviews(opened, old_id)
     return takes
 
 

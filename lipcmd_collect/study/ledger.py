@@ -77,6 +77,7 @@ class Ledger:
     participant: str
     sessions: list[SessionHead] = field(default_factory=list)
     takes: list[Take] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)  # The one that holds comes last.
     notes: list[Note] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
     dismissed: set[str] = field(default_factory=set)
@@ -110,15 +111,15 @@ def session_paths(folder: Path, session: str) -> list[Path]:
 @in_bulk()
 def read_ledger(study: Study, participant: str) -> Ledger:
     ledger = Ledger(participant)
-    reviews: list[Review] = []
     for path in journal_paths(study.takes_folder(participant)):
         journal = read_journal(path)
         if not _note_damage(ledger, path, journal):
-            reviews += _take_in(ledger, journal, study.name)
-    if reviews:
+            _take_in(ledger, journal, study.name)
+    if ledger.reviews:
         by_id = {take.id: take for take in ledger.takes}
         # Where two stations decided at once, the rejection stands.
-        for review in sorted(reviews, key=lambda r: (r.choice, r.action != "restore", r.action)):
+        ledger.reviews.sort(key=lambda each: (each.choice, each.action != "restore", each.action))
+        for review in ledger.reviews:
             if review.take in by_id:
                 by_id[review.take].review = review
     if moved := {move.session for move in ledger.moves}:
@@ -155,11 +156,11 @@ def _note_damage(ledger: Ledger, path: Path, journal: Journal) -> bool:
     return True
 
 
-def _take_in(ledger: Ledger, journal: Journal, protocol_name: str) -> list[Review]:
+def _take_in(ledger: Ledger, journal: Journal, protocol_name: str) -> None:
     head = journal.head if isinstance(journal.head, SessionHead) else None
     if head:
         ledger.sessions.append(head)
-    setup, reviews, numbers = None, [], set()
+    setup, numbers = None, set()
     for entry in journal.entries:
         if entry.kind == "take":
             if head and entry.number not in numbers:
@@ -174,5 +175,4 @@ def _take_in(ledger: Ledger, journal: Journal, protocol_name: str) -> list[Revie
         elif isinstance(entry, Reassignment):
             ledger.moves.append(entry)
         else:
-            reviews.append(entry)
-    return reviews
+            ledger.reviews.append(entry)

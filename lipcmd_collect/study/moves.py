@@ -24,6 +24,7 @@ from lipcmd_collect.study.records import (
     Entry,
     Origin,
     Reassignment,
+    Review,
     SessionHead,
     Settings,
 )
@@ -135,6 +136,8 @@ def _deliver(
     same_slots = renamed and not move.conditions
     places = {} if same_slots else _places(study, ledger, takes, move, head, moved)
     _move_files(study, ledger, move)
+    # In a journal of their own, which outlasts a second move and another station's same one.
+    record_decisions(study, move.participant, list(_reviews(takes, move, places)))
     # The journal comes last, as for any take.
     JournalWriter(_journal(study, move), head).append(*_entries(ledger, takes, move, places))
     moved.takes += len(takes)
@@ -209,13 +212,20 @@ def _entries(
         record = take.record
         slot, shift = places.get(record.slot, (record.slot, 0))
         yield record.model_copy(update={**slot._asdict(), "choice": record.choice + shift})
-        new_ids[take.id] = new_id = f"{move.new_session}.{record.number}"
-        if take.review:
-            yield take.review.model_copy(update={"take": new_id, "choice": take.choice + shift})
+        new_ids[take.id] = move.new_id(take.id)
     for note in (each for each in ledger.notes if each.take in new_ids):
         yield note.model_copy(update={"take": new_ids[note.take]})
     if any(key.startswith(move.session) for key in ledger.dismissed):
         yield Dismissal(damage=f"{move.new_session}/")  # WAV files whose lines were lost.
+
+
+def _reviews(
+    takes: list[Take], move: Reassignment, places: dict[Slot, tuple[Slot, int]]
+) -> Iterator[Review]:
+    for take in takes:
+        if take.review:
+            _, shift = places.get(take.record.slot, (None, 0))
+            yield move.repeat(take.review, take.choice + shift)
 
 
 def _move_files(study: Study, ledger: Ledger, move: Reassignment) -> None:

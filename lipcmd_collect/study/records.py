@@ -210,6 +210,7 @@ class Review(Record):
     take: str
     action: Literal["reject", "restore", "set_aside"]
     choice: int
+    earlier_choice: int | None = None  # Of the review that it repeats, after a reassignment.
 
 
 class Dismissal(Record):
@@ -229,6 +230,21 @@ class Reassignment(Record):
     participant: Name
     conditions: dict[str, str]  # Old to new.
     new_session: Name
+
+    def new_id(self, take_id: str) -> str | None:
+        """What a take is called now, if it is one of those that moved."""
+        session, _, number = take_id.partition(".")
+        moved = (
+            session == self.session
+            and number.isdecimal()
+            and self.first <= int(number) <= self.last
+        )
+        return f"{self.new_session}.{number}" if moved else None
+
+    def repeat(self, review: Review, choice: int) -> Review:
+        """The same decision, on the take under its new id."""
+        news = {"take": self.new_id(review.take), "choice": choice, "earlier_choice": review.choice}
+        return review.model_copy(update=news)
 
 
 Head = SessionHead | ReviewHead

@@ -271,3 +271,33 @@ def test_any_run_of_moves_and_merges_keeps_each_take_exactly_once(tmp_path_facto
             assert others.items() <= after.items()
         found = validate(study)
         assert (found.problems, sorted(each.sha256 for each in found.stored)) == ([], sorted(made))
+
+
+@pytest.mark.parametrize("route", [["p02"], ["p03", "p02"], ["p03", "p01", "p02"]])
+def test_a_review_from_a_station_that_missed_the_move_follows_it(study, wrong, tmp_path, route):
+    enrol(study, "p03", "record")
+    review(study, "p01", [wrong[0].id], "reject")
+    other, session = copy_of(study, tmp_path / "other"), wrong[0].head.session
+    review(other, "p01", [wrong[2].id], "reject")
+    for target in route:
+        session = reassign(study, session, target).session
+    review(study, "p02", [f"{session}.1"], "restore")
+    assert current(study) == as_p02(wrong)
+    merge(other, study)
+    merge(study, other)
+    for station in (study, other):
+        assert "has reviewed it as it was" in validate(station).problems[0].message
+        assert reassign(station, wrong[0].id).reviews == 1
+        assert current(station) == as_p02(wrong[:2])
+    review(study, "p02", [f"{session}.3"], "restore")
+    merge(other, study)
+    assert current(study) == as_p02(wrong)
+
+
+def test_a_review_outlasts_the_same_move_on_another_station(study, wrong, tmp_path):
+    other = copy_of(study, tmp_path / "other")
+    review(study, "p01", [wrong[2].id], "reject")
+    for station in (study, other):
+        reassign(station, wrong[0].id, "p02")
+    merge(other, study)
+    assert current(study) == as_p02(wrong[:2])
