@@ -13,9 +13,10 @@ from scipy.signal import correlate
 
 from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS, beep
 from lipcmd_collect.recorder.cutter import Cutter
+from lipcmd_collect.recorder.effects import Save
 from lipcmd_collect.recorder.ends.card import CardEnd
 from lipcmd_collect.recorder.ends.devices import CardChoice
-from lipcmd_collect.recorder.session import Save, Session
+from lipcmd_collect.recorder.session import Session
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants import enrol
 from tests.support.processes import COMMAND

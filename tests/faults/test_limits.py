@@ -6,17 +6,23 @@ import pytest
 
 from lipcmd_collect.study import wav
 from tests.support.processes import cli
+from tests.support.sound_card import need_program
 from tests.support.studies import journal_of, record
 
 if sys.platform != "linux":
     pytest.skip("the caps need Linux's prlimit", allow_module_level=True)
 
-CAPS = ("prlimit", f"--data={1 << 30}", "--cpu=15")
 HUGE_BYTES = 4 << 30  # As a hole in a file, which takes no disk.
 
 
+def capped(study, *arguments, status=0):
+    need_program("prlimit", "util-linux")
+    caps = ("prlimit", f"--data={1 << 30}", "--cpu=15")
+    return cli(*arguments, study=study, prefix=caps, status=status)
+
+
 def refused(study, *arguments):
-    done = cli(*arguments, study=study, prefix=CAPS, status=1)
+    done = capped(study, *arguments, status=1)
     said = done.stdout + done.stderr
     assert len(said) < 5000
     return said
@@ -73,7 +79,7 @@ def test_a_stored_file(study, kind):
     }[kind]
     inflate(path)
     if kind == "closing copy":  # The journal itself is whole.
-        cli("validate", study=study, prefix=CAPS)
+        capped(study, "validate")
     else:
         assert path.name in refused(study, "validate")
 
