@@ -24,10 +24,11 @@ class Control:
     takes: int | None
     as_json: bool
     quit_when_done: bool = False
+    protocol: str | None = None  # The one that the recorder must have.
 
     async def at(self, url: str, pages: Mapping[str, str] | None = None) -> None:
         """`pages` are the addresses that the TUI offers as QR codes."""
-        async with Client(url) as client:
+        async with Client(url, self.protocol) as client:
             await (
                 self._without_screen(client) if self.headless else self._on_screen(client, pages)
             )
@@ -60,7 +61,9 @@ class Control:
                 if not self.as_json and sys.stdout.isatty():
                     print(f"  {printable(news.word)} …", end="\r", flush=True)
             elif isinstance(news, wire.Outcome):
-                verdict = "saved" if news.status == "accepted" else "REJECTED"
+                verdict = (
+                    "REJECTED" if news.reasons else "saved, in doubt" if news.flags else "saved"
+                )
                 record = {"event": "take", **news.model_dump(exclude={"prompt"})}
                 show(
                     self.as_json,

@@ -66,7 +66,11 @@ def controller(
     from lipcmd_collect.cli.controlling import Control
     from lipcmd_collect.cli.running import run
 
-    run(Control(participant, condition, headless, hands_free, takes, json).at(url))
+    run(
+        Control(participant, condition, headless, hands_free, takes, json, protocol=protocol).at(
+            url
+        )
+    )
 
 
 @spread

@@ -32,7 +32,9 @@ class Disconnected:
 
 
 class Client:
-    def __init__(self, url: str) -> None:
+    """With a `protocol`, it refuses a recorder of any other."""
+
+    def __init__(self, url: str, protocol: str | None = None) -> None:
         try:
             parsed = parse_uri(url)
         except (InvalidURI, ValueError):
@@ -43,6 +45,7 @@ class Client:
             ) from None
         self.place = f"{parsed.host}:{parsed.port}"  # Safe to show.
         self._url = url
+        self._protocol = protocol and protocol.removesuffix(".toml")
         fingerprint = parse_qs(parsed.query).get("fingerprint", [""])[0]
         if fingerprint and not parsed.secure:
             raise UsageError(
@@ -73,9 +76,18 @@ class Client:
         while self._connection:
             with suppress(ConnectionClosed):
                 async for text in self._connection:
-                    yield wire.read_event(text)
+                    yield self._read(text)
             yield Disconnected()
             await self._reconnect(time.monotonic() + patience_seconds)
+
+    def _read(self, text: str | bytes) -> wire.Event:
+        event = wire.read_event(text)
+        if isinstance(event, wire.State) and self._protocol not in (None, event.protocol):
+            raise UsageError(
+                f'The recorder at {self.place} records "{event.protocol}", not "{self._protocol}".',
+                "Start the recorder again with that --protocol, or drop it here.",
+            )
+        return event
 
     async def _reconnect(self, deadline: float) -> None:
         while True:

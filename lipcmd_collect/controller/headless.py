@@ -29,6 +29,7 @@ class Headless:
         self._takes = takes
         self._session: str | None = None
         self._opening = False
+        self._may_open = True  # At the start, and since the recorder may have been restarted.
         self._found_open: str | None = None  # A session that was there before ours.
         self._started: str | None = None
         self._reported: set[str] = set()
@@ -39,7 +40,7 @@ class Headless:
         """Yields each prompt before it is started, each take once, and the progress at the end."""
         async for event in client.events(PATIENCE_SECONDS):
             if isinstance(event, Disconnected):
-                self._opening, self._reconnected = False, True
+                self._opening, self._reconnected, self._may_open = False, True, True
                 yield event
             elif isinstance(event, wire.Error) and event.code != "stale":
                 raise (UsageError if event.code == "refused" else DataError)(
@@ -67,7 +68,8 @@ class Headless:
                     await client.send(instruction)
 
     def _is_ours(self, state: wire.State) -> bool:
-        if self._opening and state.session not in (None, self._found_open):
+        new = state.session != self._found_open and state.participant == self._participant
+        if self._opening and new:
             self._opening, self._session = False, state.session
         return state.session is not None and state.session == self._session
 
@@ -102,6 +104,7 @@ class Headless:
             raise LinkError("Another controller is in charge of this recorder.", "Close it first.")
         if not ours:
             return self._open(state)
+        self._may_open = False
         if state.phase == "paused" and not _paused_by_hand(state):
             return wire.Plain(type="resume")
         if state.phase == "prompt" and state.prompt and state.prompt.id != self._started:
@@ -110,7 +113,17 @@ class Headless:
         return None
 
     def _open(self, state: wire.State) -> wire.Open | None:
-        if self._opening or state.phase in ("ready", "speak", "saving"):
+        if self._opening:
+            return None
+        # Somebody else may be in the chair by now, and must not be recorded under our id.
+        if not self._may_open or (
+            self._session and state.participant not in (None, self._participant)
+        ):
+            raise LinkError(
+                "The session was ended from another controller.",
+                "Check who is in the chair, and run this again.",
+            )
+        if state.phase in ("ready", "speak", "saving"):
             return None  # An earlier controller's take is worth finishing.
         self._participant = self._participant or state.participant
         if not self._participant:

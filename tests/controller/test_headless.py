@@ -1,5 +1,6 @@
 import asyncio
 import signal
+import sys
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -11,8 +12,9 @@ from lipcmd_collect.controller.headless import Headless, Notice
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DeviceError, LinkError
 from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.participants import enrol
 from tests.support.processes import cli, cli_json, next_json
-from tests.support.rig import peer_of, recorder_on, simulator
+from tests.support.rig import peer_of, recorder_on, simulator, until
 
 HEADLESS = ("--participant", "p01", "--headless")
 SIMULATED = ("--audio", "simulated", "--speed", 50)
@@ -89,6 +91,7 @@ def test_it_carries_on_with_a_recorder_that_was_killed_and_restarted(study, proc
     assert (controller.returncode, len(validate(study).rows)) == (0, 15)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows cannot send Ctrl-C to one process")
 def test_ctrl_c_ends_collect_quietly(study, processes):
     collect = processes.start(
         "collect", *HEADLESS, "--audio", "simulated", "--speed", 5, "--json", study=study
@@ -129,3 +132,26 @@ async def test_a_pause_on_the_participants_page_holds_until_they_go_on(study):
         assert recorder.state.phase == "paused"
         await page.send("resume")
         assert sum(isinstance(each, wire.Outcome) for each in await running) == 4
+
+
+@pytest.mark.parametrize("order", [{"type": "close"}, {"type": "open", "participant": "p02"}])
+async def test_it_never_reopens_a_session_that_the_page_has_ended(study, order):
+    enrol(study, "p02", "record")
+    async with (
+        recorder_on(study, simulator(study, speed=10)) as recorder,
+        peer_of(recorder.url.replace("/?", "/screen?")) as page,
+    ):
+        running = asyncio.create_task(news_of(recorder.url))
+        await page.hear("take")
+        await page.send(**order)
+        with pytest.raises(LinkError, match="ended from another"):
+            await running
+        await until(lambda: recorder.state.participant == order.get("participant"))
+    assert len(read_ledger(study, "p01").sessions) == 1
+    assert read_ledger(study, "p02").takes == []
+
+
+def test_a_recorder_of_another_protocol_is_a_wrong_call(study, processes):
+    controller = ("controller", processes.recorder(study, *SIMULATED).url, *HEADLESS, "--takes", 1)
+    assert 'records "mini"' in cli(*controller, "--protocol", "lipcmd", status=2).stderr
+    assert len(cli_json(*controller, study=study)) == len(read_ledger(study, "p01").takes) == 1

@@ -15,7 +15,7 @@ from lipcmd_collect.controller.tui.notices import Warnings
 from lipcmd_collect.controller.tui.pages import PagesScreen
 from lipcmd_collect.controller.tui.people import PeopleScreen
 from lipcmd_collect.controller.tui.session import SessionScreen
-from lipcmd_collect.errors import LinkError
+from lipcmd_collect.errors import LipcmdError
 
 _DONE_SECONDS = 1.5
 
@@ -42,7 +42,7 @@ class ControllerApp(BaseApp):
     ) -> None:
         super().__init__()
         self.state: wire.State | None = None
-        self.failure: LinkError | None = None  # Why the app had to end.
+        self.failure: LipcmdError | None = None  # Why the app had to end.
         self._client = client
         self._pages = pages or {}  # The addresses of the phone's page and the screen's.
         self._participant = participant  # Still to be opened.
@@ -92,7 +92,7 @@ class ControllerApp(BaseApp):
         try:
             async for event in self._client.events():
                 await self._handle(event)
-        except LinkError as error:
+        except LipcmdError as error:
             self.failure = error
             self.exit()
 
