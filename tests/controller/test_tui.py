@@ -42,7 +42,9 @@ async def test_enrol_practise_record_redo_note_skip_and_pause(study):
         await desk.sees("p01")
         await desk.press("e")
         await desk.sees("young people and pets")
-        await desk.press(*"p01", "tab", "enter")
+        await desk.press(*"p01", "enter", "enter")
+        await desk.sees("Tab to their answer")
+        await desk.press("tab", "enter")
         await desk.sees("already taken")
         await desk.press("end", "backspace", "2", "tab", "enter")
         await desk.sees("consent: record")
@@ -98,6 +100,20 @@ async def test_enter_stops_early_and_quitting_waits_for_the_take(study):
         await until(lambda: recorder.state.phase == "idle")
     short, whole = (take.record.frames for take in read_ledger(study, "p01").takes)
     assert short < whole == 20 * 44100
+
+
+async def test_a_note_asked_for_during_a_take_is_on_that_take(study):
+    study = make_study(study.root, seconds=20, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study, simulator(study, speed=8)) as recorder,
+        desk_at(recorder.url, "p01", hands_free=True) as desk,
+    ):
+        await desk.sees("SPEAK")
+        word = recorder.state.prompt.word
+        await desk.press("n", "enter")
+        await desk.sees(f"On {word} #1")
+        await until(lambda: recorder.state.phase == "paused")
+    assert len(read_ledger(study, "p01").takes) == 1
 
 
 async def test_a_lost_connection_is_shown_and_mended(study, monkeypatch):

@@ -63,7 +63,7 @@ def cue_for(state: wire.State, *, connected: bool = True, placing: bool = False)
 
 def _prompting(state: wire.State, prompt: wire.Prompt) -> Cue:
     if state.phase == "speak":
-        return Cue("speak", "●  ●  ●   SPEAK   ●  ●  ●", prompt.word)
+        return Cue("speak", "●  ●  ●   SPEAK   ●  ●  ●", prompt.word, "with no voice")
     if state.phase == "saving":
         return Cue("ready", "saving…", prompt.word)
     if prompt.why in ("again", "doubt", "redo"):

@@ -20,7 +20,7 @@ screen says SPEAK, mouth the word once, silently, then keep still.
 [b]R[/]       Redo the latest take; the earlier one stays on disk
 [b]S[/]       Skip the word until the next session, or end practice
 [b]P[/]       Pause, and switch the tone off
-[b]N[/]       Write a note on the last saved take
+[b]N[/]       Write a note on the latest take
 [b]W[/]       A large waterfall, to place the microphone by
 [b]A[/]       The addresses and QR codes of the web pages
 [b]C[/]       Take control from another controller

@@ -38,7 +38,8 @@ class EnrolScreen(ModalScreen[None]):
                 yield Button("They agree to record and release", id="release", compact=True)
 
     def on_input_submitted(self) -> None:
-        self.focus_next()
+        """The focus stays, so that a second Enter cannot store an answer that nobody chose."""
+        self.query_one("#refusal", Static).update("Tab to their answer, then press Enter.")
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.enrolling = self.query_one(Input).value.strip()

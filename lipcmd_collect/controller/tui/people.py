@@ -11,6 +11,7 @@ from textual.widgets import Footer, OptionList, Select, Static
 from textual.widgets.option_list import Option
 
 from lipcmd_collect import wire
+from lipcmd_collect.controller.tui.dialogs import HelpScreen
 from lipcmd_collect.controller.tui.enrol import EnrolScreen
 from lipcmd_collect.controller.tui.gauges import Heading
 from lipcmd_collect.controller.tui.messages import Send
@@ -21,6 +22,8 @@ class PeopleScreen(Screen[None]):
     AUTO_FOCUS = "#people"
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("e,E", "enrol", "Enrol"),
+        Binding("a,A", "app.pages", "Phones and screens"),
+        Binding("question_mark", "help", "Help"),
         Binding("q,Q", "app.quit", "Quit"),
     ]
 
@@ -94,6 +97,9 @@ class PeopleScreen(Screen[None]):
         self.post_message(
             Send(wire.Open(participant=event.option.id, condition=condition, guided=True))
         )
+
+    def action_help(self) -> None:
+        self.app.push_screen(HelpScreen())
 
     def action_enrol(self) -> None:
         if self._consent_text:

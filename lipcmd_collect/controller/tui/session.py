@@ -46,6 +46,11 @@ class SessionScreen(Screen[None]):
         self._connected = True
         self._placing = False  # The waterfall has the stage, and no take starts.
         self._leaving = False
+        self._note_due = False  # Asked for during a take.
+
+    @property
+    def _in_take(self) -> bool:
+        return self.state.phase in ("speak", "saving")
 
     def compose(self) -> ComposeResult:
         yield Heading()
@@ -78,6 +83,9 @@ class SessionScreen(Screen[None]):
             self.action_order("close")
         else:
             self._show_mode()
+            if self._note_due and not self._in_take:
+                self._note_due = False
+                self.action_note()
             # Only once the word is really on the screen.
             self.call_after_refresh(self._start_hands_free)
 
@@ -126,7 +134,7 @@ class SessionScreen(Screen[None]):
     def action_redo(self) -> None:
         """The word being spoken, or else the one before: what the person saw as they pressed."""
         state = self.state
-        spoken = state.prompt if state.phase in ("speak", "saving") else None
+        spoken = state.prompt if self._in_take else None
         if slot := spoken or next(reversed(state.recent), None):
             self.post_message(Send(wire.Redo(slot=slot)))
 
@@ -135,6 +143,10 @@ class SessionScreen(Screen[None]):
             self.post_message(Send(wire.Skip(prompt=self.state.prompt)))
 
     def action_note(self) -> None:
+        """On the word being spoken, once it is saved; or else on the one before."""
+        if self._in_take:
+            self._note_due = True
+            return
         take = next((take for take in reversed(self.state.recent) if take.id), None)
         if not take:
             self.notify("No take has been saved yet.")

@@ -22,7 +22,7 @@ export function cueFor(state) {
 }
 
 function prompting({ phase, prompt: { word, why, advice }, recent }) {
-  if (phase === "speak") return cue("speak", "Speak", "", word);
+  if (phase === "speak") return cue("speak", "Speak", "With no voice", word);
   if (phase === "saving") return cue("ready", "Saving", "", word);
   if (["again", "doubt", "redo"].includes(why)) return cue("again", "Again: get ready", advice, word);
   if (why === "practice") {

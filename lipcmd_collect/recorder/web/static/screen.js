@@ -71,7 +71,7 @@ function draw(newTrouble = trouble) {
 
 function drawHeader({ participant, protocol, simulated, progress, take_seconds }) {
   const { filled, total, seconds_left } = progress;
-  const left = seconds_left ? ` · ${Math.ceil(seconds_left / 60)} min left` : "";
+  const left = seconds_left ? ` · ${Math.round(seconds_left / 60) || 1} min left` : "";
   write("who", [participant ?? protocol, simulated && "simulated"].filter(Boolean).join(" · "));
   write("count", total ? `${filled.toLocaleString()} of ${total.toLocaleString()}${left}` : "");
   $("progress").value = total ? filled / total : 0;
