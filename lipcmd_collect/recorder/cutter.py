@@ -82,11 +82,12 @@ class Cutter:
             return Cut(None, frozenset({"no_beep", *sample_faults(tape[: self._searched])}))
         return None
 
-    def stop(self) -> None:
-        """End the take early, but keep the audio that is still on its way."""
+    def stop(self, late_seconds: float = 0) -> None:
+        """End the take early, but keep the audio that is still on its way: that of a round trip,
+        and `late_seconds` that a stall is holding up."""
         if self.onset is not None:
             wanted = self._tape.frames + self.onset - self._start(self.onset)
-            seconds = max(wanted / self._tape.rate, SHORTEST_SECONDS)
+            seconds = max(wanted / self._tape.rate + late_seconds, SHORTEST_SECONDS)
             self._frames = min(self._frames, round(seconds * self._rate))
 
     def _start(self, onset: int) -> int:

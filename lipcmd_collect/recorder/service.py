@@ -8,17 +8,17 @@ from contextlib import asynccontextmanager
 from typing import NoReturn
 
 from lipcmd_collect import wire
-from lipcmd_collect.errors import DeviceError, DiskError, LipcmdError
+from lipcmd_collect.errors import DeviceError, DiskError, LipcmdError, ProtocolError
 from lipcmd_collect.recorder.effects import Effect, Save
 from lipcmd_collect.recorder.ends.base import End
 from lipcmd_collect.recorder.live import LiveView, picture_of
+from lipcmd_collect.recorder.people import list_people
 from lipcmd_collect.recorder.session import Session, StaleError, slot_of
 from lipcmd_collect.recorder.sitting import Sitting, refuse_slow_device
-from lipcmd_collect.study.consent import consent_text
 from lipcmd_collect.study.drift import refuse_drift
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.participants import enrol, participants
+from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.protocol_file import read_protocol
 from lipcmd_collect.study.records import Device
 
 IDLE_SECONDS = 120  # The tone does not play on for a prompt that nobody starts.
@@ -39,12 +39,16 @@ class Recorder:
             protocol=study.name, take_seconds=study.protocol.take.seconds, simulated=end.simulated
         )
         self._changed_at = time.monotonic()
+        self._heard_until = 0.0  # In a take: the time that the audio read so far reaches.
         self._device: Device | None = None
         self._absence = end.absent_message
         self._sitting: Sitting | None = None
         self._recent: deque[wire.Outcome] = deque(maxlen=RECENT_TAKES)
         self._saving: asyncio.Task[None] | None = None
         self._disk = asyncio.Lock()  # One thread at a time writes the study.
+        self._seating = asyncio.Lock()  # One session at a time begins or ends.
+        self._stepped = asyncio.Event()
+        self._stopping = False
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[asyncio.Task[NoReturn]]:
@@ -57,29 +61,35 @@ class Recorder:
             self._step()
             yield (pump := asyncio.create_task(self._pump()))
         finally:
+            self._stopping = True
+            self._stepped.set()
             if pump:
                 pump.cancel()
                 await asyncio.wait([pump])
-            await self._close_session()
             await self.end.close()
+            await self._reseat(None, at_any_cost=True)
 
     async def obey(self, instruction: wire.Instruction) -> wire.Event | None:
         """Carry out an instruction or raise, and give any reply for its sender alone."""
+        if self._stopping:
+            raise StaleError("The recorder is stopping.", "Start it again.")
         match instruction:
             case wire.Enrol(participant=participant, consent=consent):
                 await asyncio.to_thread(enrol, self.study, participant, consent)
-                return await asyncio.to_thread(self._people)
+                return await self.obey(wire.ListPeople())
             case wire.ListPeople():
-                return await asyncio.to_thread(self._people)
+                return await asyncio.to_thread(
+                    list_people, self.study, simulated=self.end.simulated
+                )
             case wire.Open():
-                await self._open_session(instruction)
+                await asyncio.shield(self._reseat(instruction))  # Its thread takes a lock.
             case wire.Plain(type="close"):
-                await self._close_session()
+                await self._reseat(None)
             case wire.Note(take=take, text=text):
                 async with self._disk:
                     await asyncio.to_thread(self._need_sitting().store.note, take, text)
             case _:
-                self._step(_steer(self._need_sitting().session, instruction))
+                self._step(self._steer(self._need_sitting().session, instruction))
         return None
 
     def abandoned(self) -> None:
@@ -96,25 +106,67 @@ class Recorder:
             raise StaleError("No session is open.", "Choose a participant first.")
         return self._sitting
 
-    async def _open_session(self, request: wire.Open) -> None:
-        await self._close_session()
-        async with self._disk:
-            sitting = await asyncio.to_thread(Sitting, self.study, self.end, request)
-            if self._sitting:  # Another controller opened one meanwhile.
-                self._sitting.close()
-            self._sitting = sitting
-        self._recent.clear()
-        if self._device:
-            sitting.attach(self._device)
-        self._step()
+    def _steer(self, session: Session, instruction: wire.Instruction) -> Effect | None:
+        match instruction:
+            case wire.Start(prompt=prompt, hands_free=hands_free):
+                return session.start(prompt, hands_free=hands_free)
+            case wire.Skip(prompt=prompt):
+                session.skip(prompt)
+            case wire.Redo(slot=slot):
+                session.redo(slot_of(slot) if slot else None)
+            case wire.Plain(type="stop"):
+                session.stop(time.monotonic() - self._heard_until)
+            case wire.Plain(type="pause"):
+                session.pause(_BY_HAND)
+            case wire.Plain(type="resume"):
+                return session.resume()
+        return None
 
-    async def _close_session(self) -> None:
-        sitting, self._sitting = self._sitting, None
-        if sitting:
-            if self._saving:
-                await asyncio.wait([self._saving])
-            async with self._disk:
-                sitting.close()
+    async def _reseat(self, request: wire.Open | None, *, at_any_cost: bool = False) -> None:
+        """End the session, if there is one, and begin the one that is asked for."""
+        async with self._seating:
+            if self._sitting:
+                await self._end_session(self._sitting, at_any_cost=at_any_cost)
+            if request and not self._stopping:
+                self._sitting = await asyncio.to_thread(self._sit, request)
+                self._recent.clear()
+                if self._device:
+                    self._sitting.attach(self._device)
+                self._step()
+
+    def _sit(self, request: wire.Open) -> Sitting:
+        # Takes made by the old file might not fit the new one, and could not be published.
+        if read_protocol(path := self.study.protocol_path) != self.study.protocol:
+            raise ProtocolError(
+                f"{path} has changed since the recorder started.",
+                "Stop the recorder and start it again.",
+            )
+        return Sitting(self.study, self.end, request)
+
+    async def _end_session(self, sitting: Sitting, *, at_any_cost: bool) -> None:
+        """A take that has had its beep is finished first, and one that is held is tried again."""
+        session = sitting.session
+        if session.held:
+            self._step(session.resume())
+        while session.phase == "saving" or (session.recording and not self._stopping):
+            if not self._stopping:
+                self._pause(_BY_HAND)
+            self._stepped.clear()
+            await self._stepped.wait()
+        if session.held and not at_any_cost:
+            raise DiskError(
+                f"The last take is not saved yet, so the session stays open. {sitting.failure}",
+                "Put that right and try again, or stop the recorder to give that take up.",
+            )
+        self._sitting = None
+        async with self._disk:
+            sitting.close()
+        if session.held:
+            raise DiskError(
+                f"The last take could not be saved. {sitting.failure}",
+                "Put that right, and the next session asks for it again. The others are safe.",
+            )
+        if not self._stopping:  # Or a controller could not tell a restart from a `close`.
             self._step()
 
     async def _open_end(self) -> None:
@@ -147,11 +199,13 @@ class Recorder:
                 self.end.try_rate(rate)
                 self._device, self._absence = None, f"Opening the device again, at {rate} Hz."
                 return self._step()
-            phase = session.phase
+            phase, now = session.phase, time.monotonic()
+            reached = self._heard_until + len(block.samples) / device.rate
+            self._heard_until = min(reached, now) if phase == "speak" else now
             effect = session.feed(block)
             if effect or session.phase != phase:
                 self._step(effect)
-            elif phase == "prompt" and time.monotonic() - self._changed_at > IDLE_SECONDS:
+            elif phase == "prompt" and now - self._changed_at > IDLE_SECONDS:
                 self._pause(_IDLE)
             if session.wants_tone and (level := live.feed(block)):
                 self.publish(level)
@@ -174,6 +228,7 @@ class Recorder:
         """Act on what the session has just done, and tell the controllers."""
         if self._sitting and (save := self._sitting.carry_out(effect)):
             self._saving = asyncio.create_task(self._save(self._sitting, save))
+        self._stepped.set()
         state = self._describe()
         if state != self.state:
             self.state, self._changed_at = state, time.monotonic()
@@ -183,8 +238,10 @@ class Recorder:
         try:
             async with self._disk:
                 outcome = await asyncio.to_thread(sitting.save, save)
-        except DiskError as error:
-            sitting.session.not_saved(f"The last take is not saved yet. {error}")
+        except Exception as error:  # Whatever it was, the take is still in memory.
+            told = _explained(error)
+            sitting.failure = told.cause
+            sitting.session.not_saved(f"The last take is not saved yet. {told}")
         else:
             sitting.session.saved()
             self._recent.append(outcome)
@@ -221,34 +278,10 @@ class Recorder:
             }
         )
 
-    def _people(self) -> wire.People:
-        study, slots = self.study, set(self.study.protocol.slots)
-        people = []
-        for each in participants(study):
-            if each.consent and (self.end.simulated or not each.simulated):
-                current = read_ledger(study, each.id).current(simulated=self.end.simulated)
-                filled = len(slots.intersection(current))
-                people.append(
-                    wire.Person(id=each.id, consent=each.consent, filled=filled, total=len(slots))
-                )
-        conditions = tuple(study.protocol.conditions)
-        return wire.People(
-            people=tuple(people), conditions=conditions, consent_text=consent_text(study)
-        )
 
-
-def _steer(session: Session, instruction: wire.Instruction) -> Effect | None:
-    match instruction:
-        case wire.Start(prompt=prompt, hands_free=hands_free):
-            return session.start(prompt, hands_free=hands_free)
-        case wire.Skip(prompt=prompt):
-            session.skip(prompt)
-        case wire.Redo(slot=slot):
-            session.redo(slot_of(slot) if slot else None)
-        case wire.Plain(type="stop"):
-            session.stop()
-        case wire.Plain(type="pause"):
-            session.pause(_BY_HAND)
-        case wire.Plain(type="resume"):
-            return session.resume()
-    return None
+def _explained(error: Exception) -> LipcmdError:
+    if isinstance(error, OSError):
+        return DiskError.of(error)
+    if isinstance(error, LipcmdError):
+        return error
+    return DiskError(f"Saving ended in {error!r}.", "Try again, and report it if it comes back.")

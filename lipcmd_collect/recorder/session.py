@@ -46,7 +46,9 @@ class Session:
         self._unsaved: Save | None = None
         self._saving = False
         self._pause: Pause | None = None  # Takes hold once the take in progress is saved.
-        self._condition = DEFAULT_CONDITION  # The one that the room is set up for.
+        default = protocol.conditions.get(DEFAULT_CONDITION)
+        # The one that the room is set up for.
+        self._condition = "" if default and default.instruction else DEFAULT_CONDITION
         self._taken: dict[Slot, None] = {}  # The latest last.
         self._prompts = self._faults = self._since_break = 0
         self._seconds_since_take = 0.0
@@ -66,6 +68,16 @@ class Session:
         if self._agenda.next is None:
             return "done"
         return "checking" if self._opening else "waiting"
+
+    @property
+    def recording(self) -> bool:
+        """A take has had its beep, and is not complete."""
+        return self._cutter is not None
+
+    @property
+    def held(self) -> bool:
+        """A take could not be saved, and waits for `resume`."""
+        return self._unsaved is not None and not self._saving
 
     @property
     def paused_for(self) -> Pause | None:
@@ -135,12 +147,12 @@ class Session:
         self._countdown_frames = round(seconds * self._rate)
         return None
 
-    def stop(self) -> None:
+    def stop(self, late_seconds: float = 0) -> None:
         if not self._cutter or self.phase != "speak":
             raise StaleError(
                 "No take is being recorded.", 'Stop a take while the phase is "speak".'
             )
-        self._cutter.stop()
+        self._cutter.stop(late_seconds)
 
     def skip(self, prompt: Prompt) -> None:
         self._expect(prompt, "prompt", "ready")
@@ -170,7 +182,7 @@ class Session:
             self._condition = self._agenda.next.slot.condition
         if pause.kind in ("break", "setup"):
             self._since_break = 0
-        if self._unsaved and not self._saving:
+        if self.held:
             self._saving = True
             return self._unsaved
         self._advance()

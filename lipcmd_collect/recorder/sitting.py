@@ -36,6 +36,7 @@ class Sitting:
         self._device: Device | None = None
         self._tone_on = False
         self.warnings: tuple[str, ...] = ()
+        self.failure = ""  # Why the take that is held was not saved.
         slots = schedule(protocol, request.participant, request.condition)
         self.store = Store(study, request.participant, simulated=end.simulated)
         try:

@@ -1,7 +1,9 @@
 """The TUI against a real recorder."""
 
 import asyncio
+import errno
 from contextlib import asynccontextmanager
+from unittest.mock import Mock
 from urllib.parse import urlsplit
 
 import numpy as np
@@ -18,6 +20,7 @@ from lipcmd_collect.controller.tui.maps import WATERFALL_SECONDS
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.participants import consenting
+from lipcmd_collect.study.store import Store
 from tests.support.desk import Desk
 from tests.support.rig import recorder_on, simulator, until
 from tests.support.studies import make_study
@@ -114,6 +117,31 @@ async def test_a_note_asked_for_during_a_take_is_on_that_take(study):
         await desk.sees(f"On {word} #1")
         await until(lambda: recorder.state.phase == "paused")
     assert len(read_ledger(study, "p01").takes) == 1
+
+
+async def test_quitting_with_a_take_that_cannot_be_saved_says_so_first(study, monkeypatch):
+    study = make_study(study.root, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study) as recorder,
+        desk_at(recorder.url, "p01", hands_free=True, takes=5) as desk,
+    ):
+        with monkeypatch.context() as full:
+            full.setattr(Store, "save", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+            await desk.sees("not saved yet")
+            await desk.press("q")
+            await until(lambda: any("Q again" in each.message for each in desk.app._notifications))
+        await desk.space()
+        await until(lambda: desk.app.return_code == 0)
+    assert len(read_ledger(study, "p01").takes) == 5
+
+
+@pytest.mark.parametrize("name", ["default", "far"])
+async def test_the_longest_instruction_of_a_condition_is_shown_whole(study, name):
+    instruction = f"Begin {'move the [b]tripod back ' * 20}end."
+    study = make_study(study.root, extra=f'[conditions.{name}]\ninstruction = "{instruction}"')
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
+        for text in ("Begin move the [b]tripod", "end.", "Press Space"):
+            await desk.sees(text)
 
 
 async def test_a_lost_connection_is_shown_and_mended(study, monkeypatch):

@@ -51,7 +51,8 @@ class ControllerApp(BaseApp):
         self._takes_left = takes
         self._quit_when_done = quit_when_done
         self._connected = True
-        self._quitting = False
+        self._quitting = False  # Once the session has ended.
+        self._asked_to_quit = False
         self._main: PeopleScreen | SessionScreen | None = None
 
     def on_mount(self) -> None:
@@ -76,16 +77,15 @@ class ControllerApp(BaseApp):
             self.push_screen(PagesScreen(self._pages, self.state))
 
     async def action_quit(self) -> None:
-        """Let a take that has begun be saved. Asked twice, go at once."""
+        """The recorder ends the session once its take is saved. Asked twice, go at once."""
         state = self.state
-        in_charge = state and state.controlling and self._connected
-        if state and in_charge and state.prompt and not self._quitting:
-            self._quitting = True
-            self.notify("Quitting once this take is saved.")
-            await self._client.send(wire.Plain(type="pause"))
-            return
-        if in_charge:
+        if state and state.controlling and self._connected and not self._asked_to_quit:
             await self._client.send(wire.Plain(type="close"))
+            if state.session:
+                self._quitting = self._asked_to_quit = True
+                if state.phase in ("ready", "speak"):
+                    self.notify("Quitting once this take is saved.")
+                return
         self.exit()
 
     async def _follow(self) -> None:
@@ -100,6 +100,8 @@ class ControllerApp(BaseApp):
         match event:
             case wire.State():
                 await self._enter(event)
+            case Disconnected() if self._quitting:
+                self.exit()
             case Disconnected():
                 self._connected = False
                 self._draw()
@@ -112,6 +114,10 @@ class ControllerApp(BaseApp):
                 if enrolled:
                     await self.pop_screen()
                 self._main.show_people(event, enrolled)
+            case wire.Error(instruction="close") if self._quitting:
+                self._quitting = False
+                text = f"{event.cause}\nPut that right and go on with Space. Q again quits anyway."
+                self.notify(text, severity="error", markup=False, timeout=15)
             case wire.Error() if event.code != "stale":
                 if isinstance(self.screen, EnrolScreen):
                     self.screen.refuse(event)
@@ -121,18 +127,19 @@ class ControllerApp(BaseApp):
                     self.notify(f"{event.cause}\n{event.remedy}", severity="error", markup=False)
 
     async def _count(self, taken: wire.Taken) -> None:
+        self._asked_to_quit = self._quitting
         if isinstance(self._main, SessionScreen):
             self._main.show_take(taken)
         if taken.take.id and self._takes_left:
             self._takes_left -= 1
-            if not self._takes_left:
+            if not (self._takes_left or self._quitting):
                 await self.action_quit()
 
     async def _enter(self, state: wire.State) -> None:
         before, self.state = self.state, state
         returned, self._connected = not self._connected, True
-        if self._quitting and not state.prompt:
-            await self.action_quit()
+        if self._quitting and not state.session:
+            self.exit()
             return
         moved = not before or before.session != state.session
         if moved:

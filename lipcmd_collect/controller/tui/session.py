@@ -45,7 +45,6 @@ class SessionScreen(Screen[None]):
         self._started: str | None = None
         self._connected = True
         self._placing = False  # The waterfall has the stage, and no take starts.
-        self._leaving = False
         self._note_due = False  # Asked for during a take.
 
     @property
@@ -78,9 +77,6 @@ class SessionScreen(Screen[None]):
                 waterfall.clear()
         if not connected:
             self._started = None
-        elif self._leaving and not state.prompt:
-            self._leaving = False
-            self.action_order("close")
         else:
             self._show_mode()
             if self._note_due and not self._in_take:
@@ -166,9 +162,6 @@ class SessionScreen(Screen[None]):
     def action_leave(self) -> None:
         if self._placing:
             self.action_place()
-        elif self.state.prompt:  # Pausing first lets a take that has begun be saved.
-            self._leaving = self.state.controlling
-            self.action_order("pause")
         else:
             self.action_order("close")
 

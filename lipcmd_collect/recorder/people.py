@@ -1,0 +1,23 @@
+"""Who can be recorded, and how far each has come."""
+
+from lipcmd_collect import wire
+from lipcmd_collect.study.consent import consent_text
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.participants import participants
+
+
+def list_people(study: Study, *, simulated: bool) -> wire.People:
+    slots = set(study.protocol.slots)
+    people = []
+    for each in participants(study):
+        if each.consent and (simulated or not each.simulated):
+            current = read_ledger(study, each.id).current(simulated=simulated)
+            filled = len(slots.intersection(current))
+            people.append(
+                wire.Person(id=each.id, consent=each.consent, filled=filled, total=len(slots))
+            )
+    conditions = tuple(study.protocol.conditions)
+    return wire.People(
+        people=tuple(people), conditions=conditions, consent_text=consent_text(study)
+    )
