@@ -12,6 +12,9 @@ from lipcmd_collect.models.compact import Compact
 from lipcmd_collect.models.losses import Outputs, total_loss
 
 _BLOCK_CHANNELS = (64, 128, 256, 512)
+# Of ResNet18's batch normalisations. The attention loss grows with its fourth power, and from the
+# usual 1 it runs away in the first epochs, before any word is learned.
+_FIRST_GAIN = 0.3
 
 
 class Distillation(NamedTuple):
@@ -64,6 +67,9 @@ def _network(name: str, words: int) -> nn.Module:
         return _fitted(models.vgg16_bn(num_classes=words))
     resnet: nn.Module = models.resnet18(num_classes=words)
     resnet.conv1 = _one_channel(resnet.get_submodule("conv1"))
+    for layer in resnet.modules():
+        if isinstance(layer, nn.BatchNorm2d):
+            nn.init.constant_(layer.weight, _FIRST_GAIN)
     return resnet
 
 

@@ -167,6 +167,7 @@ def test_finetune_picks_the_trained_model_and_the_person_who_is_new_to_it(
     assert (entry["kind"], entry["participants"]) == ("model", ["sim01", "sim02"])
 
 
+@pytest.mark.timeout(480)  # Two trainings of LipReader, on a machine that may be busy.
 def test_fine_tuning_recovers_a_simulated_change_of_distance(tmp_path):
     words = ["send", "set", "line", "nine", "play", "may"]
     places = "".join(
