@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from lipcmd_collect.dsp.units import Samples, amplitude
+from lipcmd_collect.dsp.units import Samples, amplitude, finite
 
 BEEP_SECONDS = 0.06
 GUARD_SECONDS = 0.06  # For the beep's ringing. With the beep, less than anyone's reaction time.
@@ -36,7 +36,7 @@ def find_beep(samples: Samples, rate: int) -> int | None:
         return None
     size = 1 << (len(samples) - 1).bit_length()
     band, matched, beep_energy = _matched_filter(rate, size)
-    spectrum = np.fft.rfft(np.nan_to_num(samples, posinf=0, neginf=0), size)[band]
+    spectrum = np.fft.rfft(finite(samples), size)[band]
 
     def best(step: int) -> tuple[int, float]:
         """The best of every `step`th frame, and its likeness."""

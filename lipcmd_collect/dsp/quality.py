@@ -17,7 +17,7 @@ from lipcmd_collect.dsp.baseband import (
 )
 from lipcmd_collect.dsp.gaps import find_gaps, has_hole, without_clicks
 from lipcmd_collect.dsp.units import Samples, decibels
-from lipcmd_collect.dsp.verdict import FLAGS, REASONS, Verdict
+from lipcmd_collect.dsp.verdict import Verdict, in_order
 from lipcmd_collect.dsp.voice import find_voice, room_dbfs
 
 CLIPPING_PEAK = 0.99  # Converters flatten a little under full scale.
@@ -94,7 +94,7 @@ def judge(
         flags |= {"voice"} if voice else set()
         figures |= moved | {"voice_db": round(voice_db, 1)}
     # A gap or a clip looks like movement and sounds like a voice, so it leaves no doubts.
-    return Verdict(reasons, () if reasons else tuple(f for f in FLAGS if f in flags), figures)
+    return Verdict(reasons, () if reasons else in_order(flags), figures)
 
 
 def judge_rest(
@@ -120,7 +120,7 @@ def _sure_faults(
     elif gaps := tone.gaps(span):
         faults.add("gap")
         figures["gaps"] = gaps
-    return tuple(reason for reason in REASONS if reason in faults), figures
+    return in_order(faults), figures
 
 
 def _movement(

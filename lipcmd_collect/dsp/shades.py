@@ -10,7 +10,7 @@ from lipcmd_collect.dsp.doppler import (
     ROWS,
     doppler_spectra,
 )
-from lipcmd_collect.dsp.units import Samples, amplitude
+from lipcmd_collect.dsp.units import Samples, amplitude, finite
 
 Shades = NDArray[np.uint8]  # (68, frames), lowest frequency first.
 
@@ -42,9 +42,7 @@ _CARRIER_ROWS = _carrier_rows()
 
 def shades_of(samples: Samples, rate: int, carrier_hz: float) -> Shades:
     """Stillness is dark. Upper rows are movement towards the microphone, lower ones away."""
-    spectra = doppler_spectra(
-        np.nan_to_num(samples, posinf=0, neginf=0).clip(-1, 1), rate, carrier_hz
-    )
+    spectra = doppler_spectra(finite(samples).clip(-1, 1), rate, carrier_hz)
     if not spectra.size:
         return np.zeros(spectra.shape, np.uint8)
     carrier = spectra[ROWS // 2]

@@ -10,6 +10,11 @@ Samples = NDArray[np.float32]
 SILENCE_DB = -200.0  # Stands for zero, which has no logarithm.
 
 
+def finite(samples: Samples) -> Samples:
+    """With zeros for the NaNs and infinities that some drivers deliver."""
+    return np.nan_to_num(samples, posinf=0, neginf=0)
+
+
 def decibels(amplitude: float) -> float:
     return max(20 * math.log10(amplitude), SILENCE_DB) if amplitude > 0 else SILENCE_DB
 

@@ -1,5 +1,6 @@
 """What the checks can say of a take, and what the person should do about it."""
 
+from collections.abc import Container
 from dataclasses import dataclass, field
 
 # Sure faults, most telling first. Each rejects the take.
@@ -20,6 +21,11 @@ FLAGS = {
     "ends_late": "Cut off at the end. Start right after the beep.",
     "voice": "A voice was heard. Mouth the word silently.",
 }
+
+
+def in_order(codes: Container[str]) -> tuple[str, ...]:
+    """The most telling first."""
+    return tuple(code for code in (*REASONS, *FLAGS) if code in codes)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS, beep, find_beep
-from lipcmd_collect.dsp.quality import sample_faults
+from lipcmd_collect.dsp.quality import Baseline, judge, sample_faults
 from lipcmd_collect.dsp.resample import CONTEXT_SECONDS, resample
-from lipcmd_collect.dsp.units import Samples
+from lipcmd_collect.dsp.units import Samples, finite
+from lipcmd_collect.dsp.verdict import Verdict, in_order
 from lipcmd_collect.recorder.ends.base import Block
+from lipcmd_collect.study.protocol import Protocol
 
 BEEP_WAIT_SECONDS = 3  # Longer than any device's round trip, and than a stall of Wi-Fi.
 SHORTEST_SECONDS = 0.5  # After `stop`. The Doppler window alone is 0.2 s.
@@ -19,6 +21,12 @@ _SEARCH_SECONDS = 0.02
 class Cut:
     samples: Samples | None  # Finite, at the protocol's rate. None if no beep was heard.
     faults: frozenset[str]
+
+    def verdict(self, protocol: Protocol, baseline: Baseline | None) -> Verdict:
+        if self.samples is None:
+            return Verdict(in_order(self.faults))
+        rate, carrier_hz = protocol.sample_rate, protocol.tone.frequency_hz
+        return judge(self.samples, rate, carrier_hz, self.faults, baseline)
 
 
 class Tape:
@@ -49,7 +57,7 @@ class Tape:
         raw = self[start - context : stop]
         faults = sample_faults(raw)
         if "non_finite" in faults:
-            raw = np.nan_to_num(raw, posinf=0, neginf=0)
+            raw = finite(raw)
         if any(gap.start < stop and gap.stop >= gaps_from for gap in self._gaps):
             faults.add("gap")
         skipped = round(context * new_rate / self.rate)
@@ -67,6 +75,11 @@ class Cutter:
         self._frames = frames
         self._tape = Tape(device_rate, BEEP_WAIT_SECONDS + 0.2 + frames / rate)
         self._searched = 0
+
+    @property
+    def round_trip_seconds(self) -> float:
+        """Zero until the beep is heard."""
+        return (self.onset or 0) / self._tape.rate
 
     def feed(self, block: Block) -> Cut | None:
         """Take in captured audio; answer once the take is complete or cannot be."""

@@ -3,10 +3,10 @@
 from typing import NamedTuple
 
 from lipcmd_collect.dsp.beep import beep
-from lipcmd_collect.dsp.quality import Baseline, judge
+from lipcmd_collect.dsp.quality import Baseline
 from lipcmd_collect.dsp.stimulus import tone_loop
 from lipcmd_collect.dsp.units import Samples
-from lipcmd_collect.dsp.verdict import REASONS, Verdict
+from lipcmd_collect.dsp.verdict import Verdict
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.recorder.cutter import Cutter
 from lipcmd_collect.recorder.ends.base import End
@@ -56,21 +56,14 @@ class Listener:
             frames -= len((await self._end.read()).samples)
 
     async def take(self) -> Heard:
-        heard = await self._hear()
-        self._faults = 0 if heard.verdict.accepted else self._faults + 1
-        if self._rates.doubts_after(heard.verdict):
-            await self.open()
-        if self._faults == FAULTS_IN_A_ROW:
-            raise DeviceError(f"{self._faults} takes in a row were rejected.", heard.verdict.advice)
-        return heard
-
-    async def _hear(self) -> Heard:
-        rate, carrier_hz = self._protocol.sample_rate, self._protocol.tone.frequency_hz
         self._end.play(beep(self._rate))
-        cutter = Cutter(self._rate, rate, self._protocol.take_frames)
+        cutter = Cutter(self._rate, self._protocol.sample_rate, self._protocol.take_frames)
         while (cut := cutter.feed(await self._end.read())) is None:
             pass
-        if cut.samples is None:
-            return Heard(None, Verdict(tuple(each for each in REASONS if each in cut.faults)))
-        verdict = judge(cut.samples, rate, carrier_hz, cut.faults, self._baseline)
+        verdict = cut.verdict(self._protocol, self._baseline)
+        self._faults = 0 if verdict.accepted else self._faults + 1
+        if self._rates.reopens_after(verdict, cutter.round_trip_seconds):
+            await self.open()
+        if self._faults == FAULTS_IN_A_ROW:
+            raise DeviceError(f"{self._faults} takes in a row were rejected.", verdict.advice)
         return Heard(cut.samples if verdict.accepted else None, verdict)

@@ -8,7 +8,7 @@ import numpy as np
 
 from lipcmd_collect.dsp.doppler import HOPS_A_SECOND, HOPS_A_WINDOW, ROWS, doppler_map
 from lipcmd_collect.dsp.shades import shades_of
-from lipcmd_collect.dsp.units import Samples, decibels
+from lipcmd_collect.dsp.units import Samples, decibels, finite
 from lipcmd_collect.recorder.ends.base import Block
 from lipcmd_collect.wire import PICTURE_FRAMES_A_SECOND, Level, Picture
 
@@ -42,7 +42,7 @@ class LiveView:
         if self._frames < HOPS_A_WINDOW * self._hop or time.monotonic() < self._due:
             return None
         self._due = time.monotonic() + _EVERY_SECONDS
-        samples = np.nan_to_num(np.concatenate(self._blocks), posinf=0, neginf=0).clip(-1, 1)
+        samples = finite(np.concatenate(self._blocks)).clip(-1, 1)
         picture = picture_of(samples, self._rate, self._carrier_hz)
         rest = samples[len(picture) * _HOPS_A_FRAME * self._hop :]
         self._blocks, self._frames = deque([rest]), len(rest)

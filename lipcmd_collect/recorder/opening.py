@@ -2,12 +2,10 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from lipcmd_collect.dsp.baseband import LEVEL_SECONDS, levels
 from lipcmd_collect.dsp.quality import LEAST_TONE_DBFS, Baseline, judge_rest
 from lipcmd_collect.dsp.resample import CONTEXT_SECONDS
-from lipcmd_collect.dsp.units import amplitude
+from lipcmd_collect.dsp.units import amplitude, finite
 from lipcmd_collect.dsp.verdict import Verdict
 from lipcmd_collect.recorder.cutter import Tape
 from lipcmd_collect.recorder.ends.base import Block
@@ -67,7 +65,7 @@ class Opening:
         tape = self._tape
         step = round(LEVEL_SECONDS * tape.rate)
         while self._waited + step <= tape.frames:
-            piece = np.nan_to_num(tape[self._waited : self._waited + step], posinf=0, neginf=0)
+            piece = finite(tape[self._waited : self._waited + step])
             self._waited += step
             level = levels(piece, tape.rate, self._protocol.tone.frequency_hz)[0]
             if level > amplitude(LEAST_TONE_DBFS):
@@ -108,7 +106,12 @@ class RateSearch:
         self.wanted, self._rate, self._others = None, rate, others
         self._round_trips = []
 
-    def lags_after(self, round_trip_seconds: float) -> bool:
+    def reopens_after(self, take: Verdict, round_trip_seconds: float) -> bool:
+        """Whether this take calls for a new opening. The round trip is zero with no beep."""
+        trip = round_trip_seconds
+        return self._doubts_after(take) or (trip > 0 and self._lags_after(trip))
+
+    def _lags_after(self, round_trip_seconds: float) -> bool:
         """A sound server keeps the backlog of every stall until its stream is opened again."""
         trips = [*self._round_trips, round_trip_seconds]
         self._round_trips = [min(trips), *trips[-2:]]
@@ -127,7 +130,7 @@ class RateSearch:
         self.wanted = self._untried.pop(0)
         return True
 
-    def doubts_after(self, take: Verdict) -> bool:
+    def _doubts_after(self, take: Verdict) -> bool:
         """A wrong rate may glitch too seldom for the opening, and then spoils the first takes."""
         if self._gapped_takes is None or take.reasons != ("gap",):
             self._gapped_takes = None

@@ -5,8 +5,7 @@ from collections import deque
 from statistics import median
 
 from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS
-from lipcmd_collect.dsp.quality import Baseline, judge
-from lipcmd_collect.dsp.verdict import REASONS, Verdict
+from lipcmd_collect.dsp.quality import Baseline
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.recorder.cutter import Cut, Cutter
 from lipcmd_collect.recorder.effects import Beep, Effect, Save, Settled
@@ -195,8 +194,7 @@ class Session:
         self._unsaved, self._saving = None, False
         self._since_break += 1
         self._faults = 0 if verdict.accepted else self._faults + 1
-        trip = self._round_trip_seconds
-        if self._rates.doubts_after(verdict) or (trip and self._rates.lags_after(trip)):
+        if self._rates.reopens_after(verdict, self._round_trip_seconds):
             self._rate = None
         if self._faults == FAULTS_IN_A_ROW:
             self._faults = 0
@@ -228,13 +226,8 @@ class Session:
 
     def _finish(self, cut: Cut) -> Save:
         assert self.prompt and self._turn and self._cutter
-        protocol = self._protocol
-        if cut.samples is None:
-            verdict = Verdict(tuple(reason for reason in REASONS if reason in cut.faults))
-        else:
-            rate, carrier_hz = protocol.sample_rate, protocol.tone.frequency_hz
-            verdict = judge(cut.samples, rate, carrier_hz, cut.faults, self._baseline)
-        self._round_trip_seconds = (self._cutter.onset or 0) / self._rate if self._rate else 0
+        verdict = cut.verdict(self._protocol, self._baseline)
+        self._round_trip_seconds = self._cutter.round_trip_seconds if self._rate else 0
         self._paces.append(self._seconds_since_take)
         self._seconds_since_take = 0
         self._cutter, self._saving = None, True

@@ -17,7 +17,7 @@ MOST_REPETITIONS = 1000
 MOST_SLOTS = 200_000  # For one participant: about 200 hours.
 LOUDEST_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
 LOWEST_TONE_HZ = 15000  # Any lower, and removing speech from a release would remove the tone.
-_NYQUIST_ROOM_HZ = 500
+NYQUIST_ROOM_HZ = 500
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))  # Come along with pasted text.
 
 
@@ -157,7 +157,7 @@ class Protocol(Table):
         for word in self.words:
             if word.confusable_with and word.confusable_with not in self.labels:
                 raise ValueError(f'words: confusable_with "{word.confusable_with}" is not listed')
-        highest_hz = self.sample_rate // 2 - _NYQUIST_ROOM_HZ
+        highest_hz = self.sample_rate // 2 - NYQUIST_ROOM_HZ
         if self.tone.frequency_hz > highest_hz:
             raise ValueError(
                 f"tone.frequency_hz: a sample_rate of {self.sample_rate} carries up to "

@@ -8,12 +8,12 @@ from lipcmd_collect.dsp.baseband import levels, quantile
 from lipcmd_collect.dsp.beep import beep
 from lipcmd_collect.dsp.quality import Tone, sample_faults
 from lipcmd_collect.dsp.stimulus import tone_loop
-from lipcmd_collect.dsp.units import Samples, decibels
+from lipcmd_collect.dsp.units import Samples, decibels, finite
 from lipcmd_collect.recorder.cutter import Cutter
 from lipcmd_collect.recorder.doctor.measures import Band, bands_of, best_carrier, distortion
 from lipcmd_collect.recorder.ends.base import End
 from lipcmd_collect.recorder.opening import WRONG_RATE_GAPS
-from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.study.protocol import NYQUIST_ROOM_HZ, Protocol
 from lipcmd_collect.study.records import Device
 
 SWEEP_HZ = range(17000, 22001, 500)
@@ -27,7 +27,6 @@ _CHANGE_SECONDS = 0.15  # For one sound to fade out, and the next in.
 _LONGEST_ROUND_TRIP_SECONDS = 1.2
 _ASSUMED_ROUND_TRIP_SECONDS = 0.3
 _SECOND_HOLD_BY_SECONDS = 7  # Any later, and the whole would not end within 15 s.
-_NYQUIST_ROOM_HZ = 500
 
 
 @dataclass(frozen=True)
@@ -114,7 +113,7 @@ class _Examiner:
         heard = np.concatenate([*pieces, await self._hear(self._delay_seconds - _CHANGE_SECONDS)])
         self.found.sample_faults |= sample_faults(heard) & {"silence"}
         self.found.bands = bands = bands_of(heard, self._rate, carriers)
-        highest_hz = self._protocol.sample_rate // 2 - _NYQUIST_ROOM_HZ
+        highest_hz = self._protocol.sample_rate // 2 - NYQUIST_ROOM_HZ
         storable = [band for band in bands if band.frequency_hz <= highest_hz]
         self.found.best_carrier_hz = best_carrier(storable, wanted_hz)
 
@@ -159,7 +158,7 @@ class _Examiner:
         return await self._hear(_READING_SECONDS)
 
     def _fits(self, hz: int) -> bool:
-        return hz <= self._rate // 2 - _NYQUIST_ROOM_HZ
+        return hz <= self._rate // 2 - NYQUIST_ROOM_HZ
 
     def _play(self, hz: int, gain_db: float = 0) -> None:
         self._end.loop(tone_loop(self._rate, hz, self._protocol.tone.level_dbfs + gain_db))
@@ -175,4 +174,4 @@ class _Examiner:
         self._seconds += frames / self._rate
         heard = np.concatenate(pieces)
         self.found.sample_faults |= sample_faults(heard) - {"silence"}
-        return np.nan_to_num(heard, posinf=0, neginf=0)
+        return finite(heard)
