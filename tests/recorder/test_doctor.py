@@ -77,8 +77,9 @@ async def test_a_muted_speaker_has_no_carrier():
     assert (list(said), found.best_carrier_hz) == (["no_tone", "no_beep"], None)
 
 
-async def test_the_true_rate_is_found():
-    found, said = await checkup(Misrated())
+@pytest.mark.parametrize("every_seconds", [0.05, 0.5, 2])
+async def test_the_true_rate_is_found_however_seldom_a_wrong_one_skips(every_seconds):
+    found, said = await checkup(Misrated(every_seconds=every_seconds))
     assert (found.device.rate, said) == (48000, {})
 
 

@@ -1,6 +1,6 @@
 """Playing `doctor`'s sounds on an end, and listening. About seven seconds of audio."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -59,6 +59,7 @@ async def examine(end: End, protocol: Protocol) -> Examination:
         await examiner.time_beep()
         await examiner.sweep()
         await examiner.hold()
+        await examiner.doubt_rate()
     finally:
         end.loop(None)
     return examiner.found
@@ -90,9 +91,22 @@ class _Examiner:
                 if not heard.any() or (tone.found and tone.gaps() < WRONG_RATE_GAPS):
                     return
             if next_rate:
-                self._end.try_rate(next_rate)
-                await self._end.close()
-                self.found.device = await self._end.open()
+                await self._reopen(next_rate)
+
+    async def doubt_rate(self) -> None:
+        """A wrong rate may skip too seldom for the probe to show it."""
+        first = self.found
+        if not (first.hold and first.hold.dropouts and self._end.other_rates):
+            return
+        self.found = replace(first)
+        await self._reopen(self._end.other_rates[0])
+        if self._fits(first.hold.carrier_hz):
+            self._play(first.hold.carrier_hz)
+            await self._hear(_PROBE_SECONDS)
+            await self.time_beep()
+            await self.hold()
+        if not self.found.hold or self.found.hold.dropouts >= first.hold.dropouts:
+            self.found = first
 
     async def time_beep(self) -> None:
         cutter, frames = Cutter(self._rate, self._rate, self._rate), 0
@@ -146,6 +160,11 @@ class _Examiner:
             step_error_db=round(softer_dbfs - last_dbfs + STEP_DOWN_DB, 1),
             distortion=distortion(held, quiet, self._rate, last_dbfs),
         )
+
+    async def _reopen(self, rate: int) -> None:
+        self._end.try_rate(rate)
+        await self._end.close()
+        self.found.device = await self._end.open()
 
     async def _held(self, hz: int) -> tuple[Samples, int]:
         before = self._reported_gaps
