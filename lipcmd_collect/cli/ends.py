@@ -49,6 +49,10 @@ class EndOptions:
             metavar="HZ", min=8000, max=384000, help="The rate at which the device really runs."
         ),
     ] = None
+    exclusive: Annotated[
+        bool,
+        typer.Option("--exclusive", help="Windows: bypass the system's mixer and enhancements."),
+    ] = False
     speed: Annotated[
         float, typer.Option(metavar="X", min=0.1, help="Run the simulator X times as fast.")
     ] = 1
@@ -123,6 +127,7 @@ class EndOptions:
                 rate=self.device_rate,
                 input_channel=self.input_channel,
                 output_channels=self.output_channel or [1],
+                exclusive=self.exclusive,
             )
         )
 

@@ -6,6 +6,7 @@ import subprocess
 import time
 
 import numpy as np
+import psutil
 import pytest
 import soundfile
 
@@ -87,13 +88,13 @@ async def test_a_lost_card_rejects_the_take_and_is_opened_again(study, processes
 
 async def test_buffers_that_drop_under_load_reject_the_take(study, processes, sound_card):
     recorder = on_card(processes, study, sound_card(48000))
-    audio_process = int(subprocess.check_output(["pgrep", "-P", str(recorder.pid)]))
+    (audio_process,) = psutil.Process(recorder.pid).children()
     async with peer_of(recorder.url) as peer:
         await peer.send("start", prompt=await peer.open())
         await peer.phase("speak")
-        os.kill(audio_process, signal.SIGSTOP)
+        audio_process.suspend()
         time.sleep(0.5)
-        os.kill(audio_process, signal.SIGCONT)
+        audio_process.resume()
         assert "gap" in (await peer.hear("take"))["take"]["reasons"]
         assert (await peer.phase("prompt"))["prompt"]["why"] == "again"
 
@@ -143,3 +144,26 @@ def test_a_missing_portaudio_gives_one_clear_message_and_split_needs_none(study,
     assert "libportaudio2" in cli("recorder", "--port", 0, study=study, env=env, status=1).stderr
     cli("simulate", "--participants", 1, study=study, env=env)
     cli("split", study=study, env=env)
+
+
+WINDOWS_STAND_IN = """
+import types
+print("a driver's greeting", flush=True)
+PortAudioError, WasapiSettings = ValueError, dict
+default = types.SimpleNamespace(device={"input": 0, "output": 0})
+def query_hostapis():
+    wasapi = {"name": "Windows WASAPI", "default_input_device": 1, "default_output_device": 1}
+    return [{"name": "MME"}, wasapi]
+def query_devices():
+    card = dict(name="USB", max_input_channels=2, max_output_channels=2, default_samplerate=48000)
+    return [dict(card, index=n, hostapi=n) for n in (0, 1)]
+def Stream(device, extra_settings, **_):
+    raise PortAudioError(f"asked for {device} with {extra_settings}")
+"""
+
+
+def test_exclusive_asks_for_wasapi_and_a_driver_may_print(study, tmp_path):
+    (tmp_path / "sounddevice.py").write_text(WINDOWS_STAND_IN)
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])}
+    said = cli("recorder", "--port", 0, "--exclusive", study=study, env=env, status=1).stderr
+    assert "asked for (1, 1) with {'exclusive': True}" in said

@@ -14,6 +14,7 @@ from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.recorder.ends.base import Block, End
 from lipcmd_collect.recorder.ends.devices import CardChoice, SoundDevice
 from lipcmd_collect.recorder.ends.pipe import HEADER, Kind, packet
+from lipcmd_collect.study.protocol import Attributes
 from lipcmd_collect.study.records import Device
 
 WATCHDOG_SECONDS = 2  # An unplugged device raises nothing: its frames just stop.
@@ -76,19 +77,21 @@ class CardEnd(End):
         self._send(Kind.PLAY, samples.tobytes())
 
     async def close(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            await _finish(process)
+        if self._process:
+            await _finish(self._process)
+            self._process = None  # Only now, so that a cancelled call can be made again.
 
     def _device(self) -> Device:
         choice = self.choice
         assert choice.input and choice.output and choice.rate
-        details = {
+        details: Attributes = {
             "output": choice.output,
             "input_channel": str(choice.input_channel),
             "output_channels": ",".join(map(str, choice.output_channels)),
         }
-        return Device(end="card", name=choice.input, rate=choice.rate, details={**details})
+        if choice.exclusive:
+            details["exclusive"] = True
+        return Device(end="card", name=choice.input, rate=choice.rate, details=details)
 
     def _send(self, kind: Kind, payload: bytes) -> None:
         if self._process and self._process.stdin and not self._process.stdin.is_closing():
@@ -109,14 +112,14 @@ async def sound_devices() -> list[SoundDevice]:
 
 
 async def _start(*arguments: str) -> Process:
-    # In a group of its own, so that Ctrl-C reaches only the recorder, which fades the tone out.
+    # Off the terminal, so that Ctrl-C or its closing reaches only the recorder, and the tone fades.
     return await asyncio.create_subprocess_exec(
         *(sys.executable, "-P", "-m", "lipcmd_collect.recorder.ends.portaudio", *arguments),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
         start_new_session=True,
-        creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
     )
 
 

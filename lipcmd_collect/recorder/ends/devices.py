@@ -1,6 +1,7 @@
 """Choosing sound devices by name. Their numbers change whenever anything is plugged in."""
 
 import re
+from contextlib import suppress
 from typing import Literal
 
 from pydantic import BaseModel
@@ -37,9 +38,36 @@ class CardChoice(BaseModel):
     rate: int | None = None
     input_channel: int = 1
     output_channels: list[int] = [1]  # One speaker, as two interfere at the microphone.
+    exclusive: bool = False  # Windows: go round the system's mixer and its enhancements.
+    pinned: bool = False  # The names are whole, and no device that merely holds them will do.
 
 
-def choose(devices: list[SoundDevice], name: str | None, direction: Direction) -> SoundDevice:
+def choose_pair(devices: list[SoundDevice], choice: CardChoice) -> tuple[SoundDevice, SoundDevice]:
+    """The microphone and the speaker.
+
+    A device is listed once for each host API (Windows has four), and a stream must keep to one.
+    """
+
+    def among(some: list[SoundDevice]) -> tuple[SoundDevice, SoundDevice]:
+        return (
+            choose(some, choice.input, "input", whole=choice.pinned),
+            choose(some, choice.output, "output", whole=choice.pinned),
+        )
+
+    defaults_first = sorted(devices, key=lambda device: not device.default_for)
+    for host_api in dict.fromkeys(device.host_api for device in defaults_first):
+        with suppress(DeviceError):
+            return among([device for device in devices if device.host_api == host_api])
+    microphone, speaker = among(devices)
+    raise UsageError(
+        f'"{microphone.full_name}" and "{speaker.full_name}" cannot share a stream.',
+        "Give --input and --output names that end alike, from `lipcmd-collect devices`.",
+    )
+
+
+def choose(
+    devices: list[SoundDevice], name: str | None, direction: Direction, *, whole: bool = False
+) -> SoundDevice:
     able = [device for device in devices if device.channels[direction]]
     if name is None:
         found = [device for device in able if direction in device.default_for]
@@ -53,7 +81,9 @@ def choose(devices: list[SoundDevice], name: str | None, direction: Direction) -
         exact = [
             each for each in able if wanted in (each.name.casefold(), each.full_name.casefold())
         ]
-        found = exact or [each for each in able if wanted in each.full_name.casefold()]
+        found = exact or [
+            each for each in able if not whole and wanted in each.full_name.casefold()
+        ]
     if not found:
         raise DeviceError(
             f'There is no sound {direction} device named "{name}".'

@@ -19,7 +19,7 @@ import numpy as np
 from lipcmd_collect.dsp.stimulus import RAMP_SECONDS, Mixer
 from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.errors import DeviceError, LipcmdError, UsageError
-from lipcmd_collect.recorder.ends.devices import CardChoice, Direction, SoundDevice, choose
+from lipcmd_collect.recorder.ends.devices import CardChoice, Direction, SoundDevice, choose_pair
 from lipcmd_collect.recorder.ends.frame_count import FrameCount
 from lipcmd_collect.recorder.ends.pipe import HEADER, Kind, packet
 
@@ -33,13 +33,11 @@ class Card:
     """One duplex stream."""
 
     def __init__(self, sd: Any, choice: CardChoice) -> None:
-        devices = list_devices(sd)
-        microphone = choose(devices, choice.input, "input")
-        speaker = choose(devices, choice.output, "output")
+        devices = _wasapi_devices(sd) if choice.exclusive else list_devices(sd)
+        microphone, speaker = choose_pair(devices, choice)
         rate = choice.rate or microphone.likely_rate
-        self.chosen = choice.model_copy(
-            update={"input": microphone.full_name, "output": speaker.full_name, "rate": rate}
-        )
+        names = {"input": microphone.full_name, "output": speaker.full_name}
+        self.chosen = choice.model_copy(update={**names, "rate": rate, "pinned": True})
         self.mixer = Mixer(rate)
         self.captured: queue.Queue[tuple[Samples, bool, float]] = queue.Queue(_BACKLOG_BLOCKS)
         self._count = FrameCount(rate)
@@ -58,6 +56,7 @@ class Card:
                 dtype="float32",
                 latency=LATENCY_SECONDS,
                 dither_off=True,
+                extra_settings=sd.WasapiSettings(exclusive=True) if choice.exclusive else None,
                 callback=self._move_samples,
             )
             self.stream.start()
@@ -94,16 +93,16 @@ class Card:
         self.mixer.loop(None)
         time.sleep(RAMP_SECONDS + 2 * LATENCY_SECONDS)
 
-    def deliver(self) -> None:
+    def deliver(self, pipe: BinaryIO) -> None:
         with suppress(OSError):  # The recorder has gone, and `obey` is fading out.
             while True:
                 samples, flagged, arrived = self.captured.get()
                 gap = self._count.falls_short(len(samples), arrived, flagged=flagged) or flagged
-                _send(Kind.BLOCK_AFTER_GAP if gap else Kind.BLOCK, samples.tobytes())
+                _send(pipe, Kind.BLOCK_AFTER_GAP if gap else Kind.BLOCK, samples.tobytes())
 
 
-def list_devices(sd: Any) -> list[SoundDevice]:
-    host_apis = sd.query_hostapis()
+def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[SoundDevice]:
+    host_apis, defaults = sd.query_hostapis(), defaults or sd.default.device
     directions: tuple[Direction, ...] = ("input", "output")
     return [
         SoundDevice(
@@ -111,11 +110,20 @@ def list_devices(sd: Any) -> list[SoundDevice]:
             name=device["name"],
             host_api=host_apis[device["hostapi"]]["name"],
             channels={way: device[f"max_{way}_channels"] for way in directions},
-            default_for=[way for way in directions if sd.default.device[way] == device["index"]],
+            default_for=[way for way in directions if defaults[way] == device["index"]],
             rate=round(device["default_samplerate"]),
         )
         for device in sd.query_devices()
     ]
+
+
+def _wasapi_devices(sd: Any) -> list[SoundDevice]:
+    for api in sd.query_hostapis():
+        if api["name"] == "Windows WASAPI":
+            defaults = api["default_input_device"], api["default_output_device"]
+            devices = list_devices(sd, {"input": defaults[0], "output": defaults[1]})
+            return [device for device in devices if device.host_api == api["name"]]
+    raise UsageError("--exclusive is for Windows.", "Drop it.")
 
 
 def _channels(device: SoundDevice, direction: Direction, highest: int) -> int:
@@ -141,25 +149,28 @@ def _load_portaudio() -> Any:
     return sounddevice
 
 
-def _send(kind: Kind, payload: bytes) -> None:
-    sys.stdout.buffer.write(packet(kind, payload))
-    sys.stdout.buffer.flush()
+def _send(pipe: BinaryIO, kind: Kind, payload: bytes) -> None:
+    pipe.write(packet(kind, payload))
+    pipe.flush()
 
 
 def _run(arguments: list[str]) -> None:
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Or whatever a driver prints would be read as packets.
     try:
         sd = _load_portaudio()
         if not arguments:
-            _send(
-                Kind.DEVICES, json.dumps([each.model_dump() for each in list_devices(sd)]).encode()
-            )
+            listing = [each.model_dump() for each in list_devices(sd)]
+            _send(pipe, Kind.DEVICES, json.dumps(listing).encode())
             return
         card = Card(sd, CardChoice.model_validate_json(arguments[0]))
     except LipcmdError as error:
-        _send(Kind.FAILED, json.dumps([error.exit_status, error.cause, error.remedy]).encode())
+        _send(
+            pipe, Kind.FAILED, json.dumps([error.exit_status, error.cause, error.remedy]).encode()
+        )
         return
-    _send(Kind.OPENED, card.chosen.model_dump_json().encode())
-    threading.Thread(target=card.deliver, daemon=True).start()
+    _send(pipe, Kind.OPENED, card.chosen.model_dump_json().encode())
+    threading.Thread(target=card.deliver, args=[pipe], daemon=True).start()
     card.obey(sys.stdin.buffer)
 
 
