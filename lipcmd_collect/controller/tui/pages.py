@@ -18,7 +18,10 @@ _PURPOSES = {
     "Accept the certificate if it asks.",
     "screen": "Open this on a screen that faces the participant. It shows the prompts.",
 }
-_LOCAL = "This address stays on this machine. For Wi-Fi, start again with --lan."
+_LOCAL = (
+    "This address works only on this machine, and over USB after `adb reverse`. "
+    "For Wi-Fi, start again with --lan."
+)
 
 
 class PagesScreen(ModalScreen[None]):
@@ -61,8 +64,8 @@ class PagesScreen(ModalScreen[None]):
         other = f"A shows the {self._pages[1][0]}'s page. " if len(self._pages) > 1 else ""
         parts = [
             Text(f"The {name}'s page", "bold"),
-            Text(_PURPOSES[name] if fits else "Make this window taller to see the QR code."),
-            Text("" if url.startswith("https:") else _LOCAL),
+            Text(_PURPOSES[name] if url.startswith("https:") else _LOCAL),
+            Text("" if fits else "Make this window taller to see the QR code."),
             Text(state.message if name == "phone" else "", "#e3b341"),
             Text(f"{other}Esc closes.", "dim"),
         ]
