@@ -121,18 +121,20 @@ def finetune(
 ) -> None:
     """Adapt a model to a new person, distance or device.
 
-    Unless some are named, it adapts to the people and conditions that are new to the model.
+    Unless some are named, it adapts to the people and conditions that are new to the model, or
+    else to the last participant.
     """
     from lipcmd_collect.models.extras import need_extra
 
     need_extra("models", "finetune")
     wishes, target = learning.wishes(), source.open()
 
-    from lipcmd_collect.models import adapting
+    from lipcmd_collect.models import adapting, places
     from lipcmd_collect.models.runs import Job, carry_out, read_base
     from lipcmd_collect.models.team import together
 
-    base = read_base(model) if model else adapting.newest_base(target)
+    named = model and places.model_meant(places.shelf(target, "models"), None, model)
+    base = read_base(named) if named else adapting.newest_base(target)
     if not (source.participant or source.condition):
         target = adapting.default_target(target, base)
     fold = adapting.few_shots(target, base, shots)

@@ -32,7 +32,8 @@ def recognize(
     model: Annotated[
         Path | None,
         typer.Option(
-            metavar="PATH", help="A model's folder or ONNX file. Default: the study's newest."
+            metavar="PATH",
+            help="A path, or a kind such as compact or tuned. Default: train's newest.",
         ),
     ] = None,
     takes: o.TakesOption = None,
@@ -49,13 +50,12 @@ def recognize(
         raise UsageError(
             "Files were given, and so were options for live audio.", "Drop one or the other."
         )
-    if not (found := [model] if model else places.finished_models(study / "models", protocol)):
-        raise places.no_model(study / "models")
+    model = places.model_meant(study / "models", protocol, model)
 
     from lipcmd_collect.cli.running import run
     from lipcmd_collect.models.recognizer import Recognizer
 
-    recognizer = Recognizer(found[0])
+    recognizer = Recognizer(model)
     remark(
         f"Model: {recognizer.path}, {len(recognizer.card.words)} words."
         + "\nIt learned from simulated takes, so it cannot read real lips."
@@ -63,12 +63,16 @@ def recognize(
     )
     if not files:
         run(_live(recognizer, audio, takes, json), interrupted_status=0)
-    elif not all([_from_file(recognizer, path, json) for path in _expanded(files)]):  # noqa: C419
+    elif not all([_from_file(recognizer, path, json) for path in _expanded(files, study)]):  # noqa: C419
         raise typer.Exit(1)
 
 
-def _expanded(paths: Sequence[Path]) -> list[Path]:
+def _expanded(typed: Sequence[Path], study: Path) -> list[Path]:
     """A folder with no WAV file stays, to be refused in its turn."""
+    # The manifest's paths are relative to the study.
+    paths = [
+        study / path if (study / path).exists() and not path.exists() else path for path in typed
+    ]
     inside = (sorted(path.rglob("[!.]*.[wW][aA][vV]")) if path.is_dir() else [] for path in paths)
     return [file for path, found in zip(paths, inside, strict=True) for file in found or [path]]
 

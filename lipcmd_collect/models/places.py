@@ -1,11 +1,12 @@
 """Where features, models and reports are written, and which model is meant when none is named."""
 
+import re
 from collections.abc import Iterable
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lipcmd_collect.errors import UsageError
+from lipcmd_collect.errors import UsageError, suggest
 from lipcmd_collect.study.derived import Kind, register_derived
 from lipcmd_collect.study.files import make_folder, naming
 
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
     from lipcmd_collect.dataset.api import Dataset
 
 MODEL_FILE = "model.onnx"  # Written last: a folder that has it is finished.
+TUNED = "tuned"  # Ends the name of a fine-tuned model, before its number.
 
 
 def shelf(dataset: "Dataset", name: str) -> Path:
@@ -63,8 +65,28 @@ def finished_models(models: Path, protocol: str | None = None) -> list[Path]:
     ]
 
 
-def no_model(models: Path) -> UsageError:
+def model_meant(models: Path, protocol: str | None, typed: Path | None) -> Path:
+    """A path; or the newest model with that name or of that kind; or else `train`'s newest.
+
+    A fine-tuned model is never the default, since it is better for some and worse for the rest.
+    """
+    if typed and typed.exists():
+        return typed
+    found = finished_models(models, protocol)
+    for folder in found:
+        if _is_called(folder, str(typed)) if typed else not _is_called(folder, TUNED):
+            return folder
+    raise no_model(models, f' "{typed}"' if typed else f" for {protocol}" if protocol else "")
+
+
+def _is_called(folder: Path, name: str) -> bool:
+    return bool(re.search(rf"(^|-){re.escape(name)}(-\d+)?$", folder.name))
+
+
+def no_model(models: Path, which: str = "") -> UsageError:
+    names = [folder.name for folder in finished_models(models)]
+    remedy = "Name one with --model, or make one with `lipcmd-collect train`."
     return UsageError(
-        f"There is no trained model in {models.absolute()}.",
-        "Name one with --model, or make one with `lipcmd-collect train`.",
+        f"There is no trained model{which} in {models.absolute()}.",
+        f"{remedy} {suggest('', names)}".strip(),
     )

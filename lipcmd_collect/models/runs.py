@@ -170,7 +170,7 @@ def _folder_for(job: Job, run: Run) -> Path:
         return places.outside_release(job.dataset, job.out)
     models = places.shelf(job.dataset, "models")
     earlier = (models / name for name in visible(models) if job.resume)
-    stem = f"{job.dataset.name}-{job.model}{'-tuned' * run.fine_tuned}"
+    stem = f"{job.dataset.name}-{job.model}" + f"-{places.TUNED}" * run.fine_tuned
     return next((each for each in earlier if _is_unfinished(each, run)), None) or places.new_folder(
         models, stem
     )

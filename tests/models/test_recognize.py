@@ -9,11 +9,12 @@ import soundfile
 import torch
 
 from lipcmd_collect.dsp.resample import resample
-from lipcmd_collect.errors import DataError
+from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.card import SETTINGS
 from lipcmd_collect.models.export import to_onnx
 from lipcmd_collect.models.features import INPUTS
 from lipcmd_collect.models.networks import Learner
+from lipcmd_collect.models.places import model_meant
 from lipcmd_collect.models.recognizer import Recognizer
 from tests.support.processes import cli, cli_json
 from tests.support.studies import tone
@@ -58,7 +59,7 @@ def test_the_compact_model_is_under_4_mb_and_names_nobody(compact):
 
 def test_files_are_named_without_pytorch_as_well_as_in_training(spoken, dataset, compact, tmp_path):
     rows = [row for row in dataset.test.rows if row.participant == "sim01"]
-    paths = [spoken.root / row.path for row in rows]
+    paths = [row.path for row in rows]  # As the manifest has them.
     lines = cli_json("recognize", *paths, study=spoken, env=without(tmp_path, *HEAVY))
     right = [line["word"] == row.word for line, row in zip(lines, rows, strict=True)]
     assert np.mean(right) == compact["accuracy"] > 0.7
@@ -119,6 +120,18 @@ def test_a_model_whose_card_does_not_fit_is_refused(compact, tmp_path, old, new,
     onnx.save(model, tmp_path / "model.onnx")
     with pytest.raises(DataError, match=message):
         Recognizer(tmp_path)
+
+
+def test_a_model_is_found_by_kind_and_a_fine_tuned_one_is_never_the_default(tmp_path):
+    names = ["a-compact-1", "a-lipreader-1", "b-lipreader-no-pd-1", "a-compact-tuned-1"]
+    for age, name in enumerate(names):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "model.onnx").touch()
+        os.utime(tmp_path / name / "model.onnx", (age, age))
+    asked = [(None, Path("compact")), ("a", None), (None, None), (None, Path("tuned"))]
+    assert [model_meant(tmp_path, *each).name for each in asked] == names
+    with pytest.raises(UsageError, match=r"(?s)for c in .*a-lipreader-1"):
+        model_meant(tmp_path, "c", None)
 
 
 def test_a_missing_or_foreign_model_gets_a_remedy(study, compact):
