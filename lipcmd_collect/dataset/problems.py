@@ -163,12 +163,11 @@ def _misplaced_sessions(
                 f"Finish with `lipcmd-collect reassign {session}`.",
             )
     for move, _ in late_reviews(study, ledger):
-        if not unfinished(study, ledger, move.session):
-            yield Problem(
-                journal(move.session),
-                "This session was reassigned, and another station has reviewed it as it was. "
-                f"Apply those reviews with `lipcmd-collect reassign {move.session}`.",
-            )
+        yield Problem(
+            journal(move.session),
+            "This session was reassigned, and another station has reviewed it as it was. "
+            f"Apply those reviews with `lipcmd-collect reassign {move.session}`.",
+        )
 
 
 def _lost_journals(study: Study, ledger: Ledger) -> Iterator[Damage]:

@@ -6,7 +6,6 @@ from functools import cache, partial
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import Ledger, read_ledger
 from lipcmd_collect.study.participants import writing
-from lipcmd_collect.study.person import read_participant
 from lipcmd_collect.study.records import Reassignment, Review
 from lipcmd_collect.study.reviews import record_decisions
 
@@ -17,12 +16,10 @@ def late_reviews(study: Study, ledger: Ledger) -> Iterator[tuple[Reassignment, l
     ledger_of = cache(partial(read_ledger, study))
     for move in {each.new_session: each for each in ledger.moves}.values():
         reviews = [review for take, review in latest.items() if move.new_id(take)]
-        if reviews and not read_participant(study.recordings / move.participant).withdrawn:
-            there = {
-                (r.take, r.action, r.earlier_choice) for r in ledger_of(move.participant).reviews
-            }
+        if reviews and _has_had(there := ledger_of(move.participant), move.new_session):
+            known = {(each.take, each.action, each.earlier_choice) for each in there.reviews}
             if late := [
-                r for r in reviews if (move.new_id(r.take), r.action, r.choice) not in there
+                r for r in reviews if (move.new_id(r.take), r.action, r.choice) not in known
             ]:
                 yield move, late
 
@@ -42,3 +39,10 @@ def pass_on_reviews(study: Study, owner: str) -> int:
         if any(on.session == move.new_session for on in there.moves):
             pass_on_reviews(study, move.participant)
     return passed
+
+
+def _has_had(ledger: Ledger, session: str) -> bool:
+    """Not if it has yet to arrive, or was erased."""
+    return any(each.session == session for each in ledger.sessions) or any(
+        move.session == session for move in ledger.moves
+    )
