@@ -2,6 +2,7 @@
 
 from lipcmd_collect.cli.output import printable
 from lipcmd_collect.controller.tui.review.shelf import Decision, Listed, Wanted
+from lipcmd_collect.dataset.advice import FINDINGS
 from lipcmd_collect.dataset.catalogue import Card, cards, shades_of_take
 from lipcmd_collect.dataset.reviewing import decide
 from lipcmd_collect.dsp.shades import Shades
@@ -27,7 +28,13 @@ class StudyShelf:
 
     def wanted(self, participant: str | None, word: str | None, flag: str | None) -> Wanted:
         """Filters as they were typed, in the study's own spelling."""
-        tags = [*_TAGS, *FLAGS, *REASONS, *{tag for take in self.takes for tag in take.tags}]
+        tags = [
+            *_TAGS,
+            *FLAGS,
+            *REASONS,
+            *FINDINGS,
+            *{tag for take in self.takes for tag in take.tags},
+        ]
         return Wanted(
             _spelling(participant, "participant", list(self._by_participant)),
             _spelling(word, "word", list(self._study.protocol.labels)),

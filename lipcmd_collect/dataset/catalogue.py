@@ -3,6 +3,7 @@
 import hashlib
 from typing import Literal, NamedTuple
 
+from lipcmd_collect.dataset.advice import FileVerdict
 from lipcmd_collect.dataset.problems import SET_ASIDE
 from lipcmd_collect.dsp.shades import Shades, shades_of
 from lipcmd_collect.dsp.units import Samples
@@ -25,7 +26,9 @@ class Card(NamedTuple):
     @property
     def verdict(self) -> Verdict:
         record = self.take.record
-        return Verdict(record.reasons, record.flags, record.figures)
+        return (FileVerdict if record.source else Verdict)(
+            record.reasons, record.flags, record.figures
+        )
 
 
 def cards(ledger: Ledger) -> list[Card]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lipcmd_collect.dataset.advice import FileVerdict
 from lipcmd_collect.dataset.catalogue import Card, cards, samples_of
 from lipcmd_collect.dataset.importing.audio import UnusableError, judged_channel, read_channels
 from lipcmd_collect.dsp.carrier import LOWEST_HZ, find_carrier
@@ -81,7 +82,9 @@ def study_holding(path: Path) -> Study | None:
     root = path.parents[4] if len(path.parents) > 4 else None
     if not (root and path.parents[3].name == "recordings" and (root / "protocols").is_dir()):
         return None
-    study = Study(root, path.parents[1].name)
+    study = Study(root, name := path.parents[1].name)
+    if name not in study.protocol_names():
+        return None
     takes = read_ledger(study, path.parents[2].name).takes
     return study if study.relative(path) in (take.path for take in takes) else None
 
@@ -101,4 +104,4 @@ def inspect_file(path: Path, carrier_hz: int | None, channel: int | None) -> Ins
         raise DataError(f"Cannot show {path}. {error}", remedy) from None
     whole_hops = round(rate, -2)
     samples = resample(heard[channel - 1].clip(-1, 1), rate, whole_hops)
-    return Inspected(path, samples, whole_hops, carrier_hz, verdict, channel)
+    return Inspected(path, samples, whole_hops, carrier_hz, FileVerdict(**vars(verdict)), channel)

@@ -3,8 +3,12 @@ import pytest
 import soundfile
 from PIL import Image
 
-from lipcmd_collect.dataset.inspection import inspect_file
+from lipcmd_collect.dataset.advice import FINDINGS
+from lipcmd_collect.dataset.inspection import inspect_file, inspect_take
+from lipcmd_collect.dataset.report.page import write_report
+from lipcmd_collect.dsp.verdict import FLAGS, REASONS
 from lipcmd_collect.errors import DataError
+from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.protocol import Slot
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study, record, tone
@@ -75,3 +79,17 @@ def test_a_file_that_cannot_be_shown_says_why(tmp_path):
     with pytest.raises(DataError, match="16000 Hz"):
         inspect_file(path, None, None)
     assert "no file" in cli("inspect", "nowhere.wav", cwd=tmp_path, status=2).stderr
+
+
+def test_a_recording_that_had_no_beep_gets_no_advice_about_one(study, tmp_path):
+    (folder := tmp_path / "old").mkdir()
+    soundfile.write(folder / "help.wav", approaching(44100, 20000)[52000:], 44100)
+    options = ("--pattern", "{word}.wav", "--participant", "p01", "--consent", "release")
+    cli("import", folder, *options, study=study)
+    (take,) = read_ledger(study, "p01").takes
+    assert "starts_early" in take.record.flags
+    write_report(study, page := tmp_path / "report.html")
+    found = inspect_file(folder / "help.wav", None, None), inspect_take(study, take.id)
+    for text in (*(each.verdict.advice for each in found), page.read_text("utf-8")):
+        assert ("longer cut" in text, "Wait for the beep" in text) == (True, False)
+    assert FINDINGS.keys() >= FLAGS.keys() | REASONS.keys() - {"device_lost", "no_beep"}

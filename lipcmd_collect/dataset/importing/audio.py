@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import soundfile
 
+from lipcmd_collect.dataset.advice import FINDINGS
 from lipcmd_collect.dsp.carrier import find_carrier
 from lipcmd_collect.dsp.quality import judge
 from lipcmd_collect.dsp.resample import resample
@@ -30,10 +31,6 @@ _CUT_SHORT = re.compile(
 _CONTRADICTION = re.compile(r"^ *(?:Bytes/sec|Block Align) *: \d+ \(should be \d+\)", re.M)
 
 _TIMES = ("movement_start_seconds", "movement_end_seconds")
-_FAULTS = {
-    "clipping": "It is clipped.",
-    "no_tone": "It holds no tone at {carrier_hz} Hz.",
-}
 
 
 class UnusableError(Exception):
@@ -52,10 +49,8 @@ def read_sound(path: Path, protocol: Protocol, channel: int | None, *, keep_faul
     channels, rate = read_channels(path, carrier_hz)
     chosen, verdict = judged_channel(channels, rate, carrier_hz, channel)
     samples = channels[chosen - 1]
-    if "non_finite" in verdict.reasons:
-        raise UnusableError("It holds samples that are not numbers.")
-    if "silence" in verdict.reasons:
-        raise UnusableError("It is pure silence.")
+    if verdict.reasons in (("non_finite",), ("silence",)):
+        raise UnusableError(FINDINGS[verdict.reasons[0]])
     # With no driver to confirm it, a gap is only a doubt: a strong movement can look like one.
     if (faults := [each for each in verdict.reasons if each != "gap"]) and not keep_faulty:
         raise UnusableError(_explain(faults[0], samples, rate, carrier_hz))
@@ -137,7 +132,7 @@ def _judge(samples: Samples, rate: int, carrier_hz: int) -> Verdict:
 
 
 def _explain(reason: str, samples: Samples, rate: int, carrier_hz: int) -> str:
-    text = _FAULTS.get(reason, f"It has the fault {reason}.").format(carrier_hz=carrier_hz)
+    text = f"It holds no tone at {carrier_hz} Hz." if reason == "no_tone" else FINDINGS[reason]
     if reason == "no_tone" and (other_hz := find_carrier(samples, rate)) not in (None, carrier_hz):
         return f"{text} It has one at {other_hz} Hz: use a protocol with that tone.frequency_hz."
     return f"{text} --keep-faulty brings it in with a flag."

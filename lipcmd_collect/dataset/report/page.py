@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 
 from lipcmd_collect import __version__
+from lipcmd_collect.dataset.advice import FINDINGS
 from lipcmd_collect.dataset.report import charts
 from lipcmd_collect.dataset.report.tally import Tally, tally
 from lipcmd_collect.dsp.shades import BRIGHTEST_DB, COLOURS, DARKEST_DB
@@ -33,6 +34,8 @@ def _contents(study: Study, found: Tally) -> dict[str, object]:
     slots_a_word = sum(map(protocol.repetitions_in, protocol.conditions))
     lengths_vary = len({length for each in found.lengths.values() for length in each}) > 1
     movements = charts.boxes(found.movements, words)
+    recorded = {cause for session in sessions if not session.imported for cause in session.causes}
+    prompted = {cause: text for cause, text in (REASONS | FLAGS).items() if cause in recorded}
     return {
         "name": study.name,
         "protocol": protocol,
@@ -46,7 +49,7 @@ def _contents(study: Study, found: Tally) -> dict[str, object]:
         "seconds": sum(map(sum, found.lengths.values())),
         "outcomes": sum((session.outcomes for session in sessions), Counter[str]()),
         "causes": sum((session.causes for session in sessions), Counter[str]()),
-        "advice": REASONS | FLAGS | {"review": "A person rejected it afterwards."},
+        "advice": FINDINGS | prompted | {"review": "A person rejected it afterwards."},
         "tones": charts.tone_traces(found.people),
         "movements": movements,
         "lengths": charts.boxes(found.lengths, words) if lengths_vary or not movements else None,
