@@ -1,6 +1,8 @@
 """Putting decisions about earlier takes on the record."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cache, partial
 from pathlib import PureWindowsPath
 from typing import Literal
 
@@ -36,15 +38,12 @@ def is_session(reference: str) -> bool:
 
 def find_takes(study: Study, *references: str) -> list[Take]:
     """The takes meant by ids (SESSION.NUMBER), by their files' paths, or by whole sessions."""
-    sessions: dict[str, list[Take]] = {}
+    takes_of = cache(partial(_takes_by_name, study))
     found: dict[str, Take] = {}
     for reference in references:
-        if (session := session_named(reference)) not in sessions:
-            ledgers = (read_ledger(study, id) for id in find_session(study, session))
-            sessions[session] = [t for e in ledgers for t in e.takes if t.head.session == session]
-        name = PureWindowsPath(reference).name
-        whole = is_session(reference)
-        takes = [each for each in sessions[session] if whole or name in (each.id, each.record.file)]
+        session = session_named(reference)
+        name = session if is_session(reference) else PureWindowsPath(reference).name
+        takes = takes_of(session).get(name)
         if not takes:
             raise UsageError(
                 f'"{study.name}" has no take or session "{reference}".',
@@ -53,6 +52,18 @@ def find_takes(study: Study, *references: str) -> list[Take]:
             )
         found |= {take.id: take for take in takes}
     return list(found.values())
+
+
+def _takes_by_name(study: Study, session: str) -> dict[str | None, list[Take]]:
+    """A session's takes: each by its id and by its file's name, and all by the session's id."""
+    named = defaultdict(list)
+    for owner in find_session(study, session):
+        for take in read_ledger(study, owner).takes:
+            for name in (
+                (take.id, take.record.file, session) if take.head.session == session else ()
+            ):
+                named[name].append(take)
+    return named
 
 
 def review(

@@ -60,18 +60,9 @@ class Store:
             participant = recordable(study, participant_id, simulated=simulated)
             self.ledger = read_ledger(study, participant_id)  # As the session found it.
             self._lock = stack.pop_all()
-        self.head = SessionHead(
-            participant=participant_id,
-            session=f"s{self._sessions_so_far() + 1:03}-{random_id()}",
-            enrolment=participant.enrolments[0].enrolment,
-            simulated=simulated,
-            tool_version=__version__,
-            settings=settings_of(study.protocol),
-        )
-        self.setup: SetUp | None = None  # Journalled with the next take.
-        self._journalled_setup: SetUp | None = None
-        self._journal = JournalWriter(self._folder / f"{self.head.session}.jsonl", self.head)
-        self._count = 0
+        self._enrolment, self._simulated = participant.enrolments[0].enrolment, simulated
+        self._sessions = self._sessions_so_far()
+        self._begin()
         self._attempts: dict[Slot, int] = {}
         self._choices: dict[Slot, int] = {}
         for take in self.ledger.takes:
@@ -86,6 +77,11 @@ class Store:
     def close(self) -> None:
         with self._lock, suppress(DiskError):  # The journal itself is safe already.
             self._journal.close()
+
+    def next_session(self) -> None:
+        """End this session and begin another, without reading the ledger again."""
+        self._journal.close()
+        self._begin()
 
     @property
     def folder(self) -> Path:
@@ -127,6 +123,21 @@ class Store:
                 "Add the note to a saved take. Practice takes are not saved.",
             )
         self._journal.append(Note(take=take_id, text=text))
+
+    def _begin(self) -> None:
+        self._sessions += 1
+        self.head = SessionHead(
+            participant=self.ledger.participant,
+            session=f"s{self._sessions:03}-{random_id()}",
+            enrolment=self._enrolment,
+            simulated=self._simulated,
+            tool_version=__version__,
+            settings=settings_of(self._study.protocol),
+        )
+        self.setup: SetUp | None = None  # Journalled with the next take.
+        self._journalled_setup: SetUp | None = None
+        self._journal = JournalWriter(self._folder / f"{self.head.session}.jsonl", self.head)
+        self._count = 0
 
     def _record(self, number: int, draft: Draft) -> TakeRecord:
         slot, data, verdict = draft.slot, draft.data, draft.verdict

@@ -14,6 +14,7 @@ from lipcmd_collect.dataset.reassign import reassign
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.dataset.withdraw import withdraw
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.study import ledger
 from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.participants import consenting, enrol
 from tests.support.interrupt import interrupted_copies
@@ -246,3 +247,14 @@ def test_no_file_of_someone_who_withdrew_comes_back_under_another_id(study, sour
     again = run(study, source, aliases={"a": "b"})
     assert ["a, who has withdrawn" in each.reason for each in again.listing.left_out] == [True] * 7
     assert len(run(study, source, aliases={"a": "b"}, new_consent=True).added) == 7
+
+
+def test_many_sessions_do_not_read_each_other_again(study, source, monkeypatch):
+    put(source, *(f"{n}/{word}.wav" for n in range(5) for word in ("help", "play")))
+    read = []
+    monkeypatch.setattr(ledger, "read_journal", read.append)
+    assert len(run(study, source, "{session}/{word}.wav", "p01").added) == 10
+    assert read == []
+    monkeypatch.undo()
+    assert {row.session[:4] for row in stored(study)} == {f"s00{n}" for n in range(1, 6)}
+    assert len(list(study.recordings.rglob("*.closed"))) == 5

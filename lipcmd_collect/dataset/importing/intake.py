@@ -119,17 +119,21 @@ class _Intake:
         sessions: dict[str, list[SourceFile]] = defaultdict(list)
         for file in files:
             sessions[file.session].append(file)
-        for session in sessions.values():
-            with ExitStack() as stack:
-                store = None
+        with ExitStack() as stack:
+            store = None
+            for session in sessions.values():
+                mark = None
                 for batch in self._batches(session, refusal):
                     ready = [each for pair in batch if (each := self._place(*pair, slots))]
                     if ready and not self._order.dry_run:
-                        store = store or self._open(participant, stack)
+                        store = store or stack.enter_context(self._open(participant))
+                        if not mark:
+                            write_durably(mark := store.folder / IMPORT_MARK, b"")
                         self._save(store, ready)
                     yield len(batch)
-                if store:
-                    erase(store.folder / IMPORT_MARK)
+                if store and mark:
+                    erase(mark)
+                    store.next_session()
 
     def _refusal(self, participant: str) -> str | None:
         try:
@@ -203,19 +207,15 @@ class _Intake:
             done.flags.update(verdict.flags)
             if file.participant not in self._known and file.participant not in done.enrolled:
                 done.enrolled.append(file.participant)
-            return Draft(
-                slot, loaded.data, loaded.sha256, verdict, source=loaded.source
-            ), loaded.rate
+            draft = Draft(slot, loaded.data, loaded.sha256, verdict, source=loaded.source)
+            return draft, loaded.rate
         return None
 
-    def _open(self, participant: str, stack: ExitStack) -> Store:
+    def _open(self, participant: str) -> Store:
         if participant not in self._known:
             enrol(self._study, participant, self._order.consent, text=_CONSENT_TEXT)
             self._known.add(participant)
-        store = Store(self._study, participant, simulated=False, drift_checked=True)
-        stack.enter_context(store)
-        write_durably(store.folder / IMPORT_MARK, b"")
-        return store
+        return Store(self._study, participant, simulated=False, drift_checked=True)
 
     def _save(self, store: Store, ready: list[tuple[Draft, int]]) -> None:
         need_room(store.folder, sum(len(draft.data or b"") for draft, _ in ready), "the next files")
