@@ -113,9 +113,9 @@ def split(
 ) -> None:
     """Validate, split into train and test, and publish a release."""
     from lipcmd_collect.dataset.publish import publish
-    from lipcmd_collect.dataset.release.contents import DamagedTakeError
     from lipcmd_collect.dataset.release.imprint import choose_licence
     from lipcmd_collect.dataset.survey import survey
+    from lipcmd_collect.dataset.take_files import DamagedTakeError
     from lipcmd_collect.dataset.validate import validate
 
     opened = open_study(study, protocol)

@@ -1,6 +1,5 @@
 """Opening a study or a release from Python."""
 
-import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,11 +12,12 @@ from lipcmd_collect.dataset.release import layout
 from lipcmd_collect.dataset.schemes import PAPER, Fold, folds_of
 from lipcmd_collect.dataset.split import Sides, split_rows
 from lipcmd_collect.dataset.survey import survey
+from lipcmd_collect.dataset.take_files import read_take
 from lipcmd_collect.dsp.doppler import signal_gradient
 from lipcmd_collect.dsp.units import Samples
-from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.study import wav
-from lipcmd_collect.study.files import naming, read_stored
+from lipcmd_collect.study.files import naming
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.protocol import Protocol
 from lipcmd_collect.study.protocol_file import read_protocol
@@ -78,14 +78,7 @@ class Dataset:
 
     def load(self, row: Row) -> Samples:
         """The take's samples: float32, within ±1, at `sample_rate`."""
-        with naming(path := self.root / row.path):
-            data = read_stored(path)
-        if hashlib.sha256(data).hexdigest() != row.sha256:
-            raise DataError(
-                f"{path} has changed: its SHA-256 is not the one on record.",
-                "Restore it from another copy. `lipcmd-collect validate` lists every such file.",
-            )
-        return wav.decode(data)
+        return wav.decode(read_take(self.root, row))
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -119,7 +112,7 @@ def open_dataset(path: str | os.PathLike[str], protocol: str | None = None) -> D
 
 def _open_release(data: Path, protocol: str | None) -> Dataset:
     name = layout.read_head(data).name
-    if protocol not in (None, own := name.rpartition("-v")[0]):
+    if protocol not in (None, own := layout.protocol_of(name)):
         raise UsageError(
             f'{name} is a release of "{own}", not of "{protocol}".',
             "Leave out the protocol: a release holds only one.",

@@ -1,10 +1,12 @@
 """Every take on record, current or not, for people to look through."""
 
-import hashlib
 from typing import Literal, NamedTuple
 
 from lipcmd_collect.dataset.advice import FileVerdict
-from lipcmd_collect.dataset.problems import SET_ASIDE
+from lipcmd_collect.dataset.take_files import (
+    Stored,
+    read_take,
+)
 from lipcmd_collect.dsp.shades import Shades, shades_of
 from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.dsp.verdict import Verdict
@@ -49,12 +51,7 @@ def samples_of(study: Study, take: Take) -> Samples:
     """Only the audio that the journal vouches for."""
     if not take.path:
         raise DataError(f"Take {take.id} has no audio.", "It was rejected before any was cut.")
-    if not (path := study.root / take.path).is_file():
-        raise DataError(f"{take.path} is missing.", SET_ASIDE)
-    data = path.read_bytes()
-    if hashlib.sha256(data).hexdigest() != take.record.sha256:
-        raise DataError(f"{take.path} has changed since it was recorded.", SET_ASIDE)
-    return wav.decode(data)
+    return wav.decode(read_take(study.root, Stored.of(take)))
 
 
 def shades_of_take(study: Study, take: Take) -> Shades:
@@ -67,6 +64,4 @@ def _fate(take: Take) -> Fate:
         return "replaced"
     if take.record.status == "rejected":
         return "rejected"
-    return (
-        "set aside" if take.review and take.review.action == "set_aside" else "rejected in review"
-    )
+    return "set aside" if take.is_set_aside else "rejected in review"

@@ -7,15 +7,19 @@ from pathlib import Path
 from lipcmd_collect.dataset.manifest import Row, write_rows
 from lipcmd_collect.dataset.parallel import in_batches
 from lipcmd_collect.dataset.release.card import Card
-from lipcmd_collect.dataset.release.contents import Contents, read_take
+from lipcmd_collect.dataset.release.contents import Contents
 from lipcmd_collect.dataset.release.imprint import Imprint, licence_of, read_imprint
 from lipcmd_collect.dataset.release.issue import issue_release
 from lipcmd_collect.dataset.schemes import PAPER, Fold, encode_scheme, folds_of, scheme_named
 from lipcmd_collect.dataset.split import Sides, refuse_empty, split_rows
-from lipcmd_collect.dataset.survey import Stored, Survey
+from lipcmd_collect.dataset.survey import Survey
 from lipcmd_collect.dataset.tables import write_table
+from lipcmd_collect.dataset.take_files import (
+    Stored,
+    read_take,
+)
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.study.files import naming, visible, write_durably
+from lipcmd_collect.study.files import erase, visible, write_durably
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants import participants
 from lipcmd_collect.study.progress import Meter, unmetered
@@ -107,7 +111,7 @@ def _without(withheld: Sequence[str], whole: Published, study: Study) -> tuple[S
 def _check_files(study: Study, takes: Sequence[Row | Stored], meter: Meter) -> None:
     def check(batch: Sequence[Row | Stored]) -> list[None]:
         for take in batch:
-            read_take(study, take)
+            read_take(study.root, take)
         return []
 
     if takes:
@@ -135,7 +139,6 @@ def _write_tables(found: Survey, rows: list[Row], tables: Sides, schemes: Scheme
         except UsageError:
             continue  # A file of the lab's own.
         except DataError:
-            with naming(path):
-                path.unlink()
+            erase(path)
         else:
             write_durably(path, encode_scheme(rows, folds))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from lipcmd_collect.dataset.problems import SET_ASIDE, open_damage
 from lipcmd_collect.dataset.pruning import Unwanted
 from lipcmd_collect.dataset.release.history import releases_holding
+from lipcmd_collect.dataset.release.layout import protocol_of
 from lipcmd_collect.errors import DataError, UsageError, suggest
 from lipcmd_collect.study import moves
 from lipcmd_collect.study.derived import share_derived
@@ -171,7 +172,7 @@ def _carry_out(
     study: Study, owner: str, target: str, sessions: Collection[str]
 ) -> tuple[moves.Moved, list[str]]:
     names = (name for name, _ in releases_holding(study, owner))
-    releases = [name for name in names if name.rpartition("-v")[0] == study.name]
+    releases = [name for name in names if protocol_of(name) == study.name]
     share_derived(study.root, owner, target)
     Unwanted(sessions=sessions).prune(study)
     return moves.carry_out(study, owner, sessions, releases), releases

@@ -3,7 +3,10 @@
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
-from lipcmd_collect.dataset.validate import file_fault
+from lipcmd_collect.dataset.take_files import (
+    Stored,
+    file_fault,
+)
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import Take, read_ledger
@@ -37,12 +40,11 @@ def _restorable(study: Study, named: list[Take], sessions: set[str]) -> list[Tak
         or (take.record.status == "accepted" and not take.usable)
     ]
     for take in takes:
-        record, rate = take.record, take.head.settings.sample_rate
-        if record.status == "rejected":
+        if (record := take.record).status == "rejected":
             raise DataError(
                 f"{take.id} has a sure fault ({', '.join(record.reasons)}), so it cannot be used.",
                 "Record its slot again.",
             )
-        if fault := file_fault(study.root / str(take.path), rate, record.frames, record.sha256):
+        if fault := file_fault(study.root, Stored.of(take)):
             raise DataError(f"{take.path}: {fault}", "Copy it from a backup first.")
     return takes

@@ -1,13 +1,16 @@
 """One pass over a protocol's journals: its current takes, and all that the journals get wrong."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.problems import Problem as Problem
-from lipcmd_collect.dataset.problems import ledger_notices, ledger_problems, withdrawal_problems
+from lipcmd_collect.dataset.problems import (
+    Problem,
+    ledger_notices,
+    ledger_problems,
+    withdrawal_problems,
+)
+from lipcmd_collect.dataset.take_files import Stored
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study.drift import drift, drift_error
 from lipcmd_collect.study.folder import Study
@@ -15,17 +18,6 @@ from lipcmd_collect.study.journal import in_bulk
 from lipcmd_collect.study.ledger import Ledger, Take, read_ledger
 from lipcmd_collect.study.participants import Participant, participants
 from lipcmd_collect.study.protocol import Slot
-
-
-class Stored(NamedTuple):
-    """What a journal promises of one WAV file."""
-
-    path: str
-    participant: str
-    take: str
-    sample_rate: int
-    frames: int
-    sha256: str
 
 
 @dataclass
@@ -40,10 +32,6 @@ class Survey:
     withdrawn: list[str] = field(default_factory=list)
     figures: dict[str, dict[str, float]] = field(default_factory=dict)  # By each row's path.
     device_of: dict[str, str] = field(default_factory=dict)  # By each row's path; publishable.
-
-    @property
-    def devices(self) -> Counter[str]:
-        return Counter(self.device_of.values())
 
     def missing(self) -> dict[str, list[Slot]]:
         """The empty slots of each participant who has begun."""
@@ -76,7 +64,7 @@ def survey(study: Study) -> Survey:
         whole.problems += ledger_problems(study, participant, ledger)
         whole.problems += _reassigned_twice(ledger, reassigned)
         whole.notices += ledger_notices(study, ledger)
-        whole.stored += _stored(ledger)
+        whole.stored += (Stored.of(t) for t in ledger.takes if t.record.file and not t.is_set_aside)
         for simulated in {head.simulated for head in ledger.sessions}:
             _add_current(kinds[simulated], ledger)
             changes[simulated] += drift(study.protocol, ledger, simulated=simulated)
@@ -122,13 +110,6 @@ def _add_current(found: Survey, ledger: Ledger) -> None:
         rows.append(row := Row.of(take))
         found.figures[row.path], found.device_of[row.path] = take.record.figures, device
     found.rows += sorted(rows, key=lambda row: row.place)
-
-
-def _stored(ledger: Ledger) -> Iterator[Stored]:
-    for take in ledger.takes:
-        if (path := take.path) and not take.is_set_aside:
-            record, rate = take.record, take.head.settings.sample_rate
-            yield Stored(path, ledger.participant, take.id, rate, record.frames, record.sha256)
 
 
 def _reassigned_twice(ledger: Ledger, seen: dict[tuple[str, int], Take]) -> list[Problem]:

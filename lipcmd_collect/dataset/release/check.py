@@ -11,11 +11,15 @@ from typing import TypeVar
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.parallel import in_batches
+from lipcmd_collect.dataset.problems import Problem
 from lipcmd_collect.dataset.release import layout
 from lipcmd_collect.dataset.release.bag import DECLARATION, INFO, MANIFEST, TAG_MANIFEST
 from lipcmd_collect.dataset.split import Sides, SplitRule
-from lipcmd_collect.dataset.survey import Problem
-from lipcmd_collect.dataset.validate import file_fault
+from lipcmd_collect.dataset.take_files import (
+    CHANGED,
+    MISSING,
+    file_fault,
+)
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.study.files import MOST_STORED_BYTES, is_litter
 from lipcmd_collect.study.progress import Meter, unmetered
@@ -26,8 +30,6 @@ T = TypeVar("T")
 
 _MAC_LITTER = ("__MACOSX", "Icon\r")  # From its zip files, and from a folder's icon.
 _LISTING = re.compile(r"([0-9a-f]{64})[ \t]+(.+)")
-_MISSING = "The file is missing."
-_CHANGED = "The file's bytes have changed: its SHA-256 is not the one on record."
 
 
 @dataclass
@@ -117,7 +119,7 @@ class _Checker:
         self._hashes = tags | payload
         for name in (DECLARATION, INFO, MANIFEST):
             if name not in self._sizes:
-                self._note(name, _MISSING)
+                self._note(name, MISSING)
             elif name not in tags:
                 self._note(TAG_MANIFEST, f"It does not list {name}.")
         for path in self._sizes if payload else ():
@@ -126,7 +128,7 @@ class _Checker:
 
     def _listing(self, name: str) -> dict[str, str]:
         if name not in self._sizes:
-            self._note(name, _MISSING)
+            self._note(name, MISSING)
             return {}
         if name in self._faults:
             return {}
@@ -143,7 +145,7 @@ class _Checker:
 
     def _is_whole(self, name: str) -> bool:
         if (path := self._prefix + name) not in self._sizes:
-            self._note(path, _MISSING)
+            self._note(path, MISSING)
         return path not in self._faults
 
     def _read_tables(self) -> None:
@@ -195,14 +197,14 @@ class _Checker:
 
     def _fault_of(self, path: str) -> str | None:
         if path not in self._sizes:
-            return _MISSING
+            return MISSING
         if path in self._faults:
             return self._faults[path]
         if row := self._takes.get(path):
-            return file_fault(self._folder / path, row.sample_rate, row.frames, row.sha256)
+            return file_fault(self._folder / self._prefix, row)
         try:
             with (self._folder / path).open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()
         except OSError as error:
             return f"The file cannot be read: {error.strerror}."
-        return None if sha256 == self._hashes[path] else _CHANGED
+        return None if sha256 == self._hashes[path] else CHANGED

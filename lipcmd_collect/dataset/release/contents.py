@@ -15,37 +15,18 @@ from lipcmd_collect.dataset.release.changes import changes
 from lipcmd_collect.dataset.release.layout import Head, Share
 from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import Sides
-from lipcmd_collect.dataset.survey import Stored
 from lipcmd_collect.dataset.tables import encode_table
+from lipcmd_collect.dataset.take_files import (
+    read_take,
+)
 from lipcmd_collect.dsp.highpass import remove_audible
-from lipcmd_collect.errors import DataError
 from lipcmd_collect.study import wav
-from lipcmd_collect.study.files import read_stored
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.progress import Meter
 
 # Raise it with any change to the filter or the catalogues, whose bytes no fingerprint sees.
 _RECIPE = 1
 _BATCH = 32
-
-
-class DamagedTakeError(DataError):
-    pass
-
-
-def read_take(study: Study, take: Row | Stored) -> bytes:
-    """The file's bytes, if they are as its journal promises."""
-    try:
-        data = read_stored(study.root / take.path)
-    except OSError:
-        data = b""
-    shape = wav.Shape(1, 16, take.sample_rate, take.frames)
-    if hashlib.sha256(data).hexdigest() != take.sha256 or wav.shape_of(data) != shape:
-        raise DamagedTakeError(
-            f"{take.path} is missing, or is not as it was recorded. Nothing was published.",
-            "Run `lipcmd-collect validate`, then `split` again.",
-        )
-    return data
 
 
 @dataclass(frozen=True)
@@ -124,7 +105,7 @@ class Contents:
     def _add_takes(self, bag: Bag, rows: Sequence[Row]) -> list[Row]:
         published = []
         for row in rows:
-            data, path = read_take(self.study, row), self._paths[row.path]
+            data, path = read_take(self.study.root, row), self._paths[row.path]
             if not self.card.keep_audible:
                 rate, carrier_hz = row.sample_rate, self.study.protocol.tone.frequency_hz
                 data = wav.encode(remove_audible(wav.decode(data), rate, carrier_hz), rate)

@@ -49,6 +49,10 @@ class Head(BaseModel):
         return self.name.rpartition("-v")[2]
 
 
+def protocol_of(release_name: str) -> str:
+    return release_name.rpartition("-v")[0]
+
+
 def take_path(side: str, index: int) -> str:
     """Hugging Face reads `train` or `test` anywhere in a path as a split, so no word or id is."""
     return f"{side}/{index // _FILES_A_FOLDER:03}/{index + 1:06}.wav"
