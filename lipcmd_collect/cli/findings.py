@@ -14,8 +14,6 @@ if TYPE_CHECKING:
     from lipcmd_collect.dataset.survey import Survey
     from lipcmd_collect.study.folder import Study
 
-_MOST_SLOTS_NAMED = 6
-
 
 def takes(number: int, simulated: bool) -> str:
     return count(number, "simulated take" if simulated else "take")
@@ -152,13 +150,8 @@ def _release_lines(done: "Published") -> Iterator[str]:
 
 
 def _missing(found: "Survey") -> tuple[int, list[str]]:
-    missing, lines = found.missing(), []
-    several = len(found.study.protocol.conditions) > 1
-    for participant, slots in missing.items():
-        named = (
-            f"{s.word} #{s.repetition}{f' ({s.condition})' * several}"
-            for s in slots[:_MOST_SLOTS_NAMED]
-        )
-        more = ", ..." * (len(slots) > _MOST_SLOTS_NAMED)
-        lines.append(f"{participant} lacks {count(len(slots), 'slot')}: {', '.join(named)}{more}")
+    missing, named = found.missing(), found.study.protocol.name_slots
+    lines = [
+        f"{id} lacks {count(len(each), 'slot')}: {named(each)}" for id, each in missing.items()
+    ]
     return sum(map(len, missing.values())), lines

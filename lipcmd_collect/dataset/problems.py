@@ -23,7 +23,6 @@ IMPORT_MARK = "unfinished-import"  # In a session's folder while it may hold man
 
 # A crash can strand one WAV, and tear the journal line of the one before.
 _MOST_SPARE_FILES = 2
-_MOST_SLOTS_NAMED = 6
 
 
 @dataclass(frozen=True)
@@ -98,12 +97,9 @@ def open_damage(study: Study, ledger: Ledger) -> list[Damage]:
 
 def ledger_notices(study: Study, ledger: Ledger) -> Iterator[str]:
     if slots := _recorded_twice(ledger):
-        several = len(study.protocol.conditions) > 1
-        named = [f"{s.word} #{s.repetition}{f' ({s.condition})' * several}" for s in slots]
-        more = ", ..." * (len(named) > _MOST_SLOTS_NAMED)
         yield (
             f"{ledger.participant} has {len(slots):,} slot{'s' * (len(slots) > 1)} recorded on two "
-            f"stations: {', '.join(named[:_MOST_SLOTS_NAMED])}{more}. Both takes are kept, and "
+            f"stations: {study.protocol.name_slots(slots)}. Both takes are kept, and "
             "every station uses the same one."
         )
     for session in _left_sessions(study, ledger):

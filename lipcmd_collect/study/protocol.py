@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -18,6 +19,7 @@ MOST_SLOTS = 200_000  # For one participant: about 200 hours.
 LOUDEST_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
 LOWEST_TONE_HZ = 15000  # Any lower, and removing speech from a release would remove the tone.
 NYQUIST_ROOM_HZ = 500
+_MOST_SLOTS_NAMED = 6
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))  # Come along with pasted text.
 
 
@@ -133,6 +135,15 @@ class Protocol(Table):
             raise UsageError(
                 f'The protocol has no condition "{name}".', suggest(name, self.conditions)
             )
+
+    def name_slots(self, slots: Sequence[Slot]) -> str:
+        """The first few, for a message."""
+        several = len(self.conditions) > 1
+        named = (
+            f"{slot.word} #{slot.repetition}{f' ({slot.condition})' * several}"
+            for slot in slots[:_MOST_SLOTS_NAMED]
+        )
+        return ", ".join(named) + ", ..." * (len(slots) > _MOST_SLOTS_NAMED)
 
     def repetitions_in(self, condition: str) -> int:
         return self.conditions[condition].repetitions or self.repetitions

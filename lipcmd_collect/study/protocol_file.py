@@ -1,7 +1,5 @@
 """Reading a protocol from its TOML file."""
 
-import re
-import tomllib
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +9,7 @@ from pydantic_core import ErrorDetails
 from lipcmd_collect.errors import ProtocolError, suggest
 from lipcmd_collect.study import protocol as model
 from lipcmd_collect.study.files import read_text
+from lipcmd_collect.study.toml_file import parse_toml
 from lipcmd_collect.study.word_list import read_words
 
 _TABLES: dict[str, type[BaseModel]] = {
@@ -23,23 +22,10 @@ _TABLES: dict[str, type[BaseModel]] = {
     "conditions": model.Condition,
 }
 _MOST_FAULTS_SHOWN = 10
-# tomllib's time and memory grow with the square of a dotted key's length.
-_DEEP_KEY = re.compile(r"""(?:\. *+[\w"'-]++ *+){32}""")
 
 
 def read_protocol(path: Path) -> model.Protocol:
-    text = read_text(path).replace("\xa0", " ")  # Pasted from a web page.
-    if _DEEP_KEY.search(text):
-        raise ProtocolError(
-            f"{path} has a key of over 32 parts.", "Check that it is the right file."
-        )
-    try:
-        content = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ProtocolError(
-            f"{path} is not valid TOML: {error}.",
-            'Correct that line. Text needs straight quotes, as in words = ["help", "play"].',
-        ) from None
+    content = parse_toml(path, read_text(path))
     lines: list[str] = []  # Where each word of a list is.
     if "words_file" in content:
         listing = _listing(path, content)

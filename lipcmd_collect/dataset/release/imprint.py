@@ -1,7 +1,6 @@
 """What the publisher says of a dataset, kept in `publishing/NAME.toml` for every release."""
 
 import re
-import tomllib
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ from lipcmd_collect.dataset.release.licences import CHOICES, NONE, OWN, Licence
 from lipcmd_collect.errors import DataError, UsageError, suggest
 from lipcmd_collect.study.files import read_text, write_durably
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.toml_file import parse_toml
 
 _TEMPLATE = """\
 # For the data card of each release. Every key is optional, and comments are not published.
@@ -79,7 +79,7 @@ def choose_licence(study: Study, typed: str) -> None:
     # A line like ours may be part of a citation, so only an edit that reads back right is kept.
     edits = [text[: at.start()] + line + text[at.end() :] for at in _LICENCE_LINE.finditer(text)]
     for edited in (*edits, f"{line}\n{text}"):
-        if _reads_as(edited, wanted):
+        if _reads_as(path, edited, wanted):
             write_durably(path, edited.encode())
             return
     raise DataError(
@@ -104,24 +104,19 @@ def _unknown(typed: str, place: str = "") -> tuple[str, str]:
     )
 
 
-def _reads_as(text: str, wanted: Imprint) -> bool:
+def _reads_as(path: Path, text: str, wanted: Imprint) -> bool:
     try:
-        return Imprint.model_validate(tomllib.loads(text)).model_dump() == wanted.model_dump()
-    except ValueError:
+        return _parse(path, text).model_dump() == wanted.model_dump()
+    except DataError:
         return False
 
 
 def _parse(path: Path, text: str) -> Imprint:
     try:
-        return Imprint.model_validate(tomllib.loads(text))
+        return Imprint.model_validate(parse_toml(path, text))
     except ValidationError as error:
         faults = "\n".join(f"{path}: {_explain(fault)}" for fault in error.errors())
         raise DataError(faults, "Correct the file, then try again.") from None
-    except (ValueError, RecursionError) as error:
-        raise DataError(
-            f"{path} is not valid TOML: {error}.",
-            'Correct that line. Text needs straight quotes, as in title = "Our dataset".',
-        ) from None
 
 
 def _explain(fault: Any) -> str:
