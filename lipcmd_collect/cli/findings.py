@@ -87,12 +87,8 @@ def show_published(
     flagged = sum(bool(row.flags) for row in found.rows)
     missing, lines = _missing(found)
     fate = "left out" if drop_flagged else "kept; --drop-flagged leaves them out"
-    lines += [*found.notices, f"{count(flagged, 'take')} flagged{f', and {fate}' * bool(flagged)}."]
-    if twins := sides.twins:
-        lines.append(
-            f"Test takes with the very bytes of a training take: {twins:,}. They flatter any "
-            "model; --drop-flagged leaves out those that an import flagged as duplicates."
-        )
+    lines.append(f"{count(flagged, 'take')} flagged{f', and {fate}' * bool(flagged)}.")
+    notices = [*found.notices, *_cautions(done, sides)]
     lines += _scheme_lines(done, sides)
     lines.append(
         f"{takes(len(sides.train), found.simulated)} for training and {len(sides.test):,} for "
@@ -114,9 +110,22 @@ def show_published(
         "missing": missing,
         "withheld": done.withheld,
         "removed": done.removed,
-        "notices": found.notices,
+        "notices": notices,
     }
-    show(as_json, record, "\n".join([*lines, *_release_lines(done)]))
+    show(as_json, record, "\n".join([*lines, *notices, *_release_lines(done)]))
+
+
+def _cautions(done: "Published", sides: "Sides") -> Iterator[str]:
+    if twins := sides.twins:
+        yield (
+            f"Test takes with the very bytes of a training take: {twins:,}. They flatter any "
+            "model; --drop-flagged leaves out those that an import flagged as duplicates."
+        )
+    if done.release and not done.licence:
+        yield (
+            "No licence is granted, so others may not use the release. Choose one with "
+            "--licence ID, such as CC-BY-4.0; it is kept for later releases."
+        )
 
 
 def _scheme_lines(done: "Published", sides: "Sides") -> Iterator[str]:
@@ -141,11 +150,6 @@ def _release_lines(done: "Published") -> Iterator[str]:
         yield f"Listed as removed: {participant}, who was in {', '.join(names)}."
     if done.licence:
         yield f"Licence: {done.licence}"
-    else:
-        yield (
-            "No licence is granted, so others may not use the release. Choose one with "
-            "--licence ID, such as CC-BY-4.0; it is kept for later releases."
-        )
     yield f"Release: {done.release}{' (nothing has changed since it was made)' * (not done.new)}"
 
 

@@ -135,18 +135,19 @@ def withdraw(
     """Erase a participant from every protocol, for good."""
     from lipcmd_collect.dataset.withdraw import plan_withdrawal, withdraw
 
-    opened = open_study(study, protocol)
+    opened = open_study(study.resolve(), protocol)
     plan = plan_withdrawal(opened, id)
     if not (plan.again and plan.is_empty):
         remark("\n".join([f"Withdrawing {id} erases, for good:", *_to_erase(plan)]))
         if not (yes or _confirmed(id)):
             raise UsageError("Nothing was erased.", "To erase without being asked, add --yes.")
     done = withdraw(opened, id)
+    erased = (*done.own, *done.copies, *done.derived, *done.local_releases)
     record = {
         "participant": id,
         "withdrawn": True,
         "takes": sum(done.takes.values()),
-        "erased": [str(p) for p in (*done.own, *done.copies, *done.derived, *done.local_releases)],
+        "erased": [str(path) for path in erased],
         "releases": done.releases,
         "models": list(map(str, done.models)),
         "unsure": list(map(str, done.unsure)),

@@ -40,7 +40,9 @@ def inspect(
     _need_suffix(save, ".png", ".pdf", ".svg")
     file = next((path for path in (Path(take), study / take) if path.is_file()), None)
     if not file:
-        if not (study / "protocols").is_dir():
+        if (take.lower().endswith(".wav") and not Path(take).parent.name) or not (
+            study / "protocols"
+        ).is_dir():
             raise UsageError(
                 f'There is no file "{take}".', "Check the path. For a take's id, give --study DIR."
             )

@@ -54,12 +54,18 @@ def simulate(
         )
         return
     from lipcmd_collect.recorder.simulate import simulate
+    from lipcmd_collect.study.ledger import read_ledger
+    from lipcmd_collect.study.participants import participants as everyone
 
     takes = simulate(opened, participants, seed, meter)
+    text = f"Added {count(takes, 'simulated take')} to {opened.name}."
+    real = (each.id for each in everyone(opened) if not (each.simulated or each.withdrawn))
+    if any(read_ledger(opened, id).has_real_takes for id in real):
+        text += " It has real takes, so `status`, the manifest and releases leave these out."
     show(
         json,
         {"protocol": opened.name, "participants": participants, "takes": takes, "simulated": True},
-        f"Added {count(takes, 'simulated take')} to {opened.name}.",
+        text,
     )
 
 

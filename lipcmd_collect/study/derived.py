@@ -7,7 +7,9 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.study.files import read_stored, visible, write_durably
+from lipcmd_collect.study.names import is_text
 from lipcmd_collect.study.records import FORMAT, Record
 
 Kind = Literal["features", "report", "picture", "model"]
@@ -24,6 +26,8 @@ def register_derived(root: Path, path: Path, kind: Kind, participants: Iterable[
     """Call before writing the file or folder `path`. `root` is the study's folder."""
     path, root = path.resolve(), root.resolve()
     name = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+    if not is_text(name):
+        raise UsageError(f"The name {name!r} is not valid text.", "Choose another.")
     entry = _register(root) / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.json"
     # Until the new one is written, the path still holds whoever it held before.
     earlier = _read(entry) if path.exists() and entry.exists() else None

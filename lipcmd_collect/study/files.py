@@ -45,7 +45,8 @@ def read_text(path: Path) -> str:
         )
     not_text = DataError(
         f"{path} is not UTF-8 text.",
-        'Save it again as plain text with the encoding UTF-8 (in Excel, as "CSV UTF-8").',
+        "Save it again as plain text with the encoding UTF-8"
+        + (' (in Excel, as "CSV UTF-8").' if path.suffix.lower() == ".csv" else "."),
     )
     try:
         text = path.read_text("utf-8-sig")

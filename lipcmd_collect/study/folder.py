@@ -46,6 +46,8 @@ class Study:
     def name(self) -> str:
         """The protocol's name."""
         name = (self._asked_name or self._default_name()).removesuffix(".toml")
+        if Path(name).parent.resolve() == self.protocols.resolve():  # As a shell completes it.
+            name = Path(name).name
         if name not in (known := self.protocol_names()):
             raise UsageError(
                 f'There is no protocol "{name}" in {self.protocols}.',

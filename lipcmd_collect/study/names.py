@@ -18,6 +18,11 @@ def name_fault(name: str) -> str | None:
     return None
 
 
+def is_text(typed: str) -> bool:
+    """A shell in another encoding gives bytes that no record can hold."""
+    return not re.search("[\ud800-\udfff]", typed)
+
+
 def slug(text: str) -> str:
     """A hint of a word, for people who browse the files. It never identifies anything."""
     plain = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode().lower()

@@ -26,7 +26,7 @@ def find_participant(study: Study, participant_id: str) -> Participant:
         near = suggest(participant_id, _taken_ids(study))
         raise UsageError(
             f'Nobody is enrolled as "{participant_id}". {near}'.strip(),
-            "Enrol them, with their consent: `lipcmd-collect participant add ID --consent record`.",
+            "Check the id. To enrol someone: `lipcmd-collect participant add ID --consent record`.",
         )
     return read_participant(folder)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple, get_args
 
 from lipcmd_collect.errors import DataError, LipcmdError, UsageError
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.names import is_text
 from lipcmd_collect.study.participants import (
     consenting,
     describe,
@@ -51,7 +52,7 @@ def typed_attributes(pairs: list[str]) -> Attributes:
     cells = {}
     for pair in pairs:
         heading, _, value = pair.partition("=")
-        if not ((key := column_name(heading)) and value.strip()):
+        if not ((key := column_name(heading)) and value.strip() and is_text(pair)):
             raise UsageError(f'"{pair}" is not an attribute.', "Write KEY=VALUE, such as age=31.")
         if _IDENTIFYING.search(key):
             raise UsageError(

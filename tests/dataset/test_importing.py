@@ -258,3 +258,10 @@ def test_many_sessions_do_not_read_each_other_again(study, source, monkeypatch):
     monkeypatch.undo()
     assert {row.session[:4] for row in stored(study)} == {f"s00{n}" for n in range(1, 6)}
     assert len(list(study.recordings.rglob("*.closed"))) == 5
+
+
+def test_a_split_with_one_file_on_both_sides_says_so_in_json_too(study, source):
+    put(source, *(f"a/help_{n}.wav" for n in range(1, 6)), samples=tone(15000))
+    run(study, source)
+    twins, licence = cli_json("split", study=study)[-1]["notices"]
+    assert ("very bytes of a training take: 1" in twins, "No licence" in licence) == (True, True)

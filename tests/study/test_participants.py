@@ -3,7 +3,9 @@ import shutil
 import pytest
 
 from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.study.derived import register_derived
 from lipcmd_collect.study.participants import change_consent, consenting, enrol, participants
+from lipcmd_collect.study.roster import typed_attributes
 from tests.support.studies import make_study
 
 
@@ -39,3 +41,10 @@ def test_nobody_is_recorded_without_consent(study):
         consenting(study, "p01")
     with pytest.raises(UsageError, match='Did you mean "p01"'):
         consenting(study, "P01")
+
+
+def test_bytes_that_are_no_text_are_refused_before_anything_is_stored(study):
+    with pytest.raises(UsageError, match="not an attribute"):
+        typed_attributes(["language=fran\udce7ais"])
+    with pytest.raises(UsageError, match="not valid text"):
+        register_derived(study.root, study.root / "\udce7.html", "report", ["p01"])

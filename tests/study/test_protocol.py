@@ -118,3 +118,7 @@ def test_init_replaces_nothing(tmp_path):
     assert Study.create(tmp_path, "demo").protocol_path.read_text() == "edited"
     ignored = (tmp_path / ".gitignore").read_text().splitlines()
     assert (ignored[0], ignored.count("/recordings/*")) == ("mine", 1)
+
+
+def test_a_protocol_may_be_named_by_its_path(study):
+    assert Study(study.root, str(study.protocol_path)).name == "mini"
