@@ -40,9 +40,8 @@ def inspect(
     _need_suffix(save, ".png", ".pdf", ".svg")
     file = next((path for path in (Path(take), study / take) if path.is_file()), None)
     if not file:
-        if (take.lower().endswith(".wav") and not Path(take).parent.name) or not (
-            study / "protocols"
-        ).is_dir():
+        bare_file = Path(take).suffix.lower() == ".wav" and not Path(take).parent.name
+        if bare_file or not (study / "protocols").is_dir():
             raise UsageError(
                 f'There is no file "{take}".', "Check the path. For a take's id, give --study DIR."
             )

@@ -53,14 +53,12 @@ def simulate(
             f"Deleted {count(takes, 'simulated take')} of {opened.name}.",
         )
         return
+    from lipcmd_collect.dataset.rehearsals import has_real_takes
     from lipcmd_collect.recorder.simulate import simulate
-    from lipcmd_collect.study.ledger import read_ledger
-    from lipcmd_collect.study.participants import participants as everyone
 
     takes = simulate(opened, participants, seed, meter)
     text = f"Added {count(takes, 'simulated take')} to {opened.name}."
-    real = (each.id for each in everyone(opened) if not (each.simulated or each.withdrawn))
-    if any(read_ledger(opened, id).has_real_takes for id in real):
+    if has_real_takes(opened):
         text += " It has real takes, so `status`, the manifest and releases leave these out."
     show(
         json,

@@ -1,10 +1,15 @@
-"""Deleting simulated takes and people."""
+"""Simulated takes and people: whether they count, and deleting them."""
 
 from lipcmd_collect.dataset.pruning import Unwanted
 from lipcmd_collect.study.files import erase, visible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import journal_paths, read_ledger, session_paths
 from lipcmd_collect.study.participants import participants, writing
+
+
+def has_real_takes(study: Study) -> bool:
+    people = (each for each in participants(study) if not (each.simulated or each.withdrawn))
+    return any(read_ledger(study, each.id).has_real_takes for each in people)
 
 
 def discard_simulated(study: Study) -> int:

@@ -68,6 +68,21 @@ class Store:
         for take in self.ledger.takes:
             self._count_in(take)
 
+    def _begin(self) -> None:
+        self._sessions += 1
+        self.head = SessionHead(
+            participant=self.ledger.participant,
+            session=f"s{self._sessions:03}-{random_id()}",
+            enrolment=self._enrolment,
+            simulated=self._simulated,
+            tool_version=__version__,
+            settings=settings_of(self._study.protocol),
+        )
+        self.setup: SetUp | None = None  # Journalled with the next take.
+        self._journalled_setup: SetUp | None = None
+        self._journal = JournalWriter(self._folder / f"{self.head.session}.jsonl", self.head)
+        self._count = 0
+
     def __enter__(self) -> Self:
         return self
 
@@ -123,21 +138,6 @@ class Store:
                 "Add the note to a saved take. Practice takes are not saved.",
             )
         self._journal.append(Note(take=take_id, text=text))
-
-    def _begin(self) -> None:
-        self._sessions += 1
-        self.head = SessionHead(
-            participant=self.ledger.participant,
-            session=f"s{self._sessions:03}-{random_id()}",
-            enrolment=self._enrolment,
-            simulated=self._simulated,
-            tool_version=__version__,
-            settings=settings_of(self._study.protocol),
-        )
-        self.setup: SetUp | None = None  # Journalled with the next take.
-        self._journalled_setup: SetUp | None = None
-        self._journal = JournalWriter(self._folder / f"{self.head.session}.jsonl", self.head)
-        self._count = 0
 
     def _record(self, number: int, draft: Draft) -> TakeRecord:
         slot, data, verdict = draft.slot, draft.data, draft.verdict
