@@ -77,9 +77,9 @@ def test_a_publishers_own_terms_travel_with_the_release(study, tmp_path):
         choose_licence(study, str(terms))
         terms.unlink()
         assert front_matter(card(study))["license"] == "other"
-        assert (
-            f"Clause {number}" in (study.releases / f"mini-v{number}/data/LICENSE.txt").read_text()
-        )
+        assert f"Clause {number}" in (
+            study.releases / f"mini-v{number}/data/LICENSE.txt"
+        ).read_text("utf-8")
 
 
 @pytest.mark.parametrize("line", ["", 'license = "MIT"\n', "  licence='MIT'  # Ours.\n"])
@@ -88,7 +88,7 @@ def test_choosing_a_licence_keeps_the_rest_of_the_file(study, line):
     write_imprint(study, rest + line)
     choose_licence(study, "CC0-1.0")
     assert read_imprint(study).licence == "CC0-1.0"
-    assert rest in imprint_path(study).read_text()
+    assert rest in imprint_path(study).read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,9 @@ def test_nothing_private_is_in_any_file(study):
             store.setup = SetUp(device=device)
             for slot in study.protocol.slots:
                 store.note(store.save(slot, tone(9000), Verdict()).id, "A secret.")
-    study.protocol_path.write_text(f"{study.protocol_path.read_text()}# A secret.\n")
+    study.protocol_path.write_text(
+        f"{study.protocol_path.read_text('utf-8')}# A secret.\n", "utf-8"
+    )
     release = publish(survey(study), schemes=["participants"]).release
     for name, data in files_in(release).items():
         if not name.endswith(".wav"):

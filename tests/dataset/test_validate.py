@@ -42,11 +42,11 @@ def test_every_problem_is_named_in_one_run_and_can_be_set_aside(study):
 
 def test_damaged_cut_lost_and_copied_journals_are_problems_with_a_way_on(study):
     journals = [as_after_a_crash(journal_of(study, record(study)[0])) for _ in range(5)]
-    lines = journals[0].read_text().splitlines(keepends=True)
-    journals[0].write_text("".join([*lines[:3], "garbage\n", *lines[4:]]))
-    journals[1].write_text("".join(journals[1].read_text().splitlines(keepends=True)[:4]))
+    lines = journals[0].read_bytes().splitlines(keepends=True)
+    journals[0].write_bytes(b"".join([*lines[:3], b"garbage\n", *lines[4:]]))
+    journals[1].write_bytes(b"".join(journals[1].read_bytes().splitlines(keepends=True)[:4]))
     journals[2].unlink()
-    journals[3].write_text("x" + journals[3].read_text())
+    journals[3].write_bytes(b"x" + journals[3].read_bytes())
     shutil.copy(journals[4], journals[4].with_stem("z copy"))
     found = validate(study)
     said = " ".join(problem.message for problem in found.problems)
@@ -70,7 +70,7 @@ def test_damaged_cut_lost_and_copied_journals_are_problems_with_a_way_on(study):
 )
 def test_a_record_that_was_changed_but_still_parses_is_a_problem(study, old, new, said):
     journal = journal_of(study, record(study)[0])
-    journal.write_text(journal.read_text().replace(old, new, 1))
+    journal.write_bytes(journal.read_bytes().replace(old.encode(), new.encode(), 1))
     assert said in validate(study).problems[0].message
 
 

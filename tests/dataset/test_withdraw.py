@@ -147,7 +147,7 @@ def test_a_tombstone_never_erases_another_person_who_shares_the_id(study, tmp_pa
 def test_a_damaged_enrolment_does_not_hold_a_withdrawal_back(study):
     takes = audio_of(study, "p02")
     for path in (study.recordings / "p02").glob("*.json"):
-        path.write_text(path.read_text()[:-5])
+        path.write_bytes(path.read_bytes()[:-5])
     withdraw(study, "p02")
     assert (traces(study, takes), validate(study).problems) == ([], [])
 

@@ -100,7 +100,7 @@ def test_a_journal_saved_by_notepad_reads_the_same(study):
 
 def test_a_journal_from_a_newer_version_asks_for_an_upgrade(study):
     journal = journal_of(study, one(study))
-    journal.write_text(journal.read_text().replace('"format":1', '"format":2'))
+    journal.write_bytes(journal.read_bytes().replace(b'"format":1', b'"format":2'))
     with pytest.raises(DataError, match="newer version"):
         read_ledger(study, "p01")
 
