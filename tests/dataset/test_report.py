@@ -83,7 +83,7 @@ def test_takes_of_any_length_in_several_conditions_and_a_lost_file(study):
     (study.root / lost.path).unlink()
     text = text_of(study)
     assert "p01 release 3 18" in text
-    assert "help play good bye p01 6 6 6 By condition near far p01 14 4" in text
+    assert "help play good bye p01 6 6 6 Missing, by condition near far p01 14 4" in text
     assert "first movement to the last median 0.40 s" in text
     assert "The whole take median 1.00 s" in text
     assert text.count("missing or damaged") == 1
