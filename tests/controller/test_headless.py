@@ -79,12 +79,13 @@ async def test_a_link_that_keeps_breaking_loses_no_acknowledgement(study):
     assert len(validate(study).rows) == 15
 
 
-def test_it_carries_on_with_a_recorder_that_was_killed_and_restarted(study, processes):
+@pytest.mark.parametrize("ending", ["kill", "terminate"])
+def test_it_carries_on_with_a_recorder_that_was_restarted(study, processes, ending):
     env = {"LIPCMD_COLLECT_TOKEN": "the lab's own token"}
     recorder = processes.recorder(study, "--audio", "simulated", "--speed", 10, env=env)
     controller = processes.start("controller", recorder.url, *HEADLESS, "--json")
     next_json(controller)
-    recorder.kill()
+    getattr(recorder, ending)()
     recorder.wait()
     processes.recorder(study, *SIMULATED, env=env, port=urlsplit(recorder.url).port)
     assert "Reconnecting" in controller.communicate()[1]
