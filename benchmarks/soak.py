@@ -40,7 +40,9 @@ def watch(study, options, env, seconds):
     ours, theirs = pty.openpty()
     command = [*COMMAND, "collect", "--study", study.root, "--participant", "p01", "--hands-free"]
     env = {**os.environ, **env, "TERM": "xterm-256color", "COLUMNS": "130", "LINES": "40"}
-    process = subprocess.Popen([*command, *options], stdin=theirs, stdout=theirs, env=env)
+    process = subprocess.Popen(
+        [*command, *options], stdin=theirs, stdout=theirs, stderr=theirs, env=env
+    )
     os.close(theirs)
 
     def drain():

@@ -61,6 +61,8 @@ def recognize(
         + "\nIt learned from simulated takes, so it cannot read real lips."
         * recognizer.card.simulated
     )
+    if gone := places.withdrawn_from(study, model):
+        remark(f"Recall this model and train another: {', '.join(gone)} withdrew from its takes.")
     if not files:
         run(_live(recognizer, audio, takes, json), interrupted_status=0)
     elif not all([_from_file(recognizer, path, json) for path in _expanded(files, study)]):  # noqa: C419

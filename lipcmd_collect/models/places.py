@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.study.derived import Kind, register_derived
+from lipcmd_collect.study.derived import Kind, register_derived, registered
 from lipcmd_collect.study.files import make_folder, naming
 
 if TYPE_CHECKING:
@@ -77,6 +77,17 @@ def model_meant(models: Path, protocol: str | None, typed: Path | None) -> Path:
         if _is_called(folder, str(typed)) if typed else not _is_called(folder, TUNED):
             return folder
     raise no_model(models, f' "{typed}"' if typed else f" for {protocol}" if protocol else "")
+
+
+def withdrawn_from(root: Path, model: Path) -> list[str]:
+    """Those whom a model of the study at `root` learned from, and who have since withdrawn."""
+    return [
+        participant
+        for record in registered(root).values()
+        if model.resolve().is_relative_to(root.resolve() / record.path)
+        for participant in record.participants
+        if any((root / "recordings" / participant).glob("withdrawal-*.json"))
+    ]
 
 
 def _is_called(folder: Path, name: str) -> bool:

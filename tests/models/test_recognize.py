@@ -1,4 +1,5 @@
 import os
+import shutil
 import sys
 from pathlib import Path
 
@@ -17,7 +18,7 @@ from lipcmd_collect.models.networks import Learner
 from lipcmd_collect.models.places import model_meant
 from lipcmd_collect.models.recognizer import Recognizer
 from tests.support.processes import cli, cli_json
-from tests.support.studies import tone
+from tests.support.studies import copy_of, tone
 
 HEAVY = ("torch", "torchvision", "sklearn", "safetensors", "onnx", "onnxscript")
 
@@ -148,3 +149,11 @@ def test_the_core_exports_features_and_says_how_to_get_the_rest(spoken, tmp_path
         assert '"models"' in cause
         assert "-m pip install" in remedy
         assert f"[{'recognize' if command == 'recognize' else 'models'}]" in remedy
+
+
+def test_a_model_of_someone_who_withdrew_says_so(spoken, dataset, compact, tmp_path):
+    study = copy_of(spoken, tmp_path / "copy")
+    take = shutil.copy(dataset.root / dataset.rows[0].path, tmp_path)
+    assert "Recall" not in cli("recognize", take, study=study).stderr
+    cli("participant", "withdraw", "sim01", "--yes", study=study)
+    assert "sim01 withdrew" in cli("recognize", take, study=study).stderr
