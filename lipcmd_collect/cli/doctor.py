@@ -26,7 +26,7 @@ def doctor(
     protocol: o.ProtocolOption = None,
     json: o.JsonOption = False,
 ) -> None:
-    """Measure whether a set-up can do the job, and find its best carrier."""
+    """Measure a set-up, and find its best carrier."""
     from tempfile import TemporaryDirectory
 
     from lipcmd_collect.cli.running import run
