@@ -12,7 +12,8 @@ from lipcmd_collect.errors import UsageError
 
 
 def has_terminal() -> bool:
-    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout))
+    """Textual draws on standard error, and on Windows on standard output."""
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
 @dataclass(frozen=True)
