@@ -33,7 +33,7 @@ def devices(
     if not found:
         remark("This machine has no sound device. Plug one in, or rehearse with --audio simulated.")
     elif not json:
-        show(json, {}, table(("name", "inputs", "outputs", "claimed Hz", "default for"), rows))
+        show(json, {}, table(("name", "inputs", "outputs", "likely Hz", "default for"), rows))
 
 
 @spread

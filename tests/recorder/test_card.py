@@ -120,8 +120,10 @@ def test_a_signal_fades_the_tone_out_and_leaves_the_study_whole(study, processes
     assert validate(study).problems == []
 
 
-def test_devices_lists_the_card(sound_card):
-    (device,) = cli_json("devices", env=sound_card(48000).env)
+@pytest.mark.parametrize("rate", [44100, 48000])
+def test_devices_lists_the_card_at_its_true_rate(sound_card, rate):
+    (device,) = cli_json("devices", env=sound_card(rate).env)
+    assert device["rate"] == rate
     assert (device["name"], device["default_for"]) == ("default, ALSA", ["input", "output"])
 
 

@@ -97,11 +97,7 @@ def test_a_missing_device_still_ends_with_the_json_object(study, sound_card):
 
 @pytest.mark.parametrize("rate", [44100, 48000])
 def test_a_virtual_card_passes_at_its_true_rate(study, sound_card, rate):
-    card = sound_card(rate)
-    for _ in range(3):  # Now and then PulseAudio resamples a whole run with no skip to tell by.
-        (said,) = cli_json("doctor", study=study, env=card.env)
-        if said["device_rate"] == rate:
-            break
+    (said,) = cli_json("doctor", study=study, env=sound_card(rate).env)
     assert (said["ok"], said["best_carrier_hz"], said["device_rate"]) == (True, 20000, rate)
 
 

@@ -24,11 +24,6 @@ class SoundDevice(BaseModel):
         # ALSA writes the card's number into the name.
         return re.sub(r"\(hw:\d+,", "(hw:*,", f"{self.name}, {self.host_api}")
 
-    @property
-    def likely_rate(self) -> int:
-        """ALSA's sound servers and mixers all claim 44100 Hz, and most run at 48000."""
-        return 48000 if self.host_api == "ALSA" and "(hw:" not in self.name else self.rate
-
 
 class CardChoice(BaseModel):
     """None stands for the system's device, or the device's own rate. Channels count from 1."""

@@ -21,6 +21,7 @@ from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.errors import DeviceError, LipcmdError, UsageError
 from lipcmd_collect.recorder.ends.devices import CardChoice, Direction, SoundDevice, choose_pair
 from lipcmd_collect.recorder.ends.frame_count import FrameCount
+from lipcmd_collect.recorder.ends.likely_rate import likely_rate
 from lipcmd_collect.recorder.ends.pipe import HEADER, Kind, packet
 
 # Short buffers glitch under load, and latency costs nothing: the beep is found in the recording.
@@ -35,7 +36,7 @@ class Card:
     def __init__(self, sd: Any, choice: CardChoice) -> None:
         devices = _wasapi_devices(sd) if choice.exclusive else list_devices(sd)
         microphone, speaker = choose_pair(devices, choice)
-        rate = choice.rate or microphone.likely_rate
+        rate = choice.rate or microphone.rate
         names = {"input": microphone.full_name, "output": speaker.full_name}
         self.chosen = choice.model_copy(update={**names, "rate": rate, "pinned": True})
         self.mixer = Mixer(rate)
@@ -111,7 +112,11 @@ def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[
             host_api=host_apis[device["hostapi"]]["name"],
             channels={way: device[f"max_{way}_channels"] for way in directions},
             default_for=[way for way in directions if defaults[way] == device["index"]],
-            rate=round(device["default_samplerate"]),
+            rate=likely_rate(
+                device["name"],
+                host_apis[device["hostapi"]]["name"],
+                round(device["default_samplerate"]),
+            ),
         )
         for device in sd.query_devices()
     ]
