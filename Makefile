@@ -1,8 +1,9 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+LOWEST ?= .venv-lowest
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-lowest lint
 
 install: $(VENV)/.core
 
@@ -11,6 +12,13 @@ demo: $(VENV)/.core
 
 test: $(VENV)/.test
 	$(BIN)/pytest
+
+# The tests, with each dependency at the lowest version that pyproject.toml allows. Needs Python 3.11.
+test-lowest:
+	$(PYTHON) -m venv --clear $(LOWEST)
+	$(LOWEST)/bin/pip install --quiet uv
+	$(LOWEST)/bin/uv pip install --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
+	$(LOWEST)/bin/pytest
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

@@ -9,8 +9,13 @@ permissions:
   contents: read
 
 jobs:
-  # Everything, with the virtual sound card and the browser. Network namespaces need root.
+  # Everything, with the virtual sound card and the browser, at the newest and at the lowest
+  # versions of the dependencies. Network namespaces need root.
   full:
+    strategy:
+      fail-fast: false
+      matrix:
+        targets: [lint test, test-lowest]
     runs-on: ubuntu-latest
     container:
       image: python:3.11-bookworm
@@ -18,7 +23,7 @@ jobs:
     timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
-      - run: bash .ci/run
+      - run: bash .ci/run ${{ matrix.targets }}
 
   # What needs no virtual card. CI is unset, so that the tests that do need one may skip.
   portable:

@@ -1,0 +1,95 @@
+"""What is built from a checkout, and what it says that it needs."""
+
+import ast
+import shutil
+import subprocess
+import sys
+import tarfile
+import tomllib
+import zipfile
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+import pytest
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from lipcmd_collect.study.folder import BUNDLED
+from lipcmd_collect.study.participants import enrol
+from tests.support.processes import cli
+from tests.support.studies import files_in, make_study, record
+
+CHECKOUT = Path(__file__).parents[1]
+PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
+LOADED_BY_TORCH = {"onnx", "onnxscript"}
+LOADED_BY_PYTEST = {"pytest-asyncio", "pytest-timeout"}
+
+
+def declared(*extras):
+    groups = [PROJECT["optional-dependencies"][extra] for extra in extras]
+    lines = [line for group in (PROJECT["dependencies"], *groups) for line in group]
+    return {canonicalize_name(Requirement(line).name) for line in lines} - {PROJECT["name"]}
+
+
+def imported(folder, but=None):
+    modules = set()
+    for path in (CHECKOUT / folder).rglob("*.py"):
+        if but and path.is_relative_to(CHECKOUT / but):
+            continue
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, ast.Import):
+                modules |= {alias.name.partition(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                modules.add(node.module.partition(".")[0])
+    modules -= {*sys.stdlib_module_names, "_typeshed", "benchmarks", "lipcmd_collect", "tests"}
+    owners = packages_distributions()
+    return {canonicalize_name(owners.get(module, [module])[0]) for module in modules}
+
+
+def test_each_part_declares_the_libraries_that_it_imports_and_no_others():
+    assert imported("lipcmd_collect", but="lipcmd_collect/models") == declared()
+    product = imported("lipcmd_collect") | LOADED_BY_TORCH
+    assert product == declared("recognize", "models")
+    tested = product | imported("tests") | LOADED_BY_PYTEST | {"hatchling"}
+    assert tested == declared("recognize", "models", "test")
+    assert tested | imported("benchmarks") == declared("recognize", "models", "test", "benchmarks")
+
+
+@pytest.fixture(scope="module")
+def checkout(tmp_path_factory):
+    """A copy that is in use as a study, with its wheel and its sdist in dist/."""
+    root = tmp_path_factory.mktemp("checkout")
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, root)
+    shutil.copytree(
+        CHECKOUT / "lipcmd_collect",
+        root / "lipcmd_collect",
+        ignore=shutil.ignore_patterns("__pycache__", ".*"),
+    )
+    for study in (make_study(root), make_study(root / "another-study")):
+        enrol(study, "p01", "release")
+        record(study)
+        (study.root / ".gitignore").unlink()
+    (root / "consent forms.csv").write_text("p01,signed", "utf-8")
+    subprocess.run([sys.executable, "-m", "hatchling", "build"], cwd=root, check=True)
+    return root
+
+
+def test_the_wheel_and_the_sdist_hold_the_whole_product_and_nothing_of_a_study(checkout):
+    package = {f"lipcmd_collect/{name}" for name in files_in(checkout / "lipcmd_collect")}
+    protocols = {f"protocols/{name}.toml" for name in BUNDLED}
+    with zipfile.ZipFile(next(checkout.glob("dist/*.whl"))) as wheel:
+        names = {name for name in wheel.namelist() if ".dist-info/" not in name}
+    assert names == package | {f"lipcmd_collect/{name}" for name in protocols}
+    with tarfile.open(next(checkout.glob("dist/*.tar.gz"))) as sdist:
+        names = {name.partition("/")[2] for name in sdist.getnames()}
+    assert names == package | protocols | {"LICENSE", "PKG-INFO", "README.md", "pyproject.toml"}
+
+
+def test_the_wheel_makes_a_study_away_from_the_checkout(checkout, tmp_path):
+    shutil.unpack_archive(next(checkout.glob("dist/*.whl")), tmp_path / "site", "zip")
+    (tmp_path / "site/lipcmd_collect/protocols/demo.toml").write_bytes(b"from the wheel")
+    cli("init", "study", cwd=tmp_path, env={"PYTHONPATH": str(tmp_path / "site")})
+    protocols = files_in(tmp_path / "study/protocols")
+    assert protocols.keys() == {f"{name}.toml" for name in BUNDLED}
+    assert protocols["demo.toml"] == b"from the wheel"
