@@ -1,6 +1,7 @@
 """What is built from a checkout, and what it says that it needs."""
 
 import ast
+import json
 import shutil
 import subprocess
 import sys
@@ -14,6 +15,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.models import extras
 from lipcmd_collect.study.folder import BUNDLED
 from lipcmd_collect.study.participants import enrol
 from tests.support.processes import cli
@@ -93,3 +96,15 @@ def test_the_wheel_makes_a_study_away_from_the_checkout(checkout, tmp_path):
     protocols = files_in(tmp_path / "study/protocols")
     assert protocols.keys() == {f"{name}.toml" for name in BUNDLED}
     assert protocols["demo.toml"] == b"from the wheel"
+
+
+def test_an_install_from_git_gets_its_extra_from_the_same_commit(tmp_path, monkeypatch):
+    (installed := tmp_path / "lipcmd_collect-0.1.0.dist-info").mkdir()
+    origin = {"url": "https://example.org/lab.git", "vcs_info": {"vcs": "git", "commit_id": "ab12"}}
+    (installed / "direct_url.json").write_text(json.dumps(origin), "utf-8")
+    (installed / "METADATA").write_text("Name: lipcmd-collect\nVersion: 0.1.0\n", "utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setitem(sys.modules, "torch", None)
+    with pytest.raises(UsageError) as refusal:
+        extras.need_extra("models", "train")
+    assert "lipcmd-collect[models] @ git+https://example.org/lab.git@ab12" in str(refusal.value)

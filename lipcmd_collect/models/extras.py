@@ -32,13 +32,15 @@ def need_extra(extra: Extra, command: str) -> None:
 
 
 def _requirement(extra: Extra) -> list[str]:
-    """The project is not on PyPI, so name the folder or the wheel that it was installed from."""
+    """The project is not on PyPI, so name the folder, wheel or commit that was installed."""
     try:
         origin = json.loads(
             metadata.distribution("lipcmd-collect").read_text("direct_url.json") or "{}"
         )
     except metadata.PackageNotFoundError:
         origin = {}
+    if vcs := origin.get("vcs_info"):
+        return [f"lipcmd-collect[{extra}] @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"]
     url = urlsplit(origin.get("url", ""))
     path = url2pathname(url.path) if url.scheme == "file" else "PATH/TO/lipcmd-collect"
     editable = bool(origin.get("dir_info", {}).get("editable"))
