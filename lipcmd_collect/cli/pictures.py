@@ -108,7 +108,7 @@ def report(
     protocol: o.ProtocolOption = None,
     json: o.JsonOption = False,
 ) -> None:
-    """Write the study's progress, faults and example maps as one HTML file."""
+    """Write the study's progress and faults as one HTML file."""
     from lipcmd_collect.dataset.report.page import write_report
 
     _need_suffix(output, ".html", ".htm")

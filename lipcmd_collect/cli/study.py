@@ -25,7 +25,9 @@ def init(
         json,
         {"study": str(made.root.absolute()), "protocols": names},
         f"{made.root} is a study, with the protocols {', '.join(names)}.\n"
-        f"Next, in that folder: lipcmd-collect collect --protocol {protocol or 'demo'}",
+        "Use one, or add your own to its protocols folder. Then, in the study:\n"
+        f"  lipcmd-collect doctor --protocol {protocol or 'NAME'}\n"
+        f"  lipcmd-collect collect --protocol {protocol or 'NAME'}",
     )
 
 
