@@ -16,9 +16,7 @@ from lipcmd_collect.dataset.release.layout import Head, Share
 from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import Sides
 from lipcmd_collect.dataset.tables import encode_table
-from lipcmd_collect.dataset.take_files import (
-    read_take,
-)
+from lipcmd_collect.dataset.take_files import read_take
 from lipcmd_collect.dsp.highpass import remove_audible
 from lipcmd_collect.study import wav
 from lipcmd_collect.study.folder import Study
