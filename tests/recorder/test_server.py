@@ -5,6 +5,7 @@ import errno
 import re
 import sys
 import threading
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import pytest
@@ -182,6 +183,19 @@ async def test_a_bad_message_gets_an_error_and_the_session_goes_on(study):
             await loud.socket.send(" " * 100_000)
             with pytest.raises(ConnectionClosed, match="1009"):
                 await loud.hear("error")
+        assert (await peer.take())["status"] == "accepted"
+
+
+async def test_too_many_connections_or_messages_are_refused_and_the_session_goes_on(study):
+    async with recorder_on(study) as recorder, AsyncExitStack() as stack:
+        peer, loud, *_ = [await stack.enter_async_context(peer_of(recorder.url)) for _ in range(32)]
+        with pytest.raises(InvalidStatus, match="503"):
+            await connect(recorder.url, proxy=None)
+        with pytest.raises(ConnectionClosed, match="1008"):
+            for _ in range(20_000):
+                await loud.send("pause")
+            await loud.hear("take")
+        await peer.open()
         assert (await peer.take())["status"] == "accepted"
 
 
