@@ -7,13 +7,11 @@ holds whole periods: with it, any lost audio shows in the file, whatever the che
 
 import argparse
 import os
-import pty
 import random
 import signal
 import subprocess
 import sys
 import tempfile
-import threading
 import time
 from collections import Counter
 from contextlib import ExitStack, suppress
@@ -26,9 +24,9 @@ from lipcmd_collect.dsp.stimulus import tone_loop
 from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.participants import enrol
 from tests.support.contract import envelope
-from tests.support.processes import COMMAND
 from tests.support.sound_card import SoundCard
 from tests.support.studies import make_study
+from tests.support.terminal import Terminal
 
 WITNESS_HZ = 7037
 FREEZE_SECONDS = (0.02, 0.4)
@@ -44,12 +42,6 @@ def has_gap(path):
     return False
 
 
-def drain(terminal):
-    with suppress(OSError):
-        while os.read(terminal, 1 << 16):
-            pass
-
-
 def freeze_children(pid, seconds):
     for child in subprocess.run(["pgrep", "-P", str(pid)], capture_output=True).stdout.split():
         with suppress(ProcessLookupError):  # The device is being opened again.
@@ -59,8 +51,8 @@ def freeze_children(pid, seconds):
 
 
 def record(study, card, takes, stack):
-    def start(*command, **more):
-        process = stack.enter_context(subprocess.Popen(command, env=os.environ | card.env, **more))
+    def start(*command):
+        process = stack.enter_context(subprocess.Popen(command, env=os.environ | card.env))
         stack.callback(process.kill)
         return process
 
@@ -69,18 +61,16 @@ def record(study, card, takes, stack):
     start("paplay", "--latency-msec=4000", witness)
     for _ in range(os.cpu_count()):
         start(sys.executable, "-c", "while True: pass")
-    ours, theirs = pty.openpty()
-    threading.Thread(target=drain, args=[ours], daemon=True).start()
     options = ("--study", study.root, "--protocol", study.name, "--participant", "p01")
-    terminal = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
-    tui = start(*COMMAND, "collect", *options, "--hands-free", **terminal)
+    tui = stack.enter_context(Terminal("collect", *options, "--hands-free", env=card.env))
+    tui.ignore_output()
     rng, frozen_at, deadline = random.Random(0), 0, time.monotonic() + 3 * takes + 30
     while len(taken := read_ledger(study, "p01").takes) < takes:
         assert time.monotonic() < deadline, f"The session stopped after {len(taken)} takes."
         time.sleep(rng.uniform(0.5, 1.5))
         if len(taken) >= frozen_at + TAKES_A_FREEZE:
             frozen_at = len(taken)
-            freeze_children(tui.pid, rng.uniform(*FREEZE_SECONDS))
+            freeze_children(tui.process.pid, rng.uniform(*FREEZE_SECONDS))
     return taken[:takes]
 
 

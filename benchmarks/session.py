@@ -11,6 +11,7 @@ from unittest.mock import patch
 import numpy as np
 from scipy.signal import correlate
 
+from benchmarks.timing import print_table
 from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS, beep
 from lipcmd_collect.recorder.cutter import Cutter
 from lipcmd_collect.recorder.effects import Save
@@ -102,8 +103,6 @@ def main():
         card.remove()
     share = f"{ours / theirs:.3f} of it" if theirs else "the rival has none here"
     rows = [
-        ("Work", "Ours", "Against", "Result", "Target"),
-        ("---",) * 5,
         (
             "A hands-free take",
             f"{whole:.3f} s",
@@ -126,8 +125,7 @@ def main():
             "a tenth; 1 ms",
         ),
     ]
-    for row in rows:
-        print("|", " | ".join(row), "|")
+    print_table(("Work", "Ours", "Against", "Result", "Target"), rows)
 
 
 if __name__ == "__main__":

@@ -6,10 +6,8 @@ python -m benchmarks.soak --minutes 30    real time, on the virtual card
 
 import argparse
 import os
-import pty
 import subprocess
 import tempfile
-import threading
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -20,8 +18,8 @@ from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.ledger import read_ledger
 from lipcmd_collect.study.participants import enrol
-from tests.support.processes import COMMAND
 from tests.support.sound_card import SoundCard
+from tests.support.terminal import Terminal
 
 PARTS = 5
 
@@ -37,20 +35,10 @@ def usage(pid):
 
 def watch(study, options, env, seconds):
     """Samples of (takes, seconds, megabytes, CPU seconds) while `collect` runs in a terminal."""
-    ours, theirs = pty.openpty()
-    command = [*COMMAND, "collect", "--study", study.root, "--participant", "p01", "--hands-free"]
-    env = {**os.environ, **env, "TERM": "xterm-256color", "COLUMNS": "130", "LINES": "40"}
-    process = subprocess.Popen(
-        [*command, *options], stdin=theirs, stdout=theirs, stderr=theirs, env=env
-    )
-    os.close(theirs)
-
-    def drain():
-        with suppress(OSError):
-            while os.read(ours, 1 << 16):
-                pass
-
-    threading.Thread(target=drain, daemon=True).start()
+    command = ("collect", "--study", study.root, "--participant", "p01", "--hands-free")
+    terminal = Terminal(*command, *options, env={**env, "COLUMNS": "130", "LINES": "40"})
+    terminal.ignore_output()
+    process = terminal.process
     samples, began = [], time.monotonic()
     while process.poll() is None and time.monotonic() < began + seconds:
         takes = sum(1 for _ in study.recordings.rglob("*.wav"))

@@ -2,11 +2,10 @@ import os
 import socket
 import subprocess
 import sys
-from contextlib import suppress
 
 import pytest
 
-from tests.support.processes import COMMAND, cli, cli_json
+from tests.support.processes import cli, cli_json
 from tests.support.sound_card import need_program
 from tests.support.studies import edit_protocol
 
@@ -26,22 +25,15 @@ def test_the_demo_runs_from_first_prompt_to_release_without_a_terminal(tmp_path)
 
 
 def test_the_demo_runs_in_a_terminal(tmp_path):
-    pty = pytest.importorskip("pty")
-    ours, theirs = pty.openpty()
+    from tests.support.terminal import Terminal  # It skips where there are none.
+
     (tmp_path / "protocols").mkdir()
     (tmp_path / "protocols/demo.toml").write_text(
         'words = ["up"]\nrepetitions = 5\n[take]\nseconds = 1'
     )
-    env = {**os.environ, "TERM": "xterm-256color", "COLUMNS": "80", "LINES": "24"}
-    demo = subprocess.Popen(
-        [*COMMAND, "demo", "--study", tmp_path], stdin=theirs, stdout=theirs, stderr=theirs, env=env
-    )
-    os.close(theirs)
-    screen = b""
-    with suppress(OSError):
-        while data := os.read(ours, 65536):
-            screen += data
-    assert demo.wait() == 0
+    with Terminal("demo", "--study", tmp_path) as demo:
+        screen = b"".join(demo.output())
+        assert demo.process.wait() == 0
     assert all(text in screen for text in (b"GET READY", b"SPEAK", b"FINISHED", b"demo-v1"))
 
 

@@ -3,7 +3,9 @@
 import os
 import select
 import subprocess
+import threading
 import time
+from contextlib import suppress
 
 import pytest
 
@@ -15,12 +17,18 @@ pty = pytest.importorskip("pty", reason="needs POSIX terminals")
 class Terminal:
     """`hangs_up`: whether its closing sends SIGHUP, as it does to a shell's own job."""
 
-    def __init__(self, *arguments, hangs_up=True):
+    def __init__(self, *arguments, hangs_up=True, env=None):
         self._near, far = pty.openpty()
         self.shown = ""
         self.process = subprocess.Popen(
             [*COMMAND, *map(str, arguments)],
-            env={**os.environ, "COLUMNS": "80", "LINES": "24", "TERM": "xterm-256color"},
+            env={
+                **os.environ,
+                "COLUMNS": "80",
+                "LINES": "24",
+                "TERM": "xterm-256color",
+                **(env or {}),
+            },
             stdin=far,
             stdout=far,
             stderr=far,
@@ -42,6 +50,17 @@ class Terminal:
             assert time.monotonic() < deadline, self.shown[-2000:]
             if select.select([self._near], [], [], 1)[0]:
                 self.shown += os.read(self._near, 1 << 16).decode(errors="replace")
+
+    def output(self):
+        """What the command writes, piece by piece, until it ends."""
+        near = self._near
+        with suppress(OSError):
+            while data := os.read(near, 1 << 16):
+                yield data
+
+    def ignore_output(self):
+        """A terminal that nobody reads would soon block the command."""
+        threading.Thread(target=all, args=[self.output()], daemon=True).start()
 
     def type(self, keys):
         os.write(self._near, keys.encode())
