@@ -6,7 +6,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from tests.faults.mayhem import FAULTS, KILLS, Mayhem
+from tests.faults.harness import FAULTS, KILLS, Mayhem
 from tests.support.sound_card import SoundCard
 
 

@@ -15,7 +15,7 @@ from nnAudio.features import STFT
 from threadpoolctl import threadpool_limits
 
 from lipcmd_collect import doppler_map, signal_gradient
-from tests.dsp.test_doppler import direct_map
+from tests.signals.acoustic.test_doppler import direct_map
 from tests.support.studies import tone
 
 RATE, CARRIER_HZ = 44100, 20000

@@ -20,9 +20,9 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from lipcmd_collect.dsp.stimulus import tone_loop
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.signals.acoustic.stimulus import tone_loop
+from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.take_index import read_ledger
 from tests.support.contract import envelope
 from tests.support.sound_card import SoundCard
 from tests.support.studies import make_study

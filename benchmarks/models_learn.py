@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 from lipcmd_collect import open_dataset
-from lipcmd_collect.models.bench import Bench
-from lipcmd_collect.models.catalogue import TITLES, models_named
-from lipcmd_collect.models.recipe import Wishes
+from lipcmd_collect.models.benchmark.runner import Bench
+from lipcmd_collect.models.registry import TITLES, models_named
+from lipcmd_collect.models.training.recipe import Wishes
 from lipcmd_collect.recorder.simulate import simulate
 from tests.support.studies import make_study
 

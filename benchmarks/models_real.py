@@ -10,9 +10,9 @@ from collections import Counter
 from pathlib import Path
 
 from lipcmd_collect import Fold, open_dataset
-from lipcmd_collect.models.bench import Bench
-from lipcmd_collect.models.catalogue import TITLES, models_named
-from lipcmd_collect.models.results import pooled
+from lipcmd_collect.models.benchmark.results import pooled
+from lipcmd_collect.models.benchmark.runner import Bench
+from lipcmd_collect.models.registry import TITLES, models_named
 from tests.support.processes import cli
 from tests.support.studies import make_study
 

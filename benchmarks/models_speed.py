@@ -13,10 +13,10 @@ import torch
 from benchmarks.features import with_librosa
 from benchmarks.study import fill, timed
 from lipcmd_collect import open_dataset
-from lipcmd_collect.models.augment import augment
-from lipcmd_collect.models.networks import Learner
+from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.recognizer import Recognizer
-from lipcmd_collect.models.runs import read_base
+from lipcmd_collect.models.training.augment import augment
+from lipcmd_collect.models.training.runs import read_base
 from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.study.folder import Study
 from tests.support.processes import COMMAND, cli_json

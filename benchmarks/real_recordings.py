@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from lipcmd_collect.dsp.quality import judge, judge_rest
+from lipcmd_collect.signals.acoustic.checks import judge, judge_rest
 
 STRETCH_SECONDS = 0.3
 CLEAR_DB = 10  # Between a file's stillest and liveliest stretch, for the two to count as such.

@@ -12,16 +12,16 @@ import numpy as np
 from scipy.signal import correlate
 
 from benchmarks.timing import print_table
-from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS, beep
-from lipcmd_collect.recorder.cutter import Cutter
+from lipcmd_collect.devices.soundcard.device import CardEnd
+from lipcmd_collect.devices.soundcard.selection import CardChoice
+from lipcmd_collect.recorder.capture.cutter import Cutter
 from lipcmd_collect.recorder.effects import Save
-from lipcmd_collect.recorder.ends.card import CardEnd
-from lipcmd_collect.recorder.ends.devices import CardChoice
 from lipcmd_collect.recorder.session import Session
+from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS, beep
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import COMMAND
-from tests.support.rig import recorder_on
+from tests.support.recorder import recorder_on
 from tests.support.sound_card import SoundCard
 
 RATE = 48000

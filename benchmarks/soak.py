@@ -16,8 +16,8 @@ import numpy as np
 
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.take_index import read_ledger
 from tests.support.sound_card import SoundCard
 from tests.support.terminal import Terminal
 

@@ -20,8 +20,8 @@ import soundfile
 
 from benchmarks.timing import measured
 from lipcmd_collect import doppler_map
-from lipcmd_collect.dsp.highpass import remove_audible
-from lipcmd_collect.study import wav
+from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.acoustic.highpass import remove_audible
 from tests.support.processes import COMMAND
 
 CORES = os.cpu_count() or 1

@@ -8,11 +8,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.timing import timed
-from lipcmd_collect.dsp.verdict import Verdict
-from lipcmd_collect.study import wav
-from lipcmd_collect.study.files import make_folder
+from lipcmd_collect.files.disk import make_folder
+from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import Draft, Store
 from tests.support.processes import COMMAND
 from tests.support.studies import tone
@@ -23,9 +23,9 @@ FIGURES = dict.fromkeys(
 START = "import numpy, pydantic"
 RESUME = """
 import sys, pathlib
-from lipcmd_collect.recorder.ends.simulated import SimulatedEnd
+from lipcmd_collect.devices.simulator.device import SimulatedEnd
 from lipcmd_collect.recorder.simulate import room_for
-from lipcmd_collect.recorder.sitting import Sitting
+from lipcmd_collect.recorder.runner import Sitting
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.wire import Open
 study = Study(pathlib.Path(sys.argv[1]))

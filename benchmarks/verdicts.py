@@ -8,7 +8,7 @@ from collections import Counter
 
 import numpy as np
 
-from tests.support.spoiled import CLEAN, KINDS, clean_take, spoiled_take
+from tests.support.injected_faults import CLEAN, KINDS, clean_take, spoiled_take
 
 
 def main():

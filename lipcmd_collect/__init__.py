@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from lipcmd_collect.dataset.api import Dataset, open_dataset
     from lipcmd_collect.dataset.manifest import Row
     from lipcmd_collect.dataset.schemes import Fold
-    from lipcmd_collect.dsp.doppler import doppler_map, signal_gradient
     from lipcmd_collect.errors import LipcmdError
+    from lipcmd_collect.signals.acoustic.doppler import doppler_map, signal_gradient
 
 __version__ = "0.1.0"
 __all__ = [

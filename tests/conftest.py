@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import Processes
 from tests.support.sound_card import SoundCard
 from tests.support.studies import make_study

@@ -18,7 +18,7 @@ from packaging.utils import canonicalize_name
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.models import extras
 from lipcmd_collect.study.folder import BUNDLED
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import cli
 from tests.support.studies import files_in, make_study, record
 

@@ -7,15 +7,15 @@ import typer
 
 from lipcmd_collect import __version__
 from lipcmd_collect.cli import (
+    collect,
     correcting,
     dataset,
     demo,
     doctor,
-    importing,
+    import_,
     models,
     participant,
     pictures,
-    recording,
     study,
 )
 
@@ -28,7 +28,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (demo, study, doctor, recording, importing, pictures, correcting, dataset, models):
+for module in (demo, study, doctor, collect, import_, pictures, correcting, dataset, models):
     for command in module.COMMANDS:
         app.command(command.__name__.rstrip("_"))(command)
 app.add_typer(participant.app, name="participant")

@@ -39,7 +39,7 @@ class Control:
             raise UsageError(
                 "There is no terminal to show the prompts on.", "Run it in one, or add --headless."
             )
-        from lipcmd_collect.controller.tui.app import ControllerApp
+        from lipcmd_collect.tui.session.app import ControllerApp
 
         app = ControllerApp(
             client,

@@ -30,8 +30,8 @@ def sessions(
     json: JsonOption = False,
 ) -> None:
     """List the sessions, with their ids."""
-    from lipcmd_collect.study.ledger import ledgers, read_ledger
-    from lipcmd_collect.study.participants import consenting
+    from lipcmd_collect.study.participants.enrolment import consenting
+    from lipcmd_collect.study.take_index import ledgers, read_ledger
 
     opened, rows = open_study(study, protocol), []
     chosen = [read_ledger(opened, consenting(opened, participant).id)] if participant else None
@@ -123,7 +123,7 @@ def _review(
     protocol: str | None,
     as_json: bool,
 ) -> None:
-    from lipcmd_collect.dataset.reviewing import decide
+    from lipcmd_collect.dataset.review import decide
 
     verb = "Rejected" if action == "reject" else "Restored"
     for take, current in decide(open_study(study, protocol), references, action):

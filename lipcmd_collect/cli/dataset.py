@@ -46,7 +46,7 @@ def manifest(
 ) -> None:
     """Write the table of each slot's current take."""
     from lipcmd_collect.dataset.manifest import write_rows
-    from lipcmd_collect.dataset.survey import survey
+    from lipcmd_collect.dataset.scan import survey
 
     found = survey(open_study(study, protocol))
     found.refuse_problems()
@@ -84,7 +84,7 @@ def validate(
 
 
 def _validate_release(release: Path, study: Path, set_aside: bool, as_json: bool) -> int:
-    from lipcmd_collect.dataset.release.check import validate_release
+    from lipcmd_collect.dataset.release.validate import validate_release
 
     if set_aside:
         raise UsageError("A release is never changed.", "Leave out --set-aside, or RELEASE.")
@@ -113,8 +113,8 @@ def split(
 ) -> None:
     """Validate, split into train and test, and publish a release."""
     from lipcmd_collect.dataset.publish import publish
-    from lipcmd_collect.dataset.release.imprint import choose_licence
-    from lipcmd_collect.dataset.survey import survey
+    from lipcmd_collect.dataset.release.metadata import choose_licence
+    from lipcmd_collect.dataset.scan import survey
     from lipcmd_collect.dataset.take_files import DamagedTakeError
     from lipcmd_collect.dataset.validate import validate
 

@@ -26,11 +26,11 @@ def demo(
 ) -> None:
     """Run a short simulated study, from first prompt to release."""
     from lipcmd_collect.cli.controlling import Control, has_terminal
-    from lipcmd_collect.cli.ends import EndOptions
+    from lipcmd_collect.cli.device_options import EndOptions
     from lipcmd_collect.cli.running import collect_with, run
     from lipcmd_collect.recorder.simulate import enrol_simulated, simulate
     from lipcmd_collect.study.folder import Study
-    from lipcmd_collect.study.ledger import ledgers
+    from lipcmd_collect.study.take_index import ledgers
 
     made = Study.create(study or _new_folder(), protocol or "demo")
     if any(ledger.has_real_takes for ledger in ledgers(made)):

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING
 import typer
 
 from lipcmd_collect.cli import options as o
-from lipcmd_collect.cli.ends import EndOptions
-from lipcmd_collect.cli.groups import spread
+from lipcmd_collect.cli.device_options import EndOptions
+from lipcmd_collect.cli.option_groups import spread
 from lipcmd_collect.cli.output import remark, show, table
 from lipcmd_collect.errors import DeviceError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.recorder.doctor.examination import Examination
     from lipcmd_collect.recorder.doctor.findings import Finding
+    from lipcmd_collect.recorder.doctor.measurement import Examination
     from lipcmd_collect.study.folder import Study
 
 
@@ -42,8 +42,8 @@ def doctor(
 
 async def _examine(study: "Study", audio: EndOptions, as_json: bool) -> None:
     from lipcmd_collect.cli.running import lone_end
-    from lipcmd_collect.recorder.doctor.examination import examine
     from lipcmd_collect.recorder.doctor.findings import Finding, findings
+    from lipcmd_collect.recorder.doctor.measurement import examine
 
     protocol = study.protocol
     try:

@@ -8,10 +8,10 @@ from lipcmd_collect.cli.output import count, show, table
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.publish import Published
-    from lipcmd_collect.dataset.release.check import Checked
+    from lipcmd_collect.dataset.release.validate import Checked
+    from lipcmd_collect.dataset.scan import Survey
     from lipcmd_collect.dataset.split import Sides
     from lipcmd_collect.dataset.status import Standing
-    from lipcmd_collect.dataset.survey import Survey
     from lipcmd_collect.study.folder import Study
 
 

@@ -8,13 +8,13 @@ from rich.style import Style
 from rich.text import Text
 
 from lipcmd_collect.cli.output import printable
-from lipcmd_collect.controller.tui.half_blocks import coloured_lines, plain_lines
-from lipcmd_collect.controller.tui.verdicts import verdict_parts
 from lipcmd_collect.dataset.inspection import Inspected
-from lipcmd_collect.dsp.doppler import HALF_BAND_HZ
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.derived import register_derived
-from lipcmd_collect.study.files import write_durably
+from lipcmd_collect.files.disk import write_durably
+from lipcmd_collect.signals.acoustic.doppler import HALF_BAND_HZ
+from lipcmd_collect.study.provenance import register_derived
+from lipcmd_collect.tui.widgets.half_blocks import coloured_lines, plain_lines
+from lipcmd_collect.tui.widgets.verdicts import verdict_parts
 
 _MARGIN = 7  # For the frequencies.
 _MOST_COLUMNS, _MOST_ROWS = 160, 23

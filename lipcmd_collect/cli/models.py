@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.benching import bench
-from lipcmd_collect.cli.experiments import (
+from lipcmd_collect.cli.bench import bench
+from lipcmd_collect.cli.model_options import (
     SIMULATED,
     Learning,
     OutOption,
@@ -15,13 +15,13 @@ from lipcmd_collect.cli.experiments import (
     Source,
     watch_of,
 )
-from lipcmd_collect.cli.groups import spread
+from lipcmd_collect.cli.option_groups import spread
 from lipcmd_collect.cli.options import JsonOption
 from lipcmd_collect.cli.output import count, meter, remark, show
-from lipcmd_collect.cli.recognizing import recognize
+from lipcmd_collect.cli.recognize import recognize
 
 if TYPE_CHECKING:
-    from lipcmd_collect.models.runs import Trained
+    from lipcmd_collect.models.training.runs import Trained
 
 ResumeOption = Annotated[
     bool, typer.Option(help="Go on with the same training, if it was stopped.")
@@ -48,7 +48,7 @@ def features(
     json: JsonOption = False,
 ) -> None:
     """Export the gradient matrices and labels as NumPy files."""
-    from lipcmd_collect.models.arrays import FILES, export_features
+    from lipcmd_collect.models.inputs.export import FILES, export_features
 
     dataset = source.open()
     folder, shape = export_features(dataset, kind.value, out, meter)
@@ -84,16 +84,16 @@ def train(
     json: JsonOption = False,
 ) -> None:
     """Train LipReader or another network, and export it."""
-    from lipcmd_collect.models.catalogue import NETWORKS, model_named
-    from lipcmd_collect.models.choice import one_fold
     from lipcmd_collect.models.extras import need_extra
+    from lipcmd_collect.models.registry import NETWORKS, model_named
+    from lipcmd_collect.models.selection import one_fold
 
     need_extra("models", "train")
     model, wishes, dataset = model_named(model, NETWORKS), learning.wishes(), source.open()
     chosen = one_fold(dataset.folds(scheme), fold)
 
-    from lipcmd_collect.models.runs import Job, carry_out
-    from lipcmd_collect.models.team import together
+    from lipcmd_collect.models.training.distributed import together
+    from lipcmd_collect.models.training.runs import Job, carry_out
 
     job = Job(dataset, chosen, model, wishes, None, out, resume, checkpoint_seconds)
     with together(learning.device) as team:
@@ -129,18 +129,19 @@ def finetune(
     need_extra("models", "finetune")
     wishes, target = learning.wishes(), source.open()
 
-    from lipcmd_collect.models import adapting, places
-    from lipcmd_collect.models.runs import Job, carry_out, read_base
-    from lipcmd_collect.models.team import together
+    from lipcmd_collect.models import paths
+    from lipcmd_collect.models.training import finetuning
+    from lipcmd_collect.models.training.distributed import together
+    from lipcmd_collect.models.training.runs import Job, carry_out, read_base
 
-    named = model and places.model_meant(places.shelf(target, "models"), None, model)
-    base = read_base(named) if named else adapting.newest_base(target)
+    named = model and paths.model_meant(paths.shelf(target, "models"), None, model)
+    base = read_base(named) if named else finetuning.newest_base(target)
     if not (source.participant or source.condition):
-        target = adapting.default_target(target, base)
-    fold = adapting.few_shots(target, base, shots)
+        target = finetuning.default_target(target, base)
+    fold = finetuning.few_shots(target, base, shots)
     people = sorted({row.participant for row in target.rows})
     conditions = sorted({row.condition for row in target.rows})
-    new = bool(len(adapting.unseen(target, base)))
+    new = bool(len(finetuning.unseen(target, base)))
     job = Job(target, fold, base.run.card.model, wishes, base, out, resume, checkpoint_seconds)
     with together(learning.device) as team:
         if team.leads:
@@ -167,7 +168,7 @@ def finetune(
 
 
 def _show_trained(trained: "Trained", as_json: bool, more: dict[str, object], text: str) -> None:
-    from lipcmd_collect.models.places import MODEL_FILE
+    from lipcmd_collect.models.paths import MODEL_FILE
 
     card, recipe = trained.run.card, trained.run.recipe
     record = {

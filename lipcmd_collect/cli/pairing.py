@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
-    from lipcmd_collect.recorder.server import Server
+    from lipcmd_collect.recorder.server.listener import Server
 
 _TITLES = {"phone": "Phone", "screen": "Participant"}
 _GUTTER = "    "
@@ -43,7 +43,7 @@ def _print_codes(links: dict[str, str], stream: TextIO) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    from lipcmd_collect.controller.qr import qr_lines
+    from lipcmd_collect.tui.qr import qr_lines
 
     console = Console(file=stream, soft_wrap=True)
     coloured = console.color_system is not None and not console.no_color

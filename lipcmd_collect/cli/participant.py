@@ -22,7 +22,7 @@ from lipcmd_collect.cli.output import count, remark, show, table
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.dataset.withdraw import Erasure
+    from lipcmd_collect.dataset.withdrawal import Erasure
 
 app = typer.Typer(
     help="Enrol, list and withdraw participants.", no_args_is_help=True, rich_markup_mode=None
@@ -41,8 +41,8 @@ def add(
     json: JsonOption = False,
 ) -> None:
     """Enrol a participant who has agreed to the consent text."""
-    from lipcmd_collect.study.participants import enrol
-    from lipcmd_collect.study.roster import typed_attributes
+    from lipcmd_collect.study.participants.enrolment import enrol
+    from lipcmd_collect.study.participants.roster import typed_attributes
 
     enrol(open_study(study, protocol), id, consent.value, typed_attributes(attribute or []))
     show(
@@ -64,7 +64,7 @@ def import_(
 
     Its columns are `participant`, `consent` and any attributes.
     """
-    from lipcmd_collect.study.roster import import_roster
+    from lipcmd_collect.study.participants.roster import import_roster
 
     done = import_roster(open_study(study, protocol), file, consent.value if consent else None)
     parts = {
@@ -83,7 +83,7 @@ def list_(
     study: StudyOption = HERE, protocol: ProtocolOption = None, json: JsonOption = False
 ) -> None:
     """List everyone who is enrolled."""
-    from lipcmd_collect.study.participants import participants
+    from lipcmd_collect.study.participants.enrolment import participants
 
     rows = []
     for each in participants(open_study(study, protocol)):
@@ -114,7 +114,7 @@ def change(
 ) -> None:
     """Record that a participant has changed their consent."""
     from lipcmd_collect.dataset.release.history import releases_holding
-    from lipcmd_collect.study.participants import change_consent
+    from lipcmd_collect.study.participants.enrolment import change_consent
 
     change_consent(opened := open_study(study, protocol), id, consent.value)
     recall = [name for name, _ in releases_holding(opened, id)] if consent == "record" else []
@@ -133,7 +133,7 @@ def withdraw(
     json: JsonOption = False,
 ) -> None:
     """Erase a participant from every protocol, for good."""
-    from lipcmd_collect.dataset.withdraw import plan_withdrawal, withdraw
+    from lipcmd_collect.dataset.withdrawal import plan_withdrawal, withdraw
 
     opened = open_study(study.resolve(), protocol)
     plan = plan_withdrawal(opened, id)
@@ -190,7 +190,7 @@ def repair(
     json: JsonOption = False,
 ) -> None:
     """Mend a renamed folder, or a double or damaged enrolment."""
-    from lipcmd_collect.study.repairs import repair
+    from lipcmd_collect.study.participants.repair import repair
 
     opened = open_study(study, protocol)
     for id in ids:

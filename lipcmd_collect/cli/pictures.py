@@ -83,7 +83,7 @@ def review(
     shelf = StudyShelf(o.open_study(study, protocol))
     wanted = shelf.wanted(participant, word, flag)
     if shelf.takes and has_terminal() and not json:
-        from lipcmd_collect.controller.tui.review.app import ReviewApp
+        from lipcmd_collect.tui.review.app import ReviewApp
 
         (app := ReviewApp(shelf, wanted)).run()
         raise typer.Exit(app.return_code or 0)

@@ -1,16 +1,16 @@
 """A study, as the review's screen sees it."""
 
 from lipcmd_collect.cli.output import printable
-from lipcmd_collect.controller.tui.review.shelf import Decision, Listed, Wanted
-from lipcmd_collect.dataset.advice import FINDINGS
-from lipcmd_collect.dataset.catalogue import Card, cards, shades_of_take
-from lipcmd_collect.dataset.reviewing import decide
-from lipcmd_collect.dsp.shades import Shades
-from lipcmd_collect.dsp.verdict import FLAGS, REASONS
+from lipcmd_collect.dataset.review import decide
+from lipcmd_collect.dataset.take_list import Card, cards, shades_of_take
 from lipcmd_collect.errors import UsageError, suggest
+from lipcmd_collect.protocol.model import tidy_word
+from lipcmd_collect.signals.acoustic.image import Shades
+from lipcmd_collect.signals.verdict import FLAGS, REASONS
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import Ledger, Take, ledgers, read_ledger
-from lipcmd_collect.study.protocol import tidy_word
+from lipcmd_collect.study.importing.advice import FINDINGS
+from lipcmd_collect.study.take_index import Ledger, Take, ledgers, read_ledger
+from lipcmd_collect.tui.review.model import Decision, Listed, Wanted
 
 _TAGS = ("current", "replaced", "doubted", "rejected", "rejected in review", "set aside", "noted")
 _ALREADY = {"reject": ("rejected in review", "set aside"), "restore": ("current",)}

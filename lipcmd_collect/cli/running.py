@@ -14,9 +14,9 @@ from lipcmd_collect.cli.pairing import addresses, invite, pages
 
 if TYPE_CHECKING:
     from lipcmd_collect.cli.controlling import Control
-    from lipcmd_collect.cli.ends import EndOptions
-    from lipcmd_collect.recorder.ends.base import End
-    from lipcmd_collect.recorder.server import Server
+    from lipcmd_collect.cli.device_options import EndOptions
+    from lipcmd_collect.devices.base import End
+    from lipcmd_collect.recorder.server.listener import Server
     from lipcmd_collect.study.folder import Study
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
@@ -50,8 +50,8 @@ def run(work: Coroutine[Any, Any, None], interrupted_status: int = 130) -> None:
 @asynccontextmanager
 async def lone_end(study: "Study", audio: "EndOptions") -> AsyncIterator["End"]:
     """An end that is ready to be opened, for a command that runs no recorder."""
-    from lipcmd_collect.recorder.ends.phone import PhoneEnd
-    from lipcmd_collect.recorder.server import Server
+    from lipcmd_collect.devices.phone.device import PhoneEnd
+    from lipcmd_collect.recorder.server.listener import Server
 
     end = audio.end(study)
     async with AsyncExitStack() as stack:
@@ -66,7 +66,7 @@ async def lone_end(study: "Study", audio: "EndOptions") -> AsyncIterator["End"]:
 
 async def serve(study: "Study", audio: "EndOptions", as_json: bool) -> None:
     """Run a recorder for good."""
-    from lipcmd_collect.recorder.server import serving
+    from lipcmd_collect.recorder.server.listener import serving
     from lipcmd_collect.recorder.service import Recorder
 
     end = audio.end(study)
@@ -84,7 +84,7 @@ async def serve(study: "Study", audio: "EndOptions", as_json: bool) -> None:
 
 async def collect_with(study: "Study", audio: "EndOptions", control: "Control") -> None:
     """Run a recorder for as long as `control` needs it."""
-    from lipcmd_collect.recorder.server import serving
+    from lipcmd_collect.recorder.server.listener import serving
     from lipcmd_collect.recorder.service import Recorder
 
     pairing = audio.phone or audio.lan

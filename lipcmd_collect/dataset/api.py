@@ -9,18 +9,18 @@ from typing import Any, Self
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.release import layout
+from lipcmd_collect.dataset.scan import survey
 from lipcmd_collect.dataset.schemes import PAPER, Fold, folds_of
 from lipcmd_collect.dataset.split import Sides, split_rows
-from lipcmd_collect.dataset.survey import survey
 from lipcmd_collect.dataset.take_files import read_take
-from lipcmd_collect.dsp.doppler import signal_gradient
-from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.study import wav
-from lipcmd_collect.study.files import naming
+from lipcmd_collect.files.disk import naming
+from lipcmd_collect.protocol.loading import read_protocol
+from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.acoustic.doppler import signal_gradient
+from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.protocol import Protocol
-from lipcmd_collect.study.protocol_file import read_protocol
 
 
 @dataclass(frozen=True, repr=False, eq=False)

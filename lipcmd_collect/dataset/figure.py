@@ -10,8 +10,14 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from lipcmd_collect.dataset.inspection import Inspected
-from lipcmd_collect.dsp.doppler import HALF_BAND_HZ, HOPS_A_SECOND, HOPS_A_WINDOW, ROWS, doppler_map
-from lipcmd_collect.dsp.shades import BRIGHTEST_DB, DARKEST_DB
+from lipcmd_collect.signals.acoustic.doppler import (
+    HALF_BAND_HZ,
+    HOPS_A_SECOND,
+    HOPS_A_WINDOW,
+    ROWS,
+    doppler_map,
+)
+from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, DARKEST_DB
 
 _COLUMNS = 1200  # About one for each pixel.
 _SPECTRUM_FRAMES = 1024

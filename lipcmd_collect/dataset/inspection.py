@@ -6,19 +6,19 @@ from pathlib import Path
 
 import numpy as np
 
-from lipcmd_collect.dataset.advice import FileVerdict
-from lipcmd_collect.dataset.catalogue import Card, cards, samples_of
-from lipcmd_collect.dataset.importing.audio import UnusableError, judged_channel, read_channels
-from lipcmd_collect.dsp.carrier import LOWEST_HZ, find_carrier
-from lipcmd_collect.dsp.resample import resample
-from lipcmd_collect.dsp.shades import Shades, shades_of
-from lipcmd_collect.dsp.units import Samples
-from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.dataset.take_list import Card, cards, samples_of
 from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Tone
+from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ, find_carrier
+from lipcmd_collect.signals.acoustic.image import Shades, shades_of
+from lipcmd_collect.signals.acoustic.resample import resample
+from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.corrections.reviews import find_takes
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.protocol import DEFAULT_CONDITION, Tone
-from lipcmd_collect.study.reviews import find_takes
+from lipcmd_collect.study.importing.advice import FileVerdict
+from lipcmd_collect.study.importing.sound_file import UnusableError, judged_channel, read_channels
+from lipcmd_collect.study.take_index import read_ledger
 
 MOST_SECONDS = 600  # Any longer, and a word is narrower than a pixel.
 

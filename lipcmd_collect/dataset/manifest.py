@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from lipcmd_collect.dataset.tables import write_table
+from lipcmd_collect.files.table_output import write_table
+from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import Take
-from lipcmd_collect.study.protocol import Slot
+from lipcmd_collect.study.take_index import Take
 
 
 class Row(NamedTuple):

@@ -6,16 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import is_litter, read_stored, visible
+from lipcmd_collect.files.disk import is_litter, read_stored, visible
+from lipcmd_collect.names import name_fault
+from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.study.corrections.late_reviews import late_reviews
+from lipcmd_collect.study.corrections.reassignment import undecided, unfinished
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import COPY_SUFFIX, has_whole_copy
-from lipcmd_collect.study.late_reviews import late_reviews
-from lipcmd_collect.study.ledger import Damage, Ledger, session_paths
-from lipcmd_collect.study.moves import undecided, unfinished
-from lipcmd_collect.study.names import name_fault
-from lipcmd_collect.study.person import Participant, unfinished_renaming
-from lipcmd_collect.study.protocol import Slot
+from lipcmd_collect.study.participants.participant import Participant, unfinished_renaming
 from lipcmd_collect.study.records import Withdrawal
+from lipcmd_collect.study.take_index import Damage, Ledger, session_paths
 
 SET_ASIDE = "Restore it from a backup, or go on without it: `lipcmd-collect validate --set-aside`."
 _MEND = "Its closing copy is whole: `lipcmd-collect validate --set-aside` puts that in its place."

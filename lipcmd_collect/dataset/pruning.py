@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lipcmd_collect.dataset.schemes import FOLD_PREFIX
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import write_durably
+from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.study.folder import Study
 
 _UNTESTED = ("", "train", "validation")

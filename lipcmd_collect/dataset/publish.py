@@ -5,25 +5,25 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lipcmd_collect.dataset.manifest import Row, write_rows
-from lipcmd_collect.dataset.parallel import in_batches
-from lipcmd_collect.dataset.release.card import Card
+from lipcmd_collect.dataset.release.build import issue_release
 from lipcmd_collect.dataset.release.contents import Contents
-from lipcmd_collect.dataset.release.imprint import Imprint, licence_of, read_imprint
-from lipcmd_collect.dataset.release.issue import issue_release
+from lipcmd_collect.dataset.release.data_card import Card
+from lipcmd_collect.dataset.release.metadata import Imprint, licence_of, read_imprint
+from lipcmd_collect.dataset.scan import Survey
 from lipcmd_collect.dataset.schemes import PAPER, Fold, encode_scheme, folds_of, scheme_named
 from lipcmd_collect.dataset.split import Sides, refuse_empty, split_rows
-from lipcmd_collect.dataset.survey import Survey
-from lipcmd_collect.dataset.tables import write_table
 from lipcmd_collect.dataset.take_files import (
     Stored,
     read_take,
 )
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.study.files import erase, visible, write_durably
+from lipcmd_collect.files.disk import erase, visible, write_durably
+from lipcmd_collect.files.table_output import write_table
+from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants import participants
-from lipcmd_collect.study.progress import Meter, unmetered
-from lipcmd_collect.study.protocol import Slot
+from lipcmd_collect.study.participants.enrolment import participants
 
 Schemes = dict[str, list[Fold]]
 

@@ -9,13 +9,12 @@ from lipcmd_collect.dataset.pruning import Unwanted
 from lipcmd_collect.dataset.release.history import releases_holding
 from lipcmd_collect.dataset.release.layout import protocol_of
 from lipcmd_collect.errors import DataError, UsageError, suggest
-from lipcmd_collect.study import moves
-from lipcmd_collect.study.derived import share_derived
-from lipcmd_collect.study.files import erase
+from lipcmd_collect.files.disk import erase
+from lipcmd_collect.study.corrections import reassignment
+from lipcmd_collect.study.corrections.late_reviews import pass_on_reviews
+from lipcmd_collect.study.corrections.reviews import find_session, session_named
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.late_reviews import pass_on_reviews
-from lipcmd_collect.study.ledger import Ledger, Take, read_ledger
-from lipcmd_collect.study.participants import (
+from lipcmd_collect.study.participants.enrolment import (
     find_participant,
     participants,
     recordable,
@@ -23,9 +22,14 @@ from lipcmd_collect.study.participants import (
     refuse_vacated,
     writing,
 )
-from lipcmd_collect.study.person import Participant, read_participant, write_record
+from lipcmd_collect.study.participants.participant import (
+    Participant,
+    read_participant,
+    write_record,
+)
+from lipcmd_collect.study.provenance import share_derived
 from lipcmd_collect.study.records import ConsentLevel, Renaming, Withdrawal
-from lipcmd_collect.study.reviews import find_session, session_named
+from lipcmd_collect.study.take_index import Ledger, Take, read_ledger
 
 
 @dataclass(frozen=True)
@@ -33,7 +37,7 @@ class Reassigned:
     session: str  # Its new id.
     participant: str
     consent: ConsentLevel | None
-    moved: moves.Moved
+    moved: reassignment.Moved
     releases: list[str]  # Those that may hold the session as it was.
     reviews: int  # Those that another station had made of it as it was.
 
@@ -53,7 +57,7 @@ def reassign(
     find_participant(study, target)
     with _holding(study, {owner, target, *(move.participant for move in earlier)}):
         ledger = read_ledger(study, owner)
-        if takes := moves.undecided(ledger, session):
+        if takes := reassignment.undecided(ledger, session):
             conditions = _conditions(study, takes, condition, was)
             if earlier and not (participant or condition):
                 conditions = earlier[-1].conditions
@@ -68,7 +72,7 @@ def reassign(
                     "Give another --participant or another --condition.",
                 )
             _refuse_damage(study, ledger, {session})
-            moves.decide(study, takes, owner, target, conditions)
+            reassignment.decide(study, takes, owner, target, conditions)
         elif not earlier:
             raise DataError(f"{session} has no take that can be read.", SET_ASIDE)
         elif target != (move := earlier[-1]).participant or (
@@ -170,12 +174,12 @@ def _refuse_damage(study: Study, ledger: Ledger, sessions: Collection[str]) -> N
 
 def _carry_out(
     study: Study, owner: str, target: str, sessions: Collection[str]
-) -> tuple[moves.Moved, list[str]]:
+) -> tuple[reassignment.Moved, list[str]]:
     names = (name for name, _ in releases_holding(study, owner))
     releases = [name for name in names if protocol_of(name) == study.name]
     share_derived(study.root, owner, target)
     Unwanted(sessions=sessions).prune(study)
-    return moves.carry_out(study, owner, sessions, releases), releases
+    return reassignment.carry_out(study, owner, sessions, releases), releases
 
 
 def _renaming(study: Study, old: Participant, new_id: str, enrolment: str | None) -> Renaming:
@@ -216,6 +220,6 @@ def _move_all(study: Study, old_id: str, renaming: Renaming) -> int:
     sessions -= {move.session for move in ledger.moves if move.participant != renaming.new_id}
     _refuse_damage(study, ledger, sessions)
     for session in sorted(sessions):
-        if undecided := moves.undecided(ledger, session):
-            moves.decide(study, undecided, old_id, renaming.new_id, {})
+        if undecided := reassignment.undecided(ledger, session):
+            reassignment.decide(study, undecided, old_id, renaming.new_id, {})
     return _carry_out(study, old_id, renaming.new_id, sorted(sessions))[0].takes

@@ -1,10 +1,10 @@
 """Simulated takes and people: whether they count, and deleting them."""
 
 from lipcmd_collect.dataset.pruning import Unwanted
-from lipcmd_collect.study.files import erase, visible
+from lipcmd_collect.files.disk import erase, visible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import journal_paths, read_ledger, session_paths
-from lipcmd_collect.study.participants import participants, writing
+from lipcmd_collect.study.participants.enrolment import participants, writing
+from lipcmd_collect.study.take_index import journal_paths, read_ledger, session_paths
 
 
 def has_real_takes(study: Study) -> bool:

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field, replace
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.split import Sides, SplitRule, digest, split_rows
-from lipcmd_collect.dataset.tables import encode_table
 from lipcmd_collect.errors import DataError, UsageError, suggest
-from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.files.table_output import encode_table
+from lipcmd_collect.protocol.model import Protocol
 
 PAPER = "paper"
 SCHEMES = (PAPER, "participants", "sessions", "conditions", "sizes")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.protocol import Slot, Split
+from lipcmd_collect.protocol.model import Slot, Split
 
 
 class Sides(NamedTuple):

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import in_bulk
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.participants import participants
+from lipcmd_collect.study.participants.enrolment import participants
 from lipcmd_collect.study.records import ConsentLevel
+from lipcmd_collect.study.take_index import read_ledger
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study import wav
-from lipcmd_collect.study.files import read_stored
-from lipcmd_collect.study.ledger import Take
+from lipcmd_collect.files.disk import read_stored
+from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.study.take_index import Take
 
 MISSING = "The file is missing."
 CHANGED = "The file's bytes have changed: its SHA-256 is not the one on record."

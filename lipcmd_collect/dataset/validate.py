@@ -5,15 +5,15 @@ from functools import partial
 from pathlib import Path
 
 from lipcmd_collect.dataset.manifest import stale_tables
-from lipcmd_collect.dataset.parallel import in_batches
 from lipcmd_collect.dataset.problems import SET_ASIDE, Problem
-from lipcmd_collect.dataset.survey import Survey, survey
+from lipcmd_collect.dataset.scan import Survey, survey
 from lipcmd_collect.dataset.take_files import Stored, file_fault
+from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.study.corrections.reviews import dismiss, review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import mend
-from lipcmd_collect.study.participants import writing
-from lipcmd_collect.study.progress import Meter, unmetered
-from lipcmd_collect.study.reviews import dismiss, review
+from lipcmd_collect.study.participants.enrolment import writing
 
 
 def validate(study: Study, meter: Meter = unmetered) -> Survey:

@@ -6,11 +6,11 @@ from typing import Self, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from lipcmd_collect.dsp import doppler
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.models import features
-from lipcmd_collect.models.catalogue import Signal
-from lipcmd_collect.study.protocol import Protocol, Timing, Tone
+from lipcmd_collect.models.inputs import features
+from lipcmd_collect.models.registry import Signal
+from lipcmd_collect.protocol.model import Protocol, Timing, Tone
+from lipcmd_collect.signals.acoustic import doppler
 from lipcmd_collect.study.records import FORMAT, is_from_newer_version
 
 METADATA_KEY = "lipcmd_collect"

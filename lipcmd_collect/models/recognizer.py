@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import onnxruntime
 
-from lipcmd_collect.dataset.importing.audio import UnusableError, read_sound
-from lipcmd_collect.dsp.units import Samples
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.models.card import METADATA_KEY, Card, not_a_model, parse, refuse_other_settings
-from lipcmd_collect.models.features import INPUTS, SHAPES
-from lipcmd_collect.models.places import MODEL_FILE
+from lipcmd_collect.models.inputs.features import INPUTS, SHAPES
+from lipcmd_collect.models.paths import MODEL_FILE
+from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.study.importing.sound_file import UnusableError, read_sound
 
 MOST_MODEL_BYTES = 1_000_000_000  # VGG16, the largest, is 280 MB.
 _SILENT = 4  # Of onnxruntime's log levels: our own message says what is wrong.

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.protocol.model import Protocol
 
 _Z = 1.959964  # Of a 95% interval.
 CONFUSABLE = "Confusable words"

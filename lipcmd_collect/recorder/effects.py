@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from lipcmd_collect.dsp.units import Samples
-from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.recorder.schedule import PRACTICE
-from lipcmd_collect.study.protocol import Slot
+from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.verdict import Verdict
 
 
 @dataclass(frozen=True)

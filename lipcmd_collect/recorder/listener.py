@@ -2,18 +2,18 @@
 
 from typing import NamedTuple
 
-from lipcmd_collect.dsp.beep import beep
-from lipcmd_collect.dsp.quality import Baseline
-from lipcmd_collect.dsp.stimulus import tone_loop
-from lipcmd_collect.dsp.units import Samples
-from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.devices.base import End
 from lipcmd_collect.errors import DeviceError
-from lipcmd_collect.recorder.cutter import Cutter
-from lipcmd_collect.recorder.ends.base import End
-from lipcmd_collect.recorder.opening import Opening, RateSearch
+from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.recorder.capture.cutter import Cutter
+from lipcmd_collect.recorder.capture.setup_check import Opening, RateSearch
+from lipcmd_collect.recorder.runner import refuse_slow_device
 from lipcmd_collect.recorder.session import FAULTS_IN_A_ROW
-from lipcmd_collect.recorder.sitting import refuse_slow_device
-from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.signals.acoustic.beep import beep
+from lipcmd_collect.signals.acoustic.checks import Baseline
+from lipcmd_collect.signals.acoustic.stimulus import tone_loop
+from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.verdict import Verdict
 
 
 class Heard(NamedTuple):

@@ -1,10 +1,10 @@
 """Who can be recorded, and how far each has come."""
 
 from lipcmd_collect import wire
-from lipcmd_collect.study.consent import consent_text
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.participants import participants
+from lipcmd_collect.study.participants.consent import consent_text
+from lipcmd_collect.study.participants.enrolment import participants
+from lipcmd_collect.study.take_index import read_ledger
 
 
 def list_people(study: Study, *, simulated: bool) -> wire.People:

@@ -5,8 +5,8 @@ from collections import deque
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass
 
-from lipcmd_collect.dsp.verdict import Verdict
-from lipcmd_collect.study.protocol import Protocol, Slot
+from lipcmd_collect.protocol.model import Protocol, Slot
+from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.wire import Why
 
 PRACTICE = 0  # The repetition of a practice slot.

@@ -8,17 +8,17 @@ from contextlib import asynccontextmanager
 from typing import NoReturn
 
 from lipcmd_collect import wire
+from lipcmd_collect.devices.base import End
 from lipcmd_collect.errors import DeviceError, DiskError, LipcmdError, ProtocolError
+from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.recorder.effects import Effect, Save
-from lipcmd_collect.recorder.ends.base import End
-from lipcmd_collect.recorder.live import LiveView, picture_of
+from lipcmd_collect.recorder.live_view import LiveView, picture_of
 from lipcmd_collect.recorder.people import list_people
+from lipcmd_collect.recorder.runner import Sitting, refuse_slow_device
 from lipcmd_collect.recorder.session import Session, StaleError, slot_of
-from lipcmd_collect.recorder.sitting import Sitting, refuse_slow_device
-from lipcmd_collect.study.drift import refuse_drift
+from lipcmd_collect.study.compatibility import refuse_drift
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants import enrol
-from lipcmd_collect.study.protocol_file import read_protocol
+from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.records import Device
 
 IDLE_SECONDS = 120  # The tone does not play on for a prompt that nobody starts.

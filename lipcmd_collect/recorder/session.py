@@ -4,15 +4,15 @@ import random
 from collections import deque
 from statistics import median
 
-from lipcmd_collect.dsp.beep import BEEP_SECONDS, GUARD_SECONDS
-from lipcmd_collect.dsp.quality import Baseline
+from lipcmd_collect.devices.base import Block
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.recorder.cutter import Cut, Cutter
+from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Protocol, Slot
+from lipcmd_collect.recorder.capture.cutter import Cut, Cutter
+from lipcmd_collect.recorder.capture.setup_check import Opening, RateSearch, Rest
 from lipcmd_collect.recorder.effects import Beep, Effect, Save, Settled
-from lipcmd_collect.recorder.ends.base import Block
-from lipcmd_collect.recorder.opening import Opening, RateSearch, Rest
 from lipcmd_collect.recorder.schedule import Agenda, Turn
-from lipcmd_collect.study.protocol import DEFAULT_CONDITION, Protocol, Slot
+from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
+from lipcmd_collect.signals.acoustic.checks import Baseline
 from lipcmd_collect.wire import Pause, Phase, Progress, Prompt
 from lipcmd_collect.wire import Slot as WireSlot
 

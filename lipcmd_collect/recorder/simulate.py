@@ -5,17 +5,17 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
+from lipcmd_collect.devices.simulator.device import SimulatedEnd
+from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DeviceError, UsageError
+from lipcmd_collect.files.disk import need_room
+from lipcmd_collect.progress import Meter, unmetered
 from lipcmd_collect.recorder.effects import Effect
-from lipcmd_collect.recorder.ends.room import Room
-from lipcmd_collect.recorder.ends.simulated import SimulatedEnd
-from lipcmd_collect.recorder.sitting import Sitting
-from lipcmd_collect.study import wav
-from lipcmd_collect.study.files import need_room
+from lipcmd_collect.recorder.runner import Sitting
+from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.participants import enrol, participants
-from lipcmd_collect.study.progress import Meter, unmetered
+from lipcmd_collect.study.participants.enrolment import enrol, participants
+from lipcmd_collect.study.take_index import read_ledger
 from lipcmd_collect.wire import Open
 
 _MOST_THREADS = 4  # More would only queue for the interpreter.

@@ -5,10 +5,10 @@ from functools import cached_property
 from pathlib import Path
 
 from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.study.files import make_folder, naming, visible, write_durably
-from lipcmd_collect.study.names import name_fault
-from lipcmd_collect.study.protocol import Protocol
-from lipcmd_collect.study.protocol_file import read_protocol
+from lipcmd_collect.files.disk import make_folder, naming, visible, write_durably
+from lipcmd_collect.names import name_fault
+from lipcmd_collect.protocol.loading import read_protocol
+from lipcmd_collect.protocol.model import Protocol
 
 DEFAULT_PROTOCOL = "lipcmd"
 BUNDLED = ("lipcmd", "lipcmd-conditions", "demo", "cuave-digits", "ouluvs-phrases", "sssd-japanese")

@@ -14,7 +14,7 @@ from typing import Annotated, BinaryIO
 from pydantic import Field, TypeAdapter, ValidationError
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import (
+from lipcmd_collect.files.disk import (
     MOST_STORED_BYTES,
     append_durably,
     naming,

@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from lipcmd_collect.study.names import NAME_PATTERN
-from lipcmd_collect.study.protocol import Attributes, Slot, Split, Tone
+from lipcmd_collect.names import NAME_PATTERN
+from lipcmd_collect.protocol.model import Attributes, Slot, Split, Tone
 
 FORMAT = 1
 

@@ -8,19 +8,19 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from lipcmd_collect import __version__
-from lipcmd_collect.dsp.units import Samples
-from lipcmd_collect.dsp.verdict import Verdict
 from lipcmd_collect.errors import DiskError, UsageError
-from lipcmd_collect.study import wav
-from lipcmd_collect.study.drift import refuse_drift, settings_of
-from lipcmd_collect.study.files import need_room, visible, write_durably
+from lipcmd_collect.files.disk import need_room, visible, write_durably
+from lipcmd_collect.names import random_id, slug
+from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.compatibility import refuse_drift, settings_of
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
-from lipcmd_collect.study.ledger import Take, read_ledger
-from lipcmd_collect.study.names import random_id, slug
-from lipcmd_collect.study.participants import consenting, recordable, writing
-from lipcmd_collect.study.protocol import Slot
+from lipcmd_collect.study.participants.enrolment import consenting, recordable, writing
 from lipcmd_collect.study.records import Note, SessionHead, SetUp, Source, TakeRecord
+from lipcmd_collect.study.take_index import Take, read_ledger
 
 _SPARE_SHARE = 1.2  # Room for redone and rejected takes.
 

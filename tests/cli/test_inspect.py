@@ -3,13 +3,13 @@ import pytest
 import soundfile
 from PIL import Image
 
-from lipcmd_collect.dataset.advice import FINDINGS
 from lipcmd_collect.dataset.inspection import inspect_file, inspect_take
 from lipcmd_collect.dataset.report.page import write_report
-from lipcmd_collect.dsp.verdict import FLAGS, REASONS
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.protocol import Slot
+from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.signals.verdict import FLAGS, REASONS
+from lipcmd_collect.study.importing.advice import FINDINGS
+from lipcmd_collect.study.take_index import read_ledger
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study, record, tone
 

@@ -11,10 +11,10 @@ from lipcmd_collect.controller.client import Client, Disconnected
 from lipcmd_collect.controller.headless import Headless, Notice
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DeviceError, LinkError
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.take_index import read_ledger
 from tests.support.processes import cli, cli_json, next_json
-from tests.support.rig import peer_of, recorder_on, simulator, until
+from tests.support.recorder import peer_of, recorder_on, simulator, until
 
 HEADLESS = ("--participant", "p01", "--headless")
 SIMULATED = ("--audio", "simulated", "--speed", 50)

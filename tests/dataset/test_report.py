@@ -4,14 +4,14 @@ import pytest
 
 from lipcmd_collect.dataset.report.charts import Axis, sample_counts, tone_traces
 from lipcmd_collect.dataset.report.page import write_report
-from lipcmd_collect.dataset.report.tally import tally
+from lipcmd_collect.dataset.report.statistics import tally
+from lipcmd_collect.dataset.scan import survey
 from lipcmd_collect.dataset.split import split_rows
-from lipcmd_collect.dataset.survey import survey
-from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants import enrol
-from lipcmd_collect.study.protocol import Slot
-from lipcmd_collect.study.reviews import review
+from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import Store
 from tests.support.browser import DESKTOP, PHONE, chromium
 from tests.support.processes import cli, cli_json

@@ -9,8 +9,8 @@ from lipcmd_collect import Row, open_dataset
 from lipcmd_collect.dataset.schemes import SCHEMES, folds_of
 from lipcmd_collect.dataset.split import SplitRule, split_rows
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.study.participants import enrol
-from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study, read_csv, record
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.dataset.split import SplitRule
-from lipcmd_collect.study.protocol import Slot, Split
+from lipcmd_collect.protocol.model import Slot, Split
 
 
 def held_out(seed, participant, word, condition, fraction, repetitions):

@@ -6,7 +6,7 @@ import soundfile
 
 from lipcmd_collect.dataset.status import status
 from lipcmd_collect.dataset.validate import set_aside, validate
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import cli, cli_json
 from tests.support.studies import (
     as_after_a_crash,

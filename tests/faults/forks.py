@@ -17,7 +17,7 @@ _PRELOADED = (
     "lipcmd_collect.cli.controlling",
     "lipcmd_collect.cli.running",
     "lipcmd_collect.dataset.publish",
-    "lipcmd_collect.recorder.server",
+    "lipcmd_collect.recorder.server.listener",
     "lipcmd_collect.recorder.simulate",
 )
 
@@ -76,7 +76,7 @@ def _run(log, arguments, env, days_back):
 
 def _mark_the_simulator():
     """Add a faint tone for each word, so that a take under another label gives itself away."""
-    from lipcmd_collect.recorder.ends.simulated import SimulatedEnd
+    from lipcmd_collect.devices.simulator.device import SimulatedEnd
 
     witness, capture = SimulatedEnd.witness, SimulatedEnd.capture
     mark = {"hz": 0, "frame": 0}

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lipcmd_collect.dataset.status import status
 from lipcmd_collect.dataset.validate import set_aside, validate
 from lipcmd_collect.errors import LipcmdError
-from tests.support.rig import peer_of, recorder_on
+from tests.support.recorder import peer_of, recorder_on
 from tests.support.studies import journal_of, record
 
 SHARED_STUDY = settings(

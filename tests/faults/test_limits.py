@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from lipcmd_collect.study import wav
+from lipcmd_collect.signals.acoustic import wav
 from tests.support.processes import cli
 from tests.support.sound_card import need_program
 from tests.support.studies import journal_of, record

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from lipcmd_collect.models import augment
+from lipcmd_collect.models.training import augment
 
 
 @pytest.fixture(autouse=True)

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from lipcmd_collect.models.bench import Bench
-from lipcmd_collect.models.catalogue import CLASSIFIERS
-from lipcmd_collect.models.classifiers import Vectors, components_for
-from lipcmd_collect.models.matrix import Matrix
-from lipcmd_collect.models.page import write_report
-from lipcmd_collect.models.results import pooled
+from lipcmd_collect.models.benchmark.classifiers import Vectors, components_for
+from lipcmd_collect.models.benchmark.report import write_report
+from lipcmd_collect.models.benchmark.results import pooled
+from lipcmd_collect.models.benchmark.runner import Bench
+from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.registry import CLASSIFIERS
 from lipcmd_collect.models.scores import Score
-from lipcmd_collect.study.progress import unmetered
+from lipcmd_collect.progress import unmetered
 from tests.support.processes import cli, cli_json
 
 CHANCE = 1 / 8

@@ -7,11 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect import open_dataset, signal_gradient
-from lipcmd_collect.dsp.resample import resample
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.models import features
-from lipcmd_collect.models.arrays import export_features
-from lipcmd_collect.models.features import INPUTS, SHAPES
+from lipcmd_collect.models.inputs import features
+from lipcmd_collect.models.inputs.export import export_features
+from lipcmd_collect.models.inputs.features import INPUTS, SHAPES
+from lipcmd_collect.signals.acoustic.resample import resample
 from tests.support.processes import cli, cli_json
 from tests.support.studies import read_csv, record, tone
 

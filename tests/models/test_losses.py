@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 import torch
 
-from lipcmd_collect.models import losses
-from lipcmd_collect.models.losses import Outputs
-from lipcmd_collect.models.networks import Learner
+from lipcmd_collect.models.networks import losses
+from lipcmd_collect.models.networks.learner import Learner
+from lipcmd_collect.models.networks.losses import Outputs
 
 # At T = 3 these logits give (1/2, 1/2) and (3/4, 1/4).
 EVEN, THREE_TO_ONE = [0.0, 0.0], [3 * math.log(3), 0.0]

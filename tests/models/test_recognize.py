@@ -9,14 +9,14 @@ import pytest
 import soundfile
 import torch
 
-from lipcmd_collect.dsp.resample import resample
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.card import SETTINGS
-from lipcmd_collect.models.export import to_onnx
-from lipcmd_collect.models.features import INPUTS
-from lipcmd_collect.models.networks import Learner
-from lipcmd_collect.models.places import model_meant
+from lipcmd_collect.models.inputs.features import INPUTS
+from lipcmd_collect.models.networks.learner import Learner
+from lipcmd_collect.models.networks.onnx_export import to_onnx
+from lipcmd_collect.models.paths import model_meant
 from lipcmd_collect.models.recognizer import Recognizer
+from lipcmd_collect.signals.acoustic.resample import resample
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, tone
 

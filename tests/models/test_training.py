@@ -14,14 +14,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.models.checkpoint import Checkpoint, read_weights
-from lipcmd_collect.models.matrix import Matrix
-from lipcmd_collect.models.networks import Learner
-from lipcmd_collect.models.recipe import Wishes
-from lipcmd_collect.models.team import Team
-from lipcmd_collect.models.training import Reader, Training, Watch, batch_at
+from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.networks.learner import Learner
+from lipcmd_collect.models.training.checkpoint import Checkpoint, read_weights
+from lipcmd_collect.models.training.distributed import Team
+from lipcmd_collect.models.training.loop import Reader, Training, Watch, batch_at
+from lipcmd_collect.models.training.recipe import Wishes
+from lipcmd_collect.progress import unmetered
 from lipcmd_collect.recorder.simulate import simulate
-from lipcmd_collect.study.progress import unmetered
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study
 

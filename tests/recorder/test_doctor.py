@@ -5,10 +5,10 @@ from contextlib import ExitStack
 import numpy as np
 import pytest
 
-from lipcmd_collect.recorder.doctor.examination import examine
+from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.doctor.findings import findings
-from lipcmd_collect.study.protocol import Protocol
-from tests.support.odd_devices import Misrated, Processed
+from lipcmd_collect.recorder.doctor.measurement import examine
+from tests.support.faulty_devices import Misrated, Processed
 from tests.support.processes import cli, cli_json
 from tests.support.sound_card import need_program
 

@@ -3,8 +3,8 @@ from itertools import pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lipcmd_collect.protocol.model import Protocol, Slot
 from lipcmd_collect.recorder.schedule import schedule, spaced
-from lipcmd_collect.study.protocol import Protocol, Slot
 
 
 def protocol(words, repetitions):

@@ -10,10 +10,10 @@ import pytest
 from lipcmd_collect import wire
 from lipcmd_collect.errors import DiskError
 from lipcmd_collect.recorder.service import Recorder
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.participants import enrol
+from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import Store
-from tests.support.rig import peer_of, recorder_on, simulator, until
+from lipcmd_collect.study.take_index import read_ledger
+from tests.support.recorder import peer_of, recorder_on, simulator, until
 from tests.support.studies import edit_protocol, make_study
 
 ENDINGS = [{"type": "close"}, {"type": "open", "participant": "p02"}]

@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lipcmd_collect.dsp.beep import beep
-from lipcmd_collect.dsp.stimulus import tone_loop
-from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.devices.base import Block
+from lipcmd_collect.devices.simulator.device import SimulatedEnd
+from lipcmd_collect.devices.simulator.room import Room
+from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.effects import Beep, Save
-from lipcmd_collect.recorder.ends.base import Block
-from lipcmd_collect.recorder.ends.room import Room
-from lipcmd_collect.recorder.ends.simulated import SimulatedEnd
 from lipcmd_collect.recorder.schedule import Agenda, schedule
 from lipcmd_collect.recorder.session import Session, StaleError, slot_of
-from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.signals.acoustic.beep import beep
+from lipcmd_collect.signals.acoustic.stimulus import tone_loop
+from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.wire import Pause
 
 RATE = 44100

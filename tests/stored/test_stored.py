@@ -11,7 +11,7 @@ import pytest
 
 from lipcmd_collect import open_dataset
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import read_ledger
+from lipcmd_collect.study.take_index import read_ledger
 from tests.support.processes import cli_json
 from tests.support.studies import read_csv
 

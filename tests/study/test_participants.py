@@ -3,9 +3,14 @@ import shutil
 import pytest
 
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.study.derived import register_derived
-from lipcmd_collect.study.participants import change_consent, consenting, enrol, participants
-from lipcmd_collect.study.roster import typed_attributes
+from lipcmd_collect.study.participants.enrolment import (
+    change_consent,
+    consenting,
+    enrol,
+    participants,
+)
+from lipcmd_collect.study.participants.roster import typed_attributes
+from lipcmd_collect.study.provenance import register_derived
 from tests.support.studies import make_study
 
 

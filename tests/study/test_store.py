@@ -2,13 +2,13 @@ import shutil
 
 import pytest
 
-from lipcmd_collect.dsp.verdict import Verdict
 from lipcmd_collect.errors import DataError, DiskError, ProtocolError
+from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import read_ledger
-from lipcmd_collect.study.protocol import Slot
-from lipcmd_collect.study.reviews import review
 from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.take_index import read_ledger
 from tests.support.studies import (
     as_after_a_crash,
     copy_of,

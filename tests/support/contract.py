@@ -4,7 +4,7 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from lipcmd_collect.dsp.beep import beep
+from lipcmd_collect.signals.acoustic.beep import beep
 
 
 def envelope(samples, rate, frequency_hz, seconds=0.002):

@@ -7,7 +7,7 @@ import zlib
 
 import numpy as np
 
-from lipcmd_collect.dsp.verdict import Verdict
+from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.store import Store
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
-from lipcmd_collect.study.protocol import Attributes
+from lipcmd_collect.protocol.model import Attributes
 
 # The fewest people in a group that is shown. Counts are given in steps of as many, or two
 # releases that differ by one person would tell that person's attributes.

@@ -5,9 +5,9 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from lipcmd_collect.dataset.parallel import in_batches
-from lipcmd_collect.study.files import sync_file, sync_folder, write_synced
-from lipcmd_collect.study.progress import Meter
+from lipcmd_collect.files.disk import sync_file, sync_folder, write_synced
+from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.progress import Meter
 
 DECLARATION = "bagit.txt"
 INFO = "bag-info.txt"

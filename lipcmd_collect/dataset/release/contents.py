@@ -7,20 +7,20 @@ from functools import cached_property, partial
 from itertools import groupby
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.parallel import in_batches
-from lipcmd_collect.dataset.release import catalogues, layout
+from lipcmd_collect.dataset.release import exports, layout
 from lipcmd_collect.dataset.release.bag import Bag
-from lipcmd_collect.dataset.release.card import NO_LICENCE, Card
 from lipcmd_collect.dataset.release.changes import changes
+from lipcmd_collect.dataset.release.data_card import NO_LICENCE, Card
 from lipcmd_collect.dataset.release.layout import Head, Share
 from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import Sides
-from lipcmd_collect.dataset.tables import encode_table
 from lipcmd_collect.dataset.take_files import read_take
-from lipcmd_collect.dsp.highpass import remove_audible
-from lipcmd_collect.study import wav
+from lipcmd_collect.files.table_output import encode_table
+from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.progress import Meter
+from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.acoustic.highpass import remove_audible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.progress import Meter
 
 # Raise it with any change to the filter or the catalogues, whose bytes no fingerprint sees.
 _RECIPE = 1
@@ -55,9 +55,9 @@ class Contents:
             paths = [self._paths[row.path] for row in self.rows]
             bag.add(f"schemes/{name}.csv", encode_scheme(self.rows, folds, paths))
         for files in (
-            catalogues.hugging_face(sides),
-            catalogues.lhotse(sides),
-            catalogues.croissant(sides, card.croissant(head.version)),
+            exports.hugging_face(sides),
+            exports.lhotse(sides),
+            exports.croissant(sides, card.croissant(head.version)),
             self._documents(head.version, changes(head, earlier)),
         ):
             for name, data in files:

@@ -12,7 +12,7 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.release.layout import HEAD, Head, read_side
 from lipcmd_collect.dataset.split import Sides
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import locked, read_stored, visible
+from lipcmd_collect.files.disk import locked, read_stored, visible
 from lipcmd_collect.study.folder import Study
 
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.tables import read_table
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.files import read_stored
+from lipcmd_collect.files.disk import read_stored
+from lipcmd_collect.files.table_output import read_table
+from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.study.journal import newer_format
-from lipcmd_collect.study.protocol import Protocol
 from lipcmd_collect.study.records import is_from_newer_version
 
 FORMAT = 1

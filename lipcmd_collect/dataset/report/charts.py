@@ -10,14 +10,14 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from lipcmd_collect.dataset.catalogue import shades_of_take
-from lipcmd_collect.dataset.report.tally import PersonTally
-from lipcmd_collect.dsp.doppler import ROWS
-from lipcmd_collect.dsp.shades import COLOURS, fitted
+from lipcmd_collect.dataset.report.statistics import PersonTally
+from lipcmd_collect.dataset.take_list import shades_of_take
 from lipcmd_collect.errors import DataError
+from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.signals.acoustic.doppler import ROWS
+from lipcmd_collect.signals.acoustic.image import COLOURS, fitted
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.ledger import Take
-from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.study.take_index import Take
 
 _TONE_POINTS = 100  # For one participant, however many takes.
 _LOWEST_TONE_DBFS = -90  # One silent take must not flatten everyone's line.

@@ -8,14 +8,14 @@ from pathlib import Path
 import jinja2
 
 from lipcmd_collect import __version__
-from lipcmd_collect.dataset.advice import FINDINGS
 from lipcmd_collect.dataset.report import charts
-from lipcmd_collect.dataset.report.tally import Tally, tally
-from lipcmd_collect.dsp.shades import BRIGHTEST_DB, COLOURS, DARKEST_DB
-from lipcmd_collect.dsp.verdict import FLAGS, REASONS
-from lipcmd_collect.study.derived import register_derived
-from lipcmd_collect.study.files import write_durably
+from lipcmd_collect.dataset.report.statistics import Tally, tally
+from lipcmd_collect.files.disk import write_durably
+from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB
+from lipcmd_collect.signals.verdict import FLAGS, REASONS
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.importing.advice import FINDINGS
+from lipcmd_collect.study.provenance import register_derived
 
 MOST_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
 

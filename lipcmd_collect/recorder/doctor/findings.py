@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lipcmd_collect.dsp.verdict import REASONS
-from lipcmd_collect.recorder.doctor.examination import HOLD_SECONDS, STEP_DOWN_DB, Examination, Hold
-from lipcmd_collect.study.protocol import Protocol
+from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.recorder.doctor.measurement import HOLD_SECONDS, STEP_DOWN_DB, Examination, Hold
+from lipcmd_collect.signals.verdict import REASONS
 
 MOST_GAIN_CHANGE_DB = 3  # More than sitting still changes the level, and than any word does.
 MOST_FADE_DB = 6

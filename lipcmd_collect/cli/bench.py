@@ -1,0 +1,108 @@
+"""The paper's benchmark."""
+
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lipcmd_collect.cli.model_options import SIMULATED, Learning, OutOption, SchemeOption, Source
+from lipcmd_collect.cli.option_groups import spread
+from lipcmd_collect.cli.options import JsonOption
+from lipcmd_collect.cli.output import meter, remark, show
+from lipcmd_collect.errors import UsageError
+
+if TYPE_CHECKING:
+    from lipcmd_collect.models.benchmark.results import Result
+
+
+@spread
+def bench(
+    source: Source,
+    learning: Learning,
+    models: Annotated[
+        str,
+        typer.Option(
+            metavar="LIST",
+            help="With commas: dt, rf, lr, knn, svm, alexnet, vgg16, resnet18, lipreader, "
+            "lipreader-no-pd, lipreader-no-am, compact.",
+        ),
+    ] = "all",
+    scheme: SchemeOption = "paper",
+    fold: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this fold; repeat it for more.")
+    ] = None,
+    shots: Annotated[
+        str,
+        typer.Option(metavar="LIST", help="Takes a word to adapt with, where a fold has any."),
+    ] = "6",
+    shuffle_labels: Annotated[
+        bool, typer.Option("--shuffle-labels", help="A control: every model should fall to chance.")
+    ] = False,
+    out: OutOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Score the paper's models, and write its tables."""
+    from lipcmd_collect.models import paths
+    from lipcmd_collect.models.benchmark.report import JSON_FILE, PAGE_FILE, facts_of, write_report
+    from lipcmd_collect.models.benchmark.results import pooled
+    from lipcmd_collect.models.benchmark.runner import Bench
+    from lipcmd_collect.models.extras import need_extra
+    from lipcmd_collect.models.registry import models_named
+    from lipcmd_collect.models.selection import folds_named
+
+    need_extra("models", "bench")
+    names, counts, dataset = models_named(models), _numbers(shots), source.open()
+    folds = folds_named(dataset.folds(scheme), fold or ())
+    running = Bench(
+        dataset, folds, learning.wishes(), counts, shuffle_labels, learning.device, meter
+    )
+    reports, stem = paths.shelf(dataset, "reports"), f"{dataset.name}-bench"
+    folder = paths.outside_release(dataset, out) if out else paths.new_folder(reports, stem)
+    facts = facts_of(running, scheme) | {"report": str(folder.absolute() / PAGE_FILE)}
+    fold_width = 0 if folds[0].name == "paper" else max(5, *(len(each.name) for each in folds))
+
+    def tell(result: "Result") -> None:
+        cells = result.model, result.features, result.fold, result.shots, result.score
+        show(json, result.summary() | facts, _line(*cells, fold_width=fold_width))
+
+    if not json:
+        print(
+            _line(
+                "model",
+                "features",
+                "fold",
+                "shots",
+                "accuracy (95% interval)",
+                fold_width=fold_width,
+            )
+        )
+    results = []
+    try:
+        for result in running.run(names):
+            results.append(result)
+            tell(result)
+    finally:  # Hours of results outlive a Ctrl-C, or a later model's failure.
+        if results:
+            write_report(folder, running, scheme, results)
+        elif not out:
+            folder.rmdir()
+    for result in pooled(results):
+        tell(result)
+    remark(
+        f"Chance is {facts['chance']:.1%}.\n"
+        + f"{SIMULATED}\n" * dataset.simulated
+        + f"Report: {folder / PAGE_FILE}, and {JSON_FILE} beside it"
+    )
+
+
+def _line(
+    model: str, features: str, fold: str, shots: object, score: object, fold_width: int
+) -> str:
+    middle = f"{fold:<{fold_width}}  {shots:>5}  " if fold_width else ""
+    return f"{model:<15}  {features:<14}  {middle}{score!s:>25}"
+
+
+def _numbers(typed: str) -> list[int]:
+    parts = typed.replace(",", " ").split()
+    if not all(part.isdecimal() and len(part) < 5 for part in parts):
+        raise UsageError(f'--shots "{typed}" is not a list of counts.', "Give one such as 1,3,6.")
+    return list(map(int, parts))

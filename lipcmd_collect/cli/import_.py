@@ -1,0 +1,145 @@
+"""The command that brings in recordings made elsewhere."""
+
+import json as json_text
+from collections import defaultdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lipcmd_collect.cli.options import (
+    HERE,
+    ConsentOption,
+    JsonOption,
+    ProtocolOption,
+    StudyOption,
+    open_study,
+)
+from lipcmd_collect.cli.output import count, meter, show
+from lipcmd_collect.errors import UsageError
+
+if TYPE_CHECKING:
+    from lipcmd_collect.study.folder import Study
+    from lipcmd_collect.study.importing.importer import Imported
+
+_MOST_WORDS_NAMED = 100
+
+
+def import_(
+    folder: Annotated[
+        Path,
+        typer.Argument(metavar="FOLDER", exists=True, file_okay=False, help="It is only read."),
+    ],
+    pattern: Annotated[
+        str,
+        typer.Option(
+            metavar="P",
+            help="The paths under FOLDER, such as {participant}/{word}_{repetition}.wav. There are "
+            "also {condition}, {session}, and {} for what does not matter.",
+        ),
+    ],
+    consent: ConsentOption,
+    participant: Annotated[
+        str | None, typer.Option(metavar="ID", help="Whose they are, if the paths do not say.")
+    ] = None,
+    condition: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Their condition, if the paths do not say.")
+    ] = None,
+    alias: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="OLD=NEW", help="Read a word, id or condition as another. Repeatable."
+        ),
+    ] = None,
+    channel: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Default: the one that has the tone.")
+    ] = None,
+    keep_faulty: Annotated[
+        bool,
+        typer.Option("--keep-faulty", help="Keep files with clipping or no tone, flagged."),
+    ] = False,
+    new_consent: Annotated[
+        bool,
+        typer.Option(
+            "--new-consent", help="Someone who withdrew agrees to their files' use again."
+        ),
+    ] = False,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Check every file, and write nothing.")
+    ] = False,
+    study: StudyOption = HERE,
+    protocol: ProtocolOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Bring in recordings made elsewhere."""
+    from lipcmd_collect.study.importing.importer import Order, import_recordings
+    from lipcmd_collect.study.importing.sources import Naming
+
+    naming = Naming(pattern, participant, condition, dict(map(_alias, alias or [])))
+    order = Order(folder, naming, consent.value, channel, keep_faulty, dry_run, new_consent)
+    done = import_recordings(opened := open_study(study, protocol), order, meter)
+    record = {
+        "protocol": opened.name,
+        "dry_run": dry_run,
+        "imported": len(done.added),
+        "already": done.already,
+        "left_out": [each._asdict() for each in done.listing.left_out],
+        "takes": [
+            {"source": path, "participant": id, **slot._asdict()} for path, id, slot in done.added
+        ],
+        "flags": done.flags,
+        "enrolled": done.enrolled,
+        "unknown_words": list(done.listing.unknown_words),
+        "counts_from_zero": done.listing.counts_from_zero,
+    }
+    lines = (
+        [] if json else [*_files(done, dry_run=dry_run), *_summary(opened, done, dry_run=dry_run)]
+    )
+    show(json, record, "\n".join(lines))
+    raise typer.Exit(0 if done.added or done.already else 1)
+
+
+def _alias(pair: str) -> tuple[str, str]:
+    old, _, new = pair.partition("=")
+    if not (old and new):
+        raise UsageError(f'"{pair}" is not an alias.', "Write OLD=NEW, such as goodbye=bye.")
+    return old, new
+
+
+def _files(done: "Imported", *, dry_run: bool) -> list[str]:
+    lines = [
+        f"{path} -> {id}, {slot.word} #{slot.repetition}, {slot.condition}"
+        for path, id, slot in (done.added if dry_run else ())
+    ]
+    by_reason = defaultdict(list)
+    for path, reason in done.listing.left_out:
+        by_reason[reason].append(f"  {path}")
+    for reason, paths in by_reason.items():
+        lines += [f"Left out: {reason}", *paths]
+    return lines
+
+
+def _summary(study: "Study", done: "Imported", *, dry_run: bool) -> list[str]:
+    lines = []
+    if words := list(done.listing.unknown_words):
+        named = json_text.dumps(words[:_MOST_WORDS_NAMED], ensure_ascii=False)
+        lines.append(
+            f'"{study.name}" lacks {count(len(words), "word")}: {named}\nAdd them at the end of '
+            f"`words` in {study.protocol_path}, name another --protocol, or give --alias OLD=WORD."
+        )
+    if done.listing.counts_from_zero:
+        lines.append("The files count repetitions from 0, so each is raised by one.")
+    if done.enrolled:
+        lines.append(f"{'Would enrol' if dry_run else 'Enrolled'} {', '.join(done.enrolled)}.")
+    if done.narrower:
+        lines.append(f"Their consent stays record, as on file: {', '.join(done.narrower)}.")
+    if done.flags:
+        lines.append(f"Flags: {', '.join(f'{flag} {n:,}' for flag, n in done.flags.items())}.")
+    lines.append(
+        f"{'Would import' if dry_run else 'Imported'} {count(len(done.added), 'take')} into "
+        f"{study.name}; {done.already:,} imported before, {len(done.listing.left_out):,} left out."
+    )
+    return lines
+
+
+COMMANDS = (import_,)

@@ -1,0 +1,133 @@
+"""The options that the models' commands share, and how a training is followed."""
+
+import math
+import signal
+import threading
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lipcmd_collect.cli import options as o
+from lipcmd_collect.cli.output import count, meter, remark
+from lipcmd_collect.errors import UsageError
+
+if TYPE_CHECKING:
+    from lipcmd_collect.dataset.api import Dataset
+    from lipcmd_collect.models.training.checkpoint import Epoch
+    from lipcmd_collect.models.training.distributed import Team
+    from lipcmd_collect.models.training.loop import Watch
+    from lipcmd_collect.models.training.recipe import Recipe, Wishes
+
+SIMULATED = "The takes are simulated: accuracy on them says nothing about real lips."
+
+SchemeOption = Annotated[
+    str,
+    typer.Option(
+        metavar="S",
+        help="paper, participants, sessions, conditions or sizes; any may end in +validation.",
+    ),
+]
+OutOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", file_okay=False, help="The folder to write in.")
+]
+
+
+class Device(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+@dataclass(frozen=True)
+class Source:
+    release: Annotated[
+        Path | None,
+        typer.Argument(metavar="[RELEASE]", help="A release's folder. Default: the study's takes."),
+    ] = None
+    participant: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Only this person; repeat it for more.")
+    ] = None
+    condition: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Only this one; repeat it for more.")
+    ] = None
+    study: o.StudyOption = o.HERE
+    protocol: o.ProtocolOption = None
+
+    def open(self) -> "Dataset":
+        from lipcmd_collect.dataset.api import open_dataset
+        from lipcmd_collect.models.selection import narrowed
+
+        dataset = open_dataset(self.release or self.study, self.protocol)
+        return narrowed(dataset, self.participant or (), self.condition or ())
+
+
+@dataclass(frozen=True)
+class Learning:
+    epochs: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="Default: 30, or more for very few takes."),
+    ] = None
+    batch_size: Annotated[
+        int | None, typer.Option(metavar="N", min=2, help="Default: 16 to 128, by the data's size.")
+    ] = None
+    learning_rate: Annotated[
+        float | None, typer.Option(metavar="X", help="Adam's peak. Default: the model's own.")
+    ] = None
+    seed: Annotated[
+        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="It never moves the split.")
+    ] = 0
+    device: Annotated[
+        Device, typer.Option(case_sensitive=False, help="auto: a GPU if there is one.")
+    ] = Device.AUTO
+
+    def wishes(self) -> "Wishes":
+        from lipcmd_collect.models.training.recipe import Wishes
+
+        if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
+            raise UsageError("--learning-rate must be above 0.", "Try 0.001, or leave it out.")
+        return Wishes(self.seed, self.epochs, self.batch_size, self.learning_rate)
+
+
+def watch_of(team: "Team") -> "Watch":
+    """Progress on standard error. Alone, a first signal saves a checkpoint before it stops."""
+    from lipcmd_collect.models.training.loop import Watch
+
+    stop = threading.Event()
+
+    def signalled(*_: object) -> None:
+        if stop.is_set():
+            raise KeyboardInterrupt
+        stop.set()
+
+    def began(recipe: "Recipe", step: int) -> None:
+        if team.size == 1:  # In a team, the others would leave the leader waiting for them.
+            for number in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(number, signalled)
+        where = f"{team.device.type} in {team.precision}" + f", {team.size} processes" * (
+            team.size > 1
+        )
+        remark(
+            f"Training {recipe.model} on {count(recipe.takes, 'take')} for "
+            f"{count(recipe.epochs, 'epoch')}, on {where}."
+            + f" Resuming at step {step:,} of {recipe.steps:,}."
+            * (step > 0)
+        )
+
+    def epoch_ended(recipe: "Recipe", epoch: "Epoch") -> None:
+        accuracy = epoch.validation_accuracy
+        left = (recipe.epochs - epoch.epoch) * recipe.takes / epoch.samples_a_second
+        remark(
+            f"Epoch {epoch.epoch:>3}/{recipe.epochs}  loss {epoch.loss:.3f}  "
+            + ("" if accuracy is None else f"validation {accuracy:6.1%}  ")
+            + f"{epoch.samples_a_second:,.0f} takes/s  {left // 60:.0f}:{left % 60 // 1:02.0f} left"
+        )
+
+    def wants_to_stop() -> bool:
+        if stopping := stop.is_set():
+            remark("Stopping at a checkpoint. The same command goes on from there.")
+        return stopping
+
+    return Watch(meter, began, epoch_ended, wants_to_stop) if team.leads else Watch()

@@ -1,0 +1,178 @@
+"""The data card. It is made from the released takes alone, so it tells of nobody else."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any, NamedTuple
+
+import jinja2
+import numpy as np
+
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.release.aggregate import SMALLEST_GROUP, aggregate
+from lipcmd_collect.dataset.release.licences import Licence
+from lipcmd_collect.dataset.release.metadata import Imprint
+from lipcmd_collect.dataset.scan import Survey
+from lipcmd_collect.dataset.schemes import Fold
+from lipcmd_collect.dataset.split import Sides
+from lipcmd_collect.signals.acoustic.highpass import stop_edge_hz
+
+NO_LICENCE = (
+    "No licence is granted: ask the publisher before you use or share this dataset. "
+    "The publisher can choose one with: lipcmd-collect split --licence ID"
+)
+_FIGURES = {
+    "tone_dbfs": "Tone (dBFS)",
+    "margin_db": "Tone over noise (dB)",
+    "movement_db": "Movement (dB)",
+}
+
+
+class Tally(NamedTuple):
+    train: int
+    test: int
+    flagged: int
+    sessions: int
+
+
+class _Verbatim(str):
+    """Markdown of our own, which is not escaped."""
+
+
+@dataclass(frozen=True)
+class Card:
+    found: Survey
+    sides: Sides
+    schemes: Mapping[str, list[Fold]]
+    imprint: Imprint
+    licence: Licence | None
+    keep_audible: bool
+
+    def markdown(self, version: str, changes: Sequence[str]) -> bytes:
+        edition = {"version": version, "changes": changes, "citation": self._citation(version)}
+        return _template().render(self._facts | edition).encode()
+
+    def croissant(self, version: str) -> dict[str, Any]:
+        protocol = self.found.study.protocol
+        warning = f"Do not resample: the signal lies at {protocol.tone.frequency_hz} Hz."
+        parts = [warning, self._facts["summary"], *self._facts["paragraphs"]]
+        return {
+            "name": self._title,
+            "version": f"{version}.0.0",
+            "description": " ".join(parts if self.licence else [*parts, NO_LICENCE]),
+            "license": self.licence and self.licence.address,
+            "conditionsOfAccess": None if self.licence else NO_LICENCE,
+            "creator": [{"@type": "sc:Person", "name": name} for name in self.imprint.authors],
+            "url": self.imprint.url,
+            "citeAs": self._citation(version),
+        }
+
+    @property
+    def _title(self) -> str:
+        return self.imprint.title or self.found.study.name
+
+    def _citation(self, version: str) -> str:
+        imprint = self.imprint
+        parts = ("; ".join(imprint.authors), f"{self._title}, version {version}", "Data set")
+        made = ". ".join(part.rstrip(".") for part in parts if part)
+        return imprint.citation.strip() or f"{made}. {imprint.url}".strip()
+
+    @cached_property
+    def _facts(self) -> dict[str, Any]:
+        found, protocol = self.found, self.found.study.protocol
+        rows = self.sides.train + self.sides.test
+        people, words = self._tally(lambda r: r.participant), self._tally(lambda r: r.word)
+        tests, block = Fraction(str(protocol.split.test_fraction)).as_integer_ratio()
+        seconds = [row.frames / row.sample_rate for row in rows]
+        text = f"{protocol.description}\n\n{self.imprint.description}"
+        return {
+            "title": self._title,
+            "protocol": protocol,
+            "imprint": self.imprint,
+            "licence": self.licence,
+            "no_licence": NO_LICENCE,
+            "simulated": found.simulated,
+            "summary": _summary(found.simulated, len(words), len(people), seconds),
+            "paragraphs": [" ".join(p.split()) for p in re.split(r"\n\s*\n", text) if p.strip()],
+            "lengths": " to ".join(dict.fromkeys(f"{f(seconds):.2f} s" for f in (min, max))),
+            "stop_hz": not self.keep_audible and stop_edge_hz(protocol.tone.frequency_hz),
+            "participants": people,
+            "whole": self._tally(lambda _: "")[""],
+            "words": words,
+            "conditions": self._tally(lambda row: row.condition),
+            "tests": tests,
+            "block": block,
+            "schemes": self.schemes,
+            "attributes": aggregate([p.attributes for p in found.people if p.id in people]),
+            "smallest_group": SMALLEST_GROUP,
+            "devices": sorted(Counter(found.device_of[row.path] for row in rows).items()),
+            "flags": sorted(Counter(flag for row in rows for flag in row.flags).items()),
+            "figures": list(_figures([found.figures[row.path] for row in rows])),
+        }
+
+    def _tally(self, key: Callable[[Row], str]) -> dict[str, Tally]:
+        groups: dict[str, Sides] = {}
+        for at, side in enumerate(self.sides):
+            for row in side:
+                if (name := key(row)) not in groups:
+                    groups[name] = Sides([], [])
+                groups[name][at].append(row)
+        return {
+            name: Tally(
+                len(train),
+                len(test),
+                flagged=sum(bool(row.flags) for row in train + test),
+                sessions=len({(row.participant, row.session) for row in train + test}),
+            )
+            for name, (train, test) in sorted(groups.items())
+        }
+
+
+def _summary(simulated: bool, words: int, people: int, seconds: list[float]) -> str:
+    minutes = sum(seconds) / 60
+    length = f"{minutes / 60:.1f} hours" if minutes >= 120 else f"{minutes:.1f} minutes"
+    return (
+        f"Acoustic silent speech: {len(seconds):,} {'simulated ' * simulated}takes of {words:,} "
+        f"word{'s' * (words > 1)} by {people:,} participant{'s' * (people > 1)}, {length} in all."
+    )
+
+
+def _figures(measured: list[dict[str, float]]) -> Iterator[tuple[str, int, list[str]]]:
+    for key, name in _FIGURES.items():
+        if values := [figures[key] for figures in measured if key in figures]:
+            yield name, len(values), [f"{each:.1f}" for each in np.percentile(values, (5, 50, 95))]
+
+
+def _escaped(value: object) -> str:
+    """A word, a title or an attribute stays text, on one line."""
+    if isinstance(value, _Verbatim):
+        return value
+    text = re.sub(r"[\s\0-\x1f\x7f-\x9f]+", " ", str(value))
+    return re.sub(r"([\\`*_\[\]<>|#&~$])", r"\\\1", text)
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return _Verbatim(f"{fence}\n{text}\n{fence}")
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        finalize=_escaped,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.filters.update(
+        number="{:,}".format,
+        verbatim=_Verbatim,
+        fenced=_fenced,
+        yaml=lambda text: _Verbatim(json.dumps(text, ensure_ascii=False)),  # So `no` is no bool.
+    )
+    return environment.from_string((files(__package__) / "data_card.md.jinja").read_text("utf-8"))

@@ -1,0 +1,128 @@
+"""What the publisher says of a dataset, kept in `publishing/NAME.toml` for every release."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, ValidationError
+
+from lipcmd_collect.dataset.release import licences
+from lipcmd_collect.dataset.release.licences import CHOICES, NONE, OWN, Licence
+from lipcmd_collect.errors import DataError, UsageError, suggest
+from lipcmd_collect.files.disk import read_text, write_durably
+from lipcmd_collect.files.toml_input import parse_toml
+from lipcmd_collect.study.folder import Study
+
+_TEMPLATE = """\
+# For the data card of each release. Every key is optional, and comments are not published.
+
+licence = "none"
+# title = "The dataset's name, as others should write it"
+# authors = ["Family, Given"]
+# description = "Anything more that users should know: the room, the devices, the ethics approval."
+# url = "https://doi.org/..."
+# contact = "Where to write with a question"
+# citation = '''@misc{...}'''
+# schemes = ["participants", "sizes"]
+"""
+_LICENCE_LINE = re.compile(r"^[ \t]*licen[cs]e[ \t]*=.*$", re.MULTILINE)
+
+Line = Annotated[
+    str, AfterValidator(lambda text: " ".join(re.findall(r"[^\s\0-\x1f\x7f-\x9f]+", text)))
+]
+
+
+class Imprint(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    licence: str = Field(NONE, validation_alias=AliasChoices("licence", "license"))
+    title: Line = ""
+    authors: list[Line] = []
+    description: str = ""
+    url: Line = ""
+    contact: Line = ""
+    citation: str = ""
+    schemes: list[str] = []
+
+
+def imprint_path(study: Study) -> Path:
+    return study.root / "publishing" / f"{study.name}.toml"
+
+
+def read_imprint(study: Study) -> Imprint:
+    path = imprint_path(study)
+    return _parse(path, read_text(path)) if path.exists() else Imprint()
+
+
+def licence_of(study: Study, imprint: Imprint) -> Licence | None:
+    choice = licences.choice_named(imprint.licence or NONE)
+    if choice is None:
+        raise DataError(*_unknown(imprint.licence, f"{imprint_path(study)}: "))
+    if choice == OWN:
+        return licences.own_licence(_own_terms(_terms_path(study)))
+    return None if choice == NONE else licences.known_licence(choice)
+
+
+def choose_licence(study: Study, typed: str) -> None:
+    """Keep a licence's id, or the terms in a text file, for this release and those that follow."""
+    choice = licences.choice_named(typed)
+    if choice is None and Path(typed).is_file():
+        choice = OWN
+        write_durably(_terms_path(study), f"{_own_terms(Path(typed))}\n".encode())
+    elif choice is None:
+        raise UsageError(*_unknown(typed))
+    elif choice == OWN:
+        _own_terms(_terms_path(study))
+    path, line = imprint_path(study), f'licence = "{choice}"'
+    text = read_text(path) if path.exists() else _TEMPLATE
+    wanted = _parse(path, text).model_copy(update={"licence": choice})
+    # A line like ours may be part of a citation, so only an edit that reads back right is kept.
+    edits = [text[: at.start()] + line + text[at.end() :] for at in _LICENCE_LINE.finditer(text)]
+    for edited in (*edits, f"{line}\n{text}"):
+        if _reads_as(path, edited, wanted):
+            write_durably(path, edited.encode())
+            return
+    raise DataError(
+        f"{path} gives its licence in a form of its own.", f"Change it there to: {line}"
+    )
+
+
+def _terms_path(study: Study) -> Path:
+    return imprint_path(study).with_suffix(".licence.txt")
+
+
+def _own_terms(path: Path) -> str:
+    if text := path.is_file() and read_text(path).strip():
+        return text
+    raise DataError(f"{path} holds no terms.", "Give them as text: `split --licence FILE`.")
+
+
+def _unknown(typed: str, place: str = "") -> tuple[str, str]:
+    return (
+        f'{place}"{typed}" is not a licence that is known here. {suggest(typed, CHOICES)}',
+        "For any other terms, give their text: `lipcmd-collect split --licence FILE`.",
+    )
+
+
+def _reads_as(path: Path, text: str, wanted: Imprint) -> bool:
+    try:
+        return _parse(path, text).model_dump() == wanted.model_dump()
+    except DataError:
+        return False
+
+
+def _parse(path: Path, text: str) -> Imprint:
+    try:
+        return Imprint.model_validate(parse_toml(path, text))
+    except ValidationError as error:
+        faults = "\n".join(f"{path}: {_explain(fault)}" for fault in error.errors())
+        raise DataError(faults, "Correct the file, then try again.") from None
+
+
+def _explain(fault: Any) -> str:
+    key = str(fault["loc"][0])
+    if fault["type"] != "extra_forbidden":
+        return f"{key}: {fault['msg'].removeprefix('Input ')}."
+    if key == "license":
+        return "license: there is a licence too. Keep one."
+    return f"{key}: unknown key. {suggest(key, Imprint.model_fields)}"

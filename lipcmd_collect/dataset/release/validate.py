@@ -1,0 +1,210 @@
+"""Checking a copy of a release, with no study. Only files that lie within it are ever opened."""
+
+import hashlib
+import os
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.problems import Problem
+from lipcmd_collect.dataset.release import layout
+from lipcmd_collect.dataset.release.bag import DECLARATION, INFO, MANIFEST, TAG_MANIFEST
+from lipcmd_collect.dataset.split import Sides, SplitRule
+from lipcmd_collect.dataset.take_files import (
+    CHANGED,
+    MISSING,
+    file_fault,
+)
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.files.disk import MOST_STORED_BYTES, is_litter
+from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.protocol.loading import read_protocol
+from lipcmd_collect.protocol.model import Protocol
+
+T = TypeVar("T")
+
+_MAC_LITTER = ("__MACOSX", "Icon\r")  # From its zip files, and from a folder's icon.
+_LISTING = re.compile(r"([0-9a-f]{64})[ \t]+(.+)")
+
+
+@dataclass
+class Checked:
+    name: str
+    rows: list[Row] = field(default_factory=list)
+    files: int = 0
+    missing: int = 0  # Slots that its participants left empty, which is no fault.
+    problems: list[Problem] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+
+
+def validate_release(folder: Path, meter: Meter = unmetered) -> Checked:
+    """`folder` is the bag, or its `data/`. A `data/` that was shared alone has its tables only."""
+    folder = folder.resolve()
+    if folder.name == "data" and _is_bag(folder.parent):
+        folder = folder.parent
+    data = layout.data_folder(folder)
+    if not (data or _is_bag(folder)):
+        raise UsageError(
+            f"{folder} is not a release: it has no {DECLARATION}.",
+            "Give a folder such as releases/lipcmd-v1, unpacked. For a study, use --study DIR.",
+        )
+    return _Checker(folder, bagged=data != folder).run(meter)
+
+
+def _is_bag(folder: Path) -> bool:
+    return any((folder / name).exists() for name in (DECLARATION, MANIFEST, TAG_MANIFEST))
+
+
+class _Checker:
+    def __init__(self, folder: Path, *, bagged: bool) -> None:
+        self._folder, self._bagged = folder, bagged
+        self._prefix = "data/" * bagged
+        self._checked = Checked(folder.name)
+        self._faults: dict[str, str] = {}  # The first one of each path.
+        self._sizes = dict(self._walk())
+        self._hashes: dict[str, str] = {}
+        self._takes: dict[str, Row] = {}
+
+    def run(self, meter: Meter) -> Checked:
+        checked = self._checked
+        if self._bagged:
+            self._read_bag()
+        else:
+            checked.notices.append("This is a data folder with no bag: only its takes are checked.")
+        # The small files go first, so that no damaged table is believed.
+        for path in [path for path in self._hashes if not path.endswith(".wav")]:
+            self._note(path, self._fault_of(path))
+        self._read_tables()
+        takes = sorted({path for path in self._hashes if path.endswith(".wav")} | set(self._takes))
+        for path, fault in in_batches(self._check, takes, 64, "Checking", meter):
+            self._note(path, fault)
+        checked.files = len(self._hashes.keys() | self._takes.keys())
+        checked.problems = [Problem(*each) for each in sorted(self._faults.items())]
+        return checked
+
+    def _note(self, path: str, fault: str | None) -> None:
+        if fault:
+            self._faults.setdefault(path, fault)
+
+    def _walk(self) -> Iterator[tuple[str, int]]:
+        """Every plain file, with its size."""
+        folders = [""]
+        while folders:
+            prefix = folders.pop()
+            try:
+                entries = list(os.scandir(self._folder / prefix))
+            except OSError as error:
+                self._note(prefix or ".", f"The folder cannot be read: {error.strerror}.")
+                continue
+            for entry in entries:
+                if is_litter(entry.name) or entry.name in _MAC_LITTER:
+                    continue
+                if entry.is_file(follow_symlinks=False):
+                    if (size := entry.stat().st_size) > MOST_STORED_BYTES:
+                        self._note(prefix + entry.name, "The file is larger than any in a release.")
+                    yield prefix + entry.name, size
+                # Resolving it tells a folder from a link to one, and from a junction on Windows.
+                elif entry.is_dir() and Path(entry).resolve() == Path(entry):
+                    folders.append(f"{prefix}{entry.name}/")
+                else:
+                    self._note(prefix + entry.name, "This is a link or a device, not a plain file.")
+
+    def _read_bag(self) -> None:
+        tags, payload = self._listing(TAG_MANIFEST), self._listing(MANIFEST)
+        self._hashes = tags | payload
+        for name in (DECLARATION, INFO, MANIFEST):
+            if name not in self._sizes:
+                self._note(name, MISSING)
+            elif name not in tags:
+                self._note(TAG_MANIFEST, f"It does not list {name}.")
+        for path in self._sizes if payload else ():
+            if path.startswith("data/") and path not in payload:
+                self._note(path, "The release does not list this file. Remove it.")
+
+    def _listing(self, name: str) -> dict[str, str]:
+        if name not in self._sizes:
+            self._note(name, MISSING)
+            return {}
+        if name in self._faults:
+            return {}
+        hashes = {}
+        with (self._folder / name).open(encoding="utf-8", errors="replace") as file:
+            for number, line in enumerate(file, 1):
+                if not (found := _LISTING.fullmatch(line.rstrip("\n"))):
+                    self._note(name, f"Line {number} is damaged.")
+                elif re.search(r"^/|[\\:]|(^|/)\.\.(/|$)", found[2]):
+                    self._note(found[2], f"{name} names a path outside the release.")
+                else:
+                    hashes[found[2]] = found[1]
+        return hashes
+
+    def _is_whole(self, name: str) -> bool:
+        if (path := self._prefix + name) not in self._sizes:
+            self._note(path, MISSING)
+        return path not in self._faults
+
+    def _read_tables(self) -> None:
+        data, head, protocol = self._folder / self._prefix, None, None
+        if self._is_whole(layout.HEAD):
+            head = self._read(layout.HEAD, lambda: layout.read_head(data))
+        if self._is_whole(layout.PROTOCOL):
+            protocol = self._read(layout.PROTOCOL, lambda: read_protocol(data / layout.PROTOCOL))
+        for side in Sides._fields:
+            if self._is_whole(table := f"{side}.csv"):
+                rows = self._read(table, partial(layout.read_side, data, side))
+                self._take_in(side, rows or [], protocol)
+        rows = self._checked.rows
+        tables_whole = not any(
+            f"{self._prefix}{side}.csv" in self._faults for side in Sides._fields
+        )
+        if head:
+            self._checked.name = head.name
+            promised = sum(share.takes for share in head.participants.values())
+            if tables_whole and promised != len(rows):
+                fault = f"It counts {promised:,} takes, and the tables list {len(rows):,}."
+                self._note(self._prefix + layout.HEAD, fault)
+        if protocol and tables_whole:
+            slots, people = set(protocol.slots), {row.participant for row in rows}
+            self._checked.missing = len(slots) * len(people) - sum(r.slot in slots for r in rows)
+
+    def _read(self, name: str, read: Callable[[], T]) -> T | None:
+        try:
+            return read()
+        except DataError as error:
+            self._note(self._prefix + name, f"{error.cause} {error.remedy}")
+            return None
+
+    def _take_in(self, side: str, rows: list[Row], protocol: Protocol | None) -> None:
+        self._checked.rows += rows
+        rule = SplitRule(protocol.split) if protocol else None
+        for row in rows:
+            if self._takes.setdefault(path := self._prefix + row.path, row) is not row:
+                self._note(path, "The tables list this take twice.")
+            elif self._hashes.get(path, row.sha256) != row.sha256:
+                self._note(path, f"{side}.csv and {MANIFEST} differ on its SHA-256.")
+            elif protocol and protocol.labels.get(row.word) != row.label:
+                self._note(path, "Its word and its label do not match in the protocol.")
+            elif rule and rule.is_test(row.participant, row.slot) != (side == "test"):
+                self._note(path, f"It is in {side}.csv, against the split rule.")
+
+    def _check(self, paths: Sequence[str]) -> list[tuple[str, str | None]]:
+        return [(path, self._fault_of(path)) for path in paths]
+
+    def _fault_of(self, path: str) -> str | None:
+        if path not in self._sizes:
+            return MISSING
+        if path in self._faults:
+            return self._faults[path]
+        if row := self._takes.get(path):
+            return file_fault(self._folder / self._prefix, row)
+        try:
+            with (self._folder / path).open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+        except OSError as error:
+            return f"The file cannot be read: {error.strerror}."
+        return None if sha256 == self._hashes[path] else CHANGED

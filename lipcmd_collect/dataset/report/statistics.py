@@ -1,0 +1,138 @@
+"""One pass over the journals, which keeps only what the report draws."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+
+from lipcmd_collect.dataset.split import SplitRule
+from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants.enrolment import Participant, participants
+from lipcmd_collect.study.take_index import Take, read_ledger
+
+EXAMPLE_PEOPLE, EXAMPLE_WORDS = 3, 6
+
+
+@dataclass
+class SessionTally:
+    id: str
+    participant: str
+    began: str
+    imported: bool
+    outcomes: Counter[str] = field(default_factory=Counter)  # good, doubted and rejected.
+    causes: Counter[str] = field(default_factory=Counter)
+    conditions: dict[str, None] = field(default_factory=dict)
+    tones_dbfs: list[float] = field(default_factory=list)
+
+
+@dataclass
+class PersonTally:
+    id: str
+    consent: str | None
+    sessions: list[SessionTally]  # Earliest first.
+    by_word: Counter[str] = field(default_factory=Counter)  # Filled slots.
+    by_condition: Counter[str] = field(default_factory=Counter)
+    sides: Counter[tuple[str, bool]] = field(default_factory=Counter)  # By word, and if a test.
+    flagged: int = 0
+
+
+@dataclass
+class Tally:
+    simulated: bool
+    people: list[PersonTally] = field(default_factory=list)
+    lengths: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    movements: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    examples: dict[str, dict[str, Take]] = field(default_factory=dict)  # By participant and word.
+    faulty: dict[str, Take] = field(default_factory=dict)  # An example of each reason and flag.
+    damaged: int = 0  # Journals, or lines of them, that cannot be read.
+    rehearsed: int = 0  # Simulated takes that were left out.
+
+    @property
+    def sessions(self) -> list[SessionTally]:
+        return [session for person in self.people for session in person.sessions]
+
+    @property
+    def current(self) -> int:
+        return sum(map(len, self.lengths.values()))
+
+
+def tally(study: Study) -> Tally:
+    """As in the manifest, simulated takes count only until there is a usable real one."""
+    real, rehearsal, slots = Tally(False), Tally(True), set(study.protocol.slots)
+    for participant in (each for each in participants(study) if not each.withdrawn):
+        ledger = read_ledger(study, participant.id)
+        for kind in (rehearsal,) if participant.simulated else (real, rehearsal):
+            takes = [take for take in ledger.takes if take.head.simulated == kind.simulated]
+            current = ledger.current(simulated=kind.simulated)
+            kind.people.append(_person(study, participant, takes, current, slots))
+            kind.damaged += sum(damage.key not in ledger.dismissed for damage in ledger.damage)
+            _measure(kind, list(current.values()))
+            _pick_examples(kind, takes, list(current.values()))
+    real.rehearsed = sum(session.outcomes.total() for session in rehearsal.sessions)
+    return rehearsal if rehearsal.current and not real.current else real
+
+
+def _person(
+    study: Study, who: Participant, takes: list[Take], current: dict[Slot, Take], slots: set[Slot]
+) -> PersonTally:
+    person, rule = (
+        PersonTally(who.id, who.consent, _sessions(takes)),
+        SplitRule(study.protocol.split),
+    )
+    for slot, take in current.items():
+        person.sides[slot.word, rule.is_test(who.id, slot)] += 1
+        person.flagged += bool(take.record.flags)
+        if slot in slots:
+            person.by_word[slot.word] += 1
+            person.by_condition[slot.condition] += 1
+    return person
+
+
+def _sessions(takes: list[Take]) -> list[SessionTally]:
+    sessions: dict[str, SessionTally] = {}
+    for take in takes:
+        record, head = take.record, take.head
+        if head.session not in sessions:
+            imported = bool(take.setup and take.setup.device.end == "import")
+            sessions[head.session] = SessionTally(
+                head.session, head.participant, record.time, imported
+            )
+        session = sessions[head.session]
+        session.conditions[record.condition] = None
+        session.outcomes[
+            "rejected" if not take.usable else "doubted" if record.flags else "good"
+        ] += 1
+        for cause in (*record.reasons, *record.flags):
+            session.causes[cause] += 1
+        if not take.usable and record.status == "accepted":
+            session.causes["review"] += 1
+        if "tone_dbfs" in record.figures:
+            session.tones_dbfs.append(record.figures["tone_dbfs"])
+    return sorted(sessions.values(), key=lambda session: (session.began, session.id))
+
+
+def _measure(kind: Tally, current: list[Take]) -> None:
+    for take in current:
+        word, figures = take.record.word, take.record.figures
+        kind.lengths[word].append(take.record.frames / take.head.settings.sample_rate)
+        if "movement_start_seconds" in figures and "movement_end_seconds" in figures:
+            seconds = figures["movement_end_seconds"] - figures["movement_start_seconds"]
+            kind.movements[word].append(seconds)
+
+
+def _pick_examples(kind: Tally, takes: list[Take], current: list[Take]) -> None:
+    for take in takes:
+        for cause in (*take.record.reasons, *take.record.flags) if take.record.file else ():
+            kind.faulty.setdefault(cause, take)
+    if current and len(kind.examples) < EXAMPLE_PEOPLE:
+        shown = {word for takes in kind.examples.values() for word in takes}
+        best: dict[str, Take] = {}
+        for take in sorted(current, key=lambda take: _preference(take, shown)):
+            if len(best) < EXAMPLE_WORDS:
+                best.setdefault(take.record.word, take)
+        kind.examples[current[0].head.participant] = best
+
+
+def _preference(take: Take, shown: set[str]) -> tuple[bool, int, int, int]:
+    """The same words for everyone, so that people can be compared."""
+    record = take.record
+    return record.word not in shown, record.label, len(record.flags), record.repetition

@@ -1,0 +1,1 @@
+"""Where samples are played and captured. A device knows nothing of takes."""

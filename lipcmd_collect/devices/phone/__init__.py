@@ -1,0 +1,1 @@
+"""A phone's speaker and microphone, through its browser."""

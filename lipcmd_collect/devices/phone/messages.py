@@ -1,0 +1,69 @@
+"""The messages between the phone end and its page. docs/wire.md describes them."""
+
+import struct
+from enum import IntEnum
+from typing import Annotated, Literal, NamedTuple, Self
+
+import numpy as np
+from pydantic import Field, FiniteFloat
+
+from lipcmd_collect import wire
+from lipcmd_collect.signals.acoustic.units import Samples
+
+_Text = Annotated[str, Field(max_length=400)]
+_CAPTURE_HEADER = struct.Struct("<QII")
+_SOUND_HEADER = struct.Struct("<I")
+
+
+class Farewell(IntEnum):
+    """Close codes, from the range that is left to applications."""
+
+    REFUSED = 4000  # To the page, with the reason to show. It must not come back by itself.
+    HIDDEN = 4001  # From the page.
+    INTERRUPTED = 4002
+    STOPPED = 4003
+
+
+class Hello(wire.Message):
+    """The page's first message: what the browser really granted."""
+
+    type: Literal["hello"]
+    page: _Text  # Random, so that a phone which comes back is told from a second one.
+    rate: int = Field(ge=8000, le=384000)
+    model: _Text = ""
+    browser: _Text = ""
+    microphone: _Text = ""
+    settings: dict[_Text, bool | int | FiniteFloat | _Text] = Field({}, max_length=40)
+
+
+class Welcome(wire.Message):
+    type: Literal["welcome"] = "welcome"
+    input_channel: int
+    output_channels: list[int]
+    ramp_seconds: float
+    lost_seconds: float  # With no message for so long, the page stops the tone.
+
+
+class Sound(IntEnum):
+    LOOP = 1
+    PLAY = 2
+
+    def pack(self, samples: Samples | None) -> bytes:
+        payload = b"" if samples is None else samples.astype("<f4").tobytes()
+        return _SOUND_HEADER.pack(self) + payload
+
+
+class Capture(NamedTuple):
+    frame: int  # Of the first sample, on the phone's audio clock.
+    sounds: int  # How many sounds the phone had been given by the last sample.
+    glitch: bool  # The browser lost frames that the clock does not show.
+    samples: Samples
+
+    @classmethod
+    def unpack(cls, message: str | bytes) -> Self:
+        """Raises `ValueError` for anything else."""
+        if isinstance(message, str) or len(message) <= _CAPTURE_HEADER.size:
+            raise ValueError("no samples")
+        frame, sounds, glitch = _CAPTURE_HEADER.unpack_from(message)
+        samples = np.frombuffer(message, "<f4", offset=_CAPTURE_HEADER.size)
+        return cls(frame, sounds, bool(glitch), samples)

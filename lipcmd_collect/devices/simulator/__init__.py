@@ -1,0 +1,1 @@
+"""A simulated room with a talker in it. A test instrument."""

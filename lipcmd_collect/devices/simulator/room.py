@@ -1,0 +1,59 @@
+"""The simulated device and the room round it. Its defaults are those of a real phone."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from lipcmd_collect.signals.acoustic.units import Samples, amplitude
+
+_NOISE_FRAMES = 1 << 20
+_SLOPE_FROM_HZ = 16000
+_PIVOT_HZ = 20000
+_BUFFER_FRAMES = 1024
+
+
+@dataclass(frozen=True)
+class Room:
+    rate: int = 44100
+    latency_seconds: float = 0.06
+    gain_db: float = -9  # At 20 kHz. With the default tone, -21 dBFS are heard.
+    slope_db_a_khz: float = -1  # Small speakers fall away towards the top.
+    cutoff_hz: float | None = None  # The device carries nothing higher.
+    noise_dbfs_a_hz: float = -97
+    clock_ppm: float = 0  # How much faster the speaker's clock runs than the microphone's.
+    spur_db: float | None = None  # Steady side tones at the buffer rate, against the carrier.
+    echo_db: float = 0  # Against the usual mouth.
+    take_seconds: float = 2.5  # The talker keeps within it.
+    onset_seconds: float | None = None  # From the beep's start to the first movement.
+    seed: str = ""
+
+    def response(self, frequency_hz: float) -> float:
+        """The gain of a tone, beyond `gain_db`."""
+        if self.cutoff_hz is not None and frequency_hz > self.cutoff_hz:
+            return 0
+        return amplitude(
+            self.slope_db_a_khz * (max(frequency_hz, _SLOPE_FROM_HZ) - _PIVOT_HZ) / 1000
+        )
+
+    def wobble(self, first: int, frames: int, carrier_hz: float) -> np.ndarray | None:
+        """What the clocks and the buffers multiply the carrier by, if anything."""
+        if not self.clock_ppm and self.spur_db is None:
+            return None
+        at = np.arange(first, first + frames)
+        turned = np.exp(2j * np.pi * carrier_hz * self.clock_ppm * 1e-6 * at / self.rate)
+        depth = 0 if self.spur_db is None else 2 * amplitude(self.spur_db)
+        return np.asarray(turned * (1 + depth * np.cos(2 * np.pi * at / _BUFFER_FRAMES)))
+
+    def noise(self, frames: int, rng: np.random.Generator) -> Samples:
+        # Drawing fresh noise would take longer than everything else that a take needs.
+        pool, start = _noise_pool(), int(rng.integers(_NOISE_FRAMES))
+        part = pool[start : start + frames]
+        if len(part) < frames:
+            part = np.concatenate([part, np.resize(pool[:frames], frames - len(part))])
+        return part * np.float32(amplitude(self.noise_dbfs_a_hz) * self.rate**0.5 / 2)
+
+
+@cache
+def _noise_pool() -> Samples:
+    return np.random.default_rng(0).standard_normal(_NOISE_FRAMES, np.float32)

@@ -1,0 +1,134 @@
+"""How a simulated mouth moves. A test instrument: it says nothing about real lips.
+
+Each letter is a pose of the mouth, so words that are spelt alike move alike. People differ in
+pace, reach, accent and the shape of the face, and no two takes are the same.
+"""
+
+import hashlib
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lipcmd_collect.protocol.model import Attributes
+from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
+
+SOUND_M_A_SECOND = 343
+USUAL_DISTANCE_CM = 3
+
+# The upper lip, the lower lip and the jaw.
+_ECHOES = np.array([0.022, 0.028, 0.02])  # Against the direct path: 15 dB under a hand's.
+_DEPTHS_M = np.array([0.0, 0.001, 0.011])  # Behind the front of the mouth, at rest.
+_TRAVELS_M = np.array([[0.001, -0.004], [0.005, -0.004], [0.008, 0.0]])  # By opening and pout.
+
+# The opening and the pout of each group of letters that look alike.
+_POSES = {
+    "a": (1.0, 0.0),
+    "e": (0.6, -0.4),
+    "iy": (0.35, -0.6),
+    "o": (0.7, 0.7),
+    "uwq": (0.25, 1.0),
+    "bmp": (-0.25, 0.15),
+    "fv": (0.0, -0.35),
+    "dlnt": (0.3, -0.1),
+    "csxz": (0.1, -0.3),
+    "jr": (0.25, 0.5),
+    "ghk": (0.5, 0.0),
+}
+_MOST_POSES = 12  # A longer phrase is slurred.
+
+
+class Face(NamedTuple):
+    pace: float
+    reach: NDArray[np.float64]
+    echoes: NDArray[np.float64]
+    depths_m: NDArray[np.float64]
+    reaction: float  # As a share of the take.
+
+
+def seeded(*parts: object) -> np.random.Generator:
+    digest = hashlib.sha256("\n".join(map(str, parts)).encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest[:16]))
+
+
+def echo_change(
+    participant: str,
+    word: str,
+    attributes: Attributes,
+    *,
+    carrier_hz: float,
+    rate: float,
+    take_seconds: float,
+    rng: np.random.Generator,
+    onset_seconds: float | None = None,
+) -> NDArray[np.complex128]:
+    """How one utterance changes the echo, from the start of the beep, against the direct path."""
+    face, (poses, holds) = _face(participant), _habit(participant, word)
+    poses = poses * rng.normal(1, 0.08) + rng.normal(0, 0.05, poses.shape)
+    poses[[0, -1]] = 0
+    holds = holds * rng.lognormal(0, 0.08, len(holds))
+    longest = min(0.55 * take_seconds, take_seconds - 0.16)
+    lasts = min(holds.sum() * face.pace * rng.normal(1, 0.03), longest)
+    if onset_seconds is None:
+        waits = np.clip(face.reaction + rng.normal(0, 0.012), 0.08, 0.2) * take_seconds
+        onset_seconds = BEEP_SECONDS + GUARD_SECONDS + max(waits, 0.06)
+    knots = onset_seconds + lasts * np.cumsum([0, *holds]) / holds.sum()
+    time = np.arange(int(knots[-1] * rate) + 2) / rate
+    step, within = np.divmod(np.interp(time, knots, np.arange(len(knots))), 1)
+    eased = step + np.sin(np.pi / 2 * within) ** 2
+    mouth = [np.interp(eased, np.arange(len(knots)), column) for column in poses.T]
+    shifts_m = (_TRAVELS_M * face.reach) @ mouth
+    distance_cm = _distance_cm(attributes)
+    rests_m = distance_cm / 100 + face.depths_m + rng.normal(0, 0.0004)
+    radians_a_metre = 4 * np.pi * carrier_hz / SOUND_M_A_SECOND
+    at_rest = face.echoes * USUAL_DISTANCE_CM / distance_cm
+    at_rest = at_rest * np.exp(-1j * radians_a_metre * rests_m)
+    return np.asarray(at_rest @ np.expm1(-1j * radians_a_metre * shifts_m))
+
+
+def voice(rate: int, seconds: float, rng: np.random.Generator) -> NDArray[np.float64]:
+    """A vowel with a falling pitch, as strong as a full-scale sine."""
+    progress = np.linspace(0, 1, round(seconds * rate))
+    turns = np.cumsum(rng.uniform(100, 230) * (1 - 0.15 * progress)) / rate
+    harmonics = np.arange(1, 13)
+    weights = rng.uniform(0.3, 1, len(harmonics)) / harmonics
+    vowel = weights @ np.sin(2 * np.pi * np.outer(harmonics, turns)) / np.linalg.norm(weights)
+    return np.asarray(vowel * np.clip(np.minimum(progress, 1 - progress) / 0.1, 0, 1))
+
+
+def _distance_cm(attributes: Attributes) -> float:
+    given = attributes.get("distance_cm")
+    return max(given, 1) if isinstance(given, int | float) else USUAL_DISTANCE_CM
+
+
+@lru_cache(maxsize=64)
+def _face(participant: str) -> Face:
+    rng = seeded("face", participant)
+    return Face(
+        pace=rng.uniform(0.88, 1.12),
+        reach=rng.uniform(0.8, 1.2, _TRAVELS_M.shape),
+        echoes=_ECHOES * rng.uniform(0.8, 1.2, len(_ECHOES)),
+        depths_m=_DEPTHS_M + rng.normal(0, 0.0006, len(_ECHOES)),
+        reaction=rng.uniform(0.12, 0.16),
+    )
+
+
+@lru_cache(maxsize=1024)
+def _habit(participant: str, word: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """One person's poses for a word, from rest to rest, and the seconds between them."""
+    letters = [each for each in unicodedata.normalize("NFKD", word.lower()) if each.isalnum()]
+    letters = letters[:: len(letters) // _MOST_POSES + 1] or ["a"]
+    poses = np.array([(0, 0), *map(_pose, letters), (0, 0)], np.float64)
+    of_word, accent = seeded("word", word), seeded("accent", participant, word)
+    poses += of_word.normal(0, 0.15, poses.shape) + accent.normal(0, 0.08, poses.shape)
+    holds = of_word.uniform(0.7, 1.3, len(poses) - 1) * accent.lognormal(0, 0.06, len(poses) - 1)
+    return poses, holds * (0.55 + 0.09 * len(letters)) / len(holds)
+
+
+def _pose(letter: str) -> tuple[float, float]:
+    if found := [pose for letters, pose in _POSES.items() if letter in letters]:
+        return found[0]
+    rng = seeded("letter", letter)
+    return rng.uniform(0.3, 1), rng.uniform(-0.6, 1)

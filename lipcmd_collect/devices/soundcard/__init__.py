@@ -1,0 +1,1 @@
+"""A sound card, through PortAudio in a process of its own."""

@@ -1,0 +1,151 @@
+"""The sound-card end: the recorder's side of the PortAudio process."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from asyncio.subprocess import Process
+from contextlib import suppress
+
+import numpy as np
+
+from lipcmd_collect.devices.base import Block, End
+from lipcmd_collect.devices.soundcard.pipe import HEADER, Kind, packet
+from lipcmd_collect.devices.soundcard.selection import CardChoice, SoundDevice
+from lipcmd_collect.errors import DeviceError, UsageError
+from lipcmd_collect.protocol.model import Attributes
+from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.study.records import Device
+
+WATCHDOG_SECONDS = 2  # An unplugged device raises nothing: its frames just stop.
+_FIRST_BLOCK_SECONDS = 4
+_START_SECONDS = 20
+_FADE_SECONDS = 1
+_USUAL_RATES = (48000, 44100)
+_OPENINGS = 3  # Under load, about one opening in 150 never delivers, and the next one works.
+
+
+class CardEnd(End):
+    def __init__(self, choice: CardChoice) -> None:
+        self.choice = choice
+        self._process: Process | None = None
+        self._rates = [] if choice.rate else list(_USUAL_RATES)
+        self._trial_rate: int | None = None
+
+    @property
+    def other_rates(self) -> tuple[int, ...]:
+        return tuple(rate for rate in self._rates if rate != self.choice.rate)
+
+    def try_rate(self, rate: int) -> None:
+        self._trial_rate = rate
+
+    async def open(self) -> Device:
+        rate, self._trial_rate = self._trial_rate, None
+        if rate:
+            before = self.choice
+            self.choice = before.model_copy(update={"rate": rate})
+            try:
+                return await self._open()
+            except DeviceError:
+                await self.close()
+                self.choice = before
+        return await self._open()
+
+    async def _open(self) -> Device:
+        for openings_left in reversed(range(_OPENINGS)):
+            self._process = await _start(self.choice.model_dump_json())
+            _, opened = await self._receive(_START_SECONDS)
+            # From now on only this very device will do, whatever becomes the default.
+            self.choice = CardChoice.model_validate_json(opened)
+            try:
+                await self._receive(_FIRST_BLOCK_SECONDS)
+                break
+            except DeviceError:
+                if not openings_left:
+                    raise
+                await self.close()
+        return self._device()
+
+    async def read(self) -> Block:
+        kind, payload = await self._receive(WATCHDOG_SECONDS)
+        return Block(np.frombuffer(payload, np.float32), kind == Kind.BLOCK_AFTER_GAP)
+
+    def loop(self, samples: Samples | None) -> None:
+        self._send(Kind.LOOP, b"" if samples is None else samples.tobytes())
+
+    def play(self, samples: Samples) -> None:
+        self._send(Kind.PLAY, samples.tobytes())
+
+    async def close(self) -> None:
+        if self._process:
+            await _finish(self._process)
+            self._process = None  # Only now, so that a cancelled call can be made again.
+
+    def _device(self) -> Device:
+        choice = self.choice
+        assert choice.input and choice.output and choice.rate
+        details: Attributes = {
+            "output": choice.output,
+            "input_channel": str(choice.input_channel),
+            "output_channels": ",".join(map(str, choice.output_channels)),
+        }
+        if choice.exclusive:
+            details["exclusive"] = True
+        return Device(end="card", name=choice.input, rate=choice.rate, details=details)
+
+    def _send(self, kind: Kind, payload: bytes) -> None:
+        if self._process and self._process.stdin and not self._process.stdin.is_closing():
+            self._process.stdin.write(packet(kind, payload))
+
+    async def _receive(self, seconds: float) -> tuple[Kind, bytes]:
+        assert self._process
+        return await _receive(self._process, seconds, self.choice.input)
+
+
+async def sound_devices() -> list[SoundDevice]:
+    process = await _start()
+    try:
+        _, listing = await _receive(process, _START_SECONDS, None)
+    finally:
+        await _finish(process)
+    return [SoundDevice.model_validate(device) for device in json.loads(listing)]
+
+
+async def _start(*arguments: str) -> Process:
+    # Off the terminal, so that Ctrl-C or its closing reaches only the recorder, and the tone fades.
+    return await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-m", "lipcmd_collect.devices.soundcard.portaudio", *arguments),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+        creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+    )
+
+
+async def _receive(process: Process, seconds: float, name: str | None) -> tuple[Kind, bytes]:
+    assert process.stdout
+    try:
+        async with asyncio.timeout(seconds):
+            kind, length = HEADER.unpack(await process.stdout.readexactly(HEADER.size))
+            payload = await process.stdout.readexactly(length)
+    except (TimeoutError, asyncio.IncompleteReadError):
+        raise DeviceError(
+            f'No audio is arriving from "{name}".' if name else "The sound system does not answer.",
+            "Check that the device is plugged in and that the sound server is running.",
+        ) from None
+    if kind == Kind.FAILED:
+        status, cause, remedy = json.loads(payload)
+        raise (UsageError if status == UsageError.exit_status else DeviceError)(cause, remedy)
+    return Kind(kind), payload
+
+
+async def _finish(process: Process) -> None:
+    assert process.stdin
+    process.stdin.close()
+    try:
+        await asyncio.wait_for(process.communicate(), _FADE_SECONDS)
+    except TimeoutError:
+        with suppress(ProcessLookupError):
+            process.kill()
+        await process.communicate()

@@ -1,0 +1,191 @@
+"""The process that holds the sound card. With no argument it lists the devices.
+
+PortAudio lives apart from the recorder because it can hang in any call, lists devices only as it
+starts, and prints to the terminal; and so that no screen or disk competes with its callback.
+When the recorder goes, however it goes, standard input ends and the tone fades out.
+"""
+
+import json
+import os
+import queue
+import sys
+import threading
+import time
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from lipcmd_collect.devices.soundcard.likely_rate import likely_rate
+from lipcmd_collect.devices.soundcard.loss_detector import FrameCount
+from lipcmd_collect.devices.soundcard.pipe import HEADER, Kind, packet
+from lipcmd_collect.devices.soundcard.selection import (
+    CardChoice,
+    Direction,
+    SoundDevice,
+    choose_pair,
+)
+from lipcmd_collect.errors import DeviceError, LipcmdError, UsageError
+from lipcmd_collect.signals.acoustic.stimulus import RAMP_SECONDS, Mixer
+from lipcmd_collect.signals.acoustic.units import Samples
+
+# Short buffers glitch under load, and latency costs nothing: the beep is found in the recording.
+BLOCK_FRAMES = 1024
+LATENCY_SECONDS = 0.1
+_BACKLOG_BLOCKS = 1000  # About 20 s. A recorder that far behind has been frozen.
+
+
+class Card:
+    """One duplex stream."""
+
+    def __init__(self, sd: Any, choice: CardChoice) -> None:
+        devices = _wasapi_devices(sd) if choice.exclusive else list_devices(sd)
+        microphone, speaker = choose_pair(devices, choice)
+        rate = choice.rate or microphone.rate
+        names = {"input": microphone.full_name, "output": speaker.full_name}
+        self.chosen = choice.model_copy(update={**names, "rate": rate, "pinned": True})
+        self.mixer = Mixer(rate)
+        self.captured: queue.Queue[tuple[Samples, bool, float]] = queue.Queue(_BACKLOG_BLOCKS)
+        self._count = FrameCount(rate)
+        self._input_column = choice.input_channel - 1
+        self._output_columns = [channel - 1 for channel in choice.output_channels]
+        self._overrun = False
+        try:
+            self.stream = sd.Stream(
+                samplerate=rate,
+                blocksize=BLOCK_FRAMES,
+                device=(microphone.index, speaker.index),
+                channels=(
+                    _channels(microphone, "input", choice.input_channel),
+                    _channels(speaker, "output", max(choice.output_channels)),
+                ),
+                dtype="float32",
+                latency=LATENCY_SECONDS,
+                dither_off=True,
+                extra_settings=sd.WasapiSettings(exclusive=True) if choice.exclusive else None,
+                callback=self._move_samples,
+            )
+            self.stream.start()
+        except sd.PortAudioError as error:
+            raise DeviceError(
+                f'"{microphone.full_name}" will not open at {rate} Hz: {error.args[0]}.',
+                "Close other programs that use it, or try another --device-rate or device.",
+            ) from None
+
+    def _move_samples(
+        self, heard: Samples, played: Samples, frames: int, _: Any, status: Any
+    ) -> None:
+        arrived = time.perf_counter()
+        played.fill(0)
+        played[:, self._output_columns] = self.mixer.render(frames)[:, None]
+        try:
+            block = heard[:, self._input_column].copy()
+            self.captured.put_nowait((block, bool(status) or self._overrun, arrived))
+            self._overrun = False
+        except queue.Full:
+            self._overrun = True
+            self.mixer.loop(None)
+
+    def obey(self, orders: BinaryIO) -> None:
+        while len(header := orders.read(HEADER.size)) == HEADER.size:
+            kind, length = HEADER.unpack(header)
+            if len(payload := orders.read(length)) < length:
+                break
+            samples = np.frombuffer(payload, np.float32)
+            if kind == Kind.PLAY:
+                self.mixer.play(samples)
+            else:
+                self.mixer.loop(samples if length else None)
+        self.mixer.loop(None)
+        time.sleep(RAMP_SECONDS + 2 * LATENCY_SECONDS)
+
+    def deliver(self, pipe: BinaryIO) -> None:
+        with suppress(OSError):  # The recorder has gone, and `obey` is fading out.
+            while True:
+                samples, flagged, arrived = self.captured.get()
+                gap = self._count.falls_short(len(samples), arrived, flagged=flagged) or flagged
+                _send(pipe, Kind.BLOCK_AFTER_GAP if gap else Kind.BLOCK, samples.tobytes())
+
+
+def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[SoundDevice]:
+    host_apis, defaults = sd.query_hostapis(), defaults or sd.default.device
+    directions: tuple[Direction, ...] = ("input", "output")
+    return [
+        SoundDevice(
+            index=device["index"],
+            name=device["name"],
+            host_api=host_apis[device["hostapi"]]["name"],
+            channels={way: device[f"max_{way}_channels"] for way in directions},
+            default_for=[way for way in directions if defaults[way] == device["index"]],
+            rate=likely_rate(
+                device["name"],
+                host_apis[device["hostapi"]]["name"],
+                round(device["default_samplerate"]),
+            ),
+        )
+        for device in sd.query_devices()
+    ]
+
+
+def _wasapi_devices(sd: Any) -> list[SoundDevice]:
+    for api in sd.query_hostapis():
+        if api["name"] == "Windows WASAPI":
+            defaults = api["default_input_device"], api["default_output_device"]
+            devices = list_devices(sd, {"input": defaults[0], "output": defaults[1]})
+            return [device for device in devices if device.host_api == api["name"]]
+    raise UsageError("--exclusive is for Windows.", "Drop it.")
+
+
+def _channels(device: SoundDevice, direction: Direction, highest: int) -> int:
+    present = device.channels[direction]
+    if highest > present:
+        raise UsageError(
+            f'"{device.full_name}" has {present} {direction} channels, so no channel {highest}.',
+            f"Choose a lower --{direction}-channel.",
+        )
+    # A mono stream would be spread over both speakers, or mixed from both microphones.
+    return max(highest, min(2, present))
+
+
+def _load_portaudio() -> Any:
+    try:
+        import sounddevice
+    except OSError:
+        raise DeviceError(
+            "PortAudio, the sound library, is not installed.",
+            "Install it (on Debian and Ubuntu, `sudo apt install libportaudio2`), "
+            "or rehearse with --audio simulated.",
+        ) from None
+    return sounddevice
+
+
+def _send(pipe: BinaryIO, kind: Kind, payload: bytes) -> None:
+    pipe.write(packet(kind, payload))
+    pipe.flush()
+
+
+def _run(arguments: list[str]) -> None:
+    pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Or whatever a driver prints would be read as packets.
+    try:
+        sd = _load_portaudio()
+        if not arguments:
+            listing = [each.model_dump() for each in list_devices(sd)]
+            _send(pipe, Kind.DEVICES, json.dumps(listing).encode())
+            return
+        card = Card(sd, CardChoice.model_validate_json(arguments[0]))
+    except LipcmdError as error:
+        _send(
+            pipe, Kind.FAILED, json.dumps([error.exit_status, error.cause, error.remedy]).encode()
+        )
+        return
+    _send(pipe, Kind.OPENED, card.chosen.model_dump_json().encode())
+    threading.Thread(target=card.deliver, args=[pipe], daemon=True).start()
+    card.obey(sys.stdin.buffer)
+
+
+if __name__ == "__main__":
+    try:
+        _run(sys.argv[1:])
+    finally:
+        os._exit(0)  # Closing a stream on a frozen sound server never returns.

@@ -1,0 +1,1 @@
+"""Scoring models on the folds of a scheme."""

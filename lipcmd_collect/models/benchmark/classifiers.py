@@ -1,0 +1,95 @@
+"""The paper's classical baselines: two vectors, five classifiers. All fit training takes only."""
+
+import warnings
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.registry import Vector
+from lipcmd_collect.signals.acoustic.units import Samples
+
+MOST_COMPONENTS = 1500
+_LEAST_COMPONENTS = 16
+# With as many components as takes, most would describe one take's noise. The paper keeps 1 in 16.
+_TAKES_A_COMPONENT = 8
+_MOST_FITTED_TAKES = 24_000  # The paper's training set, and 2 GB. More hardly move the axes.
+_BATCH_TAKES = 1024
+_NEIGHBOURS = 5
+
+
+class Vectors:
+    """Turns takes into vectors whose mean square length, over the training takes, is 1."""
+
+    def __init__(self, matrix: Matrix, kind: Vector, train: Sequence[Row], seed: int) -> None:
+        self._matrix = matrix
+        if len(train) > _MOST_FITTED_TAKES:
+            chosen = np.random.default_rng(seed).choice(
+                len(train), _MOST_FITTED_TAKES, replace=False
+            )
+            train = [train[at] for at in chosen]
+        values = np.empty((len(train), matrix[train[:1]].size), np.float32)
+        for start in range(0, len(train), _BATCH_TAKES):
+            values[start : start + _BATCH_TAKES] = self._flat(train[start : start + _BATCH_TAKES])
+        if kind == "frequency":
+            self._fitted, total = StandardScaler().fit(values), values.shape[1]
+        else:
+            self._fitted = PCA(
+                components_for(len(train)),
+                copy=False,
+                svd_solver="randomized",
+                iterated_power=2,
+                random_state=seed,
+            ).fit(values)
+            total = self._fitted.explained_variance_.sum()
+        self._length = np.float32(np.sqrt(total) or 1)
+
+    def __getitem__(self, rows: Sequence[Row]) -> Samples:
+        batches = (
+            rows[start : start + _BATCH_TAKES] for start in range(0, len(rows), _BATCH_TAKES)
+        )
+        vectors: Samples = np.concatenate(
+            [self._fitted.transform(self._flat(each)) for each in batches]
+        )
+        return vectors / self._length
+
+    def _flat(self, rows: Sequence[Row]) -> Samples:
+        return self._matrix[rows].reshape(len(rows), -1).astype(np.float32)
+
+
+def components_for(takes: int) -> int:
+    return min(max(_LEAST_COMPONENTS, takes // _TAKES_A_COMPONENT), takes - 1, MOST_COMPONENTS)
+
+
+def fitted(
+    name: str, vectors: Vectors, train: Sequence[Row], seed: int
+) -> Callable[[Sequence[Row]], list[str]]:
+    """A function that names the word in each take."""
+    words, labels = np.unique([row.word for row in train], return_inverse=True)
+    classifier = _classifier(name, len(train) // len(words), seed)
+    with warnings.catch_warnings():
+        # The iterations are capped on purpose, and few takes a word is no mistake.
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
+        classifier.fit(vectors[train], labels)
+    return lambda rows: [str(word) for word in words[classifier.predict(vectors[rows])]]
+
+
+def _classifier(name: str, takes_a_word: int, seed: int) -> BaseEstimator:
+    return {
+        "dt": DecisionTreeClassifier(random_state=seed),
+        "rf": RandomForestClassifier(n_jobs=-1, random_state=seed),
+        "lr": LogisticRegression(C=10, max_iter=300),
+        "knn": KNeighborsClassifier(min(_NEIGHBOURS, takes_a_word)),
+        "svm": LinearSVC(dual=True, tol=1e-2, max_iter=300, random_state=seed),
+    }[name]

@@ -1,0 +1,1 @@
+"""From a take to what a model reads."""

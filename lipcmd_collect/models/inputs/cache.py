@@ -1,0 +1,79 @@
+"""The features of many takes, kept on disk: 30,000 gradient matrices are 2.4 GB."""
+
+import tempfile
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import IO, Any, Literal
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from lipcmd_collect.dataset.api import Dataset
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.files.disk import naming, need_room
+from lipcmd_collect.models.inputs.features import (
+    FREQUENCY_FEATURES,
+    INPUTS,
+    SHAPES,
+    Extractor,
+    frequency_vector,
+)
+from lipcmd_collect.models.registry import Signal
+from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.progress import Meter
+
+_BATCH_TAKES = 32
+
+
+def write_features(
+    dataset: Dataset,
+    rows: Sequence[Row],
+    extract: Extractor,
+    dtype: DTypeLike,
+    file: IO[bytes],
+    meter: Meter,
+) -> None:
+    """Append each row's features. Each thread writes its own, so none wait in memory."""
+    start, lock = file.tell(), threading.Lock()
+    rate, carrier_hz = dataset.sample_rate, dataset.carrier_hz
+
+    def work(places: Sequence[int]) -> list[None]:
+        block = np.array(
+            [extract(dataset.load(rows[at]), rate, carrier_hz) for at in places], dtype
+        )
+        with lock:
+            file.seek(start + places[0] * block[0].nbytes)
+            file.write(block.data)
+        return [None] * len(places)
+
+    for _ in in_batches(work, range(len(rows)), _BATCH_TAKES, "Features", meter):
+        pass
+    file.flush()
+
+
+class Matrix:
+    """One kind of features, in a file with no name, which goes when the process does."""
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        rows: Sequence[Row],
+        features: Signal | Literal["frequency"],
+        meter: Meter,
+    ) -> None:
+        rows = list({row.path: row for row in rows}.values())
+        self._places = {row.path: place for place, row in enumerate(rows)}
+        extract: Extractor = frequency_vector
+        shape: tuple[int, ...] = (FREQUENCY_FEATURES,)
+        dtype: np.dtype[Any] = np.dtype(np.float32)
+        if features != "frequency":
+            extract, shape, dtype = INPUTS[features], SHAPES[features], np.dtype(np.float16)
+        folder = Path(tempfile.gettempdir())
+        need_room(folder, len(rows) * int(np.prod(shape)) * dtype.itemsize, "holding the features")
+        with naming(folder), tempfile.TemporaryFile() as file:
+            write_features(dataset, rows, extract, dtype, file, meter)
+            self._values = np.memmap(file, dtype, "r", shape=(len(rows), *shape))
+
+    def __getitem__(self, rows: Sequence[Row]) -> NDArray[np.floating]:
+        return np.asarray(self._values[[self._places[row.path] for row in rows]])

@@ -1,0 +1,81 @@
+"""Exporting features and labels as NumPy files, for use elsewhere."""
+
+import io
+import json
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from lipcmd_collect.dataset.api import Dataset
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.split import SplitRule
+from lipcmd_collect.files.disk import make_folder, naming, need_room, write_durably
+from lipcmd_collect.files.table_output import write_table
+from lipcmd_collect.models.inputs.cache import write_features
+from lipcmd_collect.models.inputs.features import Extractor, baseband_input, frequency_vector
+from lipcmd_collect.models.paths import outside_release, register, shelf
+from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.signals.acoustic.doppler import signal_gradient
+from lipcmd_collect.study.records import FORMAT
+
+Exported = Literal["gradient", "frequency", "baseband"]
+
+FILES = ("features.npy", "labels.npy", "takes.csv", "features.json")
+_EXTRACTORS: dict[Exported, Extractor] = {
+    "gradient": signal_gradient,
+    "frequency": frequency_vector,
+    "baseband": baseband_input,
+}
+
+
+def export_features(
+    dataset: Dataset, kind: Exported = "gradient", out: Path | None = None, meter: Meter = unmetered
+) -> tuple[Path, tuple[int, ...]]:
+    """Write one entry for each take, in the manifest's order. Give the folder and the shape."""
+    rows = dataset.rows
+    folder = outside_release(dataset, out or shelf(dataset, "features") / f"{dataset.name}-{kind}")
+    features, labels, takes, head = paths = [folder / name for name in FILES]
+    one = _EXTRACTORS[kind](dataset.load(rows[0]), dataset.sample_rate, dataset.carrier_hz)
+    shape = (len(rows), *one.shape)
+    with naming(folder):
+        make_folder(folder)
+        for path in paths:  # Old labels must never lie beside new features.
+            path.unlink(missing_ok=True)
+    need_room(folder, len(rows) * one.nbytes, "the export")
+    register(dataset, "features", paths, (row.participant for row in rows))
+    _write_array(dataset, _EXTRACTORS[kind], shape, features, meter)
+    np.save(buffer := io.BytesIO(), np.array([row.label for row in rows], np.int64))
+    write_durably(labels, buffer.getvalue())
+    rule = SplitRule(dataset.protocol.split)
+    sides = ((*row, "test" if rule.is_test(row.participant, row.slot) else "train") for row in rows)
+    write_table(takes, (*Row._fields, "split"), sides)
+    facts = {
+        "format": FORMAT,
+        "dataset": dataset.name,
+        "simulated": dataset.simulated,
+        "kind": kind,
+        "shape": shape,
+        "words": dataset.words,
+        "sample_rate": dataset.sample_rate,
+        "carrier_hz": dataset.carrier_hz,
+    }
+    write_durably(head, json.dumps(facts, ensure_ascii=False, indent=2).encode())
+    return folder, shape
+
+
+def _write_array(
+    dataset: Dataset, extract: Extractor, shape: tuple[int, ...], path: Path, meter: Meter
+) -> None:
+    layout = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header := io.BytesIO(), layout)
+    try:
+        with naming(path), path.open("wb") as file:
+            # The header comes last, so that a file left by a killed export does not load.
+            file.seek(header.tell())
+            write_features(dataset, dataset.rows, extract, np.float32, file, meter)
+            file.seek(0)
+            file.write(header.getvalue())
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise

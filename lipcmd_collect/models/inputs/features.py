@@ -1,0 +1,116 @@
+"""From a take's samples to what a model reads. It needs only the core."""
+
+from collections.abc import Callable
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lipcmd_collect.models.registry import Signal
+from lipcmd_collect.signals.acoustic import doppler
+from lipcmd_collect.signals.acoustic.baseband import baseband, baseband_rate
+from lipcmd_collect.signals.acoustic.doppler import (
+    COLUMNS,
+    HALF_BAND_HZ,
+    HOPS_A_SECOND,
+    HOPS_A_WINDOW,
+    ROWS,
+)
+from lipcmd_collect.signals.acoustic.units import Samples
+
+Extractor = Callable[[Samples, int, int], Samples]  # Given samples, their rate and the carrier.
+
+BINS = 241  # A third of a hertz apart, over the carrier ± 40 Hz.
+FREQUENCY_FEATURES = 3 + 2 * BINS
+BASEBAND_HZ = 200
+BASEBAND_STEPS = COLUMNS * BASEBAND_HZ // HOPS_A_SECOND
+SHAPES: dict[Signal, tuple[int, ...]] = {
+    "gradient": (1, ROWS, COLUMNS),
+    "baseband": (2, BASEBAND_STEPS),
+}
+
+_OFFSETS_HZ = np.linspace(-HALF_BAND_HZ, HALF_BAND_HZ, BINS)
+_SEGMENT_STEPS = BASEBAND_HZ // 2  # Of Welch's method: half a second.
+_DRIFT_STEPS = BASEBAND_HZ // 10  # Tells a drift of up to 5 Hz, or 250 parts in a million.
+_FLOOR = 1e-9  # Under the noise of 16 bits; it only keeps a logarithm or a ratio finite.
+
+
+def gradient_input(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+    """The gradient's signed square root, scaled. Of a long take, the part that moves most."""
+    hop = rate // HOPS_A_SECOND
+    if len(samples) // hop > COLUMNS + HOPS_A_WINDOW:
+        change = np.diff(doppler.doppler_map(samples, rate, carrier_hz))
+        first = _busiest(np.square(change).sum(axis=0), COLUMNS)
+        samples = samples[first * hop : (first + COLUMNS + HOPS_A_WINDOW) * hop]
+    gradient = doppler.signal_gradient(samples, rate, carrier_hz)[None]
+    # Left as they are, a few peaks dwarf the rest, and equation 4, which takes their fourth
+    # power, drowns the other losses.
+    return _scaled(np.copysign(np.sqrt(np.abs(gradient)), gradient))
+
+
+def baseband_input(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+    """The change of the complex baseband signal, as real and imaginary rows, scaled and centred."""
+    echo = _slow_baseband(samples, rate, carrier_hz)
+    if len(echo) > _DRIFT_STEPS:
+        # A speaker and a microphone on different clocks turn the direct path, which then moves
+        # more than any lip.
+        drift = np.median(np.angle(echo[_DRIFT_STEPS:] * echo[:-_DRIFT_STEPS].conj()))
+        echo = echo * np.exp(-1j * drift / _DRIFT_STEPS * np.arange(len(echo)))
+    change = np.diff(echo)
+    if len(change) > BASEBAND_STEPS:
+        change = change[_busiest(np.abs(change) ** 2, BASEBAND_STEPS) :][:BASEBAND_STEPS]
+    margin = BASEBAND_STEPS - len(change)
+    change = np.pad(change, (margin // 2, margin - margin // 2))
+    return _scaled(np.array([change.real, change.imag], np.float32))
+
+
+INPUTS: dict[Signal, Extractor] = {"gradient": gradient_input, "baseband": baseband_input}
+
+
+def frequency_vector(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+    """Mean and variance of the log DFT, Doppler shift in hertz, the log DFT and the log PSD."""
+    echo = _slow_baseband(samples, rate, carrier_hz)
+    echo = np.pad(echo, (0, max(0, _SEGMENT_STEPS - len(echo))))
+    dft = np.log10(np.abs(_spectra(echo)) + _FLOOR)
+    segments = np.lib.stride_tricks.sliding_window_view(echo, _SEGMENT_STEPS)[
+        :: _SEGMENT_STEPS // 2
+    ]
+    density = np.mean(np.abs(_spectra(segments)) ** 2, axis=0) + _FLOOR**2
+    moving = np.abs(_spectra(echo - echo.mean())) ** 2 + _FLOOR**2
+    shift_hz = moving @ _OFFSETS_HZ / moving.sum()
+    return np.concatenate(
+        [[dft.mean(), dft.var(), shift_hz], dft, np.log10(density)], dtype=np.float32
+    )
+
+
+def _slow_baseband(samples: Samples, rate: int, carrier_hz: int) -> NDArray[np.complex64]:
+    """The carrier's amplitude and phase, 200 times a second at any sample rate."""
+    if len(samples) < rate * HOPS_A_WINDOW // HOPS_A_SECOND:
+        return np.zeros(0, np.complex64)
+    fast = baseband(samples, rate, carrier_hz)
+    ratio = baseband_rate(rate) / BASEBAND_HZ
+    window = np.hanning(2 * round(ratio) + 1)
+    smooth = np.convolve(fast, window / window.sum(), "valid")
+    places = np.arange(0, len(smooth) - 1, ratio)
+    return np.asarray(np.interp(places, np.arange(len(smooth)), smooth), np.complex64)
+
+
+def _spectra(signals: NDArray[np.complex64]) -> NDArray[np.complex64]:
+    return signals @ _kernels(signals.shape[-1])
+
+
+@lru_cache(maxsize=4)
+def _kernels(steps: int) -> NDArray[np.complex64]:
+    window = np.hanning(steps + 1)[:-1, None]
+    waves = np.exp(-2j * np.pi * np.outer(np.arange(steps) / BASEBAND_HZ, _OFFSETS_HZ))
+    return np.asarray(waves * window / window.sum(), np.complex64)
+
+
+def _busiest(energy: NDArray[np.floating], width: int) -> int:
+    """Where the stretch starts that best has the movement at its middle."""
+    return int(np.argmax(np.convolve(energy, np.hanning(width) ** 0.25, "valid")))
+
+
+def _scaled(values: Samples) -> Samples:
+    """To a mean square of 1, since the echo's level differs by 30 dB between devices."""
+    return values / np.float32(np.sqrt(np.mean(np.square(values))) + _FLOOR)

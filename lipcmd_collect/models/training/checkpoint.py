@@ -1,0 +1,98 @@
+"""Weights and checkpoints on disk. They are safetensors files: numbers and JSON, never code."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from pydantic import BaseModel, ConfigDict, Field
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import load, save
+from torch import Tensor, nn
+
+from lipcmd_collect.errors import DataError
+from lipcmd_collect.files.disk import write_durably
+from lipcmd_collect.models.card import METADATA_KEY, not_a_model
+from lipcmd_collect.study.records import FORMAT
+
+
+class Epoch(BaseModel):
+    epoch: int
+    loss: float
+    validation_accuracy: float | None
+    samples_a_second: float
+
+
+class Progress(BaseModel):
+    model_config = ConfigDict(arbitrary_types_allowed=True)
+
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    step: int = Field(0, ge=0)
+    epochs: list[Epoch] = []
+    loss: float = 0  # Summed over the present epoch so far, as are the seconds.
+    seconds: float = 0
+    best: dict[str, Tensor] = Field({}, exclude=True)  # The weights that validated best.
+
+
+class Checkpoint:
+    def __init__(self, path: Path, every_seconds: float) -> None:
+        self.path = path
+        self._every_seconds = every_seconds
+        self._saved_at = time.monotonic()
+
+    @property
+    def is_due(self) -> bool:
+        return time.monotonic() - self._saved_at >= self._every_seconds
+
+    def save(self, learner: nn.Module, optimiser: torch.optim.Adam, progress: Progress) -> None:
+        parts = {"weights": learner.state_dict(), "best": progress.best}
+        parts |= optimiser.state_dict()["state"]
+        tensors = {f"{part}/{name}": each for part in parts for name, each in parts[part].items()}
+        write_tensors(self.path, tensors, {METADATA_KEY: progress.model_dump_json()})
+        self._saved_at = time.monotonic()
+
+    def load(self, learner: nn.Module, optimiser: torch.optim.Adam) -> Progress:
+        damaged = DataError(
+            f"The checkpoint {self.path} is damaged.", "Delete it, and training starts afresh."
+        )
+        parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
+        with _or_else(damaged), safe_open(self.path, "pt") as file:
+            progress = Progress.model_validate_json((file.metadata() or {})[METADATA_KEY])
+            for key in file.keys():  # noqa: SIM118 (it is no mapping)
+                part, name = key.split("/")
+                parts[part][name] = file.get_tensor(key).clone()  # Else it keeps the file open.
+            learner.load_state_dict(parts.pop("weights"))
+            progress.best = parts.pop("best", {})
+            # Fused Adam walks through memory, so a moment must be laid out as its weight is.
+            state = {
+                at: {
+                    name: torch.empty_like(weight).copy_(each) if each.ndim else each
+                    for name, each in parts[str(at)].items()
+                }
+                for at, weight in enumerate(learner.parameters())
+            }
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+        return progress
+
+
+def write_tensors(
+    path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None
+) -> None:
+    write_durably(
+        path, save({name: each.cpu().contiguous() for name, each in tensors.items()}, metadata)
+    )
+
+
+def read_weights(path: Path, learner: nn.Module) -> None:
+    with _or_else(not_a_model(path)):
+        learner.load_state_dict(load(path.read_bytes()))
+
+
+@contextmanager
+def _or_else(error: DataError) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, RuntimeError, KeyError, ValueError):
+        raise error from None

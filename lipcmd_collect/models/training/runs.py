@@ -1,0 +1,190 @@
+"""Training or fine-tuning one model, from its takes to its folder.
+
+The folder holds `run.json` from the start, a checkpoint while it trains, and at the end the
+weights and the ONNX file.
+"""
+
+import hashlib
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic import BaseModel, Field
+
+from lipcmd_collect.dataset.api import Dataset
+from lipcmd_collect.dataset.schemes import Fold
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.files.disk import locked, visible, write_durably
+from lipcmd_collect.models import paths
+from lipcmd_collect.models.card import SETTINGS, Card, not_a_model, parse, refuse_other_settings
+from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.networks.onnx_export import to_onnx
+from lipcmd_collect.models.registry import NETWORKS
+from lipcmd_collect.models.scores import Score, answered
+from lipcmd_collect.models.selection import words_in
+from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, read_weights, write_tensors
+from lipcmd_collect.models.training.distributed import Team
+from lipcmd_collect.models.training.loop import Reader, Training, Watch
+from lipcmd_collect.models.training.recipe import Recipe, Wishes
+from lipcmd_collect.study.records import FORMAT
+
+RUN_FILE = "run.json"
+WEIGHTS_FILE = "weights.safetensors"
+CHECKPOINT_FILE = "checkpoint.safetensors"
+
+
+class Run(BaseModel):
+    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    card: Card
+    recipe: Recipe
+    takes_sha256: str  # Of the training and validation takes, and of the run before.
+    seen: list[tuple[str, str]]  # Each participant and condition that it learned from.
+    fine_tuned: bool = False
+    epochs: list[Epoch] = []
+
+
+class Base(NamedTuple):
+    """A finished model, to fine-tune."""
+
+    folder: Path
+    run: Run
+
+
+class Trained(NamedTuple):
+    folder: Path
+    run: Run
+    before: Score | None  # Of the base model, on the same test takes.
+    after: Score
+
+
+@dataclass(frozen=True)
+class Job:
+    dataset: Dataset
+    fold: Fold
+    model: str
+    wishes: Wishes
+    base: Base | None = None
+    out: Path | None = None
+    resume: bool = True
+    checkpoint_seconds: float = math.inf
+
+
+def carry_out(job: Job, team: Team, watch: Watch) -> Trained | None:
+    """Train, or go on with the same job where it stopped. Only the team's leader gets a result."""
+    run, fold = _plan(job), job.fold
+    rows = [*fold.train, *fold.validation, *(fold.test if team.leads else ())]
+    matrix = Matrix(job.dataset, rows, run.card.features, watch.meter)
+    reader = Reader(job.model, run.card.words, matrix, team, run.recipe.seed)
+
+    def tested() -> Score:
+        return Score.of(answered(fold.test, reader.predict(fold.test)))
+
+    if job.base:
+        read_weights(job.base.folder / WEIGHTS_FILE, reader.learner)
+    before = tested() if job.base and team.leads else None
+    with _claimed(job, run, team) as folder:
+        checkpoint = Checkpoint(folder / CHECKPOINT_FILE, job.checkpoint_seconds)
+        run.epochs = Training(reader, run.recipe, fold.train, fold.validation, checkpoint).run(
+            watch
+        )
+        if not team.leads:
+            return None
+        write_tensors(folder / WEIGHTS_FILE, reader.learner.state_dict())
+        _write_run(folder, run)
+        write_durably(folder / paths.MODEL_FILE, to_onnx(reader.learner, run.card))
+        checkpoint.path.unlink(missing_ok=True)
+    return Trained(folder, run, before, tested())
+
+
+def read_base(path: Path) -> Base:
+    """From a model's folder, or any file in it."""
+    folder = path.parent if path.is_file() else path
+    if not all((folder / name).is_file() for name in (RUN_FILE, WEIGHTS_FILE)):
+        raise UsageError(
+            f"{folder} is not a finished model's folder, with {RUN_FILE} and {WEIGHTS_FILE}.",
+            "Give --model a folder that `train` wrote. An ONNX file alone cannot learn.",
+        )
+    run = parse(Run, (folder / RUN_FILE).read_bytes(), folder / RUN_FILE)
+    refuse_other_settings(run.card, folder)
+    if run.card.model not in NETWORKS:
+        raise not_a_model(folder)
+    return Base(folder, run)
+
+
+def _plan(job: Job) -> Run:
+    dataset, protocol, base = job.dataset, job.dataset.protocol, job.base and job.base.run
+    features = NETWORKS[job.model].features
+    card = Card(
+        model=job.model,
+        words=base.card.words if base else tuple(words_in(job.fold.train)),
+        features=features,
+        settings=SETTINGS[features],
+        sample_rate=dataset.sample_rate,
+        tone=protocol.tone,
+        take=protocol.take,
+        dataset=dataset.name,
+        simulated=dataset.simulated or bool(base and base.card.simulated),
+        seed=job.wishes.seed,
+    )
+    rows = [*job.fold.train, *job.fold.validation]
+    hashes = [base.model_dump_json() if base else "", *(row.sha256 for row in rows)]
+    return Run(
+        card=card,
+        recipe=job.wishes.recipe(job.model, len(job.fold.train), fine_tuning=bool(base)),
+        takes_sha256=hashlib.sha256("\n".join(hashes).encode()).hexdigest(),
+        seen=sorted(
+            {(row.participant, row.condition) for row in rows}.union(base.seen if base else ())
+        ),
+        fine_tuned=bool(base),
+    )
+
+
+@contextmanager
+def _claimed(job: Job, run: Run, team: Team) -> Iterator[Path]:
+    if not team.leads:
+        yield team.from_leader(Path())
+        return
+    folder = _folder_for(job, run)
+    busy = DataError(
+        f"Another process is training in {folder}.",
+        "Wait for it, or train beside it with another --out.",
+    )
+    with locked(folder, busy):
+        paths.register(job.dataset, "model", [folder], (person for person, _ in run.seen))
+        if not job.resume:
+            (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+        _write_run(folder, run)
+        yield team.from_leader(folder)
+
+
+def _folder_for(job: Job, run: Run) -> Path:
+    if job.out:
+        if visible(job.out) and not _is_unfinished(job.out, run):
+            raise UsageError(
+                f"{job.out} already holds a model, another training or other files.",
+                "Give --out a new folder, or leave it out.",
+            )
+        return paths.outside_release(job.dataset, job.out)
+    models = paths.shelf(job.dataset, "models")
+    earlier = (models / name for name in visible(models) if job.resume)
+    stem = f"{job.dataset.name}-{job.model}" + f"-{paths.TUNED}" * run.fine_tuned
+    return next((each for each in earlier if _is_unfinished(each, run)), None) or paths.new_folder(
+        models, stem
+    )
+
+
+def _is_unfinished(folder: Path, run: Run) -> bool:
+    """Whether it holds this very training, stopped before its end."""
+    if (folder / paths.MODEL_FILE).exists() or not (path := folder / RUN_FILE).is_file():
+        return False
+    try:
+        return parse(Run, path.read_bytes(), path).model_copy(update={"epochs": []}) == run
+    except DataError:
+        return False
+
+
+def _write_run(folder: Path, run: Run) -> None:
+    write_durably(folder / RUN_FILE, run.model_dump_json(indent=2).encode())

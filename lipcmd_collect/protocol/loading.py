@@ -1,0 +1,86 @@
+"""Reading a protocol from its TOML file."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from lipcmd_collect.errors import ProtocolError, suggest
+from lipcmd_collect.files.disk import read_text
+from lipcmd_collect.files.toml_input import parse_toml
+from lipcmd_collect.protocol import model as model
+from lipcmd_collect.protocol.word_list import read_words
+
+_TABLES: dict[str, type[BaseModel]] = {
+    "": model.Protocol,
+    "words": model.Word,
+    "tone": model.Tone,
+    "take": model.Timing,
+    "session": model.Pacing,
+    "split": model.Split,
+    "conditions": model.Condition,
+}
+_MOST_FAULTS_SHOWN = 10
+
+
+def read_protocol(path: Path) -> model.Protocol:
+    content = parse_toml(path, read_text(path))
+    lines: list[str] = []  # Where each word of a list is.
+    if "words_file" in content:
+        listing = _listing(path, content)
+        words = read_words(listing)
+        if not words:
+            raise ProtocolError(f"{listing} lists no words.", "Put one word on each line.")
+        content["words"] = list(words.values())
+        lines = [f"{listing}, line {number}" for number in words]
+    try:
+        return model.Protocol.model_validate(content)
+    except ValidationError as error:
+        faults = [_place(path, lines, fault) for fault in error.errors()[:_MOST_FAULTS_SHOWN]]
+        raise ProtocolError("\n".join(faults), "Correct the file, then try again.") from None
+
+
+def _listing(path: Path, content: dict[str, Any]) -> Path:
+    listing = path.parent / str(content.pop("words_file"))
+    if "words" in content:
+        raise ProtocolError(f"{path} has both words and words_file.", "Keep one of them.")
+    if not listing.is_file():
+        raise ProtocolError(
+            f"{path}: words_file: there is no file {listing}.",
+            "Put the list beside the protocol, or correct its name.",
+        )
+    return listing
+
+
+def _place(path: Path, lines: list[str], fault: ErrorDetails) -> str:
+    match fault["loc"]:
+        case ("words", int(at), *rest) if lines:
+            if fault["type"] == "missing":
+                return f"{lines[at]}: the word is missing."
+            return f"{lines[at]}: {_explain({**fault, 'loc': tuple(rest)})}"
+    return f"{path}: {_explain(fault)}"
+
+
+def _explain(fault: ErrorDetails) -> str:
+    place = fault["loc"]
+    key = "".join(f"[{at + 1}]" if isinstance(at, int) else f".{at}" for at in place).lstrip(".")
+    if fault["type"] == "extra_forbidden":
+        return f"{key}: unknown key. {_home_of(str(place[-1]), str(place[0]) if place[1:] else '')}"
+    if fault["type"] == "missing":
+        return f"{key}: missing. It is required, above any [table]."
+    if fault["type"] == "value_error":
+        return f"{key}: {fault['ctx']['error']}".removeprefix(": ").rstrip(".") + "."
+    if fault["type"] == "tuple_type":
+        return f'{key}: should be a list, such as ["help", "play"].'
+    if fault["type"] == "model_type":
+        return f"{key}: should be a table, under a line [{key}]."
+    return f"{key}: {fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."
+
+
+def _home_of(key: str, table: str) -> str:
+    """Say where a misplaced key belongs, or which key a mistyped one is near."""
+    for name, other in _TABLES.items():
+        if key in other.model_fields:
+            return f"It belongs under [{name}]." if name else "It belongs above the first [table]."
+    return suggest(key, [*_TABLES[table].model_fields, *([] if table else ["words_file"])])

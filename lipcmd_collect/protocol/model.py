@@ -1,0 +1,182 @@
+"""A protocol: what is to be recorded, and how."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Annotated, Any, NamedTuple, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+
+from lipcmd_collect.errors import UsageError, suggest
+from lipcmd_collect.names import name_fault
+
+DEFAULT_CONDITION = "default"
+
+MOST_WORDS = 5000
+MOST_REPETITIONS = 1000
+MOST_SLOTS = 200_000  # For one participant: about 200 hours.
+LOUDEST_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
+LOWEST_TONE_HZ = 15000  # Any lower, and removing speech from a release would remove the tone.
+NYQUIST_ROOM_HZ = 500
+_MOST_SLOTS_NAMED = 6
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))  # Come along with pasted text.
+
+
+class Slot(NamedTuple):
+    """One wanted utterance of a participant."""
+
+    word: str
+    condition: str
+    repetition: int
+
+
+def tidy_word(text: str) -> str:
+    """The one spelling of a word, however its spaces and accents were typed."""
+    return unicodedata.normalize("NFC", " ".join(text.translate(_INVISIBLE).split()))
+
+
+def _word(text: str) -> str:
+    text = tidy_word(text)
+    if not 0 < len(text) <= 100:
+        raise ValueError("a word needs 1 to 100 characters")
+    if any(unicodedata.category(character) == "Cc" for character in text):
+        raise ValueError(f"{text!r} holds a control character")
+    return text
+
+
+def _name(name: str) -> str:
+    if fault := name_fault(name):
+        raise ValueError(f"{name!r} cannot name a condition. {fault}")
+    return name
+
+
+WordText = Annotated[str, AfterValidator(_word)]
+Repetitions = Annotated[int, Field(ge=1, le=MOST_REPETITIONS, strict=True)]
+Attributes = dict[str, str | bool | int | float]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class Word(Table):
+    text: WordText
+    syllables: Annotated[int, Field(ge=1, le=100)] | None = None
+    confusable_with: WordText | None = None
+    stand_in: bool = False
+    retired: bool = False
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        return given if isinstance(given, dict | Word) else {"text": given}
+
+
+class Tone(Table):
+    frequency_hz: int = Field(20000, ge=LOWEST_TONE_HZ)
+    level_dbfs: float = Field(-12, ge=-60, le=LOUDEST_TONE_DBFS)
+
+
+class Timing(Table):
+    seconds: float = Field(2.5, ge=0.25, le=30)
+    prompt_seconds: float = Field(0.8, ge=0, le=30)
+
+
+class Pacing(Table):
+    practice_takes: int = Field(3, ge=0, le=100)
+    break_every: int = Field(150, ge=0)
+
+
+class Split(Table):
+    test_fraction: float = Field(0.2, gt=0, lt=1)
+    seed: int = 2023
+
+    @model_validator(mode="after")
+    def _has_short_blocks(self) -> Self:
+        if round(self.test_fraction, 3) != self.test_fraction:
+            raise ValueError("test_fraction may have at most three decimals, such as 0.2 or 0.125")
+        return self
+
+
+class Condition(Table):
+    repetitions: Repetitions | None = None
+    instruction: str = Field("", max_length=500)
+    attributes: Attributes = {}
+
+
+class Protocol(Table):
+    description: str = Field("", max_length=2000)
+    words: tuple[Word, ...] = Field(max_length=MOST_WORDS)
+    repetitions: Repetitions = 30
+    sample_rate: int = Field(44100, ge=32000, le=192000, multiple_of=100)
+    tone: Tone = Field(default_factory=Tone)
+    take: Timing = Field(default_factory=Timing)
+    session: Pacing = Field(default_factory=Pacing)
+    split: Split = Field(default_factory=Split)
+    conditions: dict[Annotated[str, AfterValidator(_name)], Condition] = Field(
+        default_factory=lambda: {DEFAULT_CONDITION: Condition()}, min_length=1
+    )
+
+    @cached_property
+    def labels(self) -> dict[str, int]:
+        return {word.text: label for label, word in enumerate(self.words)}
+
+    @cached_property
+    def active_words(self) -> list[str]:
+        return [word.text for word in self.words if not word.retired]
+
+    @property
+    def take_frames(self) -> int:
+        return round(self.take.seconds * self.sample_rate)
+
+    def need_condition(self, name: str) -> None:
+        if name not in self.conditions:
+            raise UsageError(
+                f'The protocol has no condition "{name}".', suggest(name, self.conditions)
+            )
+
+    def name_slots(self, slots: Sequence[Slot]) -> str:
+        """The first few, for a message."""
+        several = len(self.conditions) > 1
+        named = (
+            f"{slot.word} #{slot.repetition}{f' ({slot.condition})' * several}"
+            for slot in slots[:_MOST_SLOTS_NAMED]
+        )
+        return ", ".join(named) + ", ..." * (len(slots) > _MOST_SLOTS_NAMED)
+
+    def repetitions_in(self, condition: str) -> int:
+        return self.conditions[condition].repetitions or self.repetitions
+
+    @cached_property
+    def slots(self) -> list[Slot]:
+        """Every slot that one participant is to fill."""
+        return [
+            Slot(word, condition, repetition)
+            for word in self.active_words
+            for condition in self.conditions
+            for repetition in range(1, self.repetitions_in(condition) + 1)
+        ]
+
+    @model_validator(mode="after")
+    def _can_be_recorded(self) -> Self:
+        if not self.active_words:
+            raise ValueError("words: list at least one word that is not retired")
+        for text, count in Counter(word.text for word in self.words).items():
+            if count > 1:
+                raise ValueError(f'words: "{text}" is listed {count} times; keep one')
+        for word in self.words:
+            if word.confusable_with and word.confusable_with not in self.labels:
+                raise ValueError(f'words: confusable_with "{word.confusable_with}" is not listed')
+        highest_hz = self.sample_rate // 2 - NYQUIST_ROOM_HZ
+        if self.tone.frequency_hz > highest_hz:
+            raise ValueError(
+                f"tone.frequency_hz: a sample_rate of {self.sample_rate} carries up to "
+                f"{highest_hz} Hz; lower the tone or raise the rate"
+            )
+        slots = len(self.active_words) * sum(map(self.repetitions_in, self.conditions))
+        if slots > MOST_SLOTS:
+            raise ValueError(
+                f"repetitions: {slots:,} slots each is over the limit of {MOST_SLOTS:,}"
+            )
+        return self

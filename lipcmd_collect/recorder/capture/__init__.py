@@ -1,0 +1,1 @@
+"""From a device's stream to checked takes."""

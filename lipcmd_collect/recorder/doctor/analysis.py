@@ -1,0 +1,92 @@
+"""What `doctor` reads from the audio that it hears. Arrays in, figures out."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lipcmd_collect.signals.acoustic.baseband import LEVEL_HZ, levels, quantile
+from lipcmd_collect.signals.acoustic.checks import DOPPLER_BAND_HZ, LEAST_MARGIN_DB, LEAST_TONE_DBFS
+from lipcmd_collect.signals.acoustic.units import Samples, decibels
+
+# A set-up that only just passes would lose takes whenever the participant shifts.
+HEADROOM_DB = 10
+MOST_ROLL_OFF_DB = 30  # Any further under the loudest carrier, a filter is at work.
+AUDIBLE_HZ = (100, 14000)
+AUDIBLE_UNDER_TONE_DB = 40  # Distortion that is any fainter is lost in a quiet room.
+_AS_GOOD_DB = 3
+_ROUGH_NOISE_DB = 10
+_AMPLE_MARGIN_DB = 60  # The best that real phones reach. Beyond it, only the level tells.
+_STORED_NOISE_DBFS = -122  # In the Doppler band, from storing a take in 16 bits.
+_OVER_QUIET_DB = 15
+
+
+@dataclass(frozen=True)
+class Band:
+    """One carrier of the sweep."""
+
+    frequency_hz: int
+    tone_dbfs: float
+    noise_dbfs: float  # In the Doppler band.
+    margin_db: float
+    works: bool
+
+
+def bands_of(sweep: Samples, rate: int, carriers: list[int]) -> list[Band]:
+    """Each carrier is looked for in the whole sweep, so no latency can mislead."""
+    heard = {}
+    for hz in carriers:
+        sizes = levels(sweep, rate, hz)
+        # Two readings in a row, as a click could make one. Most of the time it is not playing.
+        tone = decibels(float(np.minimum(sizes[1:], sizes[:-1]).max()))
+        noise = decibels(quantile(sizes, 0.5) * (DOPPLER_BAND_HZ / LEVEL_HZ / np.log(2)) ** 0.5)
+        noise = max(noise, _STORED_NOISE_DBFS)
+        heard[hz] = max(tone, noise), noise
+    loudest = max((tone for tone, _ in heard.values()), default=0)
+    least = max(LEAST_TONE_DBFS + HEADROOM_DB, loudest - MOST_ROLL_OFF_DB)
+    return [
+        Band(
+            hz,
+            round(tone, 1),
+            round(noise, 1),
+            round(tone - noise, 1),
+            works=tone >= least and tone - noise >= LEAST_MARGIN_DB + HEADROOM_DB,
+        )
+        for hz, (tone, noise) in heard.items()
+    ]
+
+
+def best_carrier(bands: list[Band], wanted_hz: int) -> int | None:
+    """The wanted one if it is nearly the clearest. Else the highest such: fewer people hear it."""
+    if not (working := [band for band in bands if band.works]):
+        return None
+    # One short reading of noise is rough, so it counts only where it stands out.
+    usual_dbfs = float(np.median([band.noise_dbfs for band in bands]))
+    usual_dbfs = max(usual_dbfs, max(band.tone_dbfs for band in working) - _AMPLE_MARGIN_DB)
+    margins = {
+        band.frequency_hz: band.tone_dbfs - max(usual_dbfs, band.noise_dbfs - _ROUGH_NOISE_DB)
+        for band in working
+    }
+    clearest = max(margins.values())
+    if margins.get(wanted_hz, -np.inf) >= clearest - 2 * _AS_GOOD_DB:
+        return wanted_hz
+    return max(hz for hz, margin in margins.items() if margin >= clearest - _AS_GOOD_DB)
+
+
+def distortion(
+    playing: Samples, quiet: Samples, rate: int, tone_dbfs: float
+) -> tuple[int, float] | None:
+    """The frequency and level of the loudest audible tone that comes and goes with the carrier."""
+    with_tone, without = _steady_spectrum(playing, rate), _steady_spectrum(quiet, rate)
+    hz = np.linspace(0, rate / 2, len(without))
+    new = with_tone > 10 ** (_OVER_QUIET_DB / 20) * np.maximum(without, np.median(without))
+    sizes = with_tone * (new & (hz >= AUDIBLE_HZ[0]) & (hz <= AUDIBLE_HZ[1]))
+    peak = int(np.argmax(sizes))
+    level = decibels(float(sizes[peak]))
+    return (round(hz[peak]), round(level, 1)) if level > tone_dbfs - AUDIBLE_UNDER_TONE_DB else None
+
+
+def _steady_spectrum(samples: Samples, rate: int) -> Samples:
+    window = np.kaiser(rate // 25, 12)
+    frames = samples[: len(samples) // len(window) * len(window)].reshape(-1, len(window))
+    sizes = np.abs(np.fft.rfft(frames * window)) * 2 / window.sum()
+    return np.asarray(np.median(sizes, axis=0), np.float32)

@@ -1,0 +1,1 @@
+"""The recorder's port: WebSockets, pages, tokens and TLS."""

@@ -1,0 +1,142 @@
+"""The controllers that are connected: one controls, and the others watch.
+
+The participant's page is the exception. With the controlling token it steers beside the
+experimenter's controller, so that neither has to take control from the other.
+"""
+
+import asyncio
+import time
+from contextlib import nullcontext, suppress
+
+from websockets.asyncio.server import ServerConnection, broadcast
+from websockets.exceptions import ConnectionClosed
+from websockets.frames import CloseCode
+
+from lipcmd_collect import wire
+from lipcmd_collect.devices.phone.heartbeat import beating
+from lipcmd_collect.errors import DiskError, LipcmdError, UsageError
+from lipcmd_collect.recorder.service import Recorder
+from lipcmd_collect.recorder.session import StaleError
+
+MOST_CONNECTIONS = 32
+MOST_INSTRUCTIONS_A_SECOND = 2000  # The simulator at full speed needs a few hundred.
+# A beep waits this long for a stalled page. By then the page has hidden its stale word.
+CATCH_UP_SECONDS = 2.5
+
+
+class Switchboard:
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._connections: list[ServerConnection] = []
+        self._candidates: list[ServerConnection] = []  # Programs that may control. The first does.
+        self._pages: dict[ServerConnection, bool] = {}  # Whether each may steer.
+        self._steering: list[ServerConnection] = []  # Pages that have done so.
+        recorder.publish = self._publish
+
+    @property
+    def full(self) -> bool:
+        return len(self._connections) >= MOST_CONNECTIONS
+
+    async def attend(self, connection: ServerConnection, *, may_control: bool, page: bool) -> None:
+        """Serve one controller until it goes."""
+        self._connections.append(connection)
+        if page:
+            self._pages[connection] = may_control
+        elif may_control:
+            self._candidates.append(connection)
+        self._publish_state([connection, *self._steering])
+        try:
+            with suppress(ConnectionClosed), beating(connection) if page else nullcontext():
+                await self._listen(connection)
+        finally:
+            self._leave(connection)
+
+    async def _listen(self, connection: ServerConnection) -> None:
+        second, count = 0, 0
+        async for text in connection:
+            now = int(time.monotonic())
+            second, count = now, count + 1 if now == second else 1
+            if count > MOST_INSTRUCTIONS_A_SECOND:
+                await connection.close(CloseCode.POLICY_VIOLATION, "too many messages a second")
+                return
+            if reply := await self._answer(connection, text):
+                await connection.send(reply.model_dump_json())
+
+    async def _answer(self, connection: ServerConnection, text: str | bytes) -> wire.Event | None:
+        try:
+            instruction = wire.read_instruction(text)
+        except UsageError as error:
+            return wire.Error(code="bad_message", cause=error.cause, remedy=error.remedy)
+        if instruction.type == "control" and connection in self._candidates:
+            self._candidates.sort(key=lambda candidate: candidate is not connection)
+            self._publish_state(self._candidates)
+            return None
+        if self._pages.get(connection):
+            if instruction.type != "people" and connection not in self._steering:
+                self._steering.append(connection)
+                self._publish_state([connection])
+            if instruction.type == "control":
+                return None
+        elif not self._controls(connection):
+            return wire.Error(
+                instruction=instruction.type,
+                code="watching",
+                cause="This controller is only watching.",
+                remedy="Use the controller that is in charge, or take control from it.",
+            )
+        if instruction.type == "start":
+            await _caught_up([page for page in self._pages if page is not connection])
+        try:
+            return await self._recorder.obey(instruction)
+        except LipcmdError as error:
+            return _refusal(instruction, error)
+        except OSError as error:
+            return _refusal(instruction, DiskError.of(error))
+
+    def _leave(self, connection: ServerConnection) -> None:
+        prompted = self._controls(connection) or connection in self._steering
+        self._pages.pop(connection, None)
+        for group in (self._connections, self._candidates, self._steering):
+            if connection in group:
+                group.remove(connection)
+        if prompted:
+            self._recorder.abandoned()
+            self._publish_state((self._candidates or self._steering)[:1])
+
+    def _controls(self, connection: ServerConnection) -> bool:
+        return (self._candidates or self._steering)[:1] == [connection]
+
+    def _publish(self, event: wire.Event) -> None:
+        # `broadcast` never waits, so a stalled watcher cannot hold up the session.
+        if isinstance(event, wire.State):
+            self._publish_state(self._connections)
+        else:
+            broadcast(self._connections, event.model_dump_json())
+
+    def _publish_state(self, connections: list[ServerConnection]) -> None:
+        for connection in connections:
+            state = self._recorder.state.model_copy(
+                update={"controlling": self._controls(connection)}
+            )
+            broadcast([connection], state.model_dump_json())
+
+
+async def _caught_up(pages: list[ServerConnection]) -> None:
+    """A pong comes after all that was sent before its ping, so the page has the prompt."""
+
+    async def answered(page: ServerConnection) -> None:
+        with suppress(ConnectionClosed, TimeoutError):
+            async with asyncio.timeout(CATCH_UP_SECONDS):
+                await asyncio.shield(await page.ping())
+
+    await asyncio.gather(*map(answered, pages))
+
+
+def _refusal(instruction: wire.Instruction, error: LipcmdError) -> wire.Error:
+    wrong_call = isinstance(error, UsageError)
+    return wire.Error(
+        instruction=instruction.type,
+        code="stale" if isinstance(error, StaleError) else "refused" if wrong_call else "fault",
+        cause=error.cause,
+        remedy=error.remedy,
+    )

@@ -1,1 +1,0 @@
-"""What browsers and other machines need of the recorder: pages, tokens and TLS."""

@@ -1,0 +1,1 @@
+"""Ultrasound and its echo: the stimulus, the checks and the features."""

@@ -1,0 +1,66 @@
+"""Following the tone through a recording: its level, its phase and the noise beside it."""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lipcmd_collect.signals.acoustic.units import Samples
+
+Baseband = NDArray[np.complex64]
+
+LEVEL_SECONDS = 0.05  # Long enough to shut out a tone 40 Hz away.
+# The noise bandwidths of `levels` and `baseband`, whose windows are Blackman's.
+LEVEL_HZ = 1.727 / LEVEL_SECONDS
+BASEBAND_HZ = 1.727 / 0.002
+
+
+def baseband(samples: Samples, rate: int, carrier_hz: int) -> Baseband:
+    """The carrier's amplitude and phase, about once a millisecond."""
+    hop = rate // 1000
+    count = len(samples) // hop
+    pieces = samples[: count * hop].reshape(count, hop)
+    halves = (pieces @ _kernel(hop, 2, carrier_hz / rate)).view(np.complex64)
+    turned = halves[:-1, 0] + halves[1:, 1]
+    return turned * _turns(len(turned), hop * carrier_hz % rate / rate)
+
+
+def baseband_rate(rate: int) -> float:
+    return rate / (rate // 1000)
+
+
+def levels(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+    """The carrier's amplitude in each `LEVEL_SECONDS`."""
+    hop = round(LEVEL_SECONDS * rate)
+    pieces = samples[: len(samples) // hop * hop].reshape(-1, hop)
+    return np.abs((pieces @ _kernel(hop, 1, carrier_hz / rate)).view(np.complex64)[:, 0])
+
+
+def jolts(carrier: Baseband) -> Samples:
+    """How far the carrier jumps at each point but the outer two, beyond any smooth curve."""
+    return np.asarray(np.abs(2 * (carrier[3:-1] - carrier[1:-3]) - (carrier[4:] - carrier[:-4])))
+
+
+def noise_density(jolted: Samples) -> float:
+    """The noise beside the carrier, as an amplitude in 1 Hz, from the calmest of its `jolts`."""
+    # Jolts of noise follow Rayleigh's law, with ten times the baseband's power.
+    return quantile(jolted, 0.25) / float(np.sqrt(-np.log(0.75) * 10 * BASEBAND_HZ))
+
+
+def quantile(values: NDArray[np.floating], share: float) -> float:
+    """A tenth of the time of NumPy's own, which would take longer than all the checks."""
+    place = int(share * (len(values) - 1) + 0.5)
+    return float(np.partition(values, place)[place]) if len(values) else 0.0
+
+
+@lru_cache(maxsize=64)
+def _kernel(hop: int, hops: int, turns_a_frame: float) -> Samples:
+    frames = hop * hops
+    window = np.blackman(frames + 1)[:-1]
+    kernel = 2 * window / window.sum() * np.exp(-2j * np.pi * turns_a_frame * np.arange(frames))
+    return np.ascontiguousarray(kernel.reshape(hops, hop).T, np.complex64).view(np.float32)
+
+
+@lru_cache(maxsize=4)
+def _turns(count: int, turns_a_point: float) -> Baseband:
+    return np.asarray(np.exp(-2j * np.pi * turns_a_point * np.arange(count)), np.complex64)

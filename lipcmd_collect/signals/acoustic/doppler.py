@@ -1,0 +1,141 @@
+"""The paper's features: the spectrum within 40 Hz of the carrier, and its change over time.
+
+A window is exactly 20 hops, and every hop-long piece of every analysis kernel lies in one narrow
+band. So each hop of audio is projected once on a few vectors that span that band, and a frame is
+a small product of 20 such projections. The 68 rows overlap too, so that product is made in two
+steps, through the 26 numbers that they have in common.
+"""
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.signals.acoustic.units import Samples
+
+ROWS = 68
+COLUMNS = 300
+HALF_BAND_HZ = 40
+HOPS_A_SECOND = 100
+HOPS_A_WINDOW = 20
+ROW_OFFSETS_HZ = (np.arange(ROWS) - ROWS // 2) * 2 * HALF_BAND_HZ / ROWS
+
+# With these, the error is that of float32 itself, even beside a sound 50 dB over the carrier.
+_BASIS_VECTORS = 8
+_RANK = 26
+_FRAMES_AT_ONCE = 400  # Stays in the processor's cache, however long the audio or the batch.
+_MOST_CHANNELS = 64
+
+Spectra = NDArray[np.complex64]
+_Value = TypeVar("_Value", np.float32, np.complex64)
+
+
+def doppler_map(samples: ArrayLike, sample_rate: int, carrier_hz: float = 20000) -> Samples:
+    """Magnitudes as (68, frames), or (takes, 68, frames) for a batch of one length.
+
+    Full scale is 1, and int16 and int32 samples are scaled to it. Audio shorter than one window
+    of 0.2 s has no frames.
+    """
+    return _analyse(samples, _factors(sample_rate, carrier_hz), np.abs, np.float32)
+
+
+def signal_gradient(samples: ArrayLike, sample_rate: int, carrier_hz: float = 20000) -> Samples:
+    """Each frame of the Doppler map minus the one before, centred in (68, 300)."""
+    frames = doppler_map(samples, sample_rate, carrier_hz)
+    changes = max(frames.shape[-1] - 1, 0)
+    width = min(changes, COLUMNS)
+    skipped, margin = (changes - width) // 2, (COLUMNS - width) // 2
+    kept = frames[..., skipped : skipped + width + 1]
+    out = np.zeros((*frames.shape[:-1], COLUMNS), np.float32)
+    np.subtract(kept[..., 1:], kept[..., :-1], out=out[..., margin : margin + width])
+    return out
+
+
+def doppler_spectra(samples: ArrayLike, sample_rate: int, carrier_hz: float) -> Spectra:
+    """The Doppler map before its phase is dropped. Each frame's phase counts from its start."""
+    return _analyse(samples, _factors(sample_rate, carrier_hz), np.asarray, np.complex64)
+
+
+class _Factors(NamedTuple):
+    basis: Samples  # From a hop to its projection, as real and imaginary columns.
+    squeeze: Spectra  # From a window's projections to what the rows have in common,
+    spread: Spectra  # and from that to the rows.
+
+
+def _analyse(
+    samples: ArrayLike,
+    factors: _Factors,
+    finish: Callable[[Spectra], NDArray[Any]],
+    kind: type[_Value],
+) -> NDArray[_Value]:
+    audio: NDArray[Any] = _audio(samples)
+    hop = len(factors.basis)
+    frames = max(audio.shape[-1] // hop - HOPS_A_WINDOW + 1, 0)
+    out = np.empty((*audio.shape[:-1], ROWS, frames), kind)
+    for take in np.ndindex(audio.shape[:-1]):
+        for start in range(0, frames, _FRAMES_AT_ONCE):
+            stop = min(start + _FRAMES_AT_ONCE, frames)
+            hops = audio[take][start * hop : (stop + HOPS_A_WINDOW - 1) * hop]
+            out[take][:, start:stop] = finish(_spectra(hops, factors))
+    return out
+
+
+def _spectra(audio: NDArray[Any], factors: _Factors) -> Spectra:
+    hops = np.ascontiguousarray(audio, np.float32).reshape(-1, len(factors.basis))
+    projected = hops @ factors.basis
+    if audio.dtype.kind == "i" and audio.itemsize in (2, 4):
+        projected /= 2 ** (8 * audio.itemsize - 1)
+    shape = (len(hops) - HOPS_A_WINDOW + 1, len(factors.squeeze))
+    windows: Spectra = np.ndarray(shape, np.complex64, projected, 0, (projected.strides[0], 8))
+    return factors.spread @ (windows.copy() @ factors.squeeze).T
+
+
+def _audio(samples: ArrayLike) -> NDArray[Any]:
+    try:
+        audio = np.asarray(samples)
+    except ValueError:
+        raise UsageError(
+            "The takes of this batch differ in length.", "Give them one at a time."
+        ) from None
+    if audio.dtype.kind not in "fi" or not audio.ndim:
+        raise UsageError(
+            f"These are no audio samples: {audio.dtype} of shape {audio.shape}.",
+            "Give floats or signed integers, such as the array that soundfile.read returns.",
+        )
+    if audio.ndim == 2 and 0 < audio.shape[1] <= _MOST_CHANNELS < audio.shape[0]:
+        raise UsageError(
+            f"Samples of shape {audio.shape} have channels along their last axis, not time.",
+            "Give one channel, such as samples[:, 0].",
+        )
+    return audio
+
+
+@lru_cache(maxsize=16)
+def _factors(rate: int, carrier_hz: float) -> _Factors:
+    if rate % HOPS_A_SECOND or not HALF_BAND_HZ < carrier_hz < rate / 2 - HALF_BAND_HZ:
+        raise UsageError(
+            f"Audio at {rate} Hz cannot be analysed around a carrier of {carrier_hz:g} Hz.",
+            "Give a rate that is a multiple of 100 Hz and over twice the carrier, such as 44100.",
+        )
+    hop = int(rate) // HOPS_A_SECOND
+
+    def waves(
+        offsets_hz: NDArray[np.floating], frames: NDArray[np.integer]
+    ) -> NDArray[np.complex128]:
+        return np.exp(-2j * np.pi * np.outer(frames, carrier_hz + offsets_hz) / rate)
+
+    reach_hz = HALF_BAND_HZ + HOPS_A_SECOND / HOPS_A_WINDOW  # The window widens the band by a bin.
+    band = waves(np.linspace(-reach_hz, reach_hz, 4 * _BASIS_VECTORS), np.arange(hop))
+    basis = np.linalg.svd(band, full_matrices=False).U[:, :_BASIS_VECTORS]
+    window = np.hanning(hop * HOPS_A_WINDOW + 1)[:-1].reshape(HOPS_A_WINDOW, 1, hop)
+    kernels = (window / window.sum() * basis.conj().T) @ waves(ROW_OFFSETS_HZ, np.arange(hop))
+    kernels *= waves(ROW_OFFSETS_HZ, np.arange(HOPS_A_WINDOW) * hop)[:, None, :]
+    left, weights, right = np.linalg.svd(kernels.reshape(-1, ROWS), full_matrices=False)
+    return _Factors(
+        np.ascontiguousarray(basis, np.complex64).view(np.float32),
+        np.ascontiguousarray((left * weights)[:, :_RANK], np.complex64),
+        np.ascontiguousarray(right[:_RANK].T, np.complex64),
+    )

@@ -1,0 +1,63 @@
+"""A Doppler map as the eye can read it: the carrier taken out, and what is left in shades."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lipcmd_collect.signals.acoustic.doppler import (
+    HOPS_A_SECOND,
+    HOPS_A_WINDOW,
+    ROW_OFFSETS_HZ,
+    ROWS,
+    doppler_spectra,
+)
+from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
+
+Shades = NDArray[np.uint8]  # (68, frames), lowest frequency first.
+
+# Against the tone. One scale for every picture, so that two takes or two placings can be compared:
+# from the noise of a working device up to a hand waved close by.
+DARKEST_DB, BRIGHTEST_DB = -70, -20
+_FAINTEST_TONE = amplitude(-66)  # With no tone, noise must not be blown up to look like movement.
+
+# Stops of the colour scale "magma", which keeps its order in grey and to the colour-blind.
+_STOPS = "000004 1d1147 51127c 832681 b73779 e75263 fc8961 fec488 fcfdbf"
+COLOURS = np.stack(
+    [
+        np.interp(np.linspace(0, len(channel) - 1, 256), np.arange(len(channel)), channel)
+        for channel in np.frombuffer(bytes.fromhex(_STOPS), np.uint8).reshape(-1, 3).T
+    ],
+    axis=1,
+).astype(np.uint8)
+
+
+def _carrier_rows() -> NDArray[np.complex64]:
+    """How the window spreads a steady carrier over the rows."""
+    bins = ROW_OFFSETS_HZ * HOPS_A_WINDOW / HOPS_A_SECOND
+    spread = np.sinc(bins) + (np.sinc(bins - 1) + np.sinc(bins + 1)) / 2
+    return np.asarray(spread * np.exp(-1j * np.pi * bins), np.complex64)[:, None]
+
+
+_CARRIER_ROWS = _carrier_rows()
+
+
+def shades_of(samples: Samples, rate: int, carrier_hz: float) -> Shades:
+    """Stillness is dark. Upper rows are movement towards the microphone, lower ones away."""
+    spectra = doppler_spectra(finite(samples).clip(-1, 1), rate, carrier_hz)
+    if not spectra.size:
+        return np.zeros(spectra.shape, np.uint8)
+    carrier = spectra[ROWS // 2]
+    tone = max(2 * float(np.median(np.abs(carrier))), _FAINTEST_TONE)
+    echo = 2 * np.abs(spectra - carrier * _CARRIER_ROWS) / tone
+    level_db = 20 * np.log10(echo.clip(amplitude(DARKEST_DB), amplitude(BRIGHTEST_DB)))
+    return np.asarray(
+        np.rint((level_db - DARKEST_DB) * 255 / (BRIGHTEST_DB - DARKEST_DB)), np.uint8
+    )
+
+
+def fitted(shades: Shades, rows: int, columns: int) -> Shades:
+    """Stretched or squeezed. Squeezing keeps the brightest, so that no short event is lost."""
+    if not (shades.size and rows > 0 and columns > 0):
+        return np.zeros((max(rows, 0), max(columns, 0)), np.uint8)
+    for axis, size in enumerate((rows, columns)):
+        shades = np.maximum.reduceat(shades, np.arange(size) * shades.shape[axis] // size, axis)
+    return shades

@@ -1,0 +1,1 @@
+"""Reviews, reassignments and renames. Each adds a record, and none overwrites one."""

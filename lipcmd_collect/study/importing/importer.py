@@ -1,0 +1,269 @@
+"""Giving each source file a slot, and storing it."""
+
+import hashlib
+import os
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from lipcmd_collect.dataset.problems import IMPORT_MARK
+from lipcmd_collect.errors import LipcmdError
+from lipcmd_collect.files.disk import (
+    erase,
+    naming,
+    need_room,
+    sync_folder,
+    visible,
+    write_durably,
+    write_synced,
+)
+from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.compatibility import refuse_drift
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.importing.known_files import Memory
+from lipcmd_collect.study.importing.sound_file import UnusableError, read_sound
+from lipcmd_collect.study.importing.sources import (
+    LeftOut,
+    Listing,
+    Naming,
+    SourceFile,
+    list_sources,
+)
+from lipcmd_collect.study.participants.enrolment import (
+    enrol,
+    participants,
+    recordable,
+    refuse_taken,
+    writing,
+)
+from lipcmd_collect.study.records import ConsentLevel, Device, SetUp, Source
+from lipcmd_collect.study.store import Draft, Store
+from lipcmd_collect.study.take_index import Ledger, read_ledger
+
+_BATCH = 32  # Takes that share one flush of the folder and the journal.
+_THREADS = min(8, (os.cpu_count() or 1) + 2)  # Some always wait for the disk.
+_CONSENT_TEXT = (
+    "Given elsewhere, for recordings made there. Whoever imported them stated its level."
+)
+
+
+@dataclass(frozen=True)
+class Order:
+    folder: Path
+    naming: Naming
+    consent: ConsentLevel
+    channel: int | None = None
+    keep_faulty: bool = False
+    dry_run: bool = False
+    new_consent: bool = False  # Of someone who withdrew, to the use of their old files.
+
+
+@dataclass
+class Imported:
+    listing: Listing
+    added: list[tuple[str, str, Slot]] = field(default_factory=list)  # Source, participant, slot.
+    already: int = 0
+    flags: Counter[str] = field(default_factory=Counter)
+    enrolled: list[str] = field(default_factory=list)
+    narrower: list[str] = field(default_factory=list)  # Their consent on record stays `record`.
+
+
+class _Loaded(NamedTuple):
+    data: bytes
+    sha256: str
+    verdict: Verdict
+    source: Source
+    rate: int
+
+
+def import_recordings(study: Study, order: Order, meter: Meter = unmetered) -> Imported:
+    """Safe to interrupt: a second run adds what the first did not, in the same slots."""
+    refuse_drift(study, simulated=False)
+    done = Imported(list_sources(study, order.folder, order.naming))
+    by_person: dict[str, list[SourceFile]] = defaultdict(list)
+    for file in done.listing.files:
+        by_person[file.participant].append(file)
+    with (
+        ThreadPoolExecutor(_THREADS) as pool,
+        meter("Importing", len(done.listing.files)) as advance,
+    ):
+        intake = _Intake(study, order, done, pool)
+        for participant, files in by_person.items():
+            for handled in intake.add_person(participant, files):
+                advance(handled)
+    return done
+
+
+class _Intake:
+    def __init__(self, study: Study, order: Order, done: Imported, pool: Executor) -> None:
+        self._study, self._order, self._done, self._pool = study, order, done, pool
+        self._memory = Memory(study, done.listing.files)
+        self._known = {each.id for each in participants(study)}
+
+    def add_person(self, participant: str, files: list[SourceFile]) -> Iterator[int]:
+        """Yields how many more files have been dealt with."""
+        refusal = self._refusal(participant)
+        ledger = read_ledger(self._study, participant)
+        if participant in self._known and not (refusal or self._order.dry_run):
+            _clear_interrupted(self._study, participant)
+        slots = _Slots(self._study, ledger)
+        sessions: dict[str, list[SourceFile]] = defaultdict(list)
+        for file in files:
+            sessions[file.session].append(file)
+        with ExitStack() as stack:
+            store = None
+            for session in sessions.values():
+                mark = None
+                for batch in self._batches(session, refusal):
+                    ready = [each for pair in batch if (each := self._place(*pair, slots))]
+                    if ready and not self._order.dry_run:
+                        store = store or stack.enter_context(self._open(participant))
+                        if not mark:
+                            write_durably(mark := store.folder / IMPORT_MARK, b"")
+                        self._save(store, ready)
+                    yield len(batch)
+                if store and mark:
+                    erase(mark)
+                    store.next_session()
+
+    def _refusal(self, participant: str) -> str | None:
+        try:
+            if participant not in self._known:
+                refuse_taken(self._study, participant)
+                twins = (id for id in self._done.enrolled if id.lower() == participant.lower())
+                twin = next(twins, None)
+                return twin and f'"{twin}" and "{participant}" differ only in case. Give --alias.'
+            consent = recordable(self._study, participant, simulated=False).consent
+        except LipcmdError as error:
+            return f"{error.cause} {error.remedy}"
+        if consent == "release" and self._order.consent == "record":
+            return (
+                f"{participant} has consented to release, so these would be published. Narrow "
+                f"that with `participant consent {participant} record`, or use another id."
+            )
+        if consent != self._order.consent:
+            self._done.narrower.append(participant)
+        return None
+
+    def _batches(
+        self, files: list[SourceFile], refusal: str | None
+    ) -> Iterator[list[tuple[SourceFile, _Loaded | str | None]]]:
+        """Read one batch ahead, and no more, which keeps memory flat."""
+        load = partial(self._load, refusal=refusal)
+        ahead = self._pool.map(load, files[:_BATCH])
+        for start in range(0, len(files), _BATCH):
+            loaded, ahead = ahead, self._pool.map(load, files[start + _BATCH : start + 2 * _BATCH])
+            yield list(zip(files[start : start + _BATCH], loaded, strict=True))
+
+    def _load(self, file: SourceFile, refusal: str | None) -> _Loaded | str | None:
+        """The take, why there is none, or None if the study has it already."""
+        order, protocol = self._order, self._study.protocol
+        try:
+            with (path := order.folder / file.path).open("rb", buffering=0) as opened:
+                sha256 = hashlib.file_digest(opened, "sha256").hexdigest()
+            if self._memory.holds(file, sha256):
+                return None
+            if refusal:
+                return refusal
+            if not order.new_consent and (gone := self._memory.withdrew(sha256)):
+                return (
+                    f"It is a recording of {gone}, who has withdrawn. Delete it, or if they have "
+                    "consented anew, add --new-consent."
+                )
+            sound = read_sound(path, protocol, order.channel, keep_faulty=order.keep_faulty)
+        except OSError as error:
+            return f"It cannot be read: {error.strerror}."
+        except UnusableError as error:
+            return str(error)
+        data = wav.encode(sound.samples, protocol.sample_rate)
+        source = Source(path=file.storable_path, sha256=sha256, channel=sound.channel)
+        return _Loaded(data, hashlib.sha256(data).hexdigest(), sound.verdict, source, sound.rate)
+
+    def _place(
+        self, file: SourceFile, loaded: _Loaded | str | None, slots: "_Slots"
+    ) -> tuple[Draft, int] | None:
+        done = self._done
+        if isinstance(loaded, str):
+            done.listing.left_out.append(LeftOut(file.path, loaded))
+        elif loaded is None or self._memory.claims(file, loaded.source.sha256):
+            done.already += 1
+        elif isinstance(slot := slots.claim(file), str):
+            done.listing.left_out.append(LeftOut(file.path, slot))
+        else:
+            verdict = loaded.verdict
+            if loaded.source.sha256 in self._memory.sums:
+                verdict = replace(verdict, flags=(*verdict.flags, "duplicate"))
+            self._memory.sums.add(loaded.source.sha256)
+            done.added.append((file.path, file.participant, slot))
+            done.flags.update(verdict.flags)
+            if file.participant not in self._known and file.participant not in done.enrolled:
+                done.enrolled.append(file.participant)
+            draft = Draft(slot, loaded.data, loaded.sha256, verdict, source=loaded.source)
+            return draft, loaded.rate
+        return None
+
+    def _open(self, participant: str) -> Store:
+        if participant not in self._known:
+            enrol(self._study, participant, self._order.consent, text=_CONSENT_TEXT)
+            self._known.add(participant)
+        return Store(self._study, participant, simulated=False, drift_checked=True)
+
+    def _save(self, store: Store, ready: list[tuple[Draft, int]]) -> None:
+        need_room(store.folder, sum(len(draft.data or b"") for draft, _ in ready), "the next files")
+        for rate, alike in groupby(ready, key=lambda each: each[1]):
+            if not store.setup or store.setup.device.rate != rate:
+                store.setup = SetUp(device=Device(end="import", name="import", rate=rate))
+            store.save_all([draft for draft, _ in alike], self._write_together)
+
+    def _write_together(self, files: list[tuple[Path, bytes]]) -> None:
+        with naming(folder := files[0][0].parent):
+            list(self._pool.map(lambda file: write_synced(*file), files))
+            sync_folder(folder)
+
+
+class _Slots:
+    """One participant's slots, as they fill."""
+
+    def __init__(self, study: Study, ledger: Ledger) -> None:
+        self._study = study
+        self._filled = set(ledger.current(simulated=False))
+
+    def claim(self, file: SourceFile) -> Slot | str:
+        most = self._study.protocol.repetitions_in(file.condition)
+        wanted = range(1, most + 1) if file.repetition is None else [file.repetition]
+        for repetition in wanted:
+            slot = Slot(file.word, file.condition, repetition)
+            if repetition <= most and slot not in self._filled:
+                self._filled.add(slot)
+                return slot
+        if file.repetition is not None and file.repetition <= most:
+            return "Its slot has a take already. `reject` that one first, to replace it."
+        return (
+            f"The protocol has {most} repetitions, and no slot for it. Raise `repetitions` in "
+            f"{self._study.relative(self._study.protocol_path)}, then import again."
+        )
+
+
+def _clear_interrupted(study: Study, participant: str) -> None:
+    """Delete the copies that an interrupted import wrote but did not journal."""
+    folder = study.takes_folder(participant)
+    for mark in folder.glob(f"*/{IMPORT_MARK}"):
+        with writing(study, participant):
+            ledger, session = read_ledger(study, participant), mark.parent.name
+            if any(damage.path.stem == session for damage in ledger.damage):
+                continue
+            takes = (*ledger.takes, *ledger.left_behind)
+            kept = {take.record.file for take in takes if take.head.session == session}
+            for name in visible(mark.parent):
+                if name.endswith(".wav") and name not in kept:
+                    erase(mark.parent / name)
+            erase(mark if kept else mark.parent)

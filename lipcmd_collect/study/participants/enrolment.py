@@ -1,0 +1,161 @@
+"""Finding and enrolling participants, and recording what they agree to."""
+
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+from lipcmd_collect.errors import DataError, UsageError, suggest
+from lipcmd_collect.files.disk import locked, visible
+from lipcmd_collect.names import name_fault, random_id
+from lipcmd_collect.protocol.model import Attributes
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants.consent import consent_text
+from lipcmd_collect.study.participants.participant import Participant as Participant
+from lipcmd_collect.study.participants.participant import read_participant, write_record
+from lipcmd_collect.study.records import Consent, ConsentLevel, Description, Enrolment
+
+
+def participants(study: Study, *, vacated: bool = False) -> list[Participant]:
+    """Everyone with anything on record, by id. `vacated` adds ids that were given up."""
+    found = (read_participant(study.recordings / name) for name in _taken_ids(study))
+    return [each for each in found if vacated or not each.vacated]
+
+
+def find_participant(study: Study, participant_id: str) -> Participant:
+    folder = study.recordings / participant_id
+    if participant_id not in visible(study.recordings) or not _is_taken(folder):
+        near = suggest(participant_id, _taken_ids(study))
+        raise UsageError(
+            f'Nobody is enrolled as "{participant_id}". {near}'.strip(),
+            "Check the id. To enrol someone: `lipcmd-collect participant add ID --consent record`.",
+        )
+    return read_participant(folder)
+
+
+def consenting(study: Study, participant_id: str) -> Participant:
+    """The participant, who may be recorded."""
+    participant = find_participant(study, participant_id)
+    if participant.withdrawn:
+        raise UsageError(
+            f"{participant_id} has withdrawn.", "If they return, enrol them under a new id."
+        )
+    refuse_vacated(participant)
+    if participant.fault:
+        raise participant.fault
+    return participant
+
+
+def refuse_vacated(participant: Participant) -> None:
+    if participant.vacated:
+        new_ids = " and ".join(sorted({each.new_id for each in participant.renamings.values()}))
+        raise UsageError(f"{participant.id} was renamed {new_ids}.", "Use the new id.")
+
+
+def recordable(study: Study, participant_id: str, *, simulated: bool) -> Participant:
+    """The participant, who may be given takes of this kind."""
+    participant = consenting(study, participant_id)
+    if participant.simulated and not simulated:
+        raise UsageError(
+            f"{participant_id} is a simulated person, and cannot consent to a real recording.",
+            "Enrol the participant under an id of their own.",
+        )
+    return participant
+
+
+def enrol(
+    study: Study,
+    participant_id: str,
+    consent: ConsentLevel,
+    attributes: Attributes | None = None,
+    *,
+    simulated: bool = False,
+    text: str | None = None,
+) -> Participant:
+    """`text` is what they agreed to, if not the study's consent text."""
+    refuse_taken(study, participant_id)
+    enrolment = Enrolment(
+        participant=participant_id,
+        enrolment=random_id(),
+        simulated=simulated,
+        attributes=attributes or {},
+    )
+    folder = study.recordings / participant_id
+    with writing(study, participant_id):
+        refuse_taken(study, participant_id)
+        for left_by_a_crash in folder.glob("consent-*.json"):
+            left_by_a_crash.unlink()
+        # The enrolment comes last: until it is there, the id is free and nobody has consented.
+        write_consent(study, enrolment, consent, text)
+        write_record(folder, enrolment, enrolment.enrolment)
+    return read_participant(folder)
+
+
+def change_consent(study: Study, participant_id: str, consent: ConsentLevel) -> None:
+    write_consent(study, consenting(study, participant_id).enrolments[0], consent)
+
+
+def describe(study: Study, participant_id: str, attributes: Attributes) -> None:
+    """Replace a participant's attributes."""
+    participant = consenting(study, participant_id)
+    description = Description(
+        participant=participant_id,
+        enrolment=participant.enrolments[0].enrolment,
+        serial=1 + max((each.serial for each in participant.all(Description)), default=0),
+        attributes=attributes,
+    )
+    mark = f"{description.serial}-{random_id()}"
+    write_record(study.recordings / participant_id, description, mark)
+
+
+def write_consent(
+    study: Study, enrolment: Enrolment, level: ConsentLevel, text: str | None = None
+) -> None:
+    folder = study.recordings / enrolment.participant
+    # Counted from the names, so that it also outranks a damaged one that is restored later.
+    marks = (name.split("-")[1] for name in visible(folder) if name.startswith("consent-"))
+    serial = 1 + max((int(mark) for mark in marks if mark.isdecimal()), default=0)
+    if enrolment.simulated:
+        text = "Simulated: there is no such person."
+    consent = Consent(
+        participant=enrolment.participant,
+        enrolment=enrolment.enrolment,
+        serial=serial,
+        level=level,
+        text=text or consent_text(study),
+    )
+    write_record(folder, consent, f"{serial}-{random_id()}")
+
+
+def writing(study: Study, participant_id: str) -> AbstractContextManager[None]:
+    """Be the only writer of a participant's folder."""
+    busy = DataError(
+        f"Another recorder or command is writing the folder of {participant_id}.",
+        "End that session first, or choose another participant.",
+    )
+    # Not in recordings/, where a merge would replace the lock and a withdrawal would erase it.
+    return locked(study.root / "manifests" / ".locks" / participant_id.lower(), busy)
+
+
+def refuse_taken(study: Study, participant_id: str) -> None:
+    """Refuse an id that cannot be given to someone new."""
+    if fault := name_fault(participant_id):
+        raise UsageError(f"{participant_id!r} cannot be a participant's id.", fault)
+    for name in visible(study.recordings):
+        # Windows and macOS would put p01 and P01 in one folder.
+        if name.lower() == participant_id.lower() and (
+            name != participant_id or _is_taken(study.recordings / name)
+        ):
+            raise UsageError(
+                f'The id "{name}" is already taken.',
+                "Choose another. To change a consent, use `lipcmd-collect participant consent`.",
+            )
+
+
+def _taken_ids(study: Study) -> list[str]:
+    return [name for name in visible(study.recordings) if _is_taken(study.recordings / name)]
+
+
+def _is_taken(folder: Path) -> bool:
+    return any(
+        name.startswith(("enrolment-", "withdrawal-", "renaming-")) or (folder / name).is_dir()
+        for name in visible(folder)
+    )

@@ -1,0 +1,113 @@
+"""Choosing who is to be recorded."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.screen import Screen
+from textual.widgets import Footer, OptionList, Select, Static
+from textual.widgets.option_list import Option
+
+from lipcmd_collect import wire
+from lipcmd_collect.tui.session.dialogs import HelpScreen
+from lipcmd_collect.tui.session.enrol import EnrolScreen
+from lipcmd_collect.tui.session.messages import Send
+from lipcmd_collect.tui.widgets.status_lines import Heading
+from lipcmd_collect.tui.widgets.warnings import Warnings
+
+
+class PeopleScreen(Screen[None]):
+    AUTO_FOCUS = "#people"
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("e,E", "enrol", "Enrol"),
+        Binding("a,A", "app.pages", "Phones and screens"),
+        Binding("question_mark", "help", "Help"),
+        Binding("q,Q", "app.quit", "Quit"),
+    ]
+
+    def __init__(self, condition: str | None, seated: str | None) -> None:
+        super().__init__()
+        self._seated = seated  # A session ended by a slip must not go on under another id.
+        self._condition = condition
+        self._consent_text = ""
+
+    def compose(self) -> ComposeResult:
+        yield Heading()
+        yield Warnings()
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = (
+                "Who is in the chair?",
+                "↑ ↓ choose · Enter begins",
+            )
+            yield Static(id="waiting", markup=False)
+            yield OptionList(id="people", compact=True)
+            yield Select[str]([], prompt="Every condition, in order", compact=True)
+            yield Static(id="refusal", markup=False)
+        yield Footer(compact=True)
+
+    def show(self, state: wire.State, *, connected: bool) -> None:
+        if not connected:
+            text = "The connection to the recorder is lost. Reconnecting…"
+        elif not state.controlling:
+            text = "Another controller is in charge. C takes control."
+        else:
+            text = state.message
+        waiting = self.query_one("#waiting", Static)
+        waiting.update(text)
+        waiting.display = bool(text)
+
+    def show_people(self, listing: wire.People, enrolled: str | None) -> None:
+        if enrolled:
+            self._seated = enrolled
+            self._say("")
+        self._consent_text = listing.consent_text
+        options = self.query_one("#people", OptionList).clear_options()
+        options.add_options(Option(_line(person), person.id) for person in listing.people)
+        options.add_option(Option("+ Enrol a new participant"))
+        ids = [person.id for person in listing.people]
+        options.highlighted = ids.index(self._seated) if self._seated in ids else 0
+        conditions = self.query_one(Select)
+        conditions.display = len(listing.conditions) > 1
+        condition = conditions.selection or self._condition
+        conditions.set_options((Text(name), name) for name in listing.conditions)
+        if condition in listing.conditions:
+            conditions.value = condition
+        if conditions.display:
+            self.query_one(".dialog").border_subtitle = "↑ ↓ choose · Tab: condition · Enter begins"
+
+    def refuse(self, error: wire.Error) -> None:
+        self._say(f"✖ {error.cause}\n{error.remedy}")
+
+    def _say(self, refusal: str) -> None:
+        self.query_one("#refusal", Static).update(refusal)
+        self.set_class(bool(refusal), "refused")
+
+    def on_select_changed(self) -> None:
+        self.query_one("#people").focus()
+
+    def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
+        if event.option.id is None:
+            self.action_enrol()
+            return
+        self._seated = event.option.id
+        self._say("")
+        condition = self.query_one(Select).selection
+        self.post_message(
+            Send(wire.Open(participant=event.option.id, condition=condition, guided=True))
+        )
+
+    def action_help(self) -> None:
+        self.app.push_screen(HelpScreen())
+
+    def action_enrol(self) -> None:
+        if self._consent_text:
+            self.app.push_screen(EnrolScreen(self._consent_text))
+
+
+def _line(person: wire.Person) -> Text:
+    done = "  ✔" if person.filled >= person.total else ""
+    return Text(
+        f"{person.id:<22} {person.filled:>5} of {person.total:<6} consent: {person.consent}{done}"
+    )

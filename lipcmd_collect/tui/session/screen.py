@@ -1,0 +1,190 @@
+"""The screen of a running session."""
+
+from typing import ClassVar, Literal
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Horizontal
+from textual.screen import Screen
+from textual.widgets import Footer
+
+from lipcmd_collect import wire
+from lipcmd_collect.tui.session.cue import cue_for
+from lipcmd_collect.tui.session.dialogs import HelpScreen, NoteScreen
+from lipcmd_collect.tui.session.messages import Send
+from lipcmd_collect.tui.session.prompt_panel import Stage
+from lipcmd_collect.tui.widgets.maps import MapView, Waterfall, shades_in
+from lipcmd_collect.tui.widgets.recent import RecentTakes
+from lipcmd_collect.tui.widgets.status_lines import Heading, ProgressLine
+from lipcmd_collect.tui.widgets.warnings import Warnings
+
+_HINTS = {"prompt": "Space records", "speak": "Enter ends the take"}
+
+
+class SessionScreen(Screen[None]):
+    VERTICAL_BREAKPOINTS = [(0, "low"), (34, "high")]  # noqa: RUF012
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("space", "go", "Go"),
+        Binding("h,H", "hands_free", "Hands-free"),
+        Binding("enter", "order('stop')", "Stop early", show=False),
+        Binding("r,R", "redo", "Redo"),
+        Binding("s,S", "skip", "Skip"),
+        Binding("p,P", "pause", "Pause"),
+        Binding("n,N", "note", "Note"),
+        Binding("w,W", "place", "Waterfall"),
+        Binding("question_mark", "help", "Help"),
+        Binding("q,Q", "app.quit", "Quit"),
+        Binding("escape", "leave", "End session", show=False),
+    ]
+
+    def __init__(self, state: wire.State, *, hands_free: bool) -> None:
+        super().__init__()
+        self.state = state
+        self.hands_free = hands_free
+        self._started: str | None = None
+        self._connected = True
+        self._placing = False  # The waterfall has the stage, and no take starts.
+        self._note_due = False  # Asked for during a take.
+
+    @property
+    def _in_take(self) -> bool:
+        return self.state.phase in ("speak", "saving")
+
+    def compose(self) -> ComposeResult:
+        yield Heading()
+        yield Warnings()
+        yield Stage()
+        yield ProgressLine()
+        with Horizontal(id="takes"):
+            live, last = Waterfall(id="live"), MapView(id="last")
+            live.border_title, last.border_title = "live", "last take"
+            yield from (live, last, RecentTakes())
+        yield Footer(compact=True)
+
+    def show(self, state: wire.State, *, connected: bool) -> None:
+        if state.pause and state.pause != self.state.pause:
+            self._placing = False
+        self.state, self._connected = state, connected
+        self.query_one(Stage).show(cue_for(state, connected=connected, placing=self._placing))
+        self.query_one("#takes").display = not self._placing
+        self.query_one(RecentTakes).takes = state.recent
+        line = self.query_one(ProgressLine)
+        line.progress = state.progress
+        if not (connected and (state.prompt or state.phase == "checking")):
+            line.tone_dbfs = None
+            for waterfall in self.query(Waterfall):
+                waterfall.clear()
+        if not connected:
+            self._started = None
+        else:
+            self._show_mode()
+            if self._note_due and not self._in_take:
+                self._note_due = False
+                self.action_note()
+            # Only once the word is really on the screen.
+            self.call_after_refresh(self._start_hands_free)
+
+    def show_level(self, level: wire.Level) -> None:
+        self.query_one(ProgressLine).tone_dbfs = level.tone_dbfs
+        for waterfall in self.query(Waterfall):
+            waterfall.add(level.picture)
+
+    def show_take(self, taken: wire.Taken) -> None:
+        self.query_one("#last", MapView).show(shades_in(taken.picture))
+
+    def on_screen_resume(self) -> None:
+        self.call_after_refresh(self._start_hands_free)
+
+    def action_go(self) -> None:
+        if self._placing:
+            self.action_place()
+        elif self.state.phase == "paused":
+            self.action_order("resume")
+        elif self.state.phase == "prompt" and self.state.prompt:
+            self.post_message(Send(wire.Start(prompt=self.state.prompt)))
+
+    def action_place(self) -> None:
+        state = self.state
+        self._placing = not self._placing and state.phase != "done"
+        if state.controlling and self._placing and state.pause:
+            self.action_order("resume")
+        elif state.controlling and not self._placing and state.phase == "prompt":
+            # The microphone has moved, so the tone and the stillness are measured anew.
+            self._started = state.prompt.id if state.prompt else None
+            self.action_order("pause")
+            self.action_order("resume")
+        self.show(state, connected=self._connected)
+
+    def action_hands_free(self) -> None:
+        self.hands_free = not self.hands_free
+        self._show_mode()
+        self._start_hands_free()
+
+    def action_order(self, order: Literal["stop", "pause", "resume", "close"]) -> None:
+        self.post_message(Send(wire.Plain(type=order)))
+
+    def action_pause(self) -> None:
+        self.action_order("resume" if self.state.phase == "paused" else "pause")
+
+    def action_redo(self) -> None:
+        """The word being spoken, or else the one before: what the person saw as they pressed."""
+        state = self.state
+        spoken = state.prompt if self._in_take else None
+        if slot := spoken or next(reversed(state.recent), None):
+            self.post_message(Send(wire.Redo(slot=slot)))
+
+    def action_skip(self) -> None:
+        if self.state.prompt and not self._placing:
+            self.post_message(Send(wire.Skip(prompt=self.state.prompt)))
+
+    def action_note(self) -> None:
+        """On the word being spoken, once it is saved; or else on the one before."""
+        if self._in_take:
+            self._note_due = True
+            return
+        take = next((take for take in reversed(self.state.recent) if take.id), None)
+        if not take:
+            self.notify("No take has been saved yet.")
+            return
+
+        def save(text: str | None) -> None:
+            if text and take.id:
+                self.post_message(Send(wire.Note(take=take.id, text=text)))
+
+        self.hold()
+        self.app.push_screen(NoteScreen(take), save)
+
+    def action_help(self) -> None:
+        self.hold()
+        self.app.push_screen(HelpScreen())
+
+    def action_leave(self) -> None:
+        if self._placing:
+            self.action_place()
+        else:
+            self.action_order("close")
+
+    def hold(self) -> None:
+        """No word may be recorded while a window hides it."""
+        if self.state.controlling and (self.hands_free or self.state.phase == "ready"):
+            self.action_order("pause")
+
+    def _show_mode(self) -> None:
+        stage, prompt = self.query_one(Stage), self.state.prompt
+        stage.border_subtitle = _HINTS.get(self.state.phase, "")
+        if self._placing:
+            stage.border_subtitle = "no take will start"
+            prompt = None if self.state.phase == "prompt" else prompt
+        elif self.hands_free:
+            stage.border_subtitle = "hands-free"
+        repetition = f" · #{prompt.repetition}" if prompt and prompt.repetition else ""
+        stage.border_title = Text(prompt.word + repetition) if prompt else ""
+
+    def _start_hands_free(self) -> None:
+        state = self.state
+        word_is_seen = self.app.screen is self and not self._placing and self._connected
+        due = self.hands_free and word_is_seen and state.controlling and state.phase == "prompt"
+        if due and state.prompt and state.prompt.id != self._started:
+            self._started = state.prompt.id
+            self.post_message(Send(wire.Start(prompt=state.prompt, hands_free=True)))

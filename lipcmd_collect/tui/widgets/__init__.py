@@ -1,0 +1,1 @@
+"""Widgets, and the drawing that they share with plain terminal output."""

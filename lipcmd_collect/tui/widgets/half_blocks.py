@@ -1,0 +1,37 @@
+"""Shades as coloured characters, two pixels to a cell."""
+
+from functools import cache
+from itertools import groupby
+
+from rich.color import Color
+from rich.segment import Segment
+from rich.style import Style
+
+from lipcmd_collect.signals.acoustic.image import COLOURS, Shades, fitted
+
+_STEP = 8  # Shades this close share a colour: the eye cannot tell, and far less is sent.
+_INKS = " .:-=+*#%@"
+
+
+def coloured_lines(shades: Shades, columns: int, rows: int) -> list[list[Segment]]:
+    pixels = (fitted(shades, 2 * rows, columns)[::-1] // _STEP).tolist()
+    return [
+        [
+            Segment("▀" * len(list(run)), _style(*pair))
+            for pair, run in groupby(zip(upper, lower, strict=True))
+        ]
+        for upper, lower in zip(pixels[::2], pixels[1::2], strict=True)
+    ]
+
+
+def plain_lines(shades: Shades, columns: int, rows: int) -> list[list[Segment]]:
+    """For where there is no colour."""
+    return [
+        [Segment("".join(_INKS[shade * len(_INKS) // 256] for shade in row))]
+        for row in fitted(shades, rows, columns)[::-1].tolist()
+    ]
+
+
+@cache
+def _style(upper: int, lower: int) -> Style:
+    return Style.from_color(*(Color.from_rgb(*COLOURS[each * _STEP]) for each in (upper, lower)))

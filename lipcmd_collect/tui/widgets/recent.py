@@ -1,0 +1,40 @@
+"""The latest takes and their verdicts."""
+
+from collections.abc import Sequence
+
+from rich.cells import cell_len
+from rich.text import Text
+from textual.reactive import reactive
+from textual.widget import Widget
+
+from lipcmd_collect import wire
+from lipcmd_collect.tui.widgets.verdicts import figures_line, verdict_parts
+
+
+class RecentTakes(Widget):
+    """The newest is at the top, beside its map."""
+
+    takes: reactive[Sequence[wire.Outcome]] = reactive(())
+
+    def render(self) -> Text:
+        width, height = self.content_size
+        shown = list(reversed(self.takes))[:height]
+        if not shown:
+            return Text("No takes yet.", "dim")
+        names = [_name(take) for take in shown]
+        room = min(max(cell_len(name.plain) for name in names), max(width // 2, width - 28))
+        lines = []
+        for take, name in zip(shown, names, strict=True):
+            sign, words = verdict_parts(take.reasons, take.flags, "saved" if take.id else "good")
+            name.truncate(room, overflow="ellipsis", pad=True)
+            lines.append(Text(" ").join([sign, name, words]))
+        lines[0].stylize("bold")
+        if height > 5 and (figures := figures_line(shown[0].figures)):
+            lines.insert(1, Text(f"  {figures}", "dim"))
+        for line in lines:
+            line.truncate(width, overflow="ellipsis")
+        return Text("\n").join(lines[:height])
+
+
+def _name(take: wire.Outcome) -> Text:
+    return Text.assemble(take.word, (f" #{take.repetition}" if take.id else " practice", "dim"))

@@ -1,0 +1,171 @@
+"""Whole sessions through real PortAudio, with the controller and the recorder as two processes."""
+
+import os
+import signal
+import subprocess
+import time
+
+import numpy as np
+import psutil
+import pytest
+import soundfile
+
+from lipcmd_collect.dataset.validate import validate
+from tests.support.contract import assert_good_take, envelope
+from tests.support.processes import cli, cli_json, next_json
+from tests.support.recorder import peer_of
+from tests.support.sound_card import need_portaudio
+from tests.support.studies import make_study, tone
+
+HEADLESS = ("--participant", "p01", "--headless")
+
+
+def on_card(processes, study, card, *more):
+    return processes.recorder(study, "--device-rate", card.rate, *more, env=card.env)
+
+
+@pytest.mark.parametrize("rate", [44100, 48000])
+def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, sound_card, rate):
+    study = make_study(study.root, repetitions=1)
+    recorder = processes.recorder(study, env=sound_card(rate).env)  # It finds the rate itself.
+    takes = [
+        t for t in cli_json("controller", recorder.url, *HEADLESS) if t["status"] == "accepted"
+    ]
+    assert {take["word"] for take in takes} == {"help", "play", "good bye"}
+    for take in takes:
+        level_dbfs = assert_good_take(study.root / take["path"], 44100, swing_db=0.1)
+        assert level_dbfs == pytest.approx(-12, abs=0.5)
+    found = validate(study)
+    assert (len(found.rows), found.simulated, found.problems) == (3, False, [])
+
+
+async def test_an_echo_from_a_second_program_turns_no_movement_into_a_clean_verdict(
+    study, processes, sound_card, tmp_path
+):
+    study, card = make_study(study.root, seconds=2.5), sound_card(48000)
+    echo = np.hanning(24000) * tone(24000, 48000, 20010, level=0.01)
+    soundfile.write(tmp_path / "echo.wav", np.pad(echo, 4800), 48000, "FLOAT")
+
+    async def flags_of_a_take(*program):
+        for _ in range(3):  # The machine's load may spoil one.
+            await peer.send("start", prompt=peer.state["prompt"])
+            await peer.phase("speak")
+            card.run(*program)
+            take = (await peer.hear("take"))["take"]
+            await peer.phase("prompt")
+            if take["status"] == "accepted":
+                break
+        return take["flags"], take["reasons"]
+
+    async with peer_of(on_card(processes, study, card).url) as peer:
+        await peer.open()
+        assert await flags_of_a_take("true") == (["no_movement"], [])
+        assert await flags_of_a_take("paplay", tmp_path / "echo.wav") == ([], [])
+
+
+def test_one_speaker_plays_unless_more_are_asked_for(study, sound_card):
+    card = sound_card(48000)
+    collect = ("collect", *HEADLESS, "--takes", 1, "--device-rate", 48000, "--input-channel", 2)
+    assert "silence" in cli(*collect, study=study, env=card.env, status=1).stderr
+    assert cli_json(
+        *collect, "--output-channel", 2, "--audio", "default", study=study, env=card.env
+    )
+
+
+@pytest.mark.parametrize("loss", ["killed", "frozen"])
+async def test_a_lost_card_rejects_the_take_and_is_opened_again(study, processes, sound_card, loss):
+    card = sound_card(48000)
+    async with peer_of(on_card(processes, study, card).url) as peer:
+        await peer.send("start", prompt=await peer.open())
+        await peer.phase("speak")
+        card.server.send_signal(signal.SIGKILL if loss == "killed" else signal.SIGSTOP)
+        assert (await peer.hear("take"))["take"]["reasons"] == ["device_lost"]
+        assert "No audio is arriving" in (await peer.phase("waiting"))["message"]
+        card.unplug()
+        card.start()
+        assert (await peer.phase("prompt"))["prompt"]["why"] == "again"
+
+
+async def test_buffers_that_drop_under_load_reject_the_take(study, processes, sound_card):
+    recorder = on_card(processes, study, sound_card(48000))
+    (audio_process,) = psutil.Process(recorder.pid).children()
+    async with peer_of(recorder.url) as peer:
+        await peer.send("start", prompt=await peer.open())
+        await peer.phase("speak")
+        audio_process.suspend()
+        time.sleep(0.5)
+        audio_process.resume()
+        assert "gap" in (await peer.hear("take"))["take"]["reasons"]
+        assert (await peer.phase("prompt"))["prompt"]["why"] == "again"
+
+
+@pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
+def test_a_signal_fades_the_tone_out_and_leaves_the_study_whole(study, processes, sound_card, name):
+    card = sound_card(48000)
+    recorder = on_card(processes, study, card)
+    next_json(processes.start("controller", recorder.url, *HEADLESS, "--json"))
+    listen = ["parec", "--format=float32le", "--rate=48000", "--channels=2", "--latency-msec=50"]
+    with subprocess.Popen(listen, env={**os.environ, **card.env}, stdout=subprocess.PIPE) as ear:
+        heard = ear.stdout.read(8 * 24000)
+        recorder.send_signal(getattr(signal, name))
+        heard += ear.stdout.read(8 * 96000)
+        ear.kill()
+    assert (recorder.wait(), recorder.stderr.read()) == (-9 if name == "SIGKILL" else 0, "")
+    level = np.abs(envelope(np.frombuffer(heard, np.float32)[::2], 48000, 20000))
+    assert level[-4800:].max() < 1e-6
+    last_loud, last_heard = (
+        np.flatnonzero(level > share * level.max())[-1] for share in (0.9, 0.1)
+    )
+    assert last_heard - last_loud > 0.01 * 48000
+    assert validate(study).problems == []
+
+
+@pytest.mark.parametrize("rate", [44100, 48000])
+def test_devices_lists_the_card_at_its_true_rate(sound_card, rate):
+    (device,) = cli_json("devices", env=sound_card(rate).env)
+    assert device["rate"] == rate
+    assert (device["name"], device["default_for"]) == ("default, ALSA", ["input", "output"])
+
+
+def test_no_such_device_gives_one_clear_message(study):
+    need_portaudio()
+    said = cli("recorder", "--audio", "Moonbeam", "--port", 0, study=study, status=1).stderr
+    assert said.startswith('There is no sound input device named "Moonbeam".')
+    assert len(said.splitlines()) == 2
+
+
+def test_no_device_at_all_gives_one_clear_message(study, sound_card):
+    (card := sound_card(48000)).unplug()
+    said = cli("recorder", "--port", 0, study=study, env=card.env, status=1).stderr
+    assert said.startswith("This machine has no sound input device.")
+
+
+def test_a_missing_portaudio_gives_one_clear_message_and_split_needs_none(study, tmp_path):
+    (tmp_path / "sounddevice.py").write_text("raise OSError('PortAudio library not found')")
+    env = {"PYTHONPATH": str(tmp_path)}
+    assert "libportaudio2" in cli("recorder", "--port", 0, study=study, env=env, status=1).stderr
+    cli("simulate", "--participants", 1, study=study, env=env)
+    cli("split", study=study, env=env)
+
+
+WINDOWS_STAND_IN = """
+import types
+print("a driver's greeting", flush=True)
+PortAudioError, WasapiSettings = ValueError, dict
+default = types.SimpleNamespace(device={"input": 0, "output": 0})
+def query_hostapis():
+    wasapi = {"name": "Windows WASAPI", "default_input_device": 1, "default_output_device": 1}
+    return [{"name": "MME"}, wasapi]
+def query_devices():
+    card = dict(name="USB", max_input_channels=2, max_output_channels=2, default_samplerate=48000)
+    return [dict(card, index=n, hostapi=n) for n in (0, 1)]
+def Stream(device, extra_settings, **_):
+    raise PortAudioError(f"asked for {device} with {extra_settings}")
+"""
+
+
+def test_exclusive_asks_for_wasapi_and_a_driver_may_print(study, tmp_path):
+    (tmp_path / "sounddevice.py").write_text(WINDOWS_STAND_IN)
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path), os.environ.get("PYTHONPATH", "")])}
+    said = cli("recorder", "--port", 0, "--exclusive", study=study, env=env, status=1).stderr
+    assert "asked for (1, 1) with {'exclusive': True}" in said

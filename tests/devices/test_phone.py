@@ -1,0 +1,143 @@
+"""The phone end, with a stand-in for the page that can misbehave on demand."""
+
+import asyncio
+import json
+import struct
+from contextlib import asynccontextmanager
+
+import numpy as np
+import pytest
+from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed
+
+from lipcmd_collect.devices.phone.device import LATE_SECONDS, PhoneEnd
+from lipcmd_collect.errors import DeviceError
+from lipcmd_collect.recorder.server.listener import Server
+
+FRAMES = 1000
+
+
+class Page:
+    def __init__(self, socket):
+        self.socket = socket
+        self.frame = 0
+
+    async def capture(self, level=0.0, *, sounds=0, glitch=False, skip=0):
+        self.frame += skip
+        samples = np.full(FRAMES, level, "<f4").tobytes()
+        await self.socket.send(struct.pack("<QII", self.frame, sounds, glitch) + samples)
+        self.frame += FRAMES
+
+    async def farewell(self):
+        with pytest.raises(ConnectionClosed) as closed:
+            while True:
+                await self.socket.recv()
+        return closed.value.rcvd
+
+
+@pytest.fixture
+async def server():
+    made = Server(None, PhoneEnd(), None)
+    async with made.listening(0):
+        yield made
+
+
+@asynccontextmanager
+async def page_of(server, **hello):
+    async with connect(server.page_url("/phone").replace("http", "ws", 1), proxy=None) as socket:
+        await socket.send(json.dumps({"type": "hello", "page": "a", "rate": 48000, **hello}))
+        yield Page(socket)
+
+
+async def opened(server, page):
+    await page.capture()
+    return await server.phone.open()
+
+
+async def test_the_device_has_what_was_granted_and_nothing_that_tracks_the_phone(server):
+    settings = {"echoCancellation": False, "sampleRate": 44100, "deviceId": "f00d"}
+    async with page_of(server, model="Pixel\x1b 8", settings=settings) as page:
+        device = await opened(server, page)
+    assert (device.end, device.name, device.rate) == ("phone", "Pixel 8", 48000)
+    assert device.details.items() >= {"echoCancellation": False, "sampleRate": 44100}.items()
+    assert "f00d" not in device.model_dump_json()
+
+
+async def test_frame_numbers_reveal_every_gap(server):
+    faults = [{}, {}, {"skip": 1}, {}, {"skip": 480}, {"skip": -FRAMES}, {"glitch": True}, {}]
+    async with page_of(server) as page:
+        await opened(server, page)
+        for fault in faults:
+            await page.capture(**fault)
+        assert [(await server.phone.read()).gap for _ in faults] == [bool(f) for f in faults]
+
+
+async def test_time_stands_still_until_the_phone_has_the_beep(server):
+    async with page_of(server) as page:
+        await opened(server, page)
+        server.phone.play(np.ones(10, np.float32))
+        for _ in range(4 * 48000 // FRAMES):  # Longer than the cutter waits.
+            await page.capture()
+        await page.capture(0.5, sounds=1)
+        blocks = [await server.phone.read()]
+        while not blocks[-1].samples.any():
+            blocks.append(await server.phone.read())
+    assert len(blocks) - 1 == LATE_SECONDS * 48000 // FRAMES
+    assert not any(block.gap for block in blocks)
+
+
+@pytest.mark.parametrize(
+    ("last_words", "cause"),
+    [
+        (4001, "screen is locked"),
+        (4002, "another app"),
+        (None, "link to the phone is lost"),
+        ("{}", "not audio"),
+        (b"x" * 16, "not audio"),
+        (b"x" * 19, "not audio"),
+        (b"x" * 100_000, "link to the phone is lost"),
+    ],
+    ids=lambda value: str(value)[:12],
+)
+async def test_a_loss_names_its_cause_after_the_audio_before_it(
+    server, monkeypatch, last_words, cause
+):
+    async with page_of(server) as page:
+        await opened(server, page)
+        if last_words is None:
+            monkeypatch.setattr("lipcmd_collect.devices.phone.device.LOST_SECONDS", 0.1)
+        await page.capture(0.5)
+        if isinstance(last_words, int):
+            await page.socket.close(last_words)
+        elif last_words:
+            await page.socket.send(last_words)
+        assert (await server.phone.read()).samples.all()
+        with pytest.raises(DeviceError, match=cause):
+            await server.phone.read()
+
+
+async def test_a_second_phone_is_refused_and_the_first_may_come_back(server):
+    async with page_of(server) as first:
+        await opened(server, first)
+        async with page_of(server, page="b") as second:
+            assert "Another phone" in (await second.farewell()).reason
+        await first.capture()
+        assert not (await server.phone.read()).gap
+        async with page_of(server, model="back") as again:
+            with pytest.raises(DeviceError, match="lost"):
+                await server.phone.read()
+            assert (await opened(server, again)).name == "back"
+
+
+async def test_a_browser_that_keeps_its_processing_on_is_refused(server):
+    opening = asyncio.create_task(server.phone.open())
+    async with page_of(server, settings={"autoGainControl": True}) as page:
+        assert "autoGainControl" in (await page.farewell()).reason
+    with pytest.raises(DeviceError, match="autoGainControl"):
+        await opening
+
+
+@pytest.mark.parametrize("hello", [{"rate": 0}, {"version": 2}, {"model": "x" * 1000}])
+async def test_a_bad_hello_is_refused(server, hello):
+    async with page_of(server, **hello) as page:
+        assert "Load it again" in (await page.farewell()).reason

@@ -1,0 +1,59 @@
+"""Simulated devices that misbehave as real ones do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lipcmd_collect.devices.base import Block
+from lipcmd_collect.devices.simulator.device import SimulatedEnd
+from lipcmd_collect.devices.simulator.room import Room
+
+
+class Processed(SimulatedEnd):
+    """Passes what it captures through `process(samples, seconds since the sound last changed)`."""
+
+    def __init__(self, process=lambda samples, _: samples, **room):
+        super().__init__(Room(**room), speed=10)
+        self._process, self._seconds = process, 0
+
+    def loop(self, samples):
+        super().loop(samples)
+        self._seconds = 0
+
+    def capture(self, frames):
+        seconds = self._seconds + np.arange(frames) / self.room.rate
+        self._seconds += frames / self.room.rate
+        return Block(self._process(super().capture(frames).samples, seconds).astype(np.float32))
+
+
+class Misrated(SimulatedEnd):
+    """Claims 44100 Hz, and drops a frame every so often at any rate but its true one."""
+
+    def __init__(self, true_rate=48000, every_seconds=0.05, **room):
+        super().__init__(Room(**room), speed=10)
+        self.openings = []
+        self._true_rate, self._every_seconds, self._seconds = true_rate, every_seconds, 0
+
+    @property
+    def other_rates(self):
+        return tuple({44100, 48000} - {self.room.rate})
+
+    def try_rate(self, rate):
+        self.room = replace(self.room, rate=rate)
+        self.device = self.device.model_copy(update={"rate": rate})
+
+    def stall(self, seconds):
+        """From now on, everything is heard so much later."""
+        more = self._mixer.render(round(seconds * self.room.rate))
+        self._in_flight = np.concatenate([self._in_flight, more])
+
+    async def open(self):
+        self.openings.append(self.room.rate)
+        self._seconds = 0
+        return await super().open()
+
+    def capture(self, frames):
+        samples, before = super().capture(frames).samples, self._seconds
+        self._seconds += frames / self.room.rate
+        due = self._seconds // self._every_seconds > before // self._every_seconds
+        return Block(samples[int(due and self.room.rate != self._true_rate) :])

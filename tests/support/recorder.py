@@ -1,0 +1,76 @@
+"""A recorder on a real socket in the test's own loop, and a bare controller for it."""
+
+import asyncio
+import json
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from websockets.asyncio.client import connect
+
+from lipcmd_collect.devices.simulator.device import SimulatedEnd
+from lipcmd_collect.recorder.server.listener import serving
+from lipcmd_collect.recorder.service import Recorder
+from lipcmd_collect.recorder.simulate import room_for
+
+
+def simulator(study, speed=50, faults=(), **room):
+    return SimulatedEnd(replace(room_for(study, "test"), **room), speed, faults)
+
+
+@asynccontextmanager
+async def recorder_on(study, end=None, port=0):
+    """Gives the recorder, with its address as `url`."""
+    recorder = Recorder(study, end or simulator(study))
+    async with serving(recorder, port) as served:
+        recorder.url = served.url
+        yield recorder
+        if served.pump.done():
+            served.pump.result()
+
+
+class Peer:
+    """Speaks plain JSON, as a lab's own controller would."""
+
+    def __init__(self, socket):
+        self.socket = socket
+        self.state = None
+
+    async def send(self, type, **fields):
+        await self.socket.send(json.dumps({"type": type, **fields}))
+
+    async def hear(self, type, **fields):
+        async with asyncio.timeout(30):
+            while True:
+                message = json.loads(await self.socket.recv())
+                if message["type"] == "state":
+                    self.state = message
+                if message["type"] == type and fields.items() <= message.items():
+                    return message
+
+    async def phase(self, phase):
+        return await self.hear("state", phase=phase)
+
+    async def open(self, participant="p01", **fields):
+        await self.send("open", participant=participant, **fields)
+        return (await self.phase("prompt"))["prompt"]
+
+    async def take(self):
+        """Record the prompt that is showing, and wait for the state after it."""
+        await self.send("start", prompt=self.state["prompt"])
+        take = (await self.hear("take"))["take"]
+        await self.hear("state")
+        return take
+
+
+@asynccontextmanager
+async def peer_of(url):
+    async with connect(url, proxy=None, max_queue=None) as socket:
+        peer = Peer(socket)
+        await peer.hear("state")
+        yield peer
+
+
+async def until(condition, seconds=30):
+    async with asyncio.timeout(seconds):
+        while not condition():
+            await asyncio.sleep(0.005)

@@ -1,0 +1,274 @@
+"""The TUI against a real recorder."""
+
+import asyncio
+import errno
+from contextlib import asynccontextmanager
+from unittest.mock import Mock
+from urllib.parse import urlsplit
+
+import numpy as np
+import pytest
+import segno
+
+from lipcmd_collect import wire
+from lipcmd_collect.controller.client import Client
+from lipcmd_collect.dataset.validate import validate
+from lipcmd_collect.study.participants.enrolment import consenting
+from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.tui.held_keys import HeldKeys
+from lipcmd_collect.tui.session.app import ControllerApp
+from lipcmd_collect.tui.widgets.block_letters import big_lines
+from lipcmd_collect.tui.widgets.fonts import font_for
+from lipcmd_collect.tui.widgets.maps import WATERFALL_SECONDS
+from tests.support.recorder import recorder_on, simulator, until
+from tests.support.studies import make_study
+from tests.support.textual_driver import Desk
+
+NO_PRACTICE = "[session]\npractice_takes = 0"
+
+
+@asynccontextmanager
+async def desk_at(url, *arguments, size=(80, 24), **options):
+    async with (
+        Client(url) as client,
+        ControllerApp(client, *arguments, **options).run_test(size=size) as pilot,
+    ):
+        yield Desk(pilot)
+
+
+async def test_enrol_practise_record_redo_note_skip_and_pause(study):
+    async with (
+        recorder_on(study, simulator(study, speed=10)) as recorder,
+        desk_at(recorder.url) as desk,
+    ):
+        await desk.sees("p01")
+        await desk.press("e")
+        await desk.sees("young people and pets")
+        await desk.press(*"p01", "enter", "enter")
+        await desk.sees("Tab to their answer")
+        await desk.press("tab", "enter")
+        await desk.sees("already taken")
+        await desk.press("end", "backspace", "2", "tab", "enter")
+        await desk.sees("consent: record")
+        await desk.press("enter")
+        await desk.sees("PRACTICE")
+        await desk.press("s")
+        await desk.sees("○  GET READY")
+        word = recorder.state.prompt.word
+        await desk.space()
+        await desk.sees(f"✔ saved: {word}")
+        await desk.press("r")
+        await desk.sees("AGAIN")
+        await desk.space()
+        await until(lambda: len(desk.app.state.recent) == 2)
+        await desk.press("n", *"sq[b]", "enter", "p")
+        await desk.sees("PAUSED")
+        await desk.sees("1/15")
+        await desk.press("question_mark")
+        await desk.sees("End the take early")
+        await desk.press("escape", "escape")
+        await desk.sees("1 of 15")
+        assert desk.app.screen.query_one("#people").highlighted_option.id == "p02"
+    ledger = read_ledger(study, "p02")
+    assert consenting(study, "p02").consent == "record"
+    assert [take.record.word for take in ledger.takes] == [word, word]
+    assert [(note.take, note.text) for note in ledger.notes] == [(ledger.takes[1].id, "sq[b]")]
+
+
+@pytest.mark.parametrize("size", [(80, 24), (200, 55)])
+async def test_hands_free_runs_to_the_end_and_shows_words_as_text(study, size):
+    study = make_study(study.root, ["[b]x[/]", "[/oops", "さん"], 1, extra=NO_PRACTICE)
+    end = simulator(study, faults=[None, None, "gap"])
+    async with recorder_on(study, end) as recorder, desk_at(recorder.url, "p01", size=size) as desk:
+        await desk.sees("GET READY")
+        await desk.press("h")
+        await desk.sees("FINISHED")
+        await desk.sees("rejected: gap")
+        assert all(word in desk.text() for word in study.protocol.active_words[:2] if size[1] > 24)
+    assert len(validate(study).rows) == 3
+
+
+async def test_enter_stops_early_and_quitting_waits_for_the_take(study):
+    study = make_study(study.root, seconds=20, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study, simulator(study, speed=8)) as recorder,
+        desk_at(recorder.url, "p01") as desk,
+    ):
+        for key in ("enter", "q"):
+            await desk.sees("GET READY")
+            await desk.space()
+            await desk.sees("SPEAK")
+            await desk.press(key)
+        await until(lambda: recorder.state.phase == "idle")
+    short, whole = (take.record.frames for take in read_ledger(study, "p01").takes)
+    assert short < whole == 20 * 44100
+
+
+async def test_a_note_asked_for_during_a_take_is_on_that_take(study):
+    study = make_study(study.root, seconds=20, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study, simulator(study, speed=8)) as recorder,
+        desk_at(recorder.url, "p01", hands_free=True) as desk,
+    ):
+        await desk.sees("SPEAK")
+        word = recorder.state.prompt.word
+        await desk.press("n", "enter")
+        await desk.sees(f"On {word} #1")
+        await until(lambda: recorder.state.phase == "paused")
+    assert len(read_ledger(study, "p01").takes) == 1
+
+
+async def test_quitting_with_a_take_that_cannot_be_saved_says_so_first(study, monkeypatch):
+    study = make_study(study.root, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study) as recorder,
+        desk_at(recorder.url, "p01", hands_free=True, takes=5) as desk,
+    ):
+        with monkeypatch.context() as full:
+            full.setattr(Store, "save", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+            await desk.sees("not saved yet")
+            await desk.press("q")
+            await until(lambda: any("Q again" in each.message for each in desk.app._notifications))
+        await desk.space()
+        await until(lambda: desk.app.return_code == 0)
+    assert len(read_ledger(study, "p01").takes) == 5
+
+
+@pytest.mark.parametrize("name", ["default", "far"])
+async def test_the_longest_instruction_of_a_condition_is_shown_whole(study, name):
+    instruction = f"Begin {'move the [b]tripod back ' * 20}end."
+    study = make_study(study.root, extra=f'[conditions.{name}]\ninstruction = "{instruction}"')
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
+        for text in ("Begin move the [b]tripod", "end.", "Press Space"):
+            await desk.sees(text)
+
+
+async def test_a_lost_connection_is_shown_and_mended(study, monkeypatch):
+    monkeypatch.setenv("LIPCMD_COLLECT_TOKEN", "the lab's own token")
+    first = recorder_on(study)
+    url = (await first.__aenter__()).url
+    async with desk_at(url, "p01") as desk:
+        await desk.sees("● connected")
+        await first.__aexit__(None, None, None)
+        await desk.sees("✖ reconnecting")
+        async with recorder_on(study, port=urlsplit(url).port):
+            await desk.sees("● connected")
+            await desk.sees("consent: release")
+
+
+async def test_the_waterfall_flows_and_the_last_take_has_its_map_under_a_large_word(study):
+    study = make_study(study.root, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study, simulator(study, speed=10)) as recorder,
+        desk_at(recorder.url, "p01") as desk,
+    ):
+        await desk.sees("GET READY")
+        live, last = desk.app.screen.query("#live, #last")
+        assert not last.shades.size
+        await desk.space()
+        await until(lambda: live.shades.size and live.shades.max() > 60)
+        await desk.sees("✔ saved")
+        assert last.shades.shape == (68, 21)
+        assert last.shades.max() > 60
+        assert live.shades.shape == (68, WATERFALL_SECONDS * wire.PICTURE_FRAMES_A_SECOND)
+        assert desk.app.screen.query_one("BigWord").size.height >= 12
+        await desk.press("p")
+        await desk.sees("tone off")
+        await until(lambda: not live.shades.size)
+
+
+async def test_no_take_starts_while_the_waterfall_hides_the_word(study):
+    study = make_study(study.root, repetitions=1, extra=NO_PRACTICE)
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
+        await desk.sees("GET READY")
+        await desk.press("w", "h", "s")
+        await desk.sees("PLACE THE MICROPHONE")
+        await asyncio.sleep(0.5)
+        assert (recorder.state.phase, recorder.state.recent) == ("prompt", ())
+        await desk.space()
+        await desk.sees("Every slot is filled")
+
+
+async def test_warnings_are_shown_as_text_until_each_is_read(study):
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
+        await desk.sees("PRACTICE")
+        await desk.press("p")
+        await desk.sees("PAUSED")
+        recorder.state = recorder.state.model_copy(update={"warnings": ("[b]Louder", "[/Other")})
+        recorder.publish(recorder.state)
+        await desk.sees("! [b]Louder  (X shows 1 more)")
+        await desk.press("x")
+        await desk.sees("! [/Other")
+        await desk.press("x")
+        await until(lambda: "Other" not in desk.text())
+
+
+async def test_the_people_screen_says_what_is_wrong(study):
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p02") as desk:
+        await desk.sees('Nobody is enrolled as "p02"')
+        await desk.sees("consent: release")
+        async with desk_at(recorder.url) as watcher:
+            await watcher.sees("Another controller is in charge")
+        await desk.press("enter")
+        await desk.sees("PRACTICE")
+
+
+async def test_the_phones_code_is_shown_whole_until_the_phone_comes(study):
+    end, arrived = simulator(study), asyncio.Event()
+    end.patience_seconds, end.absent_message, opening = None, "No phone yet.", end.open
+
+    async def open_on_arrival():
+        await arrived.wait()
+        return await opening()
+
+    end.open = open_on_arrival
+    pages = {
+        name: f"https://192.168.1.20:8765/{name}?token={'x' * 43}" for name in ("phone", "screen")
+    }
+    async with recorder_on(study, end) as recorder, desk_at(recorder.url, pages=pages) as desk:
+        await desk.sees("No phone yet.")
+        await desk.sees("The phone's page")
+        code = np.array(segno.make_qr(pages["phone"], error="L").matrix)
+        region = desk.app.screen.query_one("#code").region
+        cells = [
+            [desk.app.screen.get_style_at(x, y) for x in region.column_range]
+            for y in region.line_range
+        ]
+        drawn = [
+            [getattr(cell, half).triplet == (0, 0, 0) for cell in row]
+            for row in cells
+            for half in ("bgcolor", "color")
+        ]
+        np.testing.assert_array_equal(np.array(drawn)[:-1], np.pad(code, 2))
+        await desk.press("a")
+        await desk.sees("The screen's page")
+        arrived.set()
+        await desk.sees("Who is in the chair?")
+        assert "No phone yet." not in desk.text()
+
+
+@pytest.mark.parametrize("first_repeat", [0.2, 0.5, 0.66])
+def test_a_held_space_counts_once_however_late_it_first_repeats(first_repeat):
+    keys, times = HeldKeys(), [10, *np.arange(10 + first_repeat, 15, 0.09), 15.3]
+    assert [at for at in times if not keys.repeats("space", at)] == [10, 15.3]
+
+
+def test_a_held_arrow_repeats_and_a_held_skip_does_not():
+    keys, times = HeldKeys(), np.arange(0, 1, 0.04)
+    assert sum(not keys.repeats("s", at) for at in times) == 2
+    assert not any(keys.repeats("down", 1 + at) for at in times)
+
+
+@pytest.mark.parametrize("word", ["up", "have a good time", "привет", "ありがとう", "你好"])
+def test_a_word_in_any_script_is_drawn_large_within_its_space(word):
+    if not font_for(word):
+        pytest.skip("needs the system packages fonts-dejavu-core and fonts-noto-cjk")
+    lines = big_lines(word, 76, 14)
+    assert 5 <= sum(bool(line.strip()) for line in lines) <= len(lines) <= 14
+    assert len(lines[0]) <= 76
+    assert lines != big_lines(word[::-1], 76, 14)  # Boxes for missing letters would be alike.
+
+
+def test_a_word_that_no_font_holds_is_left_to_the_terminal():
+    assert big_lines("\U0010fff0", 76, 14) == []
