@@ -6,8 +6,8 @@ import random
 import tempfile
 from pathlib import Path
 
-from tests.faults.harness import FAULTS, KILLS, Mayhem
-from tests.support.sound_card import SoundCard
+from tests.faults.harness import FAULTS, KILLS, FaultHarness
+from tests.support.sound_card import VirtualCard
 
 
 def main():
@@ -21,12 +21,12 @@ def main():
     faults = rng.choices(KILLS, k=given.kills) + rng.choices(others, k=given.kills // 10)
     rng.shuffle(faults)
     with tempfile.TemporaryDirectory() as folder:
-        counts = asyncio.run(Mayhem(Path(folder), given.seed).run(faults))
-        card = SoundCard(48000)
+        counts = asyncio.run(FaultHarness(Path(folder), given.seed).run(faults))
+        card = VirtualCard(48000)
         try:
             card.start()
             on_card = rng.choices(["stop_sound_server", "kill_recorder"], [2, 1], k=given.on_card)
-            counts += asyncio.run(Mayhem(Path(folder), given.seed, card).run(on_card))
+            counts += asyncio.run(FaultHarness(Path(folder), given.seed, card).run(on_card))
         finally:
             card.remove()
     print("| What | Count |\n| --- | --- |")

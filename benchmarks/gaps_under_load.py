@@ -22,9 +22,9 @@ import soundfile
 
 from lipcmd_collect.signals.acoustic.stimulus import tone_loop
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.take_index import read_index
 from tests.support.contract import envelope
-from tests.support.sound_card import SoundCard
+from tests.support.sound_card import VirtualCard
 from tests.support.studies import make_study
 from tests.support.terminal import Terminal
 
@@ -56,16 +56,16 @@ def record(study, card, takes, stack):
         stack.callback(process.kill)
         return process
 
-    witness = study.root / "witness.wav"
-    soundfile.write(witness, np.tile(tone_loop(48000, WITNESS_HZ, -40), 3 * takes + 60), 48000)
-    start("paplay", "--latency-msec=4000", witness)
+    on_prompt = study.root / "witness.wav"
+    soundfile.write(on_prompt, np.tile(tone_loop(48000, WITNESS_HZ, -40), 3 * takes + 60), 48000)
+    start("paplay", "--latency-msec=4000", on_prompt)
     for _ in range(os.cpu_count()):
         start(sys.executable, "-c", "while True: pass")
     options = ("--study", study.root, "--protocol", study.name, "--participant", "p01")
     tui = stack.enter_context(Terminal("collect", *options, "--hands-free", env=card.env))
     tui.ignore_output()
     rng, frozen_at, deadline = random.Random(0), 0, time.monotonic() + 3 * takes + 30
-    while len(taken := read_ledger(study, "p01").takes) < takes:
+    while len(taken := read_index(study, "p01").takes) < takes:
         assert time.monotonic() < deadline, f"The session stopped after {len(taken)} takes."
         time.sleep(rng.uniform(0.5, 1.5))
         if len(taken) >= frozen_at + TAKES_A_FREEZE:
@@ -83,7 +83,7 @@ def main():
         pacing = "[session]\npractice_takes = 0\nbreak_every = 0\n"
         study = make_study(folder, repetitions=takes, seconds=0.5, extra=pacing)
         enrol(study, "p01", "record")
-        stack.callback((card := SoundCard(48000)).remove)
+        stack.callback((card := VirtualCard(48000)).remove)
         card.start()
         counts = Counter(
             (take.path is None or has_gap(folder / take.path), take.record.status)

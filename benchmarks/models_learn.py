@@ -8,9 +8,9 @@ import tempfile
 from pathlib import Path
 
 from lipcmd_collect import open_dataset
-from lipcmd_collect.models.benchmark.runner import Bench
+from lipcmd_collect.models.benchmark.runner import Benchmark
 from lipcmd_collect.models.registry import TITLES, models_named
-from lipcmd_collect.models.training.recipe import Wishes
+from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.recorder.simulate import simulate
 from tests.support.studies import make_study
 
@@ -25,7 +25,7 @@ def main():
     with tempfile.TemporaryDirectory() as scratch:
         simulate(make_study(Path(scratch), WORDS, 10, 2.5, "[split]\ntest_fraction = 0.6"), 2)
         dataset = open_dataset(scratch)
-        folds, wishes = dataset.folds(), Wishes(epochs=given.epochs)
+        folds, options = dataset.folds(), TrainOptions(epochs=given.epochs)
         print(
             f"{len(folds[0].train)} simulated takes to train on and {len(folds[0].test)} to test, "
             f"{given.epochs} epochs. Chance is {1 / len(WORDS):.1%}.\n"
@@ -36,7 +36,7 @@ def main():
             + "|"
         )
         runs = (
-            Bench(dataset, folds, wishes, shuffle_labels=each).run(models_named(given.models))
+            Benchmark(dataset, folds, options, shuffle_labels=each).run(models_named(given.models))
             for each in (False, True)
         )
         for true, control in zip(*runs, strict=True):

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from lipcmd_collect import Fold, open_dataset
 from lipcmd_collect.models.benchmark.results import pooled
-from lipcmd_collect.models.benchmark.runner import Bench
+from lipcmd_collect.models.benchmark.runner import Benchmark
 from lipcmd_collect.models.registry import TITLES, models_named
 from tests.support.processes import cli
 from tests.support.studies import make_study
@@ -44,7 +44,7 @@ def main():
             f"{len(dataset)} of {files.total()} recordings, in {len(classes)} classes of "
             f"{FOLDS} or more. Always naming the commonest gives {commonest:.1%}.\n"
         )
-        results = list(Bench(dataset, folds_of(dataset.rows)).run(models_named(given.models)))
+        results = list(Benchmark(dataset, folds_of(dataset.rows)).run(models_named(given.models)))
     print("| Model | Features | Accuracy (95% interval) |\n| --- | --- | --- |")
     for result in pooled(results):
         print(f"| {TITLES[result.model]} | {result.features} | {result.score} |")

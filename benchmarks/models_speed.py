@@ -16,7 +16,7 @@ from lipcmd_collect import open_dataset
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.models.training.augment import augment
-from lipcmd_collect.models.training.runs import read_base
+from lipcmd_collect.models.training.runs import read_model
 from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.study.folder import Study
 from tests.support.processes import COMMAND, cli_json
@@ -63,7 +63,7 @@ def plain_training(dataset):
 
 def training(study):
     (line,) = cli_json("train", "--epochs", EPOCHS, "--device", "cpu", study=study)
-    base = read_base(Path(line["path"]))
+    base = read_model(Path(line["path"]))
     ours = max(epoch.samples_a_second for epoch in base.run.epochs)
     return base.folder, (
         "Training LipReader",

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.signal import correlate
 
 from benchmarks.timing import print_table
-from lipcmd_collect.devices.soundcard.device import CardEnd
-from lipcmd_collect.devices.soundcard.selection import CardChoice
+from lipcmd_collect.devices.soundcard.device import SoundCard
+from lipcmd_collect.devices.soundcard.selection import SoundCardOptions
 from lipcmd_collect.recorder.capture.cutter import Cutter
 from lipcmd_collect.recorder.effects import Save
 from lipcmd_collect.recorder.session import Session
@@ -22,7 +22,7 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import COMMAND
 from tests.support.recorder import recorder_on
-from tests.support.sound_card import SoundCard
+from tests.support.sound_card import VirtualCard
 
 RATE = 48000
 MARK = np.random.default_rng(0).normal(0, 0.02, 2000).astype(np.float32)
@@ -48,7 +48,7 @@ async def hands_free(folder, takes):
         return effect
 
     with patch.object(Session, "start", timed_start), patch.object(Session, "feed", timed_feed):
-        async with recorder_on(study, CardEnd(CardChoice(rate=RATE))) as recorder:
+        async with recorder_on(study, SoundCard(SoundCardOptions(rate=RATE))) as recorder:
             arguments = ("--participant", "p01", "--headless", "--takes", str(takes + 1))
             controller = await asyncio.create_subprocess_exec(
                 *COMMAND, "controller", recorder.url, *arguments, stdout=asyncio.subprocess.DEVNULL
@@ -62,13 +62,13 @@ async def hands_free(folder, takes):
 
 
 def mark_ms(take):
-    likeness = correlate(take, MARK, "valid") / (MARK @ MARK)
-    assert likeness.max() > 0.5, "the take does not hold the mark"
-    return 1000 * np.argmax(likeness) / RATE
+    correlation = correlate(take, MARK, "valid") / (MARK @ MARK)
+    assert correlation.max() > 0.5, "the take does not hold the mark"
+    return 1000 * np.argmax(correlation) / RATE
 
 
 async def our_take():
-    end = CardEnd(CardChoice(rate=RATE))
+    end = SoundCard(SoundCardOptions(rate=RATE))
     await end.open()
     cutter = Cutter(RATE, RATE, RATE)
     end.play(CUE)
@@ -91,7 +91,7 @@ def main():
     parser.add_argument("--takes", type=int, default=30)
     parser.add_argument("--openings", type=int, default=30)
     given = parser.parse_args()
-    card = SoundCard(RATE)
+    card = VirtualCard(RATE)
     try:
         card.start()
         os.environ.update(card.env)

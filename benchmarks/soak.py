@@ -17,8 +17,8 @@ import numpy as np
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.take_index import read_ledger
-from tests.support.sound_card import SoundCard
+from lipcmd_collect.study.take_index import read_index
+from tests.support.sound_card import VirtualCard
 from tests.support.terminal import Terminal
 
 PARTS = 5
@@ -63,14 +63,14 @@ def main():
             protocol.write("\n[session]\nbreak_every = 0\n")
         enrol(study, "p01", "record")
         if minutes:
-            stack.callback((card := SoundCard(48000)).remove)
+            stack.callback((card := VirtualCard(48000)).remove)
             card.start()
             samples = watch(study, [], card.env, 60 * minutes)
         else:
             samples = watch(
                 study, ["--audio", "simulated", "--speed", "40", "--takes", "1500"], {}, 3600
             )
-        takes, problems = read_ledger(study, "p01").takes, validate(study).problems
+        takes, problems = read_index(study, "p01").takes, validate(study).problems
     print("| Takes | Memory, MB | Seconds a take | CPU seconds a take |\n| --- | --- | --- | --- |")
     for part in np.array_split(samples, PARTS):
         count, seconds, _, cpu = part[-1] - part[0]

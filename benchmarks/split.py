@@ -27,7 +27,7 @@ from tests.support.processes import COMMAND
 CORES = os.cpu_count() or 1
 ROUNDS = 3
 TARGET = 2
-MOST_MEGABYTES = 300
+MAX_MEGABYTES = 300
 
 
 def split(study):
@@ -69,7 +69,7 @@ def speed(participants):
     print("| ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
     print(
         f"| {takes:,} | {ours:.2f} s | {theirs:.2f} s | {theirs / ours:.1f}x | {TARGET}x "
-        f"| {megabytes:.0f} MB | {MOST_MEGABYTES} MB |"
+        f"| {megabytes:.0f} MB | {MAX_MEGABYTES} MB |"
     )
 
 

@@ -13,7 +13,7 @@ from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.store import Draft, Store
+from lipcmd_collect.study.store import SessionStore, UnsavedTake
 from tests.support.processes import COMMAND
 from tests.support.studies import tone
 
@@ -62,8 +62,8 @@ def fill(folder, takes):
         data = wav.encode(tone(study.protocol.take_frames, seed=number), 44100)
         take = (data, hashlib.sha256(data).hexdigest(), Verdict(figures=FIGURES))
         enrol(study, participant := f"p{number:03}", "release", simulated=True)
-        with Store(study, participant, simulated=True, drift_checked=True) as store:
-            store.save_all([Draft(slot, *take) for slot in slots], link_files)
+        with SessionStore(study, participant, simulated=True, protocol_checked=True) as store:
+            store.save_all([UnsavedTake(slot, *take) for slot in slots], link_files)
     return study
 
 

@@ -28,8 +28,8 @@ _HOMES = {
     "LipcmdError": "errors",
     "Row": "dataset.manifest",
     "open_dataset": "dataset.api",
-    "doppler_map": "dsp.doppler",
-    "signal_gradient": "dsp.doppler",
+    "doppler_map": "signals.acoustic.doppler",
+    "signal_gradient": "signals.acoustic.doppler",
 }
 
 

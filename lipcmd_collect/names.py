@@ -9,7 +9,7 @@ NAME_RULE = "Use up to 40 of the letters A-Z, digits, - and _, starting with a l
 _WINDOWS_DEVICES = re.compile(r"con|prn|aux|nul|com\d|lpt\d", re.IGNORECASE)
 
 
-def name_fault(name: str) -> str | None:
+def name_problem(name: str) -> str | None:
     """Why `name` cannot name a folder, if it cannot."""
     if not re.fullmatch(NAME_PATTERN, name):
         return NAME_RULE

@@ -5,26 +5,30 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from lipcmd_collect.progress import Meter
+from lipcmd_collect.progress import ProgressCallback
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-_MOST_THREADS = 8  # Keeps memory small; beyond it the disk is the limit.
+_MAX_THREADS = 8  # Keeps memory small; beyond it the disk is the limit.
 _KEPT_BYTES = 4_000_000
 
 
 def in_batches(
-    work: Callable[[Sequence[T]], list[R]], items: Sequence[T], size: int, title: str, meter: Meter
+    work: Callable[[Sequence[T]], list[R]],
+    items: Sequence[T],
+    size: int,
+    title: str,
+    progress: ProgressCallback,
 ) -> Iterator[R]:
     """The results of `work` on each batch of items, in order."""
     # glibc gives memory back after every take, and faults it in again for the next, which doubles
     # the cost. Once it has freed one block of this size, it keeps such memory: see mallopt(3).
     bytes(_KEPT_BYTES)
     batches = [items[start : start + size] for start in range(0, len(items), size)]
-    pool = ThreadPoolExecutor(min(_MOST_THREADS, (os.cpu_count() or 1) + 1))
+    pool = ThreadPoolExecutor(min(_MAX_THREADS, (os.cpu_count() or 1) + 1))
     try:
-        with meter(title, len(items)) as advance:
+        with progress(title, len(items)) as advance:
             for batch, results in zip(batches, pool.map(work, batches), strict=True):
                 advance(len(batch))
                 yield from results

@@ -4,9 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 Advance = Callable[[int], None]  # May be called from any thread.
-Meter = Callable[[str, int], AbstractContextManager[Advance]]  # Given a title and a total.
+ProgressCallback = Callable[
+    [str, int], AbstractContextManager[Advance]
+]  # Given a title and a total.
 
 
 @contextmanager
-def unmetered(title: str, total: int) -> Iterator[Advance]:
+def no_progress(title: str, total: int) -> Iterator[Advance]:
     yield lambda _: None

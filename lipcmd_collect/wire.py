@@ -12,8 +12,8 @@ from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 from lipcmd_collect.errors import LinkError, UsageError
 
 VERSION = 1
-MOST_INSTRUCTION_BYTES = 16_384
-MOST_NOTE_CHARACTERS = 1000
+MAX_INSTRUCTION_BYTES = 16_384
+MAX_NOTE_CHARACTERS = 1000
 
 # For the websockets library, on both sides.
 SOCKET_OPTIONS: dict[str, Any] = {
@@ -28,34 +28,34 @@ Phase = Literal[
     "idle", "waiting", "checking", "prompt", "ready", "speak", "saving", "paused", "done"
 ]
 PauseKind = Literal["person", "alone", "idle", "break", "setup", "fault"]
-Why = Literal["first", "practice", "again", "doubt", "redo"]
-Consent = Literal["record", "release"]
+PromptReason = Literal["first", "practice", "again", "doubt", "redo"]
+ConsentLevel = Literal["record", "release"]
 
 # Frames of a Doppler map, oldest first. Each is the base64 of one shade (0-255) for each row,
 # lowest frequency first, with the carrier taken out.
 Picture = tuple[str, ...]
-PICTURE_FRAMES_A_SECOND = 25
+PICTURE_FRAMES_PER_SECOND = 25
 
 
-class Part(BaseModel):
+class WireModel(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
 
-class Slot(Part):
+class SlotRef(WireModel):
     word: str
     condition: str
     repetition: int  # 0 for practice.
 
 
-class Prompt(Slot):
+class Prompt(SlotRef):
     """A slot as it is shown once. The id is never used again, even for the same slot."""
 
     id: str
-    why: Why = "first"
+    why: PromptReason = "first"
     advice: str = ""
 
 
-class Outcome(Slot):
+class TakeResult(SlotRef):
     """A take that is safely stored, or a practice take, which has no id and no path."""
 
     prompt: str
@@ -68,25 +68,25 @@ class Outcome(Slot):
     figures: dict[str, float]
 
 
-class Pause(Part):
+class Pause(WireModel):
     kind: PauseKind
     message: str
 
 
-class Progress(Part):
+class Progress(WireModel):
     filled: int = 0
     total: int = 0
     seconds_left: int = 0
 
 
-class Person(Part):
+class ParticipantProgress(WireModel):
     id: str
-    consent: Consent
+    consent: ConsentLevel
     filled: int
     total: int
 
 
-class Message(Part):
+class Message(WireModel):
     version: int = Field(VERSION, ge=VERSION, le=VERSION)
 
 
@@ -107,14 +107,14 @@ class State(Message):
     prompt: Prompt | None = None
     pause: Pause | None = None
     progress: Progress = Field(default_factory=Progress)
-    recent: tuple[Outcome, ...] = ()  # Oldest first.
+    recent: tuple[TakeResult, ...] = ()  # Oldest first.
 
 
-class Taken(Message):
+class TakeEvent(Message):
     """The acknowledgement: this take now survives a power cut."""
 
     type: Literal["take"] = "take"
-    take: Outcome
+    take: TakeResult
     picture: Picture = ()
 
 
@@ -124,14 +124,14 @@ class Level(Message):
     picture: Picture = ()  # The frames since the last level.
 
 
-class People(Message):
+class ParticipantList(Message):
     type: Literal["people"] = "people"
-    people: tuple[Person, ...]
+    people: tuple[ParticipantProgress, ...]
     conditions: tuple[str, ...]
     consent_text: str
 
 
-class Error(Message):
+class ErrorEvent(Message):
     """The reply to an instruction that was not carried out."""
 
     type: Literal["error"] = "error"
@@ -141,21 +141,21 @@ class Error(Message):
     remedy: str
 
 
-class Order(Message):
+class BaseInstruction(Message):
     model_config = ConfigDict(extra="forbid")
 
 
-class ListPeople(Order):
+class ListPeople(BaseInstruction):
     type: Literal["people"] = "people"
 
 
-class Enrol(Order):
+class Enrol(BaseInstruction):
     type: Literal["enrol"] = "enrol"
     participant: str
-    consent: Consent
+    consent: ConsentLevel
 
 
-class Open(Order):
+class Open(BaseInstruction):
     """Begin a session, ending any other. Only a guided one has practice and breaks."""
 
     type: Literal["open"] = "open"
@@ -164,7 +164,7 @@ class Open(Order):
     guided: bool = False
 
 
-class Start(Order):
+class Start(BaseInstruction):
     """Record the prompt that is on screen: at once, or hands-free after the prompt's time."""
 
     type: Literal["start"] = "start"
@@ -172,30 +172,30 @@ class Start(Order):
     hands_free: bool = False
 
 
-class Skip(Order):
+class Skip(BaseInstruction):
     type: Literal["skip"] = "skip"
     prompt: Prompt
 
 
-class Redo(Order):
+class Redo(BaseInstruction):
     """Prompt a slot of this session again; by default, that of the latest take."""
 
     type: Literal["redo"] = "redo"
-    slot: Slot | None = None
+    slot: SlotRef | None = None
 
 
-class Note(Order):
+class AddNote(BaseInstruction):
     type: Literal["note"] = "note"
     take: str
-    text: str = Field(min_length=1, max_length=MOST_NOTE_CHARACTERS)
+    text: str = Field(min_length=1, max_length=MAX_NOTE_CHARACTERS)
 
 
-class Plain(Order):
+class SimpleInstruction(BaseInstruction):
     type: Literal["stop", "pause", "resume", "close", "control"]
 
 
-Instruction = ListPeople | Enrol | Open | Start | Skip | Redo | Note | Plain
-Event = State | Taken | Level | People | Error
+Instruction = ListPeople | Enrol | Open | Start | Skip | Redo | AddNote | SimpleInstruction
+Event = State | TakeEvent | Level | ParticipantList | ErrorEvent
 
 
 def read_instruction(text: str | bytes) -> Instruction:
@@ -203,7 +203,7 @@ def read_instruction(text: str | bytes) -> Instruction:
         return _instructions().validate_json(text)
     except ValidationError as error:
         raise UsageError(
-            f"That is no instruction of wire version {VERSION}: {_first_fault(error)}.",
+            f"That is no instruction of wire version {VERSION}: {_first_error(error)}.",
             "Send one JSON object a message, as docs/wire.md describes.",
         ) from None
 
@@ -213,12 +213,12 @@ def read_event(text: str | bytes) -> Event:
         return _events().validate_json(text)
     except ValidationError as error:
         raise LinkError(
-            f"The recorder sent no message of wire version {VERSION}: {_first_fault(error)}.",
+            f"The recorder sent no message of wire version {VERSION}: {_first_error(error)}.",
             "Install the same version of lipcmd-collect on both machines.",
         ) from None
 
 
-def _first_fault(error: ValidationError) -> str:
+def _first_error(error: ValidationError) -> str:
     fault = error.errors()[0]
     return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")[:300]
 

@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import Processes
-from tests.support.sound_card import SoundCard
+from tests.support.sound_card import VirtualCard
 from tests.support.studies import make_study
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
@@ -58,7 +58,7 @@ def sound_card():
     cards = []
 
     def plug_in(rate):
-        cards.append(card := SoundCard(rate))
+        cards.append(card := VirtualCard(rate))
         card.start()
         return card
 

@@ -4,20 +4,26 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.model_options import SIMULATED, Learning, OutOption, SchemeOption, Source
-from lipcmd_collect.cli.option_groups import spread
+from lipcmd_collect.cli.model_options import (
+    SIMULATED,
+    DataOptions,
+    LearningOptions,
+    OutOption,
+    SchemeOption,
+)
+from lipcmd_collect.cli.option_groups import with_option_groups
 from lipcmd_collect.cli.options import JsonOption
-from lipcmd_collect.cli.output import meter, remark, show
+from lipcmd_collect.cli.output import notify, progress_bar, show
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.models.benchmark.results import Result
+    from lipcmd_collect.models.benchmark.results import BenchResult
 
 
-@spread
+@with_option_groups
 def bench(
-    source: Source,
-    learning: Learning,
+    source: DataOptions,
+    learning: LearningOptions,
     models: Annotated[
         str,
         typer.Option(
@@ -44,23 +50,23 @@ def bench(
     from lipcmd_collect.models import paths
     from lipcmd_collect.models.benchmark.report import JSON_FILE, PAGE_FILE, facts_of, write_report
     from lipcmd_collect.models.benchmark.results import pooled
-    from lipcmd_collect.models.benchmark.runner import Bench
-    from lipcmd_collect.models.extras import need_extra
+    from lipcmd_collect.models.benchmark.runner import Benchmark
+    from lipcmd_collect.models.extras import require_extra
     from lipcmd_collect.models.registry import models_named
     from lipcmd_collect.models.selection import folds_named
 
-    need_extra("models", "bench")
+    require_extra("models", "bench")
     names, counts, dataset = models_named(models), _numbers(shots), source.open()
     folds = folds_named(dataset.folds(scheme), fold or ())
-    running = Bench(
-        dataset, folds, learning.wishes(), counts, shuffle_labels, learning.device, meter
+    running = Benchmark(
+        dataset, folds, learning.options(), counts, shuffle_labels, learning.device, progress_bar
     )
-    reports, stem = paths.shelf(dataset, "reports"), f"{dataset.name}-bench"
+    reports, stem = paths.output_dir(dataset, "reports"), f"{dataset.name}-bench"
     folder = paths.outside_release(dataset, out) if out else paths.new_folder(reports, stem)
     facts = facts_of(running, scheme) | {"report": str(folder.absolute() / PAGE_FILE)}
     fold_width = 0 if folds[0].name == "paper" else max(5, *(len(each.name) for each in folds))
 
-    def tell(result: "Result") -> None:
+    def tell(result: "BenchResult") -> None:
         cells = result.model, result.features, result.fold, result.shots, result.score
         show(json, result.summary() | facts, _line(*cells, fold_width=fold_width))
 
@@ -87,7 +93,7 @@ def bench(
             folder.rmdir()
     for result in pooled(results):
         tell(result)
-    remark(
+    notify(
         f"Chance is {facts['chance']:.1%}.\n"
         + f"{SIMULATED}\n" * dataset.simulated
         + f"Report: {folder / PAGE_FILE}, and {JSON_FILE} beside it"

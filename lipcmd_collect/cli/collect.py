@@ -5,9 +5,9 @@ from typing import Annotated
 import typer
 
 from lipcmd_collect.cli import options as o
-from lipcmd_collect.cli.device_options import EndOptions
-from lipcmd_collect.cli.option_groups import spread
-from lipcmd_collect.cli.output import remark, show, table
+from lipcmd_collect.cli.device_options import DeviceOptions
+from lipcmd_collect.cli.option_groups import with_option_groups
+from lipcmd_collect.cli.output import notify, show, table
 
 
 def devices(
@@ -31,14 +31,14 @@ def devices(
         show(json, {"name": each.full_name, **record}, "")
         rows.append((each.full_name, inputs, outputs, each.rate, " and ".join(each.default_for)))
     if not found:
-        remark("This machine has no sound device. Plug one in, or rehearse with --audio simulated.")
+        notify("This machine has no sound device. Plug one in, or rehearse with --audio simulated.")
     elif not json:
         show(json, {}, table(("name", "inputs", "outputs", "likely Hz", "default for"), rows))
 
 
-@spread
+@with_option_groups
 def recorder(
-    audio: EndOptions,
+    audio: DeviceOptions,
     study: o.StudyOption = o.HERE,
     protocol: o.ProtocolOption = None,
     json: o.JsonOption = False,
@@ -63,19 +63,19 @@ def controller(
     json: o.JsonOption = False,
 ) -> None:
     """Prompt the words, for a recorder that is running."""
-    from lipcmd_collect.cli.controlling import Control
+    from lipcmd_collect.cli.controlling import ControllerOptions
     from lipcmd_collect.cli.running import run
 
     run(
-        Control(participant, condition, headless, hands_free, takes, json, protocol=protocol).at(
-            url
-        )
+        ControllerOptions(
+            participant, condition, headless, hands_free, takes, json, protocol=protocol
+        ).at(url)
     )
 
 
-@spread
+@with_option_groups
 def collect(
-    audio: EndOptions,
+    audio: DeviceOptions,
     participant: o.ParticipantOption = None,
     condition: o.ConditionOption = None,
     headless: o.HeadlessOption = False,
@@ -86,10 +86,10 @@ def collect(
     json: o.JsonOption = False,
 ) -> None:
     """Record a session: the recorder and the controller in one."""
-    from lipcmd_collect.cli.controlling import Control
+    from lipcmd_collect.cli.controlling import ControllerOptions
     from lipcmd_collect.cli.running import collect_with, run
 
-    control = Control(participant, condition, headless, hands_free, takes, json)
+    control = ControllerOptions(participant, condition, headless, hands_free, takes, json)
     run(collect_with(o.open_study(study, protocol), audio, control))
 
 

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from lipcmd_collect import wire
-from lipcmd_collect.cli.output import printable, remark, show
+from lipcmd_collect.cli.output import notify, printable, show
 from lipcmd_collect.controller.client import Client
-from lipcmd_collect.controller.headless import Headless, Notice
+from lipcmd_collect.controller.headless import HeadlessController, Notice
 from lipcmd_collect.errors import UsageError
 
 
@@ -17,7 +17,7 @@ def has_terminal() -> bool:
 
 
 @dataclass(frozen=True)
-class Control:
+class ControllerOptions:
     participant: str | None
     condition: str | None
     headless: bool
@@ -57,11 +57,13 @@ class Control:
             raise SystemExit(app.return_code)
 
     async def _without_screen(self, client: Client) -> None:
-        async for news in Headless(self.participant, self.condition, self.takes).run(client):
+        async for news in HeadlessController(self.participant, self.condition, self.takes).run(
+            client
+        ):
             if isinstance(news, wire.Prompt):
                 if not self.as_json and sys.stdout.isatty():
                     print(f"  {printable(news.word)} …", end="\r", flush=True)
-            elif isinstance(news, wire.Outcome):
+            elif isinstance(news, wire.TakeResult):
                 verdict = (
                     "REJECTED" if news.reasons else "saved, in doubt" if news.flags else "saved"
                 )
@@ -72,8 +74,8 @@ class Control:
                     f"{news.word} #{news.repetition}: {verdict}. {news.advice}".strip(),
                 )
             elif isinstance(news, Notice):
-                remark(news.text)
+                notify(news.text)
             elif isinstance(news, wire.Progress):
-                remark(f"{news.filled:,} of {news.total:,} slots are filled.")
+                notify(f"{news.filled:,} of {news.total:,} slots are filled.")
             else:
-                remark(f"The connection to the recorder at {client.place} is lost. Reconnecting.")
+                notify(f"The connection to the recorder at {client.place} is lost. Reconnecting.")

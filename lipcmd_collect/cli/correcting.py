@@ -30,14 +30,14 @@ def sessions(
     json: JsonOption = False,
 ) -> None:
     """List the sessions, with their ids."""
-    from lipcmd_collect.study.participants.enrolment import consenting
-    from lipcmd_collect.study.take_index import ledgers, read_ledger
+    from lipcmd_collect.study.participants.enrolment import require_consent
+    from lipcmd_collect.study.take_index import read_index, read_indexes
 
     opened, rows = open_study(study, protocol), []
-    chosen = [read_ledger(opened, consenting(opened, participant).id)] if participant else None
-    for ledger in chosen or ledgers(opened):
-        takes = Counter((take.head.session, take.record.condition) for take in ledger.takes)
-        for head in ledger.sessions:
+    chosen = [read_index(opened, require_consent(opened, participant).id)] if participant else None
+    for index in chosen or read_indexes(opened):
+        takes = Counter((take.head.session, take.record.condition) for take in index.takes)
+        for head in index.sessions:
             counts = {name: n for (session, name), n in takes.items() if session == head.session}
             record = head.model_dump(
                 include={"session", "participant", "time", "simulated", "origins"}
@@ -47,7 +47,7 @@ def sessions(
             remarks += (f"was {each.session} of {each.participant}" for each in head.origins[-1:])
             began = head.time[:16].replace("T", " ")
             rows.append(
-                (head.session, ledger.participant, began, sum(counts.values()), ", ".join(remarks))
+                (head.session, index.participant, began, sum(counts.values()), ", ".join(remarks))
             )
     if not json:
         headings = ("session", "participant", "began (UTC)", "takes", "conditions")

@@ -7,7 +7,7 @@ import typer
 
 from lipcmd_collect.cli import findings
 from lipcmd_collect.cli.options import HERE, JsonOption, ProtocolOption, StudyOption, open_study
-from lipcmd_collect.cli.output import meter, remark, show
+from lipcmd_collect.cli.output import notify, progress_bar, show
 from lipcmd_collect.errors import DataError, UsageError
 
 SchemesOption = Annotated[
@@ -46,9 +46,9 @@ def manifest(
 ) -> None:
     """Write the table of each slot's current take."""
     from lipcmd_collect.dataset.manifest import write_rows
-    from lipcmd_collect.dataset.scan import survey
+    from lipcmd_collect.dataset.scan import scan
 
-    found = survey(open_study(study, protocol))
+    found = scan(open_study(study, protocol))
     found.refuse_problems()
     path = write_rows(found.study, "manifest", found.rows)
     record = {"manifest": path, "takes": len(found.rows), "simulated": found.simulated}
@@ -75,10 +75,10 @@ def validate(
 
     if release:
         raise typer.Exit(_validate_release(release, study, set_aside, json))
-    found = checks.validate(open_study(study, protocol), meter)
+    found = checks.validate(open_study(study, protocol), progress_bar)
     if set_aside and (solved := checks.set_aside(found)):
-        remark("\n".join(f"{'Mended' if p.journal else 'Set aside'}: {p.path}" for p in solved))
-        found = checks.validate(found.study, meter)
+        notify("\n".join(f"{'Mended' if p.journal else 'Set aside'}: {p.path}" for p in solved))
+        found = checks.validate(found.study, progress_bar)
     findings.show_survey(found, json)
     raise typer.Exit(1 if found.problems else 0)
 
@@ -89,7 +89,7 @@ def _validate_release(release: Path, study: Path, set_aside: bool, as_json: bool
     if set_aside:
         raise UsageError("A release is never changed.", "Leave out --set-aside, or RELEASE.")
     places = (release, study / release, study / "releases" / release)
-    checked = validate_release(next(filter(Path.exists, places), release), meter)
+    checked = validate_release(next(filter(Path.exists, places), release), progress_bar)
     findings.show_release(checked, as_json)
     return 1 if checked.problems else 0
 
@@ -114,14 +114,14 @@ def split(
     """Validate, split into train and test, and publish a release."""
     from lipcmd_collect.dataset.publish import publish
     from lipcmd_collect.dataset.release.metadata import choose_licence
-    from lipcmd_collect.dataset.scan import survey
+    from lipcmd_collect.dataset.scan import scan
     from lipcmd_collect.dataset.take_files import DamagedTakeError
     from lipcmd_collect.dataset.validate import validate
 
     opened = open_study(study, protocol)
     if licence is not None:
         choose_licence(opened, licence)
-    found = survey(opened)
+    found = scan(opened)
     try:
         done = publish(
             found,
@@ -129,14 +129,14 @@ def split(
             release=release,
             drop_flagged=drop_flagged,
             keep_audible=keep_audible,
-            meter=meter,
+            progress=progress_bar,
         )
     except DataError as error:
         damaged = found.problems or isinstance(error, DamagedTakeError)
-        if not (damaged and (found := validate(opened, meter)).problems):
+        if not (damaged and (found := validate(opened, progress_bar)).problems):
             raise
         findings.show_survey(found, json)
-        remark("Nothing was published: the study is not valid.")
+        notify("Nothing was published: the study is not valid.")
         raise typer.Exit(1) from None
     findings.show_published(found, done, json, drop_flagged=drop_flagged)
 

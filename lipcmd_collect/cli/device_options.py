@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.output import remark
+from lipcmd_collect.cli.output import notify
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.devices.base import End
+    from lipcmd_collect.devices.base import AudioDevice
     from lipcmd_collect.recorder.server.lan import Lan
     from lipcmd_collect.study.folder import Study
 
@@ -18,7 +18,7 @@ DEFAULT_PORT = 8765
 
 
 @dataclass(frozen=True)
-class EndOptions:
+class DeviceOptions:
     audio: Annotated[
         str | None,
         typer.Option(
@@ -105,23 +105,23 @@ class EndOptions:
             raise UsageError("--address and --certificate are for the network.", "Add --lan.")
         return None
 
-    def end(self, study: "Study") -> "End":
-        from lipcmd_collect.devices.simulator.device import SimulatedEnd
-        from lipcmd_collect.devices.soundcard.device import CardEnd
-        from lipcmd_collect.devices.soundcard.selection import CardChoice
+    def end(self, study: "Study") -> "AudioDevice":
+        from lipcmd_collect.devices.simulator.device import Simulator
+        from lipcmd_collect.devices.soundcard.device import SoundCard
+        from lipcmd_collect.devices.soundcard.selection import SoundCardOptions
         from lipcmd_collect.names import random_id
         from lipcmd_collect.recorder.simulate import room_for
 
         if self.audio and self.audio.lower() == "simulated":
-            return SimulatedEnd(room_for(study, random_id(), self.device_rate), self.speed)
+            return Simulator(room_for(study, random_id(), self.device_rate), self.speed)
         if self.speed != 1:
             raise UsageError(
                 "Only the simulator can be hurried.", "Add --audio simulated, or drop --speed."
             )
         if self.phone:
             return self._phone()
-        return CardEnd(
-            CardChoice(
+        return SoundCard(
+            SoundCardOptions(
                 input=self.input or self.audio,
                 output=self.output or self.audio,
                 rate=self.device_rate,
@@ -131,8 +131,8 @@ class EndOptions:
             )
         )
 
-    def _phone(self) -> "End":
-        from lipcmd_collect.devices.phone.device import PhoneEnd
+    def _phone(self) -> "AudioDevice":
+        from lipcmd_collect.devices.phone.device import Phone
 
         output_channels = self.output_channel or [1]
         if self.input or self.output or max(self.input_channel, *output_channels) > 2:
@@ -141,5 +141,5 @@ class EndOptions:
                 "Drop --input and --output, and name channel 1 or 2.",
             )
         if self.device_rate:
-            remark("A phone runs at its own rate, so --device-rate is not used.")
-        return PhoneEnd(self.input_channel, output_channels)
+            notify("A phone runs at its own rate, so --device-rate is not used.")
+        return Phone(self.input_channel, output_channels)

@@ -8,20 +8,20 @@ from typing import TYPE_CHECKING
 import typer
 
 from lipcmd_collect.cli import options as o
-from lipcmd_collect.cli.device_options import EndOptions
-from lipcmd_collect.cli.option_groups import spread
-from lipcmd_collect.cli.output import remark, show, table
+from lipcmd_collect.cli.device_options import DeviceOptions
+from lipcmd_collect.cli.option_groups import with_option_groups
+from lipcmd_collect.cli.output import notify, show, table
 from lipcmd_collect.errors import DeviceError
 
 if TYPE_CHECKING:
     from lipcmd_collect.recorder.doctor.findings import Finding
-    from lipcmd_collect.recorder.doctor.measurement import Examination
+    from lipcmd_collect.recorder.doctor.measurement import DoctorResult
     from lipcmd_collect.study.folder import Study
 
 
-@spread
+@with_option_groups
 def doctor(
-    audio: EndOptions,
+    audio: DeviceOptions,
     study: o.StudyOption = o.HERE,
     protocol: o.ProtocolOption = None,
     json: o.JsonOption = False,
@@ -40,16 +40,16 @@ def doctor(
         run(_examine(opened, audio, json))
 
 
-async def _examine(study: "Study", audio: EndOptions, as_json: bool) -> None:
-    from lipcmd_collect.cli.running import lone_end
+async def _examine(study: "Study", audio: DeviceOptions, as_json: bool) -> None:
+    from lipcmd_collect.cli.running import standalone_device
     from lipcmd_collect.recorder.doctor.findings import Finding, findings
-    from lipcmd_collect.recorder.doctor.measurement import examine
+    from lipcmd_collect.recorder.doctor.measurement import measure
 
     protocol = study.protocol
     try:
-        async with lone_end(study, audio) as end:
-            remark("Keep still and quiet for about ten seconds. Some people hear these tones.")
-            found = await examine(end, protocol)
+        async with standalone_device(study, audio) as end:
+            notify("Keep still and quiet for about ten seconds. Some people hear these tones.")
+            found = await measure(end, protocol)
     except DeviceError as error:
         lost = Finding("device_lost", error.cause, error.remedy)
         show(as_json, {"ok": False, "best_carrier_hz": None, "findings": [lost._asdict()]}, "")
@@ -74,7 +74,7 @@ async def _examine(study: "Study", audio: EndOptions, as_json: bool) -> None:
         raise typer.Exit(DeviceError.exit_status)
 
 
-def _sweep(found: "Examination", wanted_hz: int) -> str:
+def _sweep(found: "DoctorResult", wanted_hz: int) -> str:
     rows = []
     for band in found.bands:
         hz = band.frequency_hz
@@ -89,7 +89,7 @@ def _sweep(found: "Examination", wanted_hz: int) -> str:
     return f"{title}\n\n{table(('Hz', 'tone dBFS', 'noise dBFS', 'margin dB', ''), rows)}"
 
 
-def _checks(found: "Examination", said: list["Finding"]) -> str:
+def _checks(found: "DoctorResult", said: list["Finding"]) -> str:
     codes, seconds = {finding.code for finding in said}, found.round_trip_seconds
     lines = {"Round trip": "no beep heard" if seconds is None else f"{seconds * 1000:.0f} ms"}
     names = {
@@ -103,7 +103,7 @@ def _checks(found: "Examination", said: list["Finding"]) -> str:
     return "\n".join(f"{name:<20}{value}" for name, value in lines.items())
 
 
-def _ending(found: "Examination", said: list["Finding"]) -> str:
+def _ending(found: "DoctorResult", said: list["Finding"]) -> str:
     from textwrap import fill
 
     word = "FAIL" if any(finding.fails for finding in said) else "PASS"

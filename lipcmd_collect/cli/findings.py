@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from lipcmd_collect.cli.output import count, show, table
 
 if TYPE_CHECKING:
-    from lipcmd_collect.dataset.publish import Published
-    from lipcmd_collect.dataset.release.validate import Checked
-    from lipcmd_collect.dataset.scan import Survey
-    from lipcmd_collect.dataset.split import Sides
-    from lipcmd_collect.dataset.status import Standing
+    from lipcmd_collect.dataset.publish import SplitResult
+    from lipcmd_collect.dataset.release.validate import ReleaseValidation
+    from lipcmd_collect.dataset.scan import Scan
+    from lipcmd_collect.dataset.split import TrainTest
+    from lipcmd_collect.dataset.status import ParticipantStatus
     from lipcmd_collect.study.folder import Study
 
 
@@ -19,13 +19,13 @@ def takes(number: int, simulated: bool) -> str:
     return count(number, "simulated take" if simulated else "take")
 
 
-def show_status(study: "Study", standings: Sequence["Standing"], as_json: bool) -> None:
+def show_status(study: "Study", statuses: Sequence["ParticipantStatus"], as_json: bool) -> None:
     columns = ("filled", "missing", "flagged", "rejected", "sessions")
-    totals = {name: sum(getattr(each, name) for each in standings) for name in columns}
-    simulated = any(each.simulated for each in standings)
+    totals = {name: sum(getattr(each, name) for each in statuses) for name in columns}
+    simulated = any(each.simulated for each in statuses)
     rows = [
         (s.participant, s.consent or "none", *(getattr(s, name) for name in columns))
-        for s in standings
+        for s in statuses
     ]
     title = f"{study.name}: {count(len(study.protocol.slots), 'slot')} a participant."
     title += " These takes are simulated." * simulated
@@ -36,34 +36,34 @@ def show_status(study: "Study", standings: Sequence["Standing"], as_json: bool) 
             "protocol": study.name,
             "simulated": simulated,
             **totals,
-            "participants": list(map(asdict, standings)),
+            "participants": list(map(asdict, statuses)),
         },
-        "\n".join([title, body, *_by_condition(study, standings)])
+        "\n".join([title, body, *_by_condition(study, statuses)])
         if rows
         else f"{title}\nNobody is enrolled.",
     )
 
 
-def _by_condition(study: "Study", standings: Sequence["Standing"]) -> Iterator[str]:
+def _by_condition(study: "Study", statuses: Sequence["ParticipantStatus"]) -> Iterator[str]:
     protocol = study.protocol
     for name in protocol.conditions if len(protocol.conditions) > 1 else ():
-        wanted = len(protocol.active_words) * protocol.repetitions_in(name) * len(standings)
-        yield f"{name}: {sum(each.conditions[name] for each in standings):,} of {wanted:,}"
+        wanted = len(protocol.active_words) * protocol.repetitions_in(name) * len(statuses)
+        yield f"{name}: {sum(each.conditions[name] for each in statuses):,} of {wanted:,}"
 
 
-def show_survey(found: "Survey", as_json: bool) -> None:
+def show_survey(found: "Scan", as_json: bool) -> None:
     missing, lines = _missing(found)
     _show_checked(found, len(found.stored), missing, lines, as_json)
 
 
-def show_release(checked: "Checked", as_json: bool) -> None:
+def show_release(checked: "ReleaseValidation", as_json: bool) -> None:
     _show_checked(checked, checked.files, checked.missing, [f"Release {checked.name}"], as_json)
     if checked.problems and not as_json:
         show(False, {}, "Download or copy it again. A release is never repaired in place.")
 
 
 def _show_checked(
-    found: "Survey | Checked", files: int, missing: int, lines: list[str], as_json: bool
+    found: "Scan | ReleaseValidation", files: int, missing: int, lines: list[str], as_json: bool
 ) -> None:
     record = {
         "ok": not found.problems,
@@ -81,7 +81,7 @@ def _show_checked(
 
 
 def show_published(
-    found: "Survey", done: "Published", as_json: bool, *, drop_flagged: bool
+    found: "Scan", done: "SplitResult", as_json: bool, *, drop_flagged: bool
 ) -> None:
     sides = done.released or done.tables
     flagged = sum(bool(row.flags) for row in found.rows)
@@ -115,7 +115,7 @@ def show_published(
     show(as_json, record, "\n".join([*lines, *notices, *_release_lines(done)]))
 
 
-def _cautions(done: "Published", sides: "Sides") -> Iterator[str]:
+def _cautions(done: "SplitResult", sides: "TrainTest") -> Iterator[str]:
     if twins := sides.twins:
         yield (
             f"Test takes with the very bytes of a training take: {twins:,}. They flatter any "
@@ -128,7 +128,7 @@ def _cautions(done: "Published", sides: "Sides") -> Iterator[str]:
         )
 
 
-def _scheme_lines(done: "Published", sides: "Sides") -> Iterator[str]:
+def _scheme_lines(done: "SplitResult", sides: "TrainTest") -> Iterator[str]:
     from lipcmd_collect.dataset.schemes import without_a_fold
 
     for name, folds in done.schemes.items():
@@ -141,7 +141,7 @@ def _scheme_lines(done: "Published", sides: "Sides") -> Iterator[str]:
         yield ""
 
 
-def _release_lines(done: "Published") -> Iterator[str]:
+def _release_lines(done: "SplitResult") -> Iterator[str]:
     if not done.release:
         return
     if done.withheld:
@@ -153,7 +153,7 @@ def _release_lines(done: "Published") -> Iterator[str]:
     yield f"Release: {done.release}{' (nothing has changed since it was made)' * (not done.new)}"
 
 
-def _missing(found: "Survey") -> tuple[int, list[str]]:
+def _missing(found: "Scan") -> tuple[int, list[str]]:
     missing, named = found.missing(), found.study.protocol.name_slots
     lines = [
         f"{id} lacks {count(len(each), 'slot')}: {named(each)}" for id, each in missing.items()

@@ -15,14 +15,14 @@ from lipcmd_collect.cli.options import (
     StudyOption,
     open_study,
 )
-from lipcmd_collect.cli.output import count, meter, show
+from lipcmd_collect.cli.output import count, progress_bar, show
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
     from lipcmd_collect.study.folder import Study
-    from lipcmd_collect.study.importing.importer import Imported
+    from lipcmd_collect.study.importing.importer import ImportResult
 
-_MOST_WORDS_NAMED = 100
+_MAX_WORDS_NAMED = 100
 
 
 def import_(
@@ -72,12 +72,14 @@ def import_(
     json: JsonOption = False,
 ) -> None:
     """Bring in recordings made elsewhere."""
-    from lipcmd_collect.study.importing.importer import Order, import_recordings
-    from lipcmd_collect.study.importing.sources import Naming
+    from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
+    from lipcmd_collect.study.importing.sources import PathOptions
 
-    naming = Naming(pattern, participant, condition, dict(map(_alias, alias or [])))
-    order = Order(folder, naming, consent.value, channel, keep_faulty, dry_run, new_consent)
-    done = import_recordings(opened := open_study(study, protocol), order, meter)
+    paths = PathOptions(pattern, participant, condition, dict(map(_alias, alias or [])))
+    options = ImportOptions(
+        folder, paths, consent.value, channel, keep_faulty, dry_run, new_consent
+    )
+    done = import_recordings(opened := open_study(study, protocol), options, progress_bar)
     record = {
         "protocol": opened.name,
         "dry_run": dry_run,
@@ -106,7 +108,7 @@ def _alias(pair: str) -> tuple[str, str]:
     return old, new
 
 
-def _files(done: "Imported", *, dry_run: bool) -> list[str]:
+def _files(done: "ImportResult", *, dry_run: bool) -> list[str]:
     lines = [
         f"{path} -> {id}, {slot.word} #{slot.repetition}, {slot.condition}"
         for path, id, slot in (done.added if dry_run else ())
@@ -119,10 +121,10 @@ def _files(done: "Imported", *, dry_run: bool) -> list[str]:
     return lines
 
 
-def _summary(study: "Study", done: "Imported", *, dry_run: bool) -> list[str]:
+def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> list[str]:
     lines = []
     if words := list(done.listing.unknown_words):
-        named = json_text.dumps(words[:_MOST_WORDS_NAMED], ensure_ascii=False)
+        named = json_text.dumps(words[:_MAX_WORDS_NAMED], ensure_ascii=False)
         lines.append(
             f'"{study.name}" lacks {count(len(words), "word")}: {named}\nAdd them at the end of '
             f"`words` in {study.protocol_path}, name another --protocol, or give --alias OLD=WORD."
@@ -136,7 +138,7 @@ def _summary(study: "Study", done: "Imported", *, dry_run: bool) -> list[str]:
     if done.flags:
         lines.append(f"Flags: {', '.join(f'{flag} {n:,}' for flag, n in done.flags.items())}.")
     lines.append(
-        f"{'Would import' if dry_run else 'Imported'} {count(len(done.added), 'take')} into "
+        f"{'Would import' if dry_run else 'ImportResult'} {count(len(done.added), 'take')} into "
         f"{study.name}; {done.already:,} imported before, {len(done.listing.left_out):,} left out."
     )
     return lines

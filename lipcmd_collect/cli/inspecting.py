@@ -8,19 +8,19 @@ from rich.style import Style
 from rich.text import Text
 
 from lipcmd_collect.cli.output import printable
-from lipcmd_collect.dataset.inspection import Inspected
+from lipcmd_collect.dataset.inspection import Inspection
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.doppler import HALF_BAND_HZ
-from lipcmd_collect.study.provenance import register_derived
+from lipcmd_collect.study.provenance import register_output
 from lipcmd_collect.tui.widgets.half_blocks import coloured_lines, plain_lines
 from lipcmd_collect.tui.widgets.verdicts import verdict_parts
 
 _MARGIN = 7  # For the frequencies.
-_MOST_COLUMNS, _MOST_ROWS = 160, 23
+_MAX_COLUMNS, _MAX_ROWS = 160, 23
 
 
-def record_of(take: Inspected) -> dict[str, object]:
+def record_of(take: Inspection) -> dict[str, object]:
     verdict = take.verdict
     record: dict[str, object] = {
         "path": str(take.path) if take.path else None,
@@ -42,21 +42,21 @@ def record_of(take: Inspected) -> dict[str, object]:
     return record
 
 
-def save_figure(take: Inspected, path: Path) -> None:
+def save_figure(take: Inspection, path: Path) -> None:
     from lipcmd_collect.dataset.figure import figure_of
 
-    if not take.shades.size:
+    if not take.image.size:
         raise DataError("This take has no audio to draw.", "Leave out --save to see its verdict.")
     data = figure_of(take, _verdict(take).plain[2:], path.suffix[1:].lower())
     if take.study and take.card:
-        register_derived(take.study.root, path, "picture", [take.card.take.head.participant])
+        register_output(take.study.root, path, "picture", [take.card.take.head.participant])
     write_durably(path, data)
 
 
-def draw(take: Inspected) -> None:
+def draw(take: Inspection) -> None:
     console = Console(highlight=False)
     console.print(Text(printable(take.title), "bold"))
-    if take.shades.size:
+    if take.image.size:
         console.print(_map(take, console), end="")
     console.print(Text("  ").join([_verdict(take), Text(take.verdict.advice)]))
     facts = [f"{take.seconds:.2f} s at {take.rate:,} Hz", f"carrier {take.carrier_hz:,} Hz"]
@@ -68,18 +68,16 @@ def draw(take: Inspected) -> None:
         console.print(Text(f"Note: {printable(note)}"))
 
 
-def _verdict(take: Inspected) -> Text:
+def _verdict(take: Inspection) -> Text:
     return Text(" ").join(verdict_parts(take.verdict.reasons, take.verdict.flags, "good"))
 
 
-def _map(take: Inspected, console: Console) -> Segments:
-    columns = max(min(console.width, _MOST_COLUMNS) - _MARGIN, 20)
-    rows = (
-        max(min(console.height - 10, _MOST_ROWS), 5) | 1
-    )  # Odd, so that one row is the carrier's.
+def _map(take: Inspection, console: Console) -> Segments:
+    columns = max(min(console.width, _MAX_COLUMNS) - _MARGIN, 20)
+    rows = max(min(console.height - 10, _MAX_ROWS), 5) | 1  # Odd, so that one row is the carrier's.
     coloured = console.color_system in ("truecolor", "256") and not console.no_color
     labels = {0: f"+{HALF_BAND_HZ} Hz", rows // 2: "tone", rows - 1: f"−{HALF_BAND_HZ} Hz"}
-    lines = (coloured_lines if coloured else plain_lines)(take.shades, columns, rows)
+    lines = (coloured_lines if coloured else plain_lines)(take.image, columns, rows)
     lines.append([Segment("0 s" + f"{take.seconds:.2f} s".rjust(columns - 3), Style(dim=True))])
     return Segments(
         segment

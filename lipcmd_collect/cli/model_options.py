@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipcmd_collect.cli import options as o
-from lipcmd_collect.cli.output import count, meter, remark
+from lipcmd_collect.cli.output import count, notify, progress_bar
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.api import Dataset
     from lipcmd_collect.models.training.checkpoint import Epoch
-    from lipcmd_collect.models.training.distributed import Team
-    from lipcmd_collect.models.training.loop import Watch
-    from lipcmd_collect.models.training.recipe import Recipe, Wishes
+    from lipcmd_collect.models.training.distributed import Distributed
+    from lipcmd_collect.models.training.loop import Callbacks
+    from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
 
 SIMULATED = "The takes are simulated: accuracy on them says nothing about real lips."
 
@@ -35,14 +35,14 @@ OutOption = Annotated[
 ]
 
 
-class Device(StrEnum):
+class TorchDevice(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"
 
 
 @dataclass(frozen=True)
-class Source:
+class DataOptions:
     release: Annotated[
         Path | None,
         typer.Argument(metavar="[RELEASE]", help="A release's folder. Default: the study's takes."),
@@ -58,14 +58,14 @@ class Source:
 
     def open(self) -> "Dataset":
         from lipcmd_collect.dataset.api import open_dataset
-        from lipcmd_collect.models.selection import narrowed
+        from lipcmd_collect.models.selection import select_takes
 
         dataset = open_dataset(self.release or self.study, self.protocol)
-        return narrowed(dataset, self.participant or (), self.condition or ())
+        return select_takes(dataset, self.participant or (), self.condition or ())
 
 
 @dataclass(frozen=True)
-class Learning:
+class LearningOptions:
     epochs: Annotated[
         int | None,
         typer.Option(metavar="N", min=1, help="Default: 30, or more for very few takes."),
@@ -80,20 +80,20 @@ class Learning:
         int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="It never moves the split.")
     ] = 0
     device: Annotated[
-        Device, typer.Option(case_sensitive=False, help="auto: a GPU if there is one.")
-    ] = Device.AUTO
+        TorchDevice, typer.Option(case_sensitive=False, help="auto: a GPU if there is one.")
+    ] = TorchDevice.AUTO
 
-    def wishes(self) -> "Wishes":
-        from lipcmd_collect.models.training.recipe import Wishes
+    def options(self) -> "TrainOptions":
+        from lipcmd_collect.models.training.recipe import TrainOptions
 
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise UsageError("--learning-rate must be above 0.", "Try 0.001, or leave it out.")
-        return Wishes(self.seed, self.epochs, self.batch_size, self.learning_rate)
+        return TrainOptions(self.seed, self.epochs, self.batch_size, self.learning_rate)
 
 
-def watch_of(team: "Team") -> "Watch":
+def training_callbacks(group: "Distributed") -> "Callbacks":
     """Progress on standard error. Alone, a first signal saves a checkpoint before it stops."""
-    from lipcmd_collect.models.training.loop import Watch
+    from lipcmd_collect.models.training.loop import Callbacks
 
     stop = threading.Event()
 
@@ -103,13 +103,13 @@ def watch_of(team: "Team") -> "Watch":
         stop.set()
 
     def began(recipe: "Recipe", step: int) -> None:
-        if team.size == 1:  # In a team, the others would leave the leader waiting for them.
+        if group.size == 1:  # In a team, the others would leave the leader waiting for them.
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, signalled)
-        where = f"{team.device.type} in {team.precision}" + f", {team.size} processes" * (
-            team.size > 1
+        where = f"{group.device.type} in {group.precision}" + f", {group.size} processes" * (
+            group.size > 1
         )
-        remark(
+        notify(
             f"Training {recipe.model} on {count(recipe.takes, 'take')} for "
             f"{count(recipe.epochs, 'epoch')}, on {where}."
             + f" Resuming at step {step:,} of {recipe.steps:,}."
@@ -119,7 +119,7 @@ def watch_of(team: "Team") -> "Watch":
     def epoch_ended(recipe: "Recipe", epoch: "Epoch") -> None:
         accuracy = epoch.validation_accuracy
         left = (recipe.epochs - epoch.epoch) * recipe.takes / epoch.samples_a_second
-        remark(
+        notify(
             f"Epoch {epoch.epoch:>3}/{recipe.epochs}  loss {epoch.loss:.3f}  "
             + ("" if accuracy is None else f"validation {accuracy:6.1%}  ")
             + f"{epoch.samples_a_second:,.0f} takes/s  {left // 60:.0f}:{left % 60 // 1:02.0f} left"
@@ -127,7 +127,9 @@ def watch_of(team: "Team") -> "Watch":
 
     def wants_to_stop() -> bool:
         if stopping := stop.is_set():
-            remark("Stopping at a checkpoint. The same command goes on from there.")
+            notify("Stopping at a checkpoint. The same command goes on from there.")
         return stopping
 
-    return Watch(meter, began, epoch_ended, wants_to_stop) if team.leads else Watch()
+    return (
+        Callbacks(progress_bar, began, epoch_ended, wants_to_stop) if group.is_main else Callbacks()
+    )

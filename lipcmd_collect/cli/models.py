@@ -9,19 +9,19 @@ import typer
 from lipcmd_collect.cli.bench import bench
 from lipcmd_collect.cli.model_options import (
     SIMULATED,
-    Learning,
+    DataOptions,
+    LearningOptions,
     OutOption,
     SchemeOption,
-    Source,
-    watch_of,
+    training_callbacks,
 )
-from lipcmd_collect.cli.option_groups import spread
+from lipcmd_collect.cli.option_groups import with_option_groups
 from lipcmd_collect.cli.options import JsonOption
-from lipcmd_collect.cli.output import count, meter, remark, show
+from lipcmd_collect.cli.output import count, notify, progress_bar, show
 from lipcmd_collect.cli.recognize import recognize
 
 if TYPE_CHECKING:
-    from lipcmd_collect.models.training.runs import Trained
+    from lipcmd_collect.models.training.runs import TrainResult
 
 ResumeOption = Annotated[
     bool, typer.Option(help="Go on with the same training, if it was stopped.")
@@ -32,18 +32,19 @@ CheckpointOption = Annotated[
 CHECKPOINT_SECONDS = 60
 
 
-class Kind(StrEnum):
+class FeatureKind(StrEnum):
     GRADIENT = "gradient"
     FREQUENCY = "frequency"
     BASEBAND = "baseband"
 
 
-@spread
+@with_option_groups
 def features(
-    source: Source,
+    source: DataOptions,
     kind: Annotated[
-        Kind, typer.Option(case_sensitive=False, help="68 x 300, 485, or 2 x 600 numbers a take.")
-    ] = Kind.GRADIENT,
+        FeatureKind,
+        typer.Option(case_sensitive=False, help="68 x 300, 485, or 2 x 600 numbers a take."),
+    ] = FeatureKind.GRADIENT,
     out: OutOption = None,
     json: JsonOption = False,
 ) -> None:
@@ -51,7 +52,7 @@ def features(
     from lipcmd_collect.models.inputs.export import FILES, export_features
 
     dataset = source.open()
-    folder, shape = export_features(dataset, kind.value, out, meter)
+    folder, shape = export_features(dataset, kind.value, out, progress_bar)
     takes = count(shape[0], "simulated take" if dataset.simulated else "take")
     show(
         json,
@@ -68,10 +69,10 @@ def features(
     )
 
 
-@spread
+@with_option_groups
 def train(
-    source: Source,
-    learning: Learning,
+    source: DataOptions,
+    learning: LearningOptions,
     model: Annotated[
         str,
         typer.Option(metavar="NAME", help="lipreader, compact, or another network that bench has."),
@@ -84,29 +85,29 @@ def train(
     json: JsonOption = False,
 ) -> None:
     """Train LipReader or another network, and export it."""
-    from lipcmd_collect.models.extras import need_extra
+    from lipcmd_collect.models.extras import require_extra
     from lipcmd_collect.models.registry import NETWORKS, model_named
     from lipcmd_collect.models.selection import one_fold
 
-    need_extra("models", "train")
-    model, wishes, dataset = model_named(model, NETWORKS), learning.wishes(), source.open()
+    require_extra("models", "train")
+    model, options, dataset = model_named(model, NETWORKS), learning.options(), source.open()
     chosen = one_fold(dataset.folds(scheme), fold)
 
-    from lipcmd_collect.models.training.distributed import together
-    from lipcmd_collect.models.training.runs import Job, carry_out
+    from lipcmd_collect.models.training.distributed import process_group
+    from lipcmd_collect.models.training.runs import TrainJob, train
 
-    job = Job(dataset, chosen, model, wishes, None, out, resume, checkpoint_seconds)
-    with together(learning.device) as team:
-        trained = carry_out(job, team, watch_of(team))
+    job = TrainJob(dataset, chosen, model, options, None, out, resume, checkpoint_seconds)
+    with process_group(learning.device) as group:
+        trained = train(job, group, training_callbacks(group))
     if trained:
         text = f"Accuracy on {count(trained.after.takes, 'test take')}: {trained.after}"
-        _show_trained(trained, json, {"scheme": scheme, "processes": team.size}, text)
+        _show_trained(trained, json, {"scheme": scheme, "processes": group.size}, text)
 
 
-@spread
+@with_option_groups
 def finetune(
-    source: Source,
-    learning: Learning,
+    source: DataOptions,
+    learning: LearningOptions,
     model: Annotated[
         Path | None,
         typer.Option(
@@ -124,32 +125,34 @@ def finetune(
     Unless some are named, it adapts to the people and conditions that are new to the model, or
     else to the last participant.
     """
-    from lipcmd_collect.models.extras import need_extra
+    from lipcmd_collect.models.extras import require_extra
 
-    need_extra("models", "finetune")
-    wishes, target = learning.wishes(), source.open()
+    require_extra("models", "finetune")
+    options, target = learning.options(), source.open()
 
     from lipcmd_collect.models import paths
     from lipcmd_collect.models.training import finetuning
-    from lipcmd_collect.models.training.distributed import together
-    from lipcmd_collect.models.training.runs import Job, carry_out, read_base
+    from lipcmd_collect.models.training.distributed import process_group
+    from lipcmd_collect.models.training.runs import TrainJob, read_model, train
 
-    named = model and paths.model_meant(paths.shelf(target, "models"), None, model)
-    base = read_base(named) if named else finetuning.newest_base(target)
+    named = model and paths.find_model(paths.output_dir(target, "models"), None, model)
+    base = read_model(named) if named else finetuning.newest_base(target)
     if not (source.participant or source.condition):
         target = finetuning.default_target(target, base)
     fold = finetuning.few_shots(target, base, shots)
     people = sorted({row.participant for row in target.rows})
     conditions = sorted({row.condition for row in target.rows})
     new = bool(len(finetuning.unseen(target, base)))
-    job = Job(target, fold, base.run.card.model, wishes, base, out, resume, checkpoint_seconds)
-    with together(learning.device) as team:
-        if team.leads:
-            remark(
+    job = TrainJob(
+        target, fold, base.run.card.model, options, base, out, resume, checkpoint_seconds
+    )
+    with process_group(learning.device) as group:
+        if group.is_main:
+            notify(
                 f"Adapting {base.folder.name} to {', '.join(people)} ({', '.join(conditions)})."
                 + "\nIt has learned from them already, so expect little change." * (not new)
             )
-        trained = carry_out(job, team, watch_of(team))
+        trained = train(job, group, training_callbacks(group))
     if trained and trained.before:
         record = {
             "before": trained.before.accuracy,
@@ -167,7 +170,9 @@ def finetune(
         _show_trained(trained, json, record, text)
 
 
-def _show_trained(trained: "Trained", as_json: bool, more: dict[str, object], text: str) -> None:
+def _show_trained(
+    trained: "TrainResult", as_json: bool, more: dict[str, object], text: str
+) -> None:
     from lipcmd_collect.models.paths import MODEL_FILE
 
     card, recipe = trained.run.card, trained.run.recipe

@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any
 
 
-def spread(command: Callable[..., None]) -> Callable[..., None]:
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Offer each field of a parameter that is a dataclass as an option of its own."""
     groups: dict[str, type] = {}
     offered: list[inspect.Parameter] = []

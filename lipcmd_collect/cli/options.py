@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 HERE = Path()
 
 
-class Consent(StrEnum):
+class ConsentChoice(StrEnum):
     RECORD = "record"
     RELEASE = "release"
 
@@ -49,7 +49,7 @@ ProtocolOption = Annotated[
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")]
 ConsentOption = Annotated[
-    Consent,
+    ConsentChoice,
     typer.Option(
         case_sensitive=False, help="record: for the lab's own use. release: may be published."
     ),

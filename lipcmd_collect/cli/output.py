@@ -19,7 +19,7 @@ def show(as_json: bool, record: Mapping[str, object], text: str) -> None:
         print(printable(text), flush=True)
 
 
-def remark(text: str) -> None:
+def notify(text: str) -> None:
     """For the person at the terminal, whatever standard output is for."""
     print(printable(text), file=sys.stderr, flush=True)
 
@@ -47,7 +47,7 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 @contextmanager
-def meter(title: str, total: int) -> Iterator[Callable[[int], None]]:
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     """A progress bar, where there is a terminal to draw it on."""
     if not sys.stderr.isatty():
         yield lambda _: None

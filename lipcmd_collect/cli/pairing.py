@@ -16,14 +16,14 @@ def addresses(server: "Server") -> dict[str, str]:
 
 def pages(server: "Server") -> dict[str, str]:
     """Those that this server has a use for."""
-    uses = {"phone": server.phone, "screen": server.switchboard}
+    uses = {"phone": server.phone, "screen": server.hub}
     return {name: server.page_url(f"/{name}") for name, use in uses.items() if use}
 
 
-def invite(server: "Server", stream: TextIO) -> None:
+def print_links(server: "Server", stream: TextIO) -> None:
     """The codes come last, so that a small terminal shows them whole."""
     links = {_TITLES[name]: link for name, link in pages(server).items()}
-    watching = {"Watch only": server.page_url("/watch")} if server.switchboard else {}
+    watching = {"Watch only": server.page_url("/watch")} if server.hub else {}
     width = max(map(len, links)) + 1
     lines = [f"{title + ':':{width}} {link}" for title, link in (links | watching).items()]
     if server.lan:

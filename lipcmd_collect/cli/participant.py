@@ -10,7 +10,7 @@ import typer
 
 from lipcmd_collect.cli.options import (
     HERE,
-    Consent,
+    ConsentChoice,
     ConsentOption,
     JsonOption,
     ParticipantArgument,
@@ -18,11 +18,11 @@ from lipcmd_collect.cli.options import (
     StudyOption,
     open_study,
 )
-from lipcmd_collect.cli.output import count, remark, show, table
+from lipcmd_collect.cli.output import count, notify, show, table
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.dataset.withdrawal import Erasure
+    from lipcmd_collect.dataset.withdrawal import WithdrawalPlan
 
 app = typer.Typer(
     help="Enrol, list and withdraw participants.", no_args_is_help=True, rich_markup_mode=None
@@ -54,7 +54,7 @@ def add(
 def import_(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file.")],
     consent: Annotated[
-        Consent | None, typer.Option(case_sensitive=False, help="For lines that give none.")
+        ConsentChoice | None, typer.Option(case_sensitive=False, help="For lines that give none.")
     ] = None,
     study: StudyOption = HERE,
     protocol: ProtocolOption = None,
@@ -106,7 +106,7 @@ def list_(
 def change(
     id: ParticipantArgument,
     consent: Annotated[
-        Consent, typer.Argument(case_sensitive=False, help="What they now agree to.")
+        ConsentChoice, typer.Argument(case_sensitive=False, help="What they now agree to.")
     ],
     study: StudyOption = HERE,
     protocol: ProtocolOption = None,
@@ -138,7 +138,7 @@ def withdraw(
     opened = open_study(study.resolve(), protocol)
     plan = plan_withdrawal(opened, id)
     if not (plan.again and plan.is_empty):
-        remark("\n".join([f"Withdrawing {id} erases, for good:", *_to_erase(plan)]))
+        notify("\n".join([f"Withdrawing {id} erases, for good:", *_to_erase(plan)]))
         if not (yes or _confirmed(id)):
             raise UsageError("Nothing was erased.", "To erase without being asked, add --yes.")
     done = withdraw(opened, id)
@@ -182,7 +182,7 @@ def repair(
         bool, typer.Option("--same-person", help="Two stations enrolled one person under this id.")
     ] = False,
     consent: Annotated[
-        Consent | None,
+        ConsentChoice | None,
         typer.Option(case_sensitive=False, help="What they agreed to, where that is in doubt."),
     ] = None,
     study: StudyOption = HERE,
@@ -205,7 +205,7 @@ def _confirmed(id: str) -> bool:
     return sys.stdin.readline().strip() == id
 
 
-def _to_erase(plan: "Erasure") -> list[str]:
+def _to_erase(plan: "WithdrawalPlan") -> list[str]:
     parts = [
         *(f"{count(n, 'take')} of {name}, with their journals" for name, n in plan.takes.items()),
         "their enrolment, attributes and consent records",
@@ -217,7 +217,7 @@ def _to_erase(plan: "Erasure") -> list[str]:
     return [f"  {part}" for part in parts]
 
 
-def _afterwards(done: "Erasure") -> list[str]:
+def _afterwards(done: "WithdrawalPlan") -> list[str]:
     lines = [f"{done.participant} has withdrawn, and only a tombstone remains in their folder."]
     lists: dict[str, Sequence[object]] = {
         "Recall these releases, wherever they were shared; `split` makes the next:": done.releases,

@@ -37,7 +37,7 @@ def inspect(
     from lipcmd_collect.cli import inspecting
     from lipcmd_collect.dataset.inspection import inspect_file, inspect_take, study_holding
 
-    _need_suffix(save, ".png", ".pdf", ".svg")
+    _require_suffix(save, ".png", ".pdf", ".svg")
     file = next((path for path in (Path(take), study / take) if path.is_file()), None)
     if not file:
         bare_file = Path(take).suffix.lower() == ".wav" and not Path(take).parent.name
@@ -111,7 +111,7 @@ def report(
     """Write the study's progress and faults as one HTML file."""
     from lipcmd_collect.dataset.report.page import write_report
 
-    _need_suffix(output, ".html", ".htm")
+    _require_suffix(output, ".html", ".htm")
     opened = o.open_study(study, protocol)
     path = (output or study / "reports" / f"{opened.name}.html").absolute()
     found = write_report(opened, path)
@@ -123,7 +123,7 @@ def report(
     )
 
 
-def _need_suffix(path: Path | None, *suffixes: str) -> None:
+def _require_suffix(path: Path | None, *suffixes: str) -> None:
     """So a slip of the hand cannot write over a recording or a protocol."""
     if path and path.suffix.lower() not in suffixes:
         raise UsageError(

@@ -8,23 +8,23 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipcmd_collect.cli import options as o
-from lipcmd_collect.cli.device_options import EndOptions
-from lipcmd_collect.cli.option_groups import spread
-from lipcmd_collect.cli.output import remark, show
+from lipcmd_collect.cli.device_options import DeviceOptions
+from lipcmd_collect.cli.option_groups import with_option_groups
+from lipcmd_collect.cli.output import notify, show
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.devices.base import End
+    from lipcmd_collect.devices.base import AudioDevice
     from lipcmd_collect.models.recognizer import Recognizer
     from lipcmd_collect.signals.acoustic.units import Samples
 
 _REST_SECONDS = 1.0  # Between live takes: time to read the last word.
-_MOST_STILL = 10  # In a row: nobody is there, and the tone should not play to an empty room.
+_MAX_STILL = 10  # In a row: nobody is there, and the tone should not play to an empty room.
 
 
-@spread
+@with_option_groups
 def recognize(
-    audio: EndOptions,
+    audio: DeviceOptions,
     files: Annotated[
         list[Path] | None,
         typer.Argument(metavar="[FILE]...", help="Sound files, or folders of WAV files."),
@@ -43,26 +43,26 @@ def recognize(
 ) -> None:
     """Name the word in files or, with none, live."""
     from lipcmd_collect.models import paths
-    from lipcmd_collect.models.extras import need_extra
+    from lipcmd_collect.models.extras import require_extra
 
-    need_extra("recognize", "recognize")
-    if files and (takes or audio != EndOptions()):
+    require_extra("recognize", "recognize")
+    if files and (takes or audio != DeviceOptions()):
         raise UsageError(
             "Files were given, and so were options for live audio.", "Drop one or the other."
         )
-    model = paths.model_meant(study / "models", protocol, model)
+    model = paths.find_model(study / "models", protocol, model)
 
     from lipcmd_collect.cli.running import run
     from lipcmd_collect.models.recognizer import Recognizer
 
     recognizer = Recognizer(model)
-    remark(
+    notify(
         f"Model: {recognizer.path}, {len(recognizer.card.words)} words."
         + "\nIt learned from simulated takes, so it cannot read real lips."
         * recognizer.card.simulated
     )
     if gone := paths.withdrawn_from(study, model):
-        remark(f"Recall this model and train another: {', '.join(gone)} withdrew from its takes.")
+        notify(f"Recall this model and train another: {', '.join(gone)} withdrew from its takes.")
     if not files:
         run(_live(recognizer, audio, takes, json), interrupted_status=0)
     elif not all([_from_file(recognizer, path, json) for path in _expanded(files, study)]):  # noqa: C419
@@ -86,35 +86,37 @@ def _from_file(recognizer: "Recognizer", path: Path, as_json: bool) -> bool:
         samples, flags = recognizer.read(path)
     except UnusableError as error:
         show(as_json, {"path": str(path), "word": None, "error": str(error)}, "")
-        remark(f"{path}: {error}")
+        notify(f"{path}: {error}")
         return False
     _tell(recognizer, samples, flags, {"path": str(path)}, f"{path}: ", as_json)
     return True
 
 
 async def _live(
-    recognizer: "Recognizer", audio: EndOptions, takes: int | None, as_json: bool
+    recognizer: "Recognizer", audio: DeviceOptions, takes: int | None, as_json: bool
 ) -> None:
     from tempfile import TemporaryDirectory
 
-    from lipcmd_collect.cli.running import lone_end
+    from lipcmd_collect.cli.running import standalone_device
     from lipcmd_collect.study.folder import Study
 
     # An end is made for a study, and a model may be far from its own.
     with TemporaryDirectory() as folder:
         study = Study.create(Path(folder))
         study.protocol = recognizer.card.protocol
-        async with lone_end(study, audio) as end:
+        async with standalone_device(study, audio) as end:
             await _listen(recognizer, end, takes, as_json)
 
 
-async def _listen(recognizer: "Recognizer", end: "End", takes: int | None, as_json: bool) -> None:
+async def _listen(
+    recognizer: "Recognizer", end: "AudioDevice", takes: int | None, as_json: bool
+) -> None:
     from lipcmd_collect.recorder.listener import Listener
 
     words = recognizer.card.words
-    remark("Keep still while the tone is checked.")
+    notify("Keep still while the tone is checked.")
     await (listener := Listener(end, recognizer.card.protocol)).open()
-    remark("After each beep, mouth one word. Nothing is stored. Ctrl-C stops.")
+    notify("After each beep, mouth one word. Nothing is stored. Ctrl-C stops.")
     takes = takes or (len(words) if end.simulated else None)
     still = 0
     for number in range(1, takes + 1) if takes else count(1):
@@ -124,7 +126,7 @@ async def _listen(recognizer: "Recognizer", end: "End", takes: int | None, as_js
         if end.simulated:
             facts["mouthed"] = word = words[(number - 1) % len(words)]
             lead += f'simulated "{word}": '
-            end.witness("sim01", word, {})
+            end.on_prompt("sim01", word, {})
         samples, verdict = await listener.take()
         still = still + 1 if "no_movement" in verdict.flags else 0
         if samples is None or still:
@@ -132,8 +134,8 @@ async def _listen(recognizer: "Recognizer", end: "End", takes: int | None, as_js
             show(as_json, facts | record, lead + verdict.advice)
         else:
             _tell(recognizer, samples, verdict.flags, facts, lead, as_json)
-        if still == _MOST_STILL:
-            remark(f"Nothing moved in {still} takes, so the tone is off.")
+        if still == _MAX_STILL:
+            notify(f"Nothing moved in {still} takes, so the tone is off.")
             return
 
 

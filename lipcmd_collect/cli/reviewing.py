@@ -2,15 +2,15 @@
 
 from lipcmd_collect.cli.output import printable
 from lipcmd_collect.dataset.review import decide
-from lipcmd_collect.dataset.take_list import Card, cards, shades_of_take
+from lipcmd_collect.dataset.take_list import ListedTake, list_takes, take_image
 from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.protocol.model import tidy_word
-from lipcmd_collect.signals.acoustic.image import Shades
+from lipcmd_collect.protocol.model import normalise_text
+from lipcmd_collect.signals.acoustic.image import DopplerImage
 from lipcmd_collect.signals.verdict import FLAGS, REASONS
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.advice import FINDINGS
-from lipcmd_collect.study.take_index import Ledger, Take, ledgers, read_ledger
-from lipcmd_collect.tui.review.model import Decision, Listed, Wanted
+from lipcmd_collect.study.importing.advice import FILE_ADVICE
+from lipcmd_collect.study.take_index import Take, TakeIndex, read_index, read_indexes
+from lipcmd_collect.tui.review.model import Decision, Listed, TakeFilter
 
 _TAGS = ("current", "replaced", "doubted", "rejected", "rejected in review", "set aside", "noted")
 _ALREADY = {"reject": ("rejected in review", "set aside"), "restore": ("current",)}
@@ -22,20 +22,20 @@ class StudyShelf:
         self._study = study
         self._stored: dict[str, Take] = {}
         self._by_participant: dict[str, list[Listed]] = {}
-        for ledger in ledgers(study):
-            self._take_in(ledger)
+        for index in read_indexes(study):
+            self._add(index)
         self.takes = self._all()
 
-    def wanted(self, participant: str | None, word: str | None, flag: str | None) -> Wanted:
+    def wanted(self, participant: str | None, word: str | None, flag: str | None) -> TakeFilter:
         """Filters as they were typed, in the study's own spelling."""
         tags = [
             *_TAGS,
             *FLAGS,
             *REASONS,
-            *FINDINGS,
+            *FILE_ADVICE,
             *{tag for take in self.takes for tag in take.tags},
         ]
-        return Wanted(
+        return TakeFilter(
             _spelling(participant, "participant", list(self._by_participant)),
             _spelling(word, "word", list(self._study.protocol.labels)),
             _spelling(flag, "flag", tags),
@@ -44,8 +44,8 @@ class StudyShelf:
     def path_of(self, take: Listed) -> str | None:
         return self._stored[take.id].path
 
-    def shades(self, take: Listed) -> Shades:
-        return shades_of_take(self._study, self._stored[take.id])
+    def image(self, take: Listed) -> DopplerImage:
+        return take_image(self._study, self._stored[take.id])
 
     def decide(self, take: Listed, decision: Decision) -> str:
         name = f"{take.word} #{take.repetition} of {take.participant}"
@@ -54,7 +54,7 @@ class StudyShelf:
         if take.fate in _ALREADY[decision]:
             return f"{name} is already {take.fate}."
         ((_, current),) = decide(self._study, [take.id], decision)
-        self._take_in(read_ledger(self._study, take.participant))
+        self._add(read_index(self._study, take.participant))
         self.takes = self._all()
         if decision == "restore":
             return f"Restored {name}. It is the slot's current take."
@@ -62,15 +62,15 @@ class StudyShelf:
             return f"Rejected {name}. Another take fills its slot. U restores it."
         return f"Rejected {name}. Its slot is back on the schedule. U restores it."
 
-    def _take_in(self, ledger: Ledger) -> None:
-        self._stored |= {take.id: take for take in ledger.takes}
-        self._by_participant[ledger.participant] = list(map(_listed, cards(ledger)))
+    def _add(self, index: TakeIndex) -> None:
+        self._stored |= {take.id: take for take in index.takes}
+        self._by_participant[index.participant] = list(map(_listed, list_takes(index)))
 
     def _all(self) -> list[Listed]:
         return [take for takes in self._by_participant.values() for take in takes]
 
 
-def _listed(card: Card) -> Listed:
+def _listed(card: ListedTake) -> Listed:
     record, head = card.take.record, card.take.head
     return Listed(
         card.take.id,
@@ -90,7 +90,7 @@ def _spelling(typed: str | None, kind: str, known: list[str]) -> str | None:
         return typed
 
     def plain(text: str) -> str:
-        return tidy_word(text.replace("_", " ")).casefold()
+        return normalise_text(text.replace("_", " ")).casefold()
 
     if found := next((each for each in known if plain(each) == plain(typed)), None):
         return found

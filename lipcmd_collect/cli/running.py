@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from lipcmd_collect.cli.output import remark, show
-from lipcmd_collect.cli.pairing import addresses, invite, pages
+from lipcmd_collect.cli.output import notify, show
+from lipcmd_collect.cli.pairing import addresses, pages, print_links
 
 if TYPE_CHECKING:
-    from lipcmd_collect.cli.controlling import Control
-    from lipcmd_collect.cli.device_options import EndOptions
-    from lipcmd_collect.devices.base import End
+    from lipcmd_collect.cli.controlling import ControllerOptions
+    from lipcmd_collect.cli.device_options import DeviceOptions
+    from lipcmd_collect.devices.base import AudioDevice
     from lipcmd_collect.recorder.server.listener import Server
     from lipcmd_collect.study.folder import Study
 
@@ -48,23 +48,23 @@ def run(work: Coroutine[Any, Any, None], interrupted_status: int = 130) -> None:
 
 
 @asynccontextmanager
-async def lone_end(study: "Study", audio: "EndOptions") -> AsyncIterator["End"]:
+async def standalone_device(study: "Study", audio: "DeviceOptions") -> AsyncIterator["AudioDevice"]:
     """An end that is ready to be opened, for a command that runs no recorder."""
-    from lipcmd_collect.devices.phone.device import PhoneEnd
+    from lipcmd_collect.devices.phone.device import Phone
     from lipcmd_collect.recorder.server.listener import Server
 
     end = audio.end(study)
     async with AsyncExitStack() as stack:
-        if isinstance(end, PhoneEnd):
+        if isinstance(end, Phone):
             server = Server(None, end, audio.network())
             await stack.enter_async_context(server.listening(audio.known_port))
-            invite(server, sys.stderr)
-            remark(end.absent_message)
+            print_links(server, sys.stderr)
+            notify(end.absent_message)
         stack.push_async_callback(end.close)
         yield end
 
 
-async def serve(study: "Study", audio: "EndOptions", as_json: bool) -> None:
+async def serve(study: "Study", audio: "DeviceOptions", as_json: bool) -> None:
     """Run a recorder for good."""
     from lipcmd_collect.recorder.server.listener import serving
     from lipcmd_collect.recorder.service import Recorder
@@ -82,7 +82,9 @@ async def serve(study: "Study", audio: "EndOptions", as_json: bool) -> None:
         await served.pump
 
 
-async def collect_with(study: "Study", audio: "EndOptions", control: "Control") -> None:
+async def collect_with(
+    study: "Study", audio: "DeviceOptions", control: "ControllerOptions"
+) -> None:
     """Run a recorder for as long as `control` needs it."""
     from lipcmd_collect.recorder.server.listener import serving
     from lipcmd_collect.recorder.service import Recorder
@@ -105,4 +107,4 @@ def _announce(server: "Server", study: "Study", as_json: bool) -> None:
     if as_json:
         show(as_json, {"event": "listening", **addresses(server), "protocol": study.name}, "")
     else:
-        invite(server, sys.stdout)
+        print_links(server, sys.stdout)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from lipcmd_collect.cli.options import HERE, JsonOption, ProtocolOption, StudyOption, open_study
-from lipcmd_collect.cli.output import count, meter, show
+from lipcmd_collect.cli.output import count, progress_bar, show
 from lipcmd_collect.errors import UsageError
 
 
@@ -58,7 +58,7 @@ def simulate(
     from lipcmd_collect.dataset.rehearsals import has_real_takes
     from lipcmd_collect.recorder.simulate import simulate
 
-    takes = simulate(opened, participants, seed, meter)
+    takes = simulate(opened, participants, seed, progress_bar)
     text = f"Added {count(takes, 'simulated take')} to {opened.name}."
     if has_real_takes(opened):
         text += " It has real takes, so `status`, the manifest and releases leave these out."

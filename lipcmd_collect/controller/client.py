@@ -19,7 +19,7 @@ from lipcmd_collect import wire
 from lipcmd_collect.errors import LinkError, UsageError
 
 _RETRY_SECONDS = 0.25  # The library's own back-off soon grows longer than a participant will wait.
-_MOST_EVENT_BYTES = 4_000_000
+_MAX_EVENT_BYTES = 4_000_000
 
 
 class RefusedError(LinkError):
@@ -70,7 +70,7 @@ class Client:
                 await self._connection.send(instruction.model_dump_json())
 
     async def events(
-        self, patience_seconds: float = float("inf")
+        self, max_absence_seconds: float = float("inf")
     ) -> AsyncIterator[wire.Event | Disconnected]:
         """Raises `LinkError` once the recorder refuses us, or has been away for too long."""
         while self._connection:
@@ -78,7 +78,7 @@ class Client:
                 async for text in self._connection:
                     yield self._read(text)
             yield Disconnected()
-            await self._reconnect(time.monotonic() + patience_seconds)
+            await self._reconnect(time.monotonic() + max_absence_seconds)
 
     def _read(self, text: str | bytes) -> wire.Event:
         event = wire.read_event(text)
@@ -107,7 +107,7 @@ class Client:
                 ssl=self._tls,
                 proxy=None,
                 open_timeout=5,
-                max_size=_MOST_EVENT_BYTES,
+                max_size=_MAX_EVENT_BYTES,
                 **wire.SOCKET_OPTIONS,
             )
         except ssl.SSLCertVerificationError:

@@ -7,7 +7,7 @@ from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client, Disconnected
 from lipcmd_collect.errors import DataError, DeviceError, LinkError, LipcmdError, UsageError
 
-PATIENCE_SECONDS = 10  # For a recorder that has gone away.
+RECONNECT_SECONDS = 10  # For a recorder that has gone away.
 
 
 @dataclass(frozen=True)
@@ -17,10 +17,10 @@ class Notice:
     text: str
 
 
-News = wire.Prompt | wire.Outcome | wire.Progress | Notice | Disconnected
+HeadlessEvent = wire.Prompt | wire.TakeResult | wire.Progress | Notice | Disconnected
 
 
-class Headless:
+class HeadlessController:
     """Decides what to send. `run` moves the messages."""
 
     def __init__(self, participant: str | None, condition: str | None, takes: int | None) -> None:
@@ -36,17 +36,17 @@ class Headless:
         self._reconnected = False
         self._noticed: tuple[str, ...] = ()
 
-    async def run(self, client: Client) -> AsyncIterator[News]:
+    async def run(self, client: Client) -> AsyncIterator[HeadlessEvent]:
         """Yields each prompt before it is started, each take once, and the progress at the end."""
-        async for event in client.events(PATIENCE_SECONDS):
+        async for event in client.events(RECONNECT_SECONDS):
             if isinstance(event, Disconnected):
                 self._opening, self._reconnected, self._may_open = False, True, True
                 yield event
-            elif isinstance(event, wire.Error) and event.code != "stale":
+            elif isinstance(event, wire.ErrorEvent) and event.code != "stale":
                 raise (UsageError if event.code == "refused" else DataError)(
                     event.cause, event.remedy
                 )
-            elif isinstance(event, wire.Taken):
+            elif isinstance(event, wire.TakeEvent):
                 for take in self._unreported([event.take]):
                     yield take
             elif isinstance(event, wire.State):
@@ -57,7 +57,7 @@ class Headless:
                 for notice in self._notices(event):
                     yield notice
                 if ours and self._finished(event):
-                    await client.send(wire.Plain(type="close"))
+                    await client.send(wire.SimpleInstruction(type="close"))
                     if fault := _fault(event):
                         raise fault
                     yield event.progress
@@ -73,7 +73,7 @@ class Headless:
             self._opening, self._session = False, state.session
         return state.session is not None and state.session == self._session
 
-    def _unreported(self, takes: Sequence[wire.Outcome]) -> list[wire.Outcome]:
+    def _unreported(self, takes: Sequence[wire.TakeResult]) -> list[wire.TakeResult]:
         ours = (take for take in takes if take.id and take.id.startswith(f"{self._session}."))
         fresh = [take for take in ours if take.prompt not in self._reported]
         self._reported.update(take.prompt for take in fresh)
@@ -100,13 +100,13 @@ class Headless:
         if not state.controlling:
             if reconnected:  # The recorder has yet to notice that our old connection is dead.
                 self._reconnected = True
-                return wire.Plain(type="control")
+                return wire.SimpleInstruction(type="control")
             raise LinkError("Another controller is in charge of this recorder.", "Close it first.")
         if not ours:
             return self._open(state)
         self._may_open = False
         if state.phase == "paused" and not _paused_by_hand(state):
-            return wire.Plain(type="resume")
+            return wire.SimpleInstruction(type="resume")
         if state.phase == "prompt" and state.prompt and state.prompt.id != self._started:
             self._started = state.prompt.id
             return wire.Start(prompt=state.prompt, hands_free=True)

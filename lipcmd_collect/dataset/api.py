@@ -9,12 +9,12 @@ from typing import Any, Self
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.release import layout
-from lipcmd_collect.dataset.scan import survey
+from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.dataset.schemes import PAPER, Fold, folds_of
-from lipcmd_collect.dataset.split import Sides, split_rows
+from lipcmd_collect.dataset.split import TrainTest, split_rows
 from lipcmd_collect.dataset.take_files import read_take
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.files.disk import naming
+from lipcmd_collect.files.disk import disk_errors
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic import wav
@@ -103,23 +103,23 @@ def open_dataset(path: str | os.PathLike[str], protocol: str | None = None) -> D
     if not _is_study(folder):
         raise UsageError(
             f"{folder} is neither a study nor a release.",
-            f"Give a folder that holds protocols/, or one that holds data/{layout.HEAD}.",
+            f"Give a folder that holds protocols/, or one that holds data/{layout.INFO_FILE}.",
         )
-    found = survey(study := Study(folder, protocol))
+    found = scan(study := Study(folder, protocol))
     found.refuse_problems()
     return Dataset(study.name, folder, folder, study.protocol, found.rows)
 
 
 def _open_release(data: Path, protocol: str | None) -> Dataset:
-    name = layout.read_head(data).name
+    name = layout.read_info(data).name
     if protocol not in (None, own := layout.protocol_of(name)):
         raise UsageError(
             f'{name} is a release of "{own}", not of "{protocol}".',
             "Leave out the protocol: a release holds only one.",
         )
-    rows = [row for side in Sides._fields for row in layout.read_side(data, side)]
-    with naming(data / layout.PROTOCOL):
-        settings = read_protocol(data / layout.PROTOCOL)
+    rows = [row for side in TrainTest._fields for row in layout.read_side(data, side)]
+    with disk_errors(data / layout.PROTOCOL_FILE):
+        settings = read_protocol(data / layout.PROTOCOL_FILE)
     shelf = data.parent.parent
     study_root = shelf.parent if shelf.name == "releases" and _is_study(shelf.parent) else None
     return Dataset(name, data, study_root, settings, sorted(rows, key=lambda row: row.place))

@@ -9,11 +9,11 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from lipcmd_collect.dataset.inspection import Inspected
+from lipcmd_collect.dataset.inspection import Inspection
 from lipcmd_collect.signals.acoustic.doppler import (
     HALF_BAND_HZ,
-    HOPS_A_SECOND,
-    HOPS_A_WINDOW,
+    HOPS_PER_SECOND,
+    HOPS_PER_WINDOW,
     ROWS,
     doppler_map,
 )
@@ -24,7 +24,7 @@ _SPECTRUM_FRAMES = 1024
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Yu Gothic")
 
 
-def figure_of(take: Inspected, verdict: str, kind: str) -> bytes:
+def figure_of(take: Inspection, verdict: str, kind: str) -> bytes:
     """`verdict` goes under the title. `kind` is png, pdf or svg."""
     figure = Figure(figsize=(9, 10), dpi=130, layout="constrained")
     wave, spectrum, *bands = figure.subplots(5, sharex=True, height_ratios=(0.7, 1, 1, 1, 1))
@@ -44,7 +44,7 @@ def figure_of(take: Inspected, verdict: str, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def _draw_wave(axes: Axes, take: Inspected) -> None:
+def _draw_wave(axes: Axes, take: Inspection) -> None:
     starts = np.arange(0, len(take.samples), max(len(take.samples) // _COLUMNS, 1))
     lows, highs = (edge.reduceat(take.samples, starts) for edge in (np.minimum, np.maximum))
     axes.fill_between(starts / take.rate, lows, highs, color="#3566d6", linewidth=0)
@@ -56,7 +56,7 @@ def _draw_wave(axes: Axes, take: Inspected) -> None:
     axes.set_ylabel("Of full scale")
 
 
-def _draw_spectrum(axes: Axes, take: Inspected) -> None:
+def _draw_spectrum(axes: Axes, take: Inspection) -> None:
     window = np.hanning(_SPECTRUM_FRAMES)
     starts = np.linspace(0, len(take.samples) - len(window), _COLUMNS, dtype=int)
     pieces = take.samples[starts[:, None] + np.arange(len(window))] * window
@@ -66,13 +66,13 @@ def _draw_spectrum(axes: Axes, take: Inspected) -> None:
     axes.set_ylabel("kHz")
 
 
-def _draw_bands(bands: list[Axes], take: Inspected) -> None:
+def _draw_bands(bands: list[Axes], take: Inspection) -> None:
     magnitudes = doppler_map(take.samples, take.rate, take.carrier_hz)
     levels, gradient = _dbfs(magnitudes), np.diff(magnitudes, prepend=magnitudes[:, :1])
-    echo_db = DARKEST_DB + take.shades / 255 * (BRIGHTEST_DB - DARKEST_DB)
-    first = (HOPS_A_WINDOW - 1) / 2 / HOPS_A_SECOND  # A frame belongs to its window's middle.
+    echo_db = DARKEST_DB + take.image / 255 * (BRIGHTEST_DB - DARKEST_DB)
+    first = (HOPS_PER_WINDOW - 1) / 2 / HOPS_PER_SECOND  # A frame belongs to its window's middle.
     lowest = -HALF_BAND_HZ - HALF_BAND_HZ / ROWS  # The edge of row 0.
-    extent = (first, first + levels.shape[1] / HOPS_A_SECOND, lowest, lowest + 2 * HALF_BAND_HZ)
+    extent = (first, first + levels.shape[1] / HOPS_PER_SECOND, lowest, lowest + 2 * HALF_BAND_HZ)
     loudest, reach = float(levels.max()), float(np.percentile(np.abs(gradient), 99.8)) or 1
     title = f"(c) Doppler map, around {take.carrier_hz:,} Hz"
     _show(bands[0], title, levels, extent, (loudest + DARKEST_DB, loudest), "dBFS")

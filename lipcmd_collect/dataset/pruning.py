@@ -15,7 +15,7 @@ _UNTESTED = ("", "train", "validation")
 
 
 @dataclass(frozen=True)
-class Unwanted:
+class TableFilter:
     participants: Collection[str] = ()
     sessions: Collection[str] = ()
 

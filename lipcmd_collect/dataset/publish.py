@@ -5,22 +5,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lipcmd_collect.dataset.manifest import Row, write_rows
-from lipcmd_collect.dataset.release.build import issue_release
-from lipcmd_collect.dataset.release.contents import Contents
-from lipcmd_collect.dataset.release.data_card import Card
-from lipcmd_collect.dataset.release.metadata import Imprint, licence_of, read_imprint
-from lipcmd_collect.dataset.scan import Survey
+from lipcmd_collect.dataset.release.build import build_release
+from lipcmd_collect.dataset.release.contents import ReleaseContents
+from lipcmd_collect.dataset.release.data_card import DataCard
+from lipcmd_collect.dataset.release.metadata import PublisherMetadata, licence_of, read_metadata
+from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.dataset.schemes import PAPER, Fold, encode_scheme, folds_of, scheme_named
-from lipcmd_collect.dataset.split import Sides, refuse_empty, split_rows
+from lipcmd_collect.dataset.split import TrainTest, require_both_sides, split_rows
 from lipcmd_collect.dataset.take_files import (
-    Stored,
+    StoredFile,
     read_take,
 )
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.files.disk import erase, visible, write_durably
+from lipcmd_collect.files.disk import erase, list_visible, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.parallel import in_batches
-from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import participants
@@ -29,10 +29,10 @@ Schemes = dict[str, list[Fold]]
 
 
 @dataclass(frozen=True)
-class Published:
-    tables: Sides  # Of everyone, for the lab's own use.
+class SplitResult:
+    tables: TrainTest  # Of everyone, for the lab's own use.
     schemes: Schemes  # The release's, if there is one.
-    released: Sides | None = None
+    released: TrainTest | None = None
     release: Path | None = None
     new: bool = False  # False if the latest release already holds exactly this.
     licence: str | None = None
@@ -41,64 +41,72 @@ class Published:
 
 
 def publish(
-    found: Survey,
+    found: Scan,
     *,
     schemes: Iterable[str] = (),
     release: bool = True,
     drop_flagged: bool = False,
     keep_audible: bool = False,
-    meter: Meter = unmetered,
-) -> Published:
+    progress: ProgressCallback = no_progress,
+) -> SplitResult:
     """Each file is read once, and nothing appears until all have been checked.
 
     A damaged one raises `DamagedTakeError`; `validate` then names them all.
     """
     found.refuse_problems()
-    study, imprint = found.study, read_imprint(found.study)
-    asked = {scheme_named(name, study.protocol) for name in (*imprint.schemes, *schemes)}
+    study, metadata = found.study, read_metadata(found.study)
+    asked = {scheme_named(name, study.protocol) for name in (*metadata.schemes, *schemes)}
     rows = [row for row in found.rows if not (drop_flagged and row.flags)]
     tables = split_rows(rows, study.protocol.split)
-    refuse_empty(tables, f'"{study.name}"')
+    require_both_sides(tables, f'"{study.name}"')
     folds = {name: folds_of(rows, study.protocol, name) for name in sorted(asked - {PAPER})}
     if release:
-        done = _release(Published(tables, folds), found, imprint, keep_audible, meter)
+        done = _release(SplitResult(tables, folds), found, metadata, keep_audible, progress)
     else:
-        _check_files(study, found.stored, meter)
-        done = Published(tables, folds)
+        _check_files(study, found.stored, progress)
+        done = SplitResult(tables, folds)
     _write_tables(found, rows, tables, folds)
     return done
 
 
 def _release(
-    whole: Published, found: Survey, imprint: Imprint, keep_audible: bool, meter: Meter
-) -> Published:
+    whole: SplitResult,
+    found: Scan,
+    metadata: PublisherMetadata,
+    keep_audible: bool,
+    progress: ProgressCallback,
+) -> SplitResult:
     study = found.study
     agreed = {person.id for person in found.people if person.consent == "release"}
     withheld = tuple(sorted({row.participant for side in whole.tables for row in side} - agreed))
     sides, schemes = _without(withheld, whole, study)
-    licence = licence_of(study, imprint)
-    contents = Contents(Card(found, sides, schemes, imprint, licence, keep_audible))
+    licence = licence_of(study, metadata)
+    contents = ReleaseContents(DataCard(found, sides, schemes, metadata, licence, keep_audible))
     inside = {row.path for row in contents.rows}  # These are checked as they are published.
-    _check_files(study, [each for each in found.stored if each.path not in inside], meter)
-    folder, new, removed = issue_release(contents, meter)
+    _check_files(study, [each for each in found.stored if each.path not in inside], progress)
+    folder, new, removed = build_release(contents, progress)
     if not new:
-        _check_files(study, contents.rows, meter)
+        _check_files(study, contents.rows, progress)
     name = licence.name if licence else None
-    return Published(whole.tables, schemes, sides, folder, new, name, withheld, removed)
+    return SplitResult(whole.tables, schemes, sides, folder, new, name, withheld, removed)
 
 
-def _without(withheld: Sequence[str], whole: Published, study: Study) -> tuple[Sides, Schemes]:
+def _without(
+    withheld: Sequence[str], whole: SplitResult, study: Study
+) -> tuple[TrainTest, Schemes]:
     """The folds are made anew, or their names and sizes would tell of those who are left out."""
     if not withheld:
         return whole.tables, whole.schemes
-    sides = Sides(*([r for r in side if r.participant not in withheld] for side in whole.tables))
+    sides = TrainTest(
+        *([r for r in side if r.participant not in withheld] for side in whole.tables)
+    )
     if not (rows := sides.train + sides.test):
         raise DataError(
             "Nobody with takes has agreed to their release.",
             "Split for the lab's own use with --no-release, or record a new consent with "
             "`lipcmd-collect participant consent ID release`.",
         )
-    refuse_empty(sides, "those who agreed to a release")
+    require_both_sides(sides, "those who agreed to a release")
     try:
         return sides, {name: folds_of(rows, study.protocol, name) for name in whole.schemes}
     except DataError as error:
@@ -108,17 +116,19 @@ def _without(withheld: Sequence[str], whole: Published, study: Study) -> tuple[S
         ) from None
 
 
-def _check_files(study: Study, takes: Sequence[Row | Stored], meter: Meter) -> None:
-    def check(batch: Sequence[Row | Stored]) -> list[None]:
+def _check_files(
+    study: Study, takes: Sequence[Row | StoredFile], progress: ProgressCallback
+) -> None:
+    def check(batch: Sequence[Row | StoredFile]) -> list[None]:
         for take in batch:
             read_take(study.root, take)
         return []
 
     if takes:
-        list(in_batches(check, takes, 64, "Checking", meter))
+        list(in_batches(check, takes, 64, "Checking", progress))
 
 
-def _write_tables(found: Survey, rows: list[Row], tables: Sides, schemes: Schemes) -> None:
+def _write_tables(found: Scan, rows: list[Row], tables: TrainTest, schemes: Schemes) -> None:
     study = found.study
     present = {each.id for each in participants(study) if not each.withdrawn}
     if gone := sorted({row.participant for row in found.rows} - present):
@@ -131,7 +141,7 @@ def _write_tables(found: Survey, rows: list[Row], tables: Sides, schemes: Scheme
     write_table(study.manifests / "missing.csv", ("participant", *Slot._fields), missing)
     # The table of a scheme that was asked for before is brought up to date, or else deleted.
     folder = study.manifests / "schemes"
-    before = {name.removesuffix(".csv") for name in visible(folder) if name.endswith(".csv")}
+    before = {name.removesuffix(".csv") for name in list_visible(folder) if name.endswith(".csv")}
     for name in sorted(before | schemes.keys()):
         path = folder / f"{name}.csv"
         try:

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 
 from lipcmd_collect.dataset.problems import SET_ASIDE, open_damage
-from lipcmd_collect.dataset.pruning import Unwanted
+from lipcmd_collect.dataset.pruning import TableFilter
 from lipcmd_collect.dataset.release.history import releases_holding
 from lipcmd_collect.dataset.release.layout import protocol_of
 from lipcmd_collect.errors import DataError, UsageError, suggest
@@ -16,20 +16,20 @@ from lipcmd_collect.study.corrections.reviews import find_session, session_named
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import (
     find_participant,
+    participant_lock,
     participants,
-    recordable,
-    refuse_taken,
-    refuse_vacated,
-    writing,
+    require_current_id,
+    require_free_id,
+    require_recordable,
 )
 from lipcmd_collect.study.participants.participant import (
     Participant,
     read_participant,
     write_record,
 )
-from lipcmd_collect.study.provenance import share_derived
+from lipcmd_collect.study.provenance import share_outputs
 from lipcmd_collect.study.records import ConsentLevel, Renaming, Withdrawal
-from lipcmd_collect.study.take_index import Ledger, Take, read_ledger
+from lipcmd_collect.study.take_index import Take, TakeIndex, read_index
 
 
 @dataclass(frozen=True)
@@ -52,16 +52,16 @@ def reassign(
     """With no participant and no condition, finish a reassignment that is on the record."""
     session = session_named(reference)
     owner = _owner(study, session)
-    earlier = [move for move in read_ledger(study, owner).moves if move.session == session]
+    earlier = [move for move in read_index(study, owner).moves if move.session == session]
     target = participant or (earlier[-1].participant if earlier else owner)
     find_participant(study, target)
     with _holding(study, {owner, target, *(move.participant for move in earlier)}):
-        ledger = read_ledger(study, owner)
-        if takes := reassignment.undecided(ledger, session):
+        index = read_index(study, owner)
+        if takes := reassignment.undecided(index, session):
             conditions = _conditions(study, takes, condition, was)
             if earlier and not (participant or condition):
                 conditions = earlier[-1].conditions
-            person = recordable(study, target, simulated=takes[0].head.simulated)
+            person = require_recordable(study, target, simulated=takes[0].head.simulated)
             if (
                 target == owner
                 and not conditions
@@ -71,7 +71,7 @@ def reassign(
                     f"{session} is of {owner}, and this would change nothing.",
                     "Give another --participant or another --condition.",
                 )
-            _refuse_damage(study, ledger, {session})
+            _refuse_damage(study, index, {session})
             reassignment.decide(study, takes, owner, target, conditions)
         elif not earlier:
             raise DataError(f"{session} has no take that can be read.", SET_ASIDE)
@@ -84,7 +84,7 @@ def reassign(
             )
         moved, releases = _carry_out(study, owner, target, [session])
     move = max(
-        (move for move in read_ledger(study, owner).moves if move.session == session),
+        (move for move in read_index(study, owner).moves if move.session == session),
         key=lambda move: move.last,
     )
     consent = read_participant(study.recordings / target).consent
@@ -96,7 +96,7 @@ def rename(study: Study, old_id: str, new_id: str, enrolment: str | None = None)
     """Give a person another id, in every protocol, and count the takes that moved."""
     find_participant(study, old_id)
     if not any(each.new_id == new_id for each in _read(study, old_id).renamings.values()):
-        refuse_taken(study, new_id)
+        require_free_id(study, new_id)
     with _holding(study, {old_id, new_id}):
         renaming = _renaming(study, _read(study, old_id), new_id, enrolment)
         left = _read(study, old_id).left_behind
@@ -125,7 +125,7 @@ def _read(study: Study, participant_id: str) -> Participant:
 def _holding(study: Study, ids: Collection[str]) -> Iterator[None]:
     with ExitStack() as stack:
         for id in sorted({id.lower() for id in ids}):
-            stack.enter_context(writing(study, id))
+            stack.enter_context(participant_lock(study, id))
         yield
 
 
@@ -133,7 +133,7 @@ def _owner(study: Study, session: str) -> str:
     owners = find_session(study, session) or [
         each.id
         for each in participants(study, vacated=True)
-        if any(move.session == session for move in read_ledger(study, each.id).moves)
+        if any(move.session == session for move in read_index(study, each.id).moves)
     ]
     if not owners:
         raise UsageError(
@@ -154,7 +154,7 @@ def _conditions(
         if was:
             raise UsageError("--was needs --condition.", "Say what that condition should be.")
         return {}
-    study.protocol.need_condition(condition)
+    study.protocol.require_condition(condition)
     recorded = list(dict.fromkeys(take.record.condition for take in takes))
     if was is None and len(recorded) > 1:
         raise UsageError(
@@ -166,8 +166,8 @@ def _conditions(
     return {} if condition == (old := was or recorded[0]) else {old: condition}
 
 
-def _refuse_damage(study: Study, ledger: Ledger, sessions: Collection[str]) -> None:
-    for damage in open_damage(study, ledger):
+def _refuse_damage(study: Study, index: TakeIndex, sessions: Collection[str]) -> None:
+    for damage in open_damage(study, index):
         if damage.path.stem in sessions:
             raise DataError(f"{study.relative(damage.path)}: {damage.message}", SET_ASIDE)
 
@@ -177,8 +177,8 @@ def _carry_out(
 ) -> tuple[reassignment.Moved, list[str]]:
     names = (name for name, _ in releases_holding(study, owner))
     releases = [name for name in names if protocol_of(name) == study.name]
-    share_derived(study.root, owner, target)
-    Unwanted(sessions=sessions).prune(study)
+    share_outputs(study.root, owner, target)
+    TableFilter(sessions=sessions).prune(study)
     return reassignment.carry_out(study, owner, sessions, releases), releases
 
 
@@ -187,8 +187,8 @@ def _renaming(study: Study, old: Participant, new_id: str, enrolment: str | None
     for earlier in old.renamings.values():
         if earlier.new_id == new_id and enrolment in (None, *earlier.enrolments):
             return earlier
-    refuse_vacated(old)
-    refuse_taken(study, new_id)
+    require_current_id(old)
+    require_free_id(study, new_id)
     if old.withdrawn:
         raise UsageError(f"{old.id} has withdrawn.", "If they return, enrol them under a new id.")
     if old.unreadable:
@@ -204,8 +204,8 @@ def _renaming(study: Study, old: Participant, new_id: str, enrolment: str | None
     if old.fault and (len(chosen) != 1 or len(old.people) == 1):
         raise old.fault
     for opened in study.with_takes_of(old.id):
-        ledger = read_ledger(opened, old.id)
-        _refuse_damage(opened, ledger, [each.path.stem for each in open_damage(opened, ledger)])
+        index = read_index(opened, old.id)
+        _refuse_damage(opened, index, [each.path.stem for each in open_damage(opened, index)])
     first, *others = sorted(chosen[0])
     renaming = Renaming(participant=old.id, enrolment=first, same_as=tuple(others), new_id=new_id)
     write_record(study.recordings / old.id, renaming, first)
@@ -213,13 +213,13 @@ def _renaming(study: Study, old: Participant, new_id: str, enrolment: str | None
 
 
 def _move_all(study: Study, old_id: str, renaming: Renaming) -> int:
-    ledger = read_ledger(study, old_id)
-    takes = (*ledger.takes, *ledger.left_behind)
+    index = read_index(study, old_id)
+    takes = (*index.takes, *index.left_behind)
     sessions = {each.head.session for each in takes if each.head.enrolment in renaming.enrolments}
     # A session that was reassigned to someone else is not theirs.
-    sessions -= {move.session for move in ledger.moves if move.participant != renaming.new_id}
-    _refuse_damage(study, ledger, sessions)
+    sessions -= {move.session for move in index.moves if move.participant != renaming.new_id}
+    _refuse_damage(study, index, sessions)
     for session in sorted(sessions):
-        if undecided := reassignment.undecided(ledger, session):
+        if undecided := reassignment.undecided(index, session):
             reassignment.decide(study, undecided, old_id, renaming.new_id, {})
     return _carry_out(study, old_id, renaming.new_id, sorted(sessions))[0].takes

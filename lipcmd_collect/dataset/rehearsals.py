@@ -1,15 +1,15 @@
 """Simulated takes and people: whether they count, and deleting them."""
 
-from lipcmd_collect.dataset.pruning import Unwanted
-from lipcmd_collect.files.disk import erase, visible
+from lipcmd_collect.dataset.pruning import TableFilter
+from lipcmd_collect.files.disk import erase, list_visible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants.enrolment import participants, writing
-from lipcmd_collect.study.take_index import journal_paths, read_ledger, session_paths
+from lipcmd_collect.study.participants.enrolment import participant_lock, participants
+from lipcmd_collect.study.take_index import journal_paths, read_index, session_paths
 
 
 def has_real_takes(study: Study) -> bool:
     people = (each for each in participants(study) if not (each.simulated or each.withdrawn))
-    return any(read_ledger(study, each.id).has_real_takes for each in people)
+    return any(read_index(study, each.id).has_real_takes for each in people)
 
 
 def discard_simulated(study: Study) -> int:
@@ -17,21 +17,23 @@ def discard_simulated(study: Study) -> int:
     discarded, people, gone = 0, set(), set()
     for participant in participants(study):
         home, folder = study.recordings / participant.id, study.takes_folder(participant.id)
-        ledger = read_ledger(study, participant.id)
-        sessions = [head.session for head in ledger.sessions if head.simulated]
+        index = read_index(study, participant.id)
+        sessions = [head.session for head in index.sessions if head.simulated]
         if not (sessions or participant.simulated):
             continue
-        with writing(study, participant.id):
+        with participant_lock(study, participant.id):
             for session in sessions:
                 for path in session_paths(folder, session):
                     erase(path)
-            if len(sessions) == len(ledger.sessions) and not (ledger.damage or ledger.moves):
+            if len(sessions) == len(index.sessions) and not (index.damage or index.moves):
                 for reviews in journal_paths(folder):
                     reviews.unlink()
-        discarded += sum(take.head.simulated for take in ledger.takes)
-        if participant.simulated and not any(journal_paths(home / name) for name in visible(home)):
+        discarded += sum(take.head.simulated for take in index.takes)
+        if participant.simulated and not any(
+            journal_paths(home / name) for name in list_visible(home)
+        ):
             erase(home)
             people.add(participant.id)
         gone.update(sessions)
-    Unwanted(people, gone).prune(study)
+    TableFilter(people, gone).prune(study)
     return discarded

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from typing import Literal
 
 from lipcmd_collect.dataset.take_files import (
-    Stored,
+    StoredFile,
     file_fault,
 )
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.study.corrections.reviews import find_takes, is_session, review, session_named
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.take_index import Take, read_ledger
+from lipcmd_collect.study.take_index import Take, read_index
 
 
 def decide(
@@ -25,8 +25,8 @@ def decide(
     for participant in sorted({take.head.participant for take in takes}):
         theirs = {take.id: take for take in takes if take.head.participant == participant}
         review(study, participant, theirs, action)
-        ledger = read_ledger(study, participant)
-        current = {kind: ledger.current(simulated=kind) for kind in (False, True)}
+        index = read_index(study, participant)
+        current = {kind: index.current(simulated=kind) for kind in (False, True)}
         for take in theirs.values():
             yield take, current[take.head.simulated].get(take.record.slot)
 
@@ -45,6 +45,6 @@ def _restorable(study: Study, named: list[Take], sessions: set[str]) -> list[Tak
                 f"{take.id} has a sure fault ({', '.join(record.reasons)}), so it cannot be used.",
                 "Record its slot again.",
             )
-        if fault := file_fault(study.root, Stored.of(take)):
+        if fault := file_fault(study.root, StoredFile.of(take)):
             raise DataError(f"{take.path}: {fault}", "Copy it from a backup first.")
     return takes

@@ -6,27 +6,27 @@ from dataclasses import dataclass, field
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.problems import (
     Problem,
-    ledger_notices,
-    ledger_problems,
+    index_notices,
+    index_problems,
     withdrawal_problems,
 )
-from lipcmd_collect.dataset.take_files import Stored
+from lipcmd_collect.dataset.take_files import StoredFile
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.protocol.model import Slot
-from lipcmd_collect.study.compatibility import drift, drift_error
+from lipcmd_collect.study.compatibility import incompatibilities, incompatibility_error
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import in_bulk
 from lipcmd_collect.study.participants.enrolment import Participant, participants
-from lipcmd_collect.study.take_index import Ledger, Take, read_ledger
+from lipcmd_collect.study.take_index import Take, TakeIndex, read_index
 
 
 @dataclass
-class Survey:
+class Scan:
     study: Study
     people: list[Participant] = field(default_factory=list)  # Those who have not withdrawn.
     simulated: bool = False  # True while the protocol has takes, and none is real.
     rows: list[Row] = field(default_factory=list)  # The manifest.
-    stored: list[Stored] = field(default_factory=list)  # Every WAV, current or not.
+    stored: list[StoredFile] = field(default_factory=list)  # Every WAV, current or not.
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # Worth knowing, but no fault.
     withdrawn: list[str] = field(default_factory=list)
@@ -54,30 +54,34 @@ class Survey:
 
 
 @in_bulk()
-def survey(study: Study) -> Survey:
-    whole = Survey(study)
-    kinds = {False: Survey(study), True: Survey(study, simulated=True)}
+def scan(study: Study) -> Scan:
+    whole = Scan(study)
+    kinds = {False: Scan(study), True: Scan(study, simulated=True)}
     changes: dict[bool, list[str]] = {False: [], True: []}
     reassigned: dict[tuple[str, int], Take] = {}
     for participant in _present(whole):
-        ledger = read_ledger(study, participant.id)
-        whole.problems += ledger_problems(study, participant, ledger)
-        whole.problems += _reassigned_twice(ledger, reassigned)
-        whole.notices += ledger_notices(study, ledger)
-        whole.stored += (Stored.of(t) for t in ledger.takes if t.record.file and not t.is_set_aside)
-        for simulated in {head.simulated for head in ledger.sessions}:
-            _add_current(kinds[simulated], ledger)
-            changes[simulated] += drift(study.protocol, ledger, simulated=simulated)
+        index = read_index(study, participant.id)
+        whole.problems += index_problems(study, participant, index)
+        whole.problems += _reassigned_twice(index, reassigned)
+        whole.notices += index_notices(study, index)
+        whole.stored += (
+            StoredFile.of(t) for t in index.takes if t.record.file and not t.is_set_aside
+        )
+        for simulated in {head.simulated for head in index.sessions}:
+            _add_current(kinds[simulated], index)
+            changes[simulated] += incompatibilities(study.protocol, index, simulated=simulated)
     whole.simulated = simulated = bool(kinds[True].rows) and not kinds[False].rows
     kind = kinds[simulated]
     whole.rows, whole.figures, whole.device_of = kind.rows, kind.figures, kind.device_of
     if changes[simulated]:
-        error = drift_error(study, list(dict.fromkeys(changes[simulated])), simulated=simulated)
+        error = incompatibility_error(
+            study, list(dict.fromkeys(changes[simulated])), simulated=simulated
+        )
         whole.problems.append(Problem.of(study.relative(study.protocol_path), error))
     return whole
 
 
-def _present(found: Survey) -> Iterator[Participant]:
+def _present(found: Scan) -> Iterator[Participant]:
     """Those whose folders are to be read. Notes everyone, and their faults, on the way."""
     found.study.protocol  # noqa: B018  A bad protocol is an error even while it has no takes.
     spellings: dict[str, str] = {}
@@ -101,9 +105,9 @@ def _present(found: Survey) -> Iterator[Participant]:
             yield participant
 
 
-def _add_current(found: Survey, ledger: Ledger) -> None:
+def _add_current(found: Scan, index: TakeIndex) -> None:
     rows, setup, device = [], None, "an unknown device"
-    for take in ledger.current(simulated=found.simulated).values():
+    for take in index.current(simulated=found.simulated).values():
         if take.setup is not setup:
             setup = take.setup
             device = setup.device.publishable if setup else "an unknown device"
@@ -112,10 +116,10 @@ def _add_current(found: Survey, ledger: Ledger) -> None:
     found.rows += sorted(rows, key=lambda row: row.place)
 
 
-def _reassigned_twice(ledger: Ledger, seen: dict[tuple[str, int], Take]) -> list[Problem]:
+def _reassigned_twice(index: TakeIndex, seen: dict[tuple[str, int], Take]) -> list[Problem]:
     """Sessions that two stations corrected in different ways, so that their audio counts twice."""
     problems = {}
-    for take in (each for each in ledger.takes if each.head.origins and each.usable):
+    for take in (each for each in index.takes if each.head.origins and each.usable):
         head = take.head
         rival = seen.setdefault((head.origins[0].session, take.record.number), take).head
         if rival.session != head.session:

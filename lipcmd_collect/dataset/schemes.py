@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.split import Sides, SplitRule, digest, split_rows
+from lipcmd_collect.dataset.split import SplitRule, TrainTest, digest, split_rows
 from lipcmd_collect.errors import DataError, UsageError, suggest
 from lipcmd_collect.files.table_output import encode_table
 from lipcmd_collect.protocol.model import Protocol
@@ -69,7 +69,7 @@ def folds_of(rows: Iterable[Row], protocol: Protocol, scheme: str = PAPER) -> li
     """Whoever or whatever has no test take yet gets no fold. Any other empty side is refused."""
     scheme = scheme_named(scheme, protocol)
     base = scheme.removesuffix(_WITH_VALIDATION)
-    maker = _Maker(split_rows(rows, protocol.split), protocol, validating=base != scheme)
+    maker = _FoldBuilder(split_rows(rows, protocol.split), protocol, validating=base != scheme)
     folds = [fold for fold in maker.folds(base) if fold.test]
     if not folds or not all(fold.train for fold in folds):
         remedy = _REMEDIES.get(base.partition("-")[0], "Record more repetitions")
@@ -115,8 +115,8 @@ def encode_scheme(
     return encode_table((*_COLUMNS, *(FOLD_PREFIX + fold.name for fold in folds)), cells)
 
 
-class _Maker:
-    def __init__(self, sides: Sides, protocol: Protocol, *, validating: bool) -> None:
+class _FoldBuilder:
+    def __init__(self, sides: TrainTest, protocol: Protocol, *, validating: bool) -> None:
         self._sides, self._protocol = sides, protocol
         rule = SplitRule(protocol.split)
         train: list[Row] = []

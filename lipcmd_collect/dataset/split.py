@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.protocol.model import Slot, Split
+from lipcmd_collect.protocol.model import Slot, SplitSettings
 
 
-class Sides(NamedTuple):
+class TrainTest(NamedTuple):
     train: list[Row]
     test: list[Row]
 
@@ -34,7 +34,7 @@ def digest(seed: int, participant: str, slot: Slot) -> bytes:
 class SplitRule:
     """With a fraction of p/q, the p smallest digests in each block of q repetitions are tests."""
 
-    def __init__(self, split: Split) -> None:
+    def __init__(self, split: SplitSettings) -> None:
         self._seed = split.seed
         self._tests, self._block_size = Fraction(str(split.test_fraction)).as_integer_ratio()
         self._validations = min(self._tests, (self._block_size - self._tests) // 2)
@@ -60,14 +60,14 @@ class SplitRule:
         return self._blocks[key][repetition]
 
 
-def split_rows(rows: Iterable[Row], split: Split) -> Sides:
-    rule, sides = SplitRule(split), Sides([], [])
+def split_rows(rows: Iterable[Row], split: SplitSettings) -> TrainTest:
+    rule, sides = SplitRule(split), TrainTest([], [])
     for row in rows:
         (sides.test if rule.is_test(row.participant, row.slot) else sides.train).append(row)
     return sides
 
 
-def refuse_empty(sides: Sides, whose: str) -> None:
+def require_both_sides(sides: TrainTest, whose: str) -> None:
     if not (sides.train and sides.test):
         raise DataError(
             f"The split of {whose} would have {len(sides.train)} training and "

@@ -7,11 +7,11 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import in_bulk
 from lipcmd_collect.study.participants.enrolment import participants
 from lipcmd_collect.study.records import ConsentLevel
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.take_index import read_index
 
 
 @dataclass(frozen=True)
-class Standing:
+class ParticipantStatus:
     """One participant's slots and takes."""
 
     participant: str
@@ -26,27 +26,27 @@ class Standing:
 
 
 @in_bulk()
-def status(study: Study) -> list[Standing]:
+def status(study: Study) -> list[ParticipantStatus]:
     """As in the manifest, simulated takes count only until there is a real one."""
     slots = set(study.protocol.slots)
-    standings: dict[bool, list[Standing]] = {False: [], True: []}
+    statuses: dict[bool, list[ParticipantStatus]] = {False: [], True: []}
     for participant in (each for each in participants(study) if not each.withdrawn):
-        ledger = read_ledger(study, participant.id)
+        index = read_index(study, participant.id)
         for simulated in (True,) if participant.simulated else (False, True):
-            current = ledger.current(simulated=simulated)
-            takes = [take for take in ledger.takes if take.head.simulated == simulated]
+            current = index.current(simulated=simulated)
+            takes = [take for take in index.takes if take.head.simulated == simulated]
             filled = Counter(slot.condition for slot in slots.intersection(current))
-            standing = Standing(
+            entry = ParticipantStatus(
                 participant=participant.id,
                 consent=participant.consent,
                 filled=filled.total(),
                 missing=len(slots) - filled.total(),
                 flagged=sum(bool(take.record.flags) for take in current.values()),
                 rejected=sum(not take.usable for take in takes),
-                sessions=sum(head.simulated == simulated for head in ledger.sessions),
+                sessions=sum(head.simulated == simulated for head in index.sessions),
                 simulated=simulated and bool(takes),
                 conditions={name: filled[name] for name in study.protocol.conditions},
             )
-            standings[simulated].append(standing)
-    real, rehearsed = (any(each.filled for each in standings[kind]) for kind in (False, True))
-    return standings[rehearsed and not real]
+            statuses[simulated].append(entry)
+    real, rehearsed = (any(each.filled for each in statuses[kind]) for kind in (False, True))
+    return statuses[rehearsed and not real]

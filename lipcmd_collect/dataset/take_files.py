@@ -14,7 +14,7 @@ MISSING = "The file is missing."
 CHANGED = "The file's bytes have changed: its SHA-256 is not the one on record."
 
 
-class Stored(NamedTuple):
+class StoredFile(NamedTuple):
     """What a journal promises of one WAV file."""
 
     path: str
@@ -25,7 +25,7 @@ class Stored(NamedTuple):
     sha256: str
 
     @classmethod
-    def of(cls, take: Take) -> "Stored":
+    def of(cls, take: Take) -> "StoredFile":
         head, record = take.head, take.record
         return cls(
             take.path or "",
@@ -41,7 +41,7 @@ class DamagedTakeError(DataError):
     pass
 
 
-def read_take(root: Path, take: Row | Stored) -> bytes:
+def read_take(root: Path, take: Row | StoredFile) -> bytes:
     data, fault = _read(root, take)
     if fault:
         state = "is missing." if fault == MISSING else f"has changed since it was stored. {fault}"
@@ -52,12 +52,12 @@ def read_take(root: Path, take: Row | Stored) -> bytes:
     return data
 
 
-def file_fault(root: Path, take: Row | Stored) -> str | None:
+def file_fault(root: Path, take: Row | StoredFile) -> str | None:
     """How a take's file differs from what was promised, if it does."""
     return _read(root, take)[1]
 
 
-def _read(root: Path, take: Row | Stored) -> tuple[bytes, str | None]:
+def _read(root: Path, take: Row | StoredFile) -> tuple[bytes, str | None]:
     try:
         data = read_stored(f"{root}/{take.path}")
     except FileNotFoundError:
@@ -65,14 +65,14 @@ def _read(root: Path, take: Row | Stored) -> tuple[bytes, str | None]:
     except OSError as error:
         return b"", f"The file cannot be read: {error.strerror}."
     rate, frames = take.sample_rate, take.frames
-    size = wav.HEADER_BYTES + frames * wav.BYTES_A_FRAME
+    size = wav.HEADER_BYTES + frames * wav.BYTES_PER_FRAME
     as_written = len(data) == size and data.startswith(wav.header(rate, frames))
-    if not as_written and (fault := _shape_fault(wav.shape_of(data), rate, frames)):
+    if not as_written and (fault := _shape_fault(wav.read_info(data), rate, frames)):
         return data, fault
     return data, None if hashlib.sha256(data).hexdigest() == take.sha256 else CHANGED
 
 
-def _shape_fault(shape: wav.Shape | None, sample_rate: int, frames: int) -> str | None:
+def _shape_fault(shape: wav.WavInfo | None, sample_rate: int, frames: int) -> str | None:
     if shape is None:
         return "The file is not a PCM WAV file."
     if shape[:3] != (1, 16, sample_rate):

@@ -3,22 +3,22 @@
 from typing import Literal, NamedTuple
 
 from lipcmd_collect.dataset.take_files import (
-    Stored,
+    StoredFile,
     read_take,
 )
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.signals.acoustic import wav
-from lipcmd_collect.signals.acoustic.image import Shades, shades_of
+from lipcmd_collect.signals.acoustic.image import DopplerImage, doppler_image
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.advice import FileVerdict
-from lipcmd_collect.study.take_index import Ledger, Take
+from lipcmd_collect.study.take_index import Take, TakeIndex
 
 Fate = Literal["current", "replaced", "rejected", "rejected in review", "set aside"]
 
 
-class Card(NamedTuple):
+class ListedTake(NamedTuple):
     """A take, and what has become of it."""
 
     take: Take
@@ -33,17 +33,17 @@ class Card(NamedTuple):
         )
 
 
-def cards(ledger: Ledger) -> list[Card]:
+def list_takes(index: TakeIndex) -> list[ListedTake]:
     """In the order in which they were recorded."""
     current = {
-        id(take) for kind in (False, True) for take in ledger.current(simulated=kind).values()
+        id(take) for kind in (False, True) for take in index.current(simulated=kind).values()
     }
     notes: dict[str, tuple[str, ...]] = {}
-    for note in ledger.notes:
+    for note in index.notes:
         notes[note.take] = (*notes.get(note.take, ()), note.text)
     return [
-        Card(take, "current" if id(take) in current else _fate(take), notes.get(take.id, ()))
-        for take in ledger.takes
+        ListedTake(take, "current" if id(take) in current else _fate(take), notes.get(take.id, ()))
+        for take in index.takes
     ]
 
 
@@ -51,12 +51,12 @@ def samples_of(study: Study, take: Take) -> Samples:
     """Only the audio that the journal vouches for."""
     if not take.path:
         raise DataError(f"Take {take.id} has no audio.", "It was rejected before any was cut.")
-    return wav.decode(read_take(study.root, Stored.of(take)))
+    return wav.decode(read_take(study.root, StoredFile.of(take)))
 
 
-def shades_of_take(study: Study, take: Take) -> Shades:
+def take_image(study: Study, take: Take) -> DopplerImage:
     settings = take.head.settings
-    return shades_of(samples_of(study, take), settings.sample_rate, settings.tone.frequency_hz)
+    return doppler_image(samples_of(study, take), settings.sample_rate, settings.tone.frequency_hz)
 
 
 def _fate(take: Take) -> Fate:

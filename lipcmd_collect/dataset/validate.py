@@ -6,20 +6,22 @@ from pathlib import Path
 
 from lipcmd_collect.dataset.manifest import stale_tables
 from lipcmd_collect.dataset.problems import SET_ASIDE, Problem
-from lipcmd_collect.dataset.scan import Survey, survey
-from lipcmd_collect.dataset.take_files import Stored, file_fault
+from lipcmd_collect.dataset.scan import Scan, scan
+from lipcmd_collect.dataset.take_files import StoredFile, file_fault
 from lipcmd_collect.parallel import in_batches
-from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.study.corrections.reviews import dismiss, review
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import mend
-from lipcmd_collect.study.participants.enrolment import writing
+from lipcmd_collect.study.journal import restore_from_copy
+from lipcmd_collect.study.participants.enrolment import participant_lock
 
 
-def validate(study: Study, meter: Meter = unmetered) -> Survey:
+def validate(study: Study, progress: ProgressCallback = no_progress) -> Scan:
     """The survey, with every problem that the files' bytes add."""
-    found = survey(study)
-    found.problems += in_batches(partial(_check, study.root), found.stored, 64, "Checking", meter)
+    found = scan(study)
+    found.problems += in_batches(
+        partial(_check, study.root), found.stored, 64, "Checking", progress
+    )
     if stale := stale_tables(study, found.rows):
         found.notices.append(
             f"Out of date: {', '.join(stale)}. `lipcmd-collect split` writes the tables again."
@@ -27,20 +29,20 @@ def validate(study: Study, meter: Meter = unmetered) -> Survey:
     return found
 
 
-def set_aside(found: Survey) -> list[Problem]:
+def set_aside(found: Scan) -> list[Problem]:
     """Give up what is damaged, which puts its slots back on the schedule. No take is erased."""
     solvable = [each for each in found.problems if each.take or each.damage or each.journal]
     for participant in {problem.participant for problem in solvable if problem.participant}:
         theirs = [problem for problem in solvable if problem.participant == participant]
-        with writing(found.study, participant):
+        with participant_lock(found.study, participant):
             for journal in {each.journal for each in theirs if each.journal}:
-                mend(journal)
+                restore_from_copy(journal)
         review(found.study, participant, {each.take for each in theirs if each.take}, "set_aside")
         dismiss(found.study, participant, [each.damage for each in theirs if each.damage])
     return solvable
 
 
-def _check(root: Path, batch: Sequence[Stored]) -> list[Problem]:
+def _check(root: Path, batch: Sequence[StoredFile]) -> list[Problem]:
     return [
         Problem(each.path, f"{fault} {SET_ASIDE}", each.participant, each.take)
         for each in batch

@@ -7,30 +7,36 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lipcmd_collect.dataset.problems import remains
-from lipcmd_collect.dataset.pruning import Unwanted
-from lipcmd_collect.dataset.release.history import listed_in, no_release_under_way, releases_holding
+from lipcmd_collect.dataset.pruning import TableFilter
+from lipcmd_collect.dataset.release.history import listed_in, release_lock, releases_holding
 from lipcmd_collect.errors import DataError, DiskError
-from lipcmd_collect.files.disk import erase, is_litter, sync_folder, visible, write_durably
-from lipcmd_collect.names import name_fault, random_id
+from lipcmd_collect.files.disk import (
+    erase,
+    is_system_file,
+    list_visible,
+    sync_folder,
+    write_durably,
+)
+from lipcmd_collect.names import name_problem, random_id
 from lipcmd_collect.study.corrections.reassignment import undecided, unfinished
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import read_head, read_journal
 from lipcmd_collect.study.participants.enrolment import (
     find_participant,
+    participant_lock,
     participants,
-    refuse_vacated,
-    writing,
+    require_current_id,
 )
 from lipcmd_collect.study.participants.participant import Participant, write_record
-from lipcmd_collect.study.provenance import registered, share_derived
+from lipcmd_collect.study.provenance import registered_outputs, share_outputs
 from lipcmd_collect.study.records import INNER_PATH, SessionHead, Withdrawal, fingerprint
-from lipcmd_collect.study.take_index import journal_paths, read_ledger, session_paths
+from lipcmd_collect.study.take_index import journal_paths, read_index, session_paths
 
 _DERIVED_FOLDERS = ("reports", "features", "models")
 
 
 @dataclass
-class Erasure:
+class WithdrawalPlan:
     """What a withdrawal does. Making one changes nothing."""
 
     participant: str
@@ -52,13 +58,13 @@ class Erasure:
         return not (self.own or self.copies or self.tables or self.derived or self.local_releases)
 
 
-def plan_withdrawal(study: Study, participant_id: str) -> Erasure:
+def plan_withdrawal(study: Study, participant_id: str) -> WithdrawalPlan:
     person = find_participant(study, participant_id)
-    refuse_vacated(person)
+    require_current_id(person)
     _refuse_others(study, person)
     heads = [head for _, head in _heads(study, person.id) if head.enrolment not in person.renamed]
     known = person.enrolment_ids or {head.enrolment for head in heads} or {random_id()}
-    plan = Erasure(person.id, person.withdrawn, known)
+    plan = WithdrawalPlan(person.id, person.withdrawn, known)
     home = study.recordings / person.id
     plan.own = [path for path in remains(study, person) if path.parent == home]
     plan.takes = {p.name: sum(1 for _ in p.rglob("[!.]*.wav")) for p in plan.own if p.is_dir()}
@@ -67,26 +73,28 @@ def plan_withdrawal(study: Study, participant_id: str) -> Erasure:
     plan.copies = [path for path in plan.places if path.exists()]
     # Tables and releases may know a session only as it was before it was reassigned.
     earlier = {path.stem for path in plan.places if path.suffix == ".jsonl"}
-    theirs = Unwanted({person.id}, earlier)
+    theirs = TableFilter({person.id}, earlier)
     plan.tables = theirs.tables(study)
     releases = {name for name, _ in releases_holding(study, person.id)}
-    for name in (each for each in visible(study.releases) if each not in releases):
+    for name in (each for each in list_visible(study.releases) if each not in releases):
         tables = (study.releases / name / "data").glob("[!.]*.csv")
         if any(map(theirs.table, tables)):
             releases.add(name)
     releases.update(name for head in heads for each in head.origins for name in each.releases)
     releases.update(name for stone in person.all(Withdrawal) for name in stone.releases)
     plan.releases = sorted(releases)
-    plan.local_releases = [study.releases / n for n in visible(study.releases) if n in releases]
+    plan.local_releases = [
+        study.releases / n for n in list_visible(study.releases) if n in releases
+    ]
     _add_derived(study, plan)
-    packed = (study.releases / name for name in visible(study.releases))
+    packed = (study.releases / name for name in list_visible(study.releases))
     plan.unsure += [
         path for path in packed if path.name.startswith(tuple(f"{n}." for n in releases))
     ]
     return plan
 
 
-def withdraw(study: Study, participant_id: str) -> Erasure:
+def withdraw(study: Study, participant_id: str) -> WithdrawalPlan:
     """The tombstone comes first: nothing uses them after it, and a second run erases the rest."""
     try:
         return _withdraw(study, participant_id)
@@ -97,16 +105,16 @@ def withdraw(study: Study, participant_id: str) -> Erasure:
         ) from error
 
 
-def _withdraw(study: Study, participant_id: str) -> Erasure:
-    with writing(study, participant_id):
+def _withdraw(study: Study, participant_id: str) -> WithdrawalPlan:
+    with participant_lock(study, participant_id):
         plan = plan_withdrawal(study, participant_id)
         _write_tombstones(study, plan)
         for path in plan.copies:
-            share_derived(study.root, path.relative_to(study.recordings).parts[0], participant_id)
+            share_outputs(study.root, path.relative_to(study.recordings).parts[0], participant_id)
         for path in (*plan.copies, *plan.own):
             erase(path)
         sync_folder(study.recordings / participant_id)
-    with no_release_under_way(study):
+    with release_lock(study):
         # Looked for again, since a `split` may have ended meanwhile.
         rest = plan_withdrawal(study, participant_id)
         for path, entry in rest.derived.items():
@@ -128,7 +136,7 @@ def _refuse_others(study: Study, person: Participant) -> None:
     several = len(person.people) > 1 or person.recorded_as - {person.id} or person.left_behind
     if person.fault and several:
         raise person.fault
-    if name_fault(person.id):
+    if name_problem(person.id):
         raise DataError(
             f'"{person.id}" is not the folder of a participant.', "Move it out of recordings/."
         )
@@ -140,9 +148,9 @@ def _refuse_others(study: Study, person: Participant) -> None:
                 "`lipcmd-collect validate` says how to move it. Then withdraw.",
             )
     for opened in study.with_takes_of(person.id):
-        ledger = read_ledger(opened, person.id)
-        for move in (each for each in ledger.moves if each.participant != person.id):
-            if undecided(ledger, move.session) or unfinished(opened, ledger, move.session):
+        index = read_index(opened, person.id)
+        for move in (each for each in index.moves if each.participant != person.id):
+            if undecided(index, move.session) or unfinished(opened, index, move.session):
                 raise DataError(
                     f"Takes of {move.participant} are still in the folder of {person.id}.",
                     f"First run `lipcmd-collect reassign {move.session} --protocol {opened.name}`.",
@@ -150,8 +158,8 @@ def _refuse_others(study: Study, person: Participant) -> None:
 
 
 def _moved(study: Study, participant_id: str) -> set[str]:
-    ledgers = (read_ledger(each, participant_id) for each in study.with_takes_of(participant_id))
-    return {move.session for ledger in ledgers for move in ledger.moves}
+    ledgers = (read_index(each, participant_id) for each in study.with_takes_of(participant_id))
+    return {move.session for index in ledgers for move in index.moves}
 
 
 def _heads(study: Study, participant_id: str) -> Iterator[tuple[Path, SessionHead]]:
@@ -179,14 +187,14 @@ def _copies(study: Study, person: Participant, enrolments: set[str]) -> Iterator
             if head.enrolment in enrolments:
                 yield from session_paths(journal.parent, journal.stem)
         for opened in study.with_takes_of(other.id):
-            for move in read_ledger(opened, other.id).moves:
+            for move in read_index(opened, other.id).moves:
                 if move.participant == person.id and move.new_session not in moved_on:
                     yield from session_paths(opened.takes_folder(other.id), move.session)
 
 
-def _add_derived(study: Study, plan: Erasure) -> None:
+def _add_derived(study: Study, plan: WithdrawalPlan) -> None:
     root = study.root.resolve()
-    register = registered(root)
+    register = registered_outputs(root)
     # On a station that never saw a reassignment, their takes went by the folder they are in.
     ids = {plan.participant, *(p.relative_to(study.recordings).parts[0] for p in plan.copies)}
     for entry, record in register.items():
@@ -201,14 +209,14 @@ def _add_derived(study: Study, plan: Erasure) -> None:
             plan.derived[path] = entry
     known = [root / record.path for record in register.values()]
     for folder in (root / name for name in _DERIVED_FOLDERS):
-        for path in (folder / name for name in visible(folder) if not is_litter(name)):
-            if (path.is_file() or visible(path)) and not any(
+        for path in (folder / name for name in list_visible(folder) if not is_system_file(name)):
+            if (path.is_file() or list_visible(path)) and not any(
                 each.is_relative_to(path) or each == folder for each in known
             ):
                 plan.unsure.append(path)
 
 
-def _write_tombstones(study: Study, plan: Erasure) -> None:
+def _write_tombstones(study: Study, plan: WithdrawalPlan) -> None:
     """None is ever replaced, so that a merge keeps what each station knew."""
     stones = find_participant(study, plan.participant).all(Withdrawal)
     places = (path.relative_to(study.recordings).as_posix() for path in plan.places)
@@ -230,7 +238,7 @@ def _write_tombstones(study: Study, plan: Erasure) -> None:
         write_record(study.recordings / plan.participant, Withdrawal.model_validate(stone), mark)
 
 
-def _sums(study: Study, plan: Erasure) -> Iterator[str]:
+def _sums(study: Study, plan: WithdrawalPlan) -> Iterator[str]:
     """The SHA-256 of each of their takes: as it was imported, stored and released."""
     own = (journal for journal, _ in _heads(study, plan.participant))
     for journal in (*own, *(path for path in plan.copies if path.suffix == ".jsonl")):

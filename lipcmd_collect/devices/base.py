@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.study.records import Device
+from lipcmd_collect.study.records import DeviceInfo
 
 
 class Block(NamedTuple):
@@ -15,16 +15,16 @@ class Block(NamedTuple):
     gap: bool = False  # Frames were lost, in either direction, since the block before.
 
 
-class End(ABC):
+class AudioDevice(ABC):
     simulated = False
 
     # How long the end may be away before that is a fault. None: it comes and goes, like a phone,
     # and the recorder starts without it.
-    patience_seconds: float | None = 10
+    max_absence_seconds: float | None = 10
     absent_message = "Opening the sound device."
 
     @abstractmethod
-    async def open(self) -> Device:
+    async def open(self) -> DeviceInfo:
         """Return once audio flows, with the speaker silent; or raise `DeviceError`."""
 
     @abstractmethod
@@ -51,5 +51,5 @@ class End(ABC):
     def try_rate(self, rate: int) -> None:  # noqa: B027
         """Use this rate from the next opening on, if the device will open at it."""
 
-    def witness(self, participant: str, word: str, attributes: Attributes) -> None:  # noqa: B027
+    def on_prompt(self, participant: str, word: str, attributes: Attributes) -> None:  # noqa: B027
         """The simulator stands in for the person too, so it gets to read the prompt."""

@@ -14,15 +14,15 @@ from typing import BinaryIO, TypeVar
 
 from lipcmd_collect.errors import DataError, DiskError
 
-MOST_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a few kilobytes.
-MOST_STORED_BYTES = 400_000_000  # A take, record, journal or table: four times the largest.
+MAX_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a few kilobytes.
+MAX_STORED_BYTES = 400_000_000  # A take, record, journal or table: four times the largest.
 
 _RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1)
 
 T = TypeVar("T")
 
 
-def visible(folder: Path) -> list[str]:
+def list_visible(folder: Path) -> list[str]:
     """The sorted names in a folder, without hidden ones such as a Mac's `._*`."""
     try:
         with os.scandir(folder) as entries:
@@ -31,16 +31,16 @@ def visible(folder: Path) -> list[str]:
         return []
 
 
-def is_litter(name: str) -> bool:
+def is_system_file(name: str) -> bool:
     """Whether an operating system leaves such a file in folders that are merely looked at."""
     return name.startswith(".") or name.lower() in ("thumbs.db", "desktop.ini")
 
 
 def read_text(path: Path) -> str:
     """Read a file that a person wrote."""
-    if path.stat().st_size > MOST_TEXT_BYTES:
+    if path.stat().st_size > MAX_TEXT_BYTES:
         raise DataError(
-            f"{path} is over the limit of {MOST_TEXT_BYTES // 10**6} MB.",
+            f"{path} is over the limit of {MAX_TEXT_BYTES // 10**6} MB.",
             "Check that it is the right file.",
         )
     not_text = DataError(
@@ -60,11 +60,11 @@ def read_text(path: Path) -> str:
 def read_stored(path: Path | str) -> bytes:
     """A file of ours. One too large to be ours reads as empty, which its reader calls damaged."""
     with io.FileIO(path) as file:
-        return file.readall() if os.fstat(file.fileno()).st_size <= MOST_STORED_BYTES else b""
+        return file.readall() if os.fstat(file.fileno()).st_size <= MAX_STORED_BYTES else b""
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def disk_errors(path: Path) -> Iterator[None]:
     """Turn the operating system's errors into ours, with the path that the user knows."""
     try:
         yield
@@ -83,11 +83,11 @@ def write_synced(path: Path, data: bytes) -> None:
 def write_durably(path: Path, data: bytes) -> None:
     """After a crash, `path` is as it was before or holds all of `data`."""
     partial = path.with_name(f".{path.name}.{os.getpid()}.part")
-    with naming(path):
+    with disk_errors(path):
         make_folder(path.parent)
         try:
             with partial.open("wb") as file:
-                _put(file, data)
+                _write_and_sync(file, data)
             replace(partial, path)
         finally:
             partial.unlink(missing_ok=True)
@@ -98,14 +98,14 @@ def write_durably(path: Path, data: bytes) -> None:
 
 def append_durably(path: Path, size: int, data: bytes) -> None:
     """Write after the first `size` bytes, which drops what a failed append left."""
-    with naming(path), _open_to_change(path) as file:
+    with disk_errors(path), _open_to_change(path) as file:
         file.truncate(size)
         file.seek(size)
-        _put(file, data)
+        _write_and_sync(file, data)
 
 
 def replace(source: Path, target: Path) -> None:
-    _patiently(lambda: source.replace(target))
+    _retry(lambda: source.replace(target))
 
 
 def erase(path: Path) -> None:
@@ -117,7 +117,7 @@ def erase(path: Path) -> None:
         else:
             path.unlink(missing_ok=True)
 
-    _patiently(remove)
+    _retry(remove)
 
 
 def make_folder(folder: Path) -> None:
@@ -146,7 +146,7 @@ def sync_folder(folder: Path) -> None:
             os.close(descriptor)
 
 
-def _put(file: BinaryIO, data: bytes) -> None:
+def _write_and_sync(file: BinaryIO, data: bytes) -> None:
     file.write(data)
     file.flush()
     _sync(file.fileno())
@@ -163,10 +163,10 @@ def _sync(descriptor: int) -> None:
 
 
 def _open_to_change(path: Path) -> BinaryIO:
-    return _patiently(lambda: path.open("r+b"))
+    return _retry(lambda: path.open("r+b"))
 
 
-def _patiently(step: Callable[[], T]) -> T:
+def _retry(step: Callable[[], T]) -> T:
     """On Windows a scanner or an indexer holds a file open for a moment. On macOS the Finder
     writes into a folder that is being removed, and a `._` file vanishes with its own file."""
     for seconds in _RETRY_SECONDS if sys.platform in ("win32", "darwin") else ():
@@ -176,7 +176,7 @@ def _patiently(step: Callable[[], T]) -> T:
     return step()
 
 
-def need_room(folder: Path, needed_bytes: int, purpose: str) -> None:
+def require_room(folder: Path, needed_bytes: int, purpose: str) -> None:
     free_bytes = shutil.disk_usage(folder).free
     if free_bytes < needed_bytes:
         raise DiskError(
@@ -192,7 +192,7 @@ def locked(folder: Path, busy: DataError) -> Iterator[None]:
     from filelock import FileLock, Timeout
 
     lock = FileLock(folder / ".lock", thread_local=False)
-    with naming(folder):
+    with disk_errors(folder):
         make_folder(folder)
         try:
             lock.acquire(blocking=False)

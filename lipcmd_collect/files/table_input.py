@@ -12,29 +12,29 @@ from typing import NamedTuple
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import read_text
-from lipcmd_collect.protocol.model import tidy_word
+from lipcmd_collect.protocol.model import normalise_text
 
 _SEPARATORS = ",;\t|"
-_MOST_TITLE_ROWS = 20
+_MAX_TITLE_ROWS = 20
 _YES_NO = {"true": True, "yes": True, "false": False, "no": False}
 _NO_VALUE = re.compile(r"#?n/a|nan|#[a-z/0]+[!?]", re.IGNORECASE)  # With a spreadsheet's errors.
 # Not `007`, which is a code, nor `1,250`, which is one number or another.
 _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,14})(\.[0-9]+|,[0-9]{1,2})?(E[-+][0-9]{2})?")
 
 
-class Line(NamedTuple):
+class InputRow(NamedTuple):
     number: int
     cells: dict[str, str]  # By column, without the empty ones.
 
 
-class Sheet(NamedTuple):
+class InputTable(NamedTuple):
     columns: list[str]
-    lines: list[Line]
+    lines: list[InputRow]
 
 
 def column_name(heading: str) -> str:
     """`Confusable with` and `confusable-with` are both `confusable_with`."""
-    return "_".join(re.findall(r"[^\W_]+", tidy_word(heading).casefold()))
+    return "_".join(re.findall(r"[^\W_]+", normalise_text(heading).casefold()))
 
 
 def cell_value(cell: str) -> str | bool | int | float | None:
@@ -46,7 +46,7 @@ def cell_value(cell: str) -> str | bool | int | float | None:
     return None if _NO_VALUE.fullmatch(plain) else _YES_NO.get(plain.casefold(), cell)
 
 
-def read_sheet(path: Path, key: str, aliases: Mapping[str, str]) -> Sheet:
+def read_input_table(path: Path, key: str, aliases: Mapping[str, str]) -> InputTable:
     """The rows under the header, which is the first row with the column `key`.
 
     `aliases` maps other headings to the columns that they stand for.
@@ -82,10 +82,12 @@ def read_sheet(path: Path, key: str, aliases: Mapping[str, str]) -> Sheet:
     again = header if len(header) > 1 else None  # Where two lists were pasted together.
     lines = [_line(path, columns, n, row) for n, row in rows if n > start and row != again]
     lines = [line for line in lines if line.cells]
-    return Sheet(list(filter(None, columns)), lines[:-1] if _ends_in_total(lines, key) else lines)
+    return InputTable(
+        list(filter(None, columns)), lines[:-1] if _ends_in_total(lines, key) else lines
+    )
 
 
-def _ends_in_total(lines: list[Line], key: str) -> bool:
+def _ends_in_total(lines: list[InputRow], key: str) -> bool:
     if not lines or column_name(lines[-1].cells.get(key, "")) not in ("total", "sum"):
         return False
     *entries, last = ({name: cell_value(cell) for name, cell in e.cells.items()} for e in lines)
@@ -101,7 +103,7 @@ def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[tuple[i
         io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict
     )
     for row in reader:
-        cells = [tidy_word(cell) for cell in row]
+        cells = [normalise_text(cell) for cell in row]
         while cells and not cells[-1]:
             cells.pop()
         if cells and not cells[0].startswith("```"):
@@ -110,7 +112,7 @@ def _rows(text: str, separator: str, *, strict: bool = True) -> Iterator[tuple[i
 
 def _header(text: str, separator: str, headings: Collection[str]) -> tuple[int, list[str]] | None:
     try:
-        top = list(islice(_rows(text, separator, strict=False), _MOST_TITLE_ROWS))
+        top = list(islice(_rows(text, separator, strict=False), _MAX_TITLE_ROWS))
     except csv.Error:
         return None
     headers = [each for each in top if any(column_name(cell) in headings for cell in each[1])]
@@ -118,7 +120,7 @@ def _header(text: str, separator: str, headings: Collection[str]) -> tuple[int, 
     return next((each for each in headers if len(each[1]) > 1), headers[0] if headers else None)
 
 
-def _line(path: Path, columns: list[str], number: int, row: list[str]) -> Line:
+def _line(path: Path, columns: list[str], number: int, row: list[str]) -> InputRow:
     # A first column with no heading is the row numbers that pandas and R add.
     for at, (name, cell) in enumerate(zip_longest(columns, row)):
         if cell and not name and at:
@@ -126,4 +128,4 @@ def _line(path: Path, columns: list[str], number: int, row: list[str]) -> Line:
                 f'{path}, line {number}: "{cell}" is under no heading.',
                 "Give its column a heading, or put quotes round a cell that holds the separator.",
             )
-    return Line(number, {n: cell for n, cell in zip(columns, row, strict=False) if n and cell})
+    return InputRow(number, {n: cell for n, cell in zip(columns, row, strict=False) if n and cell})

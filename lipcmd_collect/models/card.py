@@ -8,23 +8,23 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models.inputs import features
-from lipcmd_collect.models.registry import Signal
-from lipcmd_collect.protocol.model import Protocol, Timing, Tone
+from lipcmd_collect.models.registry import InputKind
+from lipcmd_collect.protocol.model import Protocol, TakeSettings, Tone
 from lipcmd_collect.signals.acoustic import doppler
 from lipcmd_collect.study.records import FORMAT, is_from_newer_version
 
 METADATA_KEY = "lipcmd_collect"
 
-Settings = dict[str, float]
-Stored = TypeVar("Stored", bound=BaseModel)
+FeatureSettings = dict[str, float]
+T = TypeVar("T", bound=BaseModel)
 
-SETTINGS: dict[Signal, Settings] = {
+SETTINGS: dict[InputKind, FeatureSettings] = {
     "gradient": {
         "rows": doppler.ROWS,
         "columns": doppler.COLUMNS,
         "half_band_hz": doppler.HALF_BAND_HZ,
-        "window_seconds": doppler.HOPS_A_WINDOW / doppler.HOPS_A_SECOND,
-        "hop_seconds": 1 / doppler.HOPS_A_SECOND,
+        "window_seconds": doppler.HOPS_PER_WINDOW / doppler.HOPS_PER_SECOND,
+        "hop_seconds": 1 / doppler.HOPS_PER_SECOND,
         "exponent": 0.5,
         "mean_square": 1,
     },
@@ -36,7 +36,7 @@ SETTINGS: dict[Signal, Settings] = {
 }
 
 
-class Card(BaseModel):
+class ModelCard(BaseModel):
     """It travels inside the ONNX file, so it names no participant."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
@@ -44,11 +44,11 @@ class Card(BaseModel):
     format: int = Field(FORMAT, ge=1, le=FORMAT)
     model: str
     words: tuple[str, ...]  # In output order.
-    features: Signal
-    settings: Settings
+    features: InputKind
+    settings: FeatureSettings
     sample_rate: int
     tone: Tone
-    take: Timing
+    take: TakeSettings
     dataset: str
     simulated: bool  # Some of what it learned from was.
     seed: int
@@ -66,7 +66,7 @@ class Card(BaseModel):
         return self
 
 
-def parse(kind: type[Stored], text: str | bytes, path: Path) -> Stored:
+def parse(kind: type[T], text: str | bytes, path: Path) -> T:
     try:
         return kind.model_validate_json(text)
     except ValidationError as error:
@@ -84,7 +84,7 @@ def not_a_model(path: Path) -> DataError:
     )
 
 
-def refuse_other_settings(card: Card, path: Path) -> None:
+def require_same_settings(card: ModelCard, path: Path) -> None:
     if card.settings != SETTINGS[card.features]:
         raise DataError(
             f"{path} reads features with other settings than this version computes.",

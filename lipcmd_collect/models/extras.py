@@ -20,7 +20,7 @@ _MODULES: dict[Extra, tuple[str, ...]] = {
 }
 
 
-def need_extra(extra: Extra, command: str) -> None:
+def require_extra(extra: Extra, command: str) -> None:
     if all(map(find_spec, _MODULES[extra])):
         return
     join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.files.disk import make_folder, naming
-from lipcmd_collect.study.provenance import Kind, register_derived, registered
+from lipcmd_collect.files.disk import disk_errors, make_folder
+from lipcmd_collect.study.provenance import OutputKind, register_output, registered_outputs
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.api import Dataset
@@ -17,7 +17,7 @@ MODEL_FILE = "model.onnx"  # Written last: a folder that has it is finished.
 TUNED = "tuned"  # Ends the name of a fine-tuned model, before its number.
 
 
-def shelf(dataset: "Dataset", name: str) -> Path:
+def output_dir(dataset: "Dataset", name: str) -> Path:
     """In the study; or else here, unless here is inside the release."""
     if dataset.study_root:
         return dataset.study_root / name
@@ -36,7 +36,7 @@ def outside_release(dataset: "Dataset", folder: Path) -> Path:
 
 def new_folder(parent: Path, stem: str) -> Path:
     """STEM-1, STEM-2, ...: hours of work are never replaced by the next try."""
-    with naming(parent):
+    with disk_errors(parent):
         make_folder(parent)
         numbers = count(1)
         while True:
@@ -47,12 +47,14 @@ def new_folder(parent: Path, stem: str) -> Path:
             return folder
 
 
-def register(dataset: "Dataset", kind: Kind, paths: Iterable[Path], people: Iterable[str]) -> None:
+def register(
+    dataset: "Dataset", kind: OutputKind, paths: Iterable[Path], people: Iterable[str]
+) -> None:
     """Tell the study, if there is one, so that a withdrawal finds these."""
     people = set(people)
     if dataset.study_root:
         for path in paths:
-            register_derived(dataset.study_root, path, kind, people)
+            register_output(dataset.study_root, path, kind, people)
 
 
 def finished_models(models: Path, protocol: str | None = None) -> list[Path]:
@@ -65,7 +67,7 @@ def finished_models(models: Path, protocol: str | None = None) -> list[Path]:
     ]
 
 
-def model_meant(models: Path, protocol: str | None, typed: Path | None) -> Path:
+def find_model(models: Path, protocol: str | None, typed: Path | None) -> Path:
     """A path; or the newest model with that name or of that kind; or else `train`'s newest.
 
     A fine-tuned model is never the default, since it is better for some and worse for the rest.
@@ -83,7 +85,7 @@ def withdrawn_from(root: Path, model: Path) -> list[str]:
     """Those whom a model of the study at `root` learned from, and who have since withdrawn."""
     return [
         participant
-        for record in registered(root).values()
+        for record in registered_outputs(root).values()
         if model.resolve().is_relative_to(root.resolve() / record.path)
         for participant in record.participants
         if any((root / "recordings" / participant).glob("withdrawal-*.json"))

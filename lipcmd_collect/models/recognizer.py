@@ -8,17 +8,23 @@ import numpy as np
 import onnxruntime
 
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.models.card import METADATA_KEY, Card, not_a_model, parse, refuse_other_settings
+from lipcmd_collect.models.card import (
+    METADATA_KEY,
+    ModelCard,
+    not_a_model,
+    parse,
+    require_same_settings,
+)
 from lipcmd_collect.models.inputs.features import INPUTS, SHAPES
 from lipcmd_collect.models.paths import MODEL_FILE
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.importing.sound_file import UnusableError, read_sound
 
-MOST_MODEL_BYTES = 1_000_000_000  # VGG16, the largest, is 280 MB.
+MAX_MODEL_BYTES = 1_000_000_000  # VGG16, the largest, is 280 MB.
 _SILENT = 4  # Of onnxruntime's log levels: our own message says what is wrong.
 
 
-class Guess(NamedTuple):
+class Candidate(NamedTuple):
     word: str
     probability: float
 
@@ -31,8 +37,8 @@ class Recognizer:
         self.path = path / MODEL_FILE if path.is_dir() else path
         self._session = _open(self.path, threads)
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "")
-        self.card = card = parse(Card, text, self.path)
-        refuse_other_settings(card, self.path)
+        self.card = card = parse(ModelCard, text, self.path)
+        require_same_settings(card, self.path)
         ends = [*self._session.get_inputs(), *self._session.get_outputs()]
         found = [(end.name, *end.shape[1:]) for end in ends]
         if found != [("features", *SHAPES[card.features]), ("probabilities", len(card.words))]:
@@ -58,10 +64,10 @@ class Recognizer:
         found: Samples = self._session.run(None, {"features": inputs[None]})[0][0]
         return found
 
-    def recognize(self, samples: Samples, top: int = 3) -> list[Guess]:
+    def recognize(self, samples: Samples, top: int = 3) -> list[Candidate]:
         """The likeliest words, best first."""
         found = self.probabilities(samples)
-        return [Guess(self.card.words[at], float(found[at])) for at in np.argsort(-found)[:top]]
+        return [Candidate(self.card.words[at], float(found[at])) for at in np.argsort(-found)[:top]]
 
 
 def _open(path: Path, threads: int) -> onnxruntime.InferenceSession:
@@ -70,7 +76,7 @@ def _open(path: Path, threads: int) -> onnxruntime.InferenceSession:
             f"There is no model at {path}.",
             "Give --model a folder that `train` wrote. If it was stopped, run it again to finish.",
         )
-    if path.stat().st_size > MOST_MODEL_BYTES:
+    if path.stat().st_size > MAX_MODEL_BYTES:
         raise not_a_model(path)
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()

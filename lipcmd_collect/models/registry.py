@@ -7,12 +7,12 @@ from lipcmd_collect.errors import UsageError, suggest
 
 Features = Literal["frequency", "time-frequency", "gradient", "baseband"]
 Vector = Literal["frequency", "time-frequency"]
-Signal = Literal["gradient", "baseband"]
+InputKind = Literal["gradient", "baseband"]
 
 
-class Design(NamedTuple):
+class NetworkSpec(NamedTuple):
     title: str
-    features: Signal = "gradient"
+    features: InputKind = "gradient"
     learning_rate: float = 1e-3
 
 
@@ -26,13 +26,13 @@ CLASSIFIERS = {
 }
 NETWORKS = {
     # Their wide fully connected layers diverge at the usual rate.
-    "alexnet": Design("AlexNet", learning_rate=2e-4),
-    "vgg16": Design("VGG16", learning_rate=5e-5),
-    "resnet18": Design("ResNet18"),
-    "lipreader": Design("LipReader"),
-    "lipreader-no-pd": Design("LipReader without PD"),
-    "lipreader-no-am": Design("LipReader without AM"),
-    "compact": Design("Compact", "baseband", 3e-3),
+    "alexnet": NetworkSpec("AlexNet", learning_rate=2e-4),
+    "vgg16": NetworkSpec("VGG16", learning_rate=5e-5),
+    "resnet18": NetworkSpec("ResNet18"),
+    "lipreader": NetworkSpec("LipReader"),
+    "lipreader-no-pd": NetworkSpec("LipReader without PD"),
+    "lipreader-no-am": NetworkSpec("LipReader without AM"),
+    "compact": NetworkSpec("Compact", "baseband", 3e-3),
 }
 TITLES = CLASSIFIERS | {name: design.title for name, design in NETWORKS.items()}
 

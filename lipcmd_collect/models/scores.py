@@ -13,7 +13,7 @@ CONFUSABLE = "Confusable words"
 ALL_WORDS = "All words"
 
 
-class Answer(NamedTuple):
+class Prediction(NamedTuple):
     row: Row
     word: str
 
@@ -23,7 +23,7 @@ class Score(NamedTuple):
     takes: int
 
     @classmethod
-    def of(cls, answers: Sequence[Answer]) -> "Score":
+    def of(cls, answers: Sequence[Prediction]) -> "Score":
         return cls(sum(word == row.word for row, word in answers), len(answers))
 
     @property
@@ -46,11 +46,11 @@ class Score(NamedTuple):
         return f"{self.accuracy:.1%} ({low:.1%} to {high:.1%})"
 
 
-def answered(rows: Sequence[Row], words: Iterable[str]) -> list[Answer]:
-    return [Answer(*pair) for pair in zip(rows, words, strict=True)]
+def predictions(rows: Sequence[Row], words: Iterable[str]) -> list[Prediction]:
+    return [Prediction(*pair) for pair in zip(rows, words, strict=True)]
 
 
-def by_word_group(answers: Sequence[Answer], protocol: Protocol) -> dict[str, Score]:
+def by_word_group(answers: Sequence[Prediction], protocol: Protocol) -> dict[str, Score]:
     """The rows of the paper's tables 3 to 5, as far as the protocol tells the words apart."""
     groups: dict[str, set[str]] = {}
     for syllables in sorted({word.syllables for word in protocol.words if word.syllables}):
@@ -69,14 +69,14 @@ def by_word_group(answers: Sequence[Answer], protocol: Protocol) -> dict[str, Sc
     return {name: Score.of(some) for name, some in chosen.items() if some}
 
 
-def by(answers: Sequence[Answer], key: Callable[[Row], str]) -> dict[str, Score]:
+def by(answers: Sequence[Prediction], key: Callable[[Row], str]) -> dict[str, Score]:
     groups = defaultdict(list)
     for answer in answers:
         groups[key(answer.row)].append(answer)
     return {name: Score.of(groups[name]) for name in sorted(groups)}
 
 
-def confusion(answers: Sequence[Answer]) -> dict[str, dict[str, int]]:
+def confusion(answers: Sequence[Prediction]) -> dict[str, dict[str, int]]:
     """For each word that was mouthed, how often each word was named. Zeros are left out."""
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for row, word in answers:

@@ -11,7 +11,9 @@ from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.errors import DataError, UsageError, suggest
 
 
-def narrowed(dataset: Dataset, participants: Sequence[str], conditions: Sequence[str]) -> Dataset:
+def select_takes(
+    dataset: Dataset, participants: Sequence[str], conditions: Sequence[str]
+) -> Dataset:
     """With none named, all are kept."""
     if not dataset.rows:
         raise DataError(

@@ -16,19 +16,19 @@ _TABLES: dict[str, type[BaseModel]] = {
     "": model.Protocol,
     "words": model.Word,
     "tone": model.Tone,
-    "take": model.Timing,
-    "session": model.Pacing,
-    "split": model.Split,
+    "take": model.TakeSettings,
+    "session": model.SessionSettings,
+    "split": model.SplitSettings,
     "conditions": model.Condition,
 }
-_MOST_FAULTS_SHOWN = 10
+_MAX_FAULTS_SHOWN = 10
 
 
 def read_protocol(path: Path) -> model.Protocol:
     content = parse_toml(path, read_text(path))
     lines: list[str] = []  # Where each word of a list is.
     if "words_file" in content:
-        listing = _listing(path, content)
+        listing = _word_list_path(path, content)
         words = read_words(listing)
         if not words:
             raise ProtocolError(f"{listing} lists no words.", "Put one word on each line.")
@@ -37,11 +37,13 @@ def read_protocol(path: Path) -> model.Protocol:
     try:
         return model.Protocol.model_validate(content)
     except ValidationError as error:
-        faults = [_place(path, lines, fault) for fault in error.errors()[:_MOST_FAULTS_SHOWN]]
+        faults = [
+            _describe_error(path, lines, fault) for fault in error.errors()[:_MAX_FAULTS_SHOWN]
+        ]
         raise ProtocolError("\n".join(faults), "Correct the file, then try again.") from None
 
 
-def _listing(path: Path, content: dict[str, Any]) -> Path:
+def _word_list_path(path: Path, content: dict[str, Any]) -> Path:
     listing = path.parent / str(content.pop("words_file"))
     if "words" in content:
         raise ProtocolError(f"{path} has both words and words_file.", "Keep one of them.")
@@ -53,7 +55,7 @@ def _listing(path: Path, content: dict[str, Any]) -> Path:
     return listing
 
 
-def _place(path: Path, lines: list[str], fault: ErrorDetails) -> str:
+def _describe_error(path: Path, lines: list[str], fault: ErrorDetails) -> str:
     match fault["loc"]:
         case ("words", int(at), *rest) if lines:
             if fault["type"] == "missing":
@@ -66,7 +68,9 @@ def _explain(fault: ErrorDetails) -> str:
     place = fault["loc"]
     key = "".join(f"[{at + 1}]" if isinstance(at, int) else f".{at}" for at in place).lstrip(".")
     if fault["type"] == "extra_forbidden":
-        return f"{key}: unknown key. {_home_of(str(place[-1]), str(place[0]) if place[1:] else '')}"
+        return (
+            f"{key}: unknown key. {_key_hint(str(place[-1]), str(place[0]) if place[1:] else '')}"
+        )
     if fault["type"] == "missing":
         return f"{key}: missing. It is required, above any [table]."
     if fault["type"] == "value_error":
@@ -78,7 +82,7 @@ def _explain(fault: ErrorDetails) -> str:
     return f"{key}: {fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."
 
 
-def _home_of(key: str, table: str) -> str:
+def _key_hint(key: str, table: str) -> str:
     """Say where a misplaced key belongs, or which key a mistyped one is near."""
     for name, other in _TABLES.items():
         if key in other.model_fields:

@@ -9,17 +9,17 @@ from typing import Annotated, Any, NamedTuple, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.names import name_fault
+from lipcmd_collect.names import name_problem
 
 DEFAULT_CONDITION = "default"
 
-MOST_WORDS = 5000
-MOST_REPETITIONS = 1000
-MOST_SLOTS = 200_000  # For one participant: about 200 hours.
-LOUDEST_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
-LOWEST_TONE_HZ = 15000  # Any lower, and removing speech from a release would remove the tone.
+MAX_WORDS = 5000
+MAX_REPETITIONS = 1000
+MAX_SLOTS = 200_000  # For one participant: about 200 hours.
+MAX_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
+MIN_TONE_HZ = 15000  # Any lower, and removing speech from a release would remove the tone.
 NYQUIST_ROOM_HZ = 500
-_MOST_SLOTS_NAMED = 6
+_MAX_SLOTS_NAMED = 6
 _INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))  # Come along with pasted text.
 
 
@@ -31,13 +31,13 @@ class Slot(NamedTuple):
     repetition: int
 
 
-def tidy_word(text: str) -> str:
+def normalise_text(text: str) -> str:
     """The one spelling of a word, however its spaces and accents were typed."""
     return unicodedata.normalize("NFC", " ".join(text.translate(_INVISIBLE).split()))
 
 
 def _word(text: str) -> str:
-    text = tidy_word(text)
+    text = normalise_text(text)
     if not 0 < len(text) <= 100:
         raise ValueError("a word needs 1 to 100 characters")
     if any(unicodedata.category(character) == "Cc" for character in text):
@@ -46,21 +46,21 @@ def _word(text: str) -> str:
 
 
 def _name(name: str) -> str:
-    if fault := name_fault(name):
+    if fault := name_problem(name):
         raise ValueError(f"{name!r} cannot name a condition. {fault}")
     return name
 
 
 WordText = Annotated[str, AfterValidator(_word)]
-Repetitions = Annotated[int, Field(ge=1, le=MOST_REPETITIONS, strict=True)]
+Repetitions = Annotated[int, Field(ge=1, le=MAX_REPETITIONS, strict=True)]
 Attributes = dict[str, str | bool | int | float]
 
 
-class Table(BaseModel):
+class TomlTable(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
 
-class Word(Table):
+class Word(TomlTable):
     text: WordText
     syllables: Annotated[int, Field(ge=1, le=100)] | None = None
     confusable_with: WordText | None = None
@@ -73,22 +73,22 @@ class Word(Table):
         return given if isinstance(given, dict | Word) else {"text": given}
 
 
-class Tone(Table):
-    frequency_hz: int = Field(20000, ge=LOWEST_TONE_HZ)
-    level_dbfs: float = Field(-12, ge=-60, le=LOUDEST_TONE_DBFS)
+class Tone(TomlTable):
+    frequency_hz: int = Field(20000, ge=MIN_TONE_HZ)
+    level_dbfs: float = Field(-12, ge=-60, le=MAX_TONE_DBFS)
 
 
-class Timing(Table):
+class TakeSettings(TomlTable):
     seconds: float = Field(2.5, ge=0.25, le=30)
     prompt_seconds: float = Field(0.8, ge=0, le=30)
 
 
-class Pacing(Table):
+class SessionSettings(TomlTable):
     practice_takes: int = Field(3, ge=0, le=100)
     break_every: int = Field(150, ge=0)
 
 
-class Split(Table):
+class SplitSettings(TomlTable):
     test_fraction: float = Field(0.2, gt=0, lt=1)
     seed: int = 2023
 
@@ -99,21 +99,21 @@ class Split(Table):
         return self
 
 
-class Condition(Table):
+class Condition(TomlTable):
     repetitions: Repetitions | None = None
     instruction: str = Field("", max_length=500)
     attributes: Attributes = {}
 
 
-class Protocol(Table):
+class Protocol(TomlTable):
     description: str = Field("", max_length=2000)
-    words: tuple[Word, ...] = Field(max_length=MOST_WORDS)
+    words: tuple[Word, ...] = Field(max_length=MAX_WORDS)
     repetitions: Repetitions = 30
     sample_rate: int = Field(44100, ge=32000, le=192000, multiple_of=100)
     tone: Tone = Field(default_factory=Tone)
-    take: Timing = Field(default_factory=Timing)
-    session: Pacing = Field(default_factory=Pacing)
-    split: Split = Field(default_factory=Split)
+    take: TakeSettings = Field(default_factory=TakeSettings)
+    session: SessionSettings = Field(default_factory=SessionSettings)
+    split: SplitSettings = Field(default_factory=SplitSettings)
     conditions: dict[Annotated[str, AfterValidator(_name)], Condition] = Field(
         default_factory=lambda: {DEFAULT_CONDITION: Condition()}, min_length=1
     )
@@ -130,7 +130,7 @@ class Protocol(Table):
     def take_frames(self) -> int:
         return round(self.take.seconds * self.sample_rate)
 
-    def need_condition(self, name: str) -> None:
+    def require_condition(self, name: str) -> None:
         if name not in self.conditions:
             raise UsageError(
                 f'The protocol has no condition "{name}".', suggest(name, self.conditions)
@@ -141,9 +141,9 @@ class Protocol(Table):
         several = len(self.conditions) > 1
         named = (
             f"{slot.word} #{slot.repetition}{f' ({slot.condition})' * several}"
-            for slot in slots[:_MOST_SLOTS_NAMED]
+            for slot in slots[:_MAX_SLOTS_NAMED]
         )
-        return ", ".join(named) + ", ..." * (len(slots) > _MOST_SLOTS_NAMED)
+        return ", ".join(named) + ", ..." * (len(slots) > _MAX_SLOTS_NAMED)
 
     def repetitions_in(self, condition: str) -> int:
         return self.conditions[condition].repetitions or self.repetitions
@@ -175,8 +175,8 @@ class Protocol(Table):
                 f"{highest_hz} Hz; lower the tone or raise the rate"
             )
         slots = len(self.active_words) * sum(map(self.repetitions_in, self.conditions))
-        if slots > MOST_SLOTS:
+        if slots > MAX_SLOTS:
             raise ValueError(
-                f"repetitions: {slots:,} slots each is over the limit of {MOST_SLOTS:,}"
+                f"repetitions: {slots:,} slots each is over the limit of {MAX_SLOTS:,}"
             )
         return self

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from lipcmd_collect.errors import ProtocolError
 from lipcmd_collect.files.disk import read_text
-from lipcmd_collect.files.table_input import cell_value, read_sheet
-from lipcmd_collect.protocol.model import Word, tidy_word
+from lipcmd_collect.files.table_input import cell_value, read_input_table
+from lipcmd_collect.protocol.model import Word, normalise_text
 
 _ALIASES = dict.fromkeys(("word", "words", "command", "phrase"), "text")
 _WORD_COLUMNS = ("text", "confusable_with")  # Where `no` and `7` are words.
@@ -17,11 +17,11 @@ _BULLET = re.compile(r"\s*([0-9]+[.)]|[-*•])\s+")
 
 def read_words(path: Path) -> Mapping[int, Mapping[str, object]]:
     """Each word's keys, by its line. A TXT file has one word a line; a CSV file has a header."""
-    return _from_sheet(path) if path.suffix.lower() in (".csv", ".tsv") else _from_lines(path)
+    return _from_table(path) if path.suffix.lower() in (".csv", ".tsv") else _from_lines(path)
 
 
-def _from_sheet(path: Path) -> dict[int, dict[str, object]]:
-    sheet, keys = read_sheet(path, "text", _ALIASES), Word.model_fields
+def _from_table(path: Path) -> dict[int, dict[str, object]]:
+    sheet, keys = read_input_table(path, "text", _ALIASES), Word.model_fields
     for name in (each for each in sheet.columns if each not in keys):
         if near := get_close_matches(name, set(keys).difference(sheet.columns), 1, 0.75):
             raise ProtocolError(
@@ -41,7 +41,7 @@ def _from_sheet(path: Path) -> dict[int, dict[str, object]]:
 
 def _from_lines(path: Path) -> dict[int, dict[str, str]]:
     numbered = enumerate(read_text(path).splitlines(), start=1)
-    lines = {n: line for n, line in numbered if tidy_word(line) and not line.startswith("# ")}
+    lines = {n: line for n, line in numbered if normalise_text(line) and not line.startswith("# ")}
     if all(map(_BULLET.match, lines.values())):
         lines = {number: _BULLET.sub("", line, count=1) for number, line in lines.items()}
     is_table = all(re.search("[,;]", line) for line in lines.values())

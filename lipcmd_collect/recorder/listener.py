@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from lipcmd_collect.devices.base import End
+from lipcmd_collect.devices.base import AudioDevice
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.capture.cutter import Cutter
-from lipcmd_collect.recorder.capture.setup_check import Opening, RateSearch
-from lipcmd_collect.recorder.runner import refuse_slow_device
+from lipcmd_collect.recorder.capture.setup_check import RateSearch, SetupCheck
+from lipcmd_collect.recorder.runner import require_fast_enough
 from lipcmd_collect.recorder.session import FAULTS_IN_A_ROW
 from lipcmd_collect.signals.acoustic.beep import beep
 from lipcmd_collect.signals.acoustic.checks import Baseline
@@ -22,7 +22,7 @@ class Heard(NamedTuple):
 
 
 class Listener:
-    def __init__(self, end: End, protocol: Protocol) -> None:
+    def __init__(self, end: AudioDevice, protocol: Protocol) -> None:
         self._end, self._protocol = end, protocol
         self._rates = RateSearch()
         self._rate = 0
@@ -36,10 +36,10 @@ class Listener:
             if self._rates.wanted:
                 end.try_rate(self._rates.wanted)
                 await end.close()
-            refuse_slow_device(device := await end.open(), self._protocol)
+            require_fast_enough(device := await end.open(), self._protocol)
             self._rates.opened(device.rate, end.other_rates)
             end.loop(tone_loop(device.rate, tone.frequency_hz, tone.level_dbfs))
-            opening = Opening(self._protocol, device.rate, patient=not self._rates.can_change)
+            opening = SetupCheck(self._protocol, device.rate, patient=not self._rates.can_change)
             while (rest := opening.feed(await end.read())) is None:
                 pass
             if not self._rates.moves_on(rest.verdict):

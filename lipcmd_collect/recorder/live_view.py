@@ -7,18 +7,23 @@ from collections import deque
 import numpy as np
 
 from lipcmd_collect.devices.base import Block
-from lipcmd_collect.signals.acoustic.doppler import HOPS_A_SECOND, HOPS_A_WINDOW, ROWS, doppler_map
-from lipcmd_collect.signals.acoustic.image import shades_of
+from lipcmd_collect.signals.acoustic.doppler import (
+    HOPS_PER_SECOND,
+    HOPS_PER_WINDOW,
+    ROWS,
+    doppler_map,
+)
+from lipcmd_collect.signals.acoustic.image import doppler_image
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
-from lipcmd_collect.wire import PICTURE_FRAMES_A_SECOND, Level, Picture
+from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, Level, Picture
 
 _EVERY_SECONDS = 0.2
-_MOST_SECONDS = 2  # Of audio in one level. Only a hurried simulator brings more.
-_HOPS_A_FRAME = HOPS_A_SECOND // PICTURE_FRAMES_A_SECOND
+_MAX_SECONDS = 2  # Of audio in one level. Only a hurried simulator brings more.
+_HOPS_PER_FRAME = HOPS_PER_SECOND // PICTURE_FRAMES_PER_SECOND
 
 
 def picture_of(samples: Samples, rate: int, carrier_hz: int) -> Picture:
-    frames = shades_of(samples, rate, carrier_hz).T[::_HOPS_A_FRAME]
+    frames = doppler_image(samples, rate, carrier_hz).T[::_HOPS_PER_FRAME]
     return tuple(b64encode(frame.tobytes()).decode() for frame in frames)
 
 
@@ -29,7 +34,7 @@ class LiveView:
         # At a rate of no whole number of hops, the nearest that has one is off by under 0.2%.
         self._rate = round(rate, -2)
         self._carrier_hz = round(carrier_hz * self._rate / rate)
-        self._hop = self._rate // HOPS_A_SECOND
+        self._hop = self._rate // HOPS_PER_SECOND
         self._blocks: deque[Samples] = deque()
         self._frames = 0
         self._due = 0.0
@@ -37,14 +42,14 @@ class LiveView:
     def feed(self, block: Block) -> Level | None:
         self._blocks.append(block.samples)
         self._frames += len(block.samples)
-        while self._frames - len(self._blocks[0]) > _MOST_SECONDS * self._rate:
+        while self._frames - len(self._blocks[0]) > _MAX_SECONDS * self._rate:
             self._frames -= len(self._blocks.popleft())
-        if self._frames < HOPS_A_WINDOW * self._hop or time.monotonic() < self._due:
+        if self._frames < HOPS_PER_WINDOW * self._hop or time.monotonic() < self._due:
             return None
         self._due = time.monotonic() + _EVERY_SECONDS
         samples = finite(np.concatenate(self._blocks)).clip(-1, 1)
         picture = picture_of(samples, self._rate, self._carrier_hz)
-        rest = samples[len(picture) * _HOPS_A_FRAME * self._hop :]
+        rest = samples[len(picture) * _HOPS_PER_FRAME * self._hop :]
         self._blocks, self._frames = deque([rest]), len(rest)
         tone = 2 * np.median(doppler_map(samples, self._rate, self._carrier_hz)[ROWS // 2])
         return Level(tone_dbfs=round(decibels(float(tone)), 1), picture=picture)

@@ -4,20 +4,22 @@ from lipcmd_collect import wire
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.consent import consent_text
 from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.take_index import read_index
 
 
-def list_people(study: Study, *, simulated: bool) -> wire.People:
+def list_participants(study: Study, *, simulated: bool) -> wire.ParticipantList:
     slots = set(study.protocol.slots)
     people = []
     for each in participants(study):
         if each.consent and (simulated or not each.simulated):
-            current = read_ledger(study, each.id).current(simulated=simulated)
+            current = read_index(study, each.id).current(simulated=simulated)
             filled = len(slots.intersection(current))
             people.append(
-                wire.Person(id=each.id, consent=each.consent, filled=filled, total=len(slots))
+                wire.ParticipantProgress(
+                    id=each.id, consent=each.consent, filled=filled, total=len(slots)
+                )
             )
     conditions = tuple(study.protocol.conditions)
-    return wire.People(
+    return wire.ParticipantList(
         people=tuple(people), conditions=conditions, consent_text=consent_text(study)
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from lipcmd_collect.protocol.model import Protocol, Slot
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.wire import Why
+from lipcmd_collect.wire import PromptReason
 
 PRACTICE = 0  # The repetition of a practice slot.
 
@@ -15,7 +15,7 @@ PRACTICE = 0  # The repetition of a practice slot.
 def schedule(protocol: Protocol, participant: str, condition: str | None = None) -> list[Slot]:
     """Rounds of every word once, so that fatigue and drift fall on all words alike."""
     if condition is not None:
-        protocol.need_condition(condition)
+        protocol.require_condition(condition)
     names = [condition] if condition else protocol.conditions
     return [slot for name in names for slot in _rounds(protocol, participant, name)]
 
@@ -35,7 +35,7 @@ def _rounds(protocol: Protocol, participant: str, condition: str) -> Iterator[Sl
         yield from (Slot(word, condition, repetition) for word in words)
 
 
-def spaced(slots: Iterable[Slot]) -> Iterator[Slot]:
+def separate_repeats(slots: Iterable[Slot]) -> Iterator[Slot]:
     """The same order, but with twins parted where gaps have brought them together."""
     held: deque[Slot] = deque()  # All of the word that came last.
     last: Slot | None = None
@@ -53,28 +53,30 @@ def spaced(slots: Iterable[Slot]) -> Iterator[Slot]:
 
 
 @dataclass(frozen=True, eq=False)
-class Turn:
+class QueuedPrompt:
     """One prompting of a slot."""
 
     slot: Slot
-    why: Why = "first"
+    why: PromptReason = "first"
     advice: str = ""
 
 
-class Agenda:
+class PromptQueue:
     """What is left of one session."""
 
     def __init__(self, slots: list[Slot], filled: Container[Slot], practice_takes: int = 0) -> None:
-        missing = list(spaced(slot for slot in slots if slot not in filled))
+        missing = list(separate_repeats(slot for slot in slots if slot not in filled))
         self.total = len(slots)
         self._missing = set(missing)
         self._doubted: set[Slot] = set()
-        self._turns = deque(Turn(slot) for slot in missing)
+        self._turns = deque(QueuedPrompt(slot) for slot in missing)
         if missing:
             first = missing[0]
             words = list(dict.fromkeys(slot.word for slot in slots if slot.word != first.word))
             for word in (words or [first.word])[:practice_takes]:
-                self._turns.appendleft(Turn(Slot(word, first.condition, PRACTICE), "practice"))
+                self._turns.appendleft(
+                    QueuedPrompt(Slot(word, first.condition, PRACTICE), "practice")
+                )
 
     def __len__(self) -> int:
         return len(self._turns)
@@ -88,13 +90,13 @@ class Agenda:
         return list(dict.fromkeys(turn.slot.condition for turn in self._turns))
 
     @property
-    def next(self) -> Turn | None:
+    def next(self) -> QueuedPrompt | None:
         return self._turns[0] if self._turns else None
 
     def redo(self, slot: Slot) -> None:
         self._doubted.discard(slot)
         self._turns = deque(turn for turn in self._turns if turn.slot != slot)
-        self._turns.appendleft(Turn(slot, "redo"))
+        self._turns.appendleft(QueuedPrompt(slot, "redo"))
 
     def skip(self) -> None:
         """Leave the next slot to a later session. Skipping practice ends the practice."""
@@ -102,7 +104,7 @@ class Agenda:
             while self._turns and self._turns[0].slot.repetition == PRACTICE:
                 self._turns.popleft()
 
-    def settle(self, turn: Turn, verdict: Verdict) -> None:
+    def settle(self, turn: QueuedPrompt, verdict: Verdict) -> None:
         slot = turn.slot
         if verdict.accepted:
             self._missing.discard(slot)
@@ -110,9 +112,9 @@ class Agenda:
             return
         place = self._turns.index(turn)
         if not verdict.accepted:
-            self._turns[place] = Turn(slot, "again", verdict.advice)
+            self._turns[place] = QueuedPrompt(slot, "again", verdict.advice)
         elif verdict.flags and slot not in self._doubted:
             self._doubted.add(slot)
-            self._turns[place] = Turn(slot, "doubt", verdict.advice)
+            self._turns[place] = QueuedPrompt(slot, "doubt", verdict.advice)
         else:
             del self._turns[place]

@@ -8,13 +8,12 @@ from lipcmd_collect.devices.base import Block
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Protocol, Slot
 from lipcmd_collect.recorder.capture.cutter import Cut, Cutter
-from lipcmd_collect.recorder.capture.setup_check import Opening, RateSearch, Rest
+from lipcmd_collect.recorder.capture.setup_check import RateSearch, SetupCheck, SetupResult
 from lipcmd_collect.recorder.effects import Beep, Effect, Save, Settled
-from lipcmd_collect.recorder.schedule import Agenda, Turn
+from lipcmd_collect.recorder.schedule import PromptQueue, QueuedPrompt
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
 from lipcmd_collect.signals.acoustic.checks import Baseline
-from lipcmd_collect.wire import Pause, Phase, Progress, Prompt
-from lipcmd_collect.wire import Slot as WireSlot
+from lipcmd_collect.wire import Pause, Phase, Progress, Prompt, SlotRef
 
 FAULTS_IN_A_ROW = 3
 PROMPT_SPREAD = 0.2  # Hands-free prompts vary by this share, so that nobody learns the rhythm.
@@ -27,19 +26,19 @@ class StaleError(UsageError):
 class Session:
     """Instructions that come at the wrong moment raise `StaleError` and change nothing."""
 
-    def __init__(self, name: str, protocol: Protocol, agenda: Agenda, *, guided: bool) -> None:
+    def __init__(self, name: str, protocol: Protocol, queue: PromptQueue, *, guided: bool) -> None:
         self.name = name
         self.prompt: Prompt | None = None
         self._protocol = protocol
-        self._agenda = agenda
+        self._queue = queue
         self._guided = guided
         self._rng = random.Random(name)
         self._rate: int | None = None  # None while the end is away.
-        self._opening: Opening | None = None
+        self._setup_check: SetupCheck | None = None
         self._baseline: Baseline | None = None  # None until the tone has settled.
         self._rates = RateSearch()
         self._round_trip_seconds = 0.0
-        self._turn: Turn | None = None
+        self._turn: QueuedPrompt | None = None
         self._countdown_frames: int | None = None
         self._cutter: Cutter | None = None
         self._unsaved: Save | None = None
@@ -64,9 +63,9 @@ class Session:
             return "paused"
         if self.prompt:
             return "prompt" if self._countdown_frames is None else "ready"
-        if self._agenda.next is None:
+        if self._queue.next is None:
             return "done"
-        return "checking" if self._opening else "waiting"
+        return "checking" if self._setup_check else "waiting"
 
     @property
     def recording(self) -> bool:
@@ -84,7 +83,7 @@ class Session:
 
     @property
     def wants_tone(self) -> bool:
-        return self._baseline is not None or self._opening is not None
+        return self._baseline is not None or self._setup_check is not None
 
     @property
     def wanted_rate(self) -> int | None:
@@ -93,15 +92,15 @@ class Session:
 
     @property
     def condition(self) -> str | None:
-        return self._agenda.next.slot.condition if self._agenda.next else None
+        return self._queue.next.slot.condition if self._queue.next else None
 
     @property
     def progress(self) -> Progress:
-        timing, agenda = self._protocol.take, self._agenda
+        timing, queue = self._protocol.take, self._queue
         planned = timing.prompt_seconds + BEEP_SECONDS + GUARD_SECONDS + timing.seconds
         pace = median([planned, *self._paces])
         return Progress(
-            filled=agenda.filled, total=agenda.total, seconds_left=round(pace * len(agenda))
+            filled=queue.filled, total=queue.total, seconds_left=round(pace * len(queue))
         )
 
     def attach(self, rate: int, other_rates: tuple[int, ...] = ()) -> None:
@@ -129,7 +128,7 @@ class Session:
         if self._countdown_frames is not None:
             self._countdown_frames -= len(block.samples)
             return self._beep() if self._countdown_frames <= 0 else None
-        if self._opening and (rest := self._opening.feed(block)):
+        if self._setup_check and (rest := self._setup_check.feed(block)):
             return self._opened(rest)
         return None
 
@@ -155,14 +154,14 @@ class Session:
 
     def skip(self, prompt: Prompt) -> None:
         self._expect(prompt, "prompt", "ready")
-        self._agenda.skip()
+        self._queue.skip()
         self._advance()
 
     def redo(self, slot: Slot | None = None) -> None:
         slot = slot or next(reversed(self._taken), None)
         if slot is None or slot not in self._taken:
             raise StaleError("This session has no such take to redo.", "Record a take first.")
-        self._agenda.redo(slot)
+        self._queue.redo(slot)
         if self._pause and self._pause.kind == "setup":
             self._pause, self._condition = None, ""  # The room may be half-changed.
         self._advance()
@@ -177,8 +176,8 @@ class Session:
         pause, self._pause = self._pause, None
         if not pause:
             raise StaleError("The session is not paused.", "Carry on.")
-        if pause.kind == "setup" and self._agenda.next:
-            self._condition = self._agenda.next.slot.condition
+        if pause.kind == "setup" and self._queue.next:
+            self._condition = self._queue.next.slot.condition
         if pause.kind in ("break", "setup"):
             self._since_break = 0
         if self.held:
@@ -190,7 +189,7 @@ class Session:
     def saved(self) -> None:
         assert self._unsaved and self._turn
         verdict = self._unsaved.verdict
-        self._agenda.settle(self._turn, verdict)
+        self._queue.settle(self._turn, verdict)
         self._unsaved, self._saving = None, False
         self._since_break += 1
         self._faults = 0 if verdict.accepted else self._faults + 1
@@ -236,8 +235,8 @@ class Session:
         )
         return self._unsaved
 
-    def _opened(self, rest: Rest) -> Settled | None:
-        self._opening, self._baseline = None, rest.baseline
+    def _opened(self, rest: SetupResult) -> Settled | None:
+        self._setup_check, self._baseline = None, rest.baseline
         if self._rates.moves_on(rest.verdict):
             self._rate = None
         elif not rest.baseline:
@@ -247,20 +246,20 @@ class Session:
 
     def _cool(self) -> None:
         """Switch the tone off. It will have to settle again."""
-        self._opening = self._baseline = None
+        self._setup_check = self._baseline = None
 
     def _advance(self) -> None:
         """Withdraw any prompt that has had no beep, and go on to whatever is due."""
         if self._cutter or self._saving:
             return
         self.prompt = self._countdown_frames = None
-        turn = self._agenda.next
+        turn = self._queue.next
         if not self._unsaved:
             self._pause = (self._pause or self._pause_before(turn)) if turn else None
         if self._pause or not turn or not self._rate:
             self._cool()
         elif not self._baseline:
-            self._opening = self._opening or Opening(
+            self._setup_check = self._setup_check or SetupCheck(
                 self._protocol, self._rate, patient=not self._rates.can_change
             )
         else:
@@ -273,7 +272,7 @@ class Session:
                 advice=turn.advice,
             )
 
-    def _pause_before(self, turn: Turn) -> Pause | None:
+    def _pause_before(self, turn: QueuedPrompt) -> Pause | None:
         if not self._guided:
             return None
         if (name := turn.slot.condition) != self._condition:
@@ -289,5 +288,5 @@ class Session:
         return None
 
 
-def slot_of(named: WireSlot) -> Slot:
+def slot_of(named: SlotRef) -> Slot:
     return Slot(named.word, named.condition, named.repetition)

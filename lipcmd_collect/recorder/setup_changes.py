@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from lipcmd_collect.study.records import Device, SetUp
+from lipcmd_collect.study.records import DeviceInfo, Setup
 from lipcmd_collect.study.take_index import Take
 
 LEVEL_CHANGE_DB = 6  # Sitting down again moves the tone by less; a step of the volume, by more.
 
 
-def changes(earlier: Iterable[Take], now: SetUp, condition: str | None) -> tuple[str, ...]:
+def setup_warnings(earlier: Iterable[Take], now: Setup, condition: str | None) -> tuple[str, ...]:
     """Warnings for the experimenter. Another condition may well use another set-up."""
     real = [take for take in earlier if take.setup and take.usable and not take.head.simulated]
     alike = [take for take in real if take.record.condition == condition]
@@ -32,6 +32,6 @@ def changes(earlier: Iterable[Take], now: SetUp, condition: str | None) -> tuple
     )
 
 
-def _named(device: Device) -> str:
+def _named(device: DeviceInfo) -> str:
     speaker = device.details.get("output", device.name)
     return f'"{device.name}"' + (f' with "{speaker}"' if speaker != device.name else "")

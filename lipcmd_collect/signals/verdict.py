@@ -23,7 +23,7 @@ FLAGS = {
 }
 
 
-def in_order(codes: Container[str]) -> tuple[str, ...]:
+def by_severity(codes: Container[str]) -> tuple[str, ...]:
     """The most telling first."""
     return tuple(code for code in (*REASONS, *FLAGS) if code in codes)
 

@@ -7,8 +7,8 @@ from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import read_head
 from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.records import SessionHead, Settings
-from lipcmd_collect.study.take_index import Ledger, Take, journal_paths, read_ledger
+from lipcmd_collect.study.records import ProtocolSnapshot, SessionHead
+from lipcmd_collect.study.take_index import Take, TakeIndex, journal_paths, read_index
 
 _FIXED = (
     "sample_rate",
@@ -19,8 +19,8 @@ _FIXED = (
 )
 
 
-def settings_of(protocol: Protocol) -> Settings:
-    return Settings(
+def settings_of(protocol: Protocol) -> ProtocolSnapshot:
+    return ProtocolSnapshot(
         words=tuple(protocol.labels),
         repetitions={name: protocol.repetitions_in(name) for name in protocol.conditions},
         attributes={name: each.attributes for name, each in protocol.conditions.items()},
@@ -31,19 +31,19 @@ def settings_of(protocol: Protocol) -> Settings:
     )
 
 
-def drift(protocol: Protocol, ledger: Ledger, *, simulated: bool) -> list[str]:
+def incompatibilities(protocol: Protocol, index: TakeIndex, *, simulated: bool) -> list[str]:
     """Each way in which the protocol now contradicts the ledger's usable takes."""
     now = settings_of(protocol)
     suspects = {
         head.session
-        for head in ledger.sessions
+        for head in index.sessions
         if head.simulated == simulated and head.settings != now
     }
-    takes = (take for take in ledger.takes if take.head.session in suspects and take.usable)
+    takes = (take for take in index.takes if take.head.session in suspects and take.usable)
     return list(dict.fromkeys(change for take in takes for change in _changes(now, take)))
 
 
-def drift_error(study: Study, changes: list[str], *, simulated: bool) -> ProtocolError:
+def incompatibility_error(study: Study, changes: list[str], *, simulated: bool) -> ProtocolError:
     remedy = (
         "Those takes are simulated: delete them with `lipcmd-collect simulate --discard`."
         if simulated
@@ -56,18 +56,18 @@ def drift_error(study: Study, changes: list[str], *, simulated: bool) -> Protoco
     )
 
 
-def refuse_drift(study: Study, *, simulated: bool) -> None:
+def require_compatible(study: Study, *, simulated: bool) -> None:
     """Check before adding takes. Only the heads are read, unless one of them differs."""
     now = settings_of(study.protocol)
     for participant in (each for each in participants(study) if not each.withdrawn):
         heads = map(read_head, journal_paths(study.takes_folder(participant.id)))
         if any(isinstance(head, SessionHead) and head.settings != now for head in heads):
-            ledger = read_ledger(study, participant.id)
-            if changes := drift(study.protocol, ledger, simulated=simulated):
-                raise drift_error(study, changes, simulated=simulated)
+            index = read_index(study, participant.id)
+            if changes := incompatibilities(study.protocol, index, simulated=simulated):
+                raise incompatibility_error(study, changes, simulated=simulated)
 
 
-def _changes(now: Settings, take: Take) -> Iterator[str]:
+def _changes(now: ProtocolSnapshot, take: Take) -> Iterator[str]:
     then, record = take.head.settings, take.record
     for key in _FIXED:
         if (was := _value(then, key)) != (new := _value(now, key)):
@@ -84,6 +84,6 @@ def _changes(now: Settings, take: Take) -> Iterator[str]:
             yield f"conditions.{name}.attributes.{key} was {value}"
 
 
-def _value(settings: Settings, key: str) -> object:
+def _value(settings: ProtocolSnapshot, key: str) -> object:
     table, _, name = key.rpartition(".")
     return getattr(getattr(settings, table) if table else settings, name)

@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.files.disk import make_folder, naming, visible, write_durably
-from lipcmd_collect.names import name_fault
+from lipcmd_collect.files.disk import disk_errors, list_visible, make_folder, write_durably
+from lipcmd_collect.names import name_problem
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
 
@@ -33,7 +33,7 @@ class Study:
     @classmethod
     def create(cls, root: Path, protocol_name: str | None = None) -> "Study":
         """Make a study, or complete one. No file that is already there is replaced."""
-        with naming(root):
+        with disk_errors(root):
             for folder in ("protocols", "recordings", "manifests", "releases"):
                 make_folder(root / folder)
         for name in BUNDLED:
@@ -53,7 +53,7 @@ class Study:
                 f'There is no protocol "{name}" in {self.protocols}.',
                 f"Name one with --protocol. {suggest(name, known)}",
             )
-        if fault := name_fault(name):
+        if fault := name_problem(name):
             raise UsageError(f'"{name}" cannot name a protocol.', f"Rename its file. {fault}")
         return name
 
@@ -74,7 +74,9 @@ class Study:
 
     def protocol_names(self) -> list[str]:
         return [
-            name.removesuffix(".toml") for name in visible(self.protocols) if name.endswith(".toml")
+            name.removesuffix(".toml")
+            for name in list_visible(self.protocols)
+            if name.endswith(".toml")
         ]
 
     def recorded_protocols(self) -> list[str]:
@@ -84,7 +86,7 @@ class Study:
 
     def with_takes_of(self, participant: str) -> Iterator["Study"]:
         """The study through each protocol that they have takes of, even if its file is gone."""
-        for name in visible(home := self.recordings / participant):
+        for name in list_visible(home := self.recordings / participant):
             if (home / name).is_dir():
                 other = Study(self.root)
                 other.name = name

@@ -15,15 +15,21 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import (
-    MOST_STORED_BYTES,
+    MAX_STORED_BYTES,
     append_durably,
-    naming,
+    disk_errors,
     read_stored,
     write_durably,
 )
-from lipcmd_collect.study.records import Entry, Head, Record, SessionHead, is_from_newer_version
+from lipcmd_collect.study.records import (
+    Entry,
+    JournalHead,
+    Record,
+    SessionHead,
+    is_from_newer_version,
+)
 
-MOST_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
+MAX_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
 COPY_SUFFIX = ".closed"
 
 _LINE_END = b',"crc":"%08x"}'
@@ -32,12 +38,12 @@ _LINE_END_BYTES = len(_LINE_END % 0)
 
 @dataclass
 class Journal:
-    head: Head | None  # None: unreadable, and with it the whole file.
+    head: JournalHead | None  # None: unreadable, and with it the whole file.
     entries: list[Entry] = field(default_factory=list)
     damaged_lines: list[int] = field(default_factory=list)
 
 
-def read_head(path: Path) -> Head | None:
+def read_head(path: Path) -> JournalHead | None:
     with path.open("rb") as file:
         return _head(path, file)
 
@@ -57,7 +63,7 @@ def has_whole_copy(path: Path) -> bool:
     return isinstance(head, SessionHead) and head.session == path.stem and not journal.damaged_lines
 
 
-def mend(path: Path) -> None:
+def restore_from_copy(path: Path) -> None:
     """Put the closing copy in the place of a lost or damaged journal."""
     write_durably(path, path.with_suffix(COPY_SUFFIX).read_bytes())
 
@@ -111,7 +117,7 @@ def newer_format(path: Path) -> DataError:
 class JournalWriter:
     """Writes a new journal, which appears with its first entries."""
 
-    def __init__(self, path: Path, head: Head) -> None:
+    def __init__(self, path: Path, head: JournalHead) -> None:
         self.path = path
         self._head = head
         self._size = self._copied_size = 0
@@ -129,7 +135,7 @@ class JournalWriter:
     def close(self) -> None:
         """Leave a copy under a name that no backup taken during the session has."""
         if self._size > self._copied_size:
-            with naming(self.path):
+            with disk_errors(self.path):
                 data = self.path.read_bytes()[: self._size]
             write_durably(self.path.with_suffix(COPY_SUFFIX), data)
             self._copied_size = self._size
@@ -146,13 +152,13 @@ def _is_whole(line: bytes) -> bool:
 
 
 def _lines(file: BinaryIO) -> Iterator[bytes]:
-    return iter(lambda: file.readline(MOST_LINE_BYTES), b"")
+    return iter(lambda: file.readline(MAX_LINE_BYTES), b"")
 
 
-def _head(path: Path, file: BinaryIO) -> Head | None:
-    if os.fstat(file.fileno()).st_size > MOST_STORED_BYTES:
+def _head(path: Path, file: BinaryIO) -> JournalHead | None:
+    if os.fstat(file.fileno()).st_size > MAX_STORED_BYTES:
         return None
-    line = file.readline(MOST_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
+    line = file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
     try:
         head = _head_adapter().validate_json(line)
     except ValidationError as error:
@@ -163,8 +169,8 @@ def _head(path: Path, file: BinaryIO) -> Head | None:
 
 
 @cache
-def _head_adapter() -> TypeAdapter[Head]:
-    return TypeAdapter(Annotated[Head, Field(discriminator="kind")])
+def _head_adapter() -> TypeAdapter[JournalHead]:
+    return TypeAdapter(Annotated[JournalHead, Field(discriminator="kind")])
 
 
 @cache

@@ -7,11 +7,11 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from lipcmd_collect.names import NAME_PATTERN
-from lipcmd_collect.protocol.model import Attributes, Slot, Split, Tone
+from lipcmd_collect.protocol.model import Attributes, Slot, SplitSettings, Tone
 
 FORMAT = 1
 
-_ENDS = {
+_DEVICE_KINDS = {
     "card": "a sound card",
     "phone": "a phone's browser",
     "simulated": "the simulator",
@@ -48,37 +48,37 @@ def is_from_newer_version(error: ValidationError) -> bool:
     )
 
 
-class PersonRecord(FileRecord):
+class ParticipantRecord(FileRecord):
     """A file in a participant's folder. `enrolment` says which person it is about."""
 
     enrolment: Name
 
 
-class Enrolment(PersonRecord):
+class Enrolment(ParticipantRecord):
     simulated: bool = False
     attributes: Attributes = {}
 
 
-class Consent(PersonRecord):
+class Consent(ParticipantRecord):
     serial: int  # One more than the highest before it.
     level: ConsentLevel
     text: str
 
 
-class Description(PersonRecord):
+class AttributeUpdate(ParticipantRecord):
     """Attributes that replace the enrolment's, and those of a lower serial."""
 
     serial: int
     attributes: Attributes
 
 
-class Identity(PersonRecord):
+class SamePerson(ParticipantRecord):
     """Says that enrolments made on several stations are of one person."""
 
     same_as: tuple[Name, ...]
 
 
-class Renaming(PersonRecord):
+class Renaming(ParticipantRecord):
     """Stays behind when a person takes another id, so that a merge cannot undo it."""
 
     same_as: tuple[Name, ...] = ()
@@ -89,7 +89,7 @@ class Renaming(PersonRecord):
         return {self.enrolment, *self.same_as}
 
 
-class Withdrawal(PersonRecord):
+class Withdrawal(ParticipantRecord):
     """The tombstone."""
 
     copies: tuple[Annotated[str, Field(pattern=INNER_PATH)], ...] = ()  # In others' folders.
@@ -112,7 +112,7 @@ class Origin(BaseModel):
     releases: tuple[str, ...] = ()  # Those that may hold it as it was.
 
 
-class Settings(BaseModel):
+class ProtocolSnapshot(BaseModel):
     """What the protocol said when a session was recorded."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -123,7 +123,7 @@ class Settings(BaseModel):
     sample_rate: int = Field(gt=0)
     take_seconds: float
     tone: Tone
-    split: Split
+    split: SplitSettings
 
 
 class SessionHead(FileRecord):
@@ -132,7 +132,7 @@ class SessionHead(FileRecord):
     enrolment: Name
     simulated: bool
     tool_version: str
-    settings: Settings
+    settings: ProtocolSnapshot
     origins: tuple[Origin, ...] = ()  # Earliest first.
 
 
@@ -142,7 +142,7 @@ class ReviewHead(FileRecord):
     kind: Literal["reviews"] = "reviews"
 
 
-class Device(BaseModel):
+class DeviceInfo(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     end: str  # card, phone, simulated or import.
@@ -153,18 +153,18 @@ class Device(BaseModel):
     @property
     def publishable(self) -> str:
         """A description that names no owner and no host."""
-        return f"{_ENDS.get(self.end, 'another device')} at {self.rate} Hz"
+        return f"{_DEVICE_KINDS.get(self.end, 'another device')} at {self.rate} Hz"
 
 
-class SetUp(Record):
+class Setup(Record):
     """The device and what it measured at rest. It holds for the takes that follow."""
 
     kind: Literal["setup"] = "setup"
-    device: Device
+    device: DeviceInfo
     figures: dict[str, float] = {}
 
 
-class Source(BaseModel):
+class ImportSource(BaseModel):
     """The file that a take was imported from."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -190,7 +190,7 @@ class TakeRecord(Record):
     file: Annotated[str, Field(pattern=r"^[0-9][a-z0-9_-]*\.wav$")] | None  # None: nothing was cut.
     frames: int = Field(ge=0)
     sha256: str
-    source: Source | None = None
+    source: ImportSource | None = None
 
     @property
     def slot(self) -> Slot:
@@ -247,5 +247,5 @@ class Reassignment(Record):
         return review.model_copy(update=news)
 
 
-Head = SessionHead | ReviewHead
-Entry = SetUp | TakeRecord | Note | Review | Dismissal | Reassignment
+JournalHead = SessionHead | ReviewHead
+Entry = Setup | TakeRecord | Note | Review | Dismissal | Reassignment

@@ -9,25 +9,29 @@ from typing import NamedTuple, Self
 
 from lipcmd_collect import __version__
 from lipcmd_collect.errors import DiskError, UsageError
-from lipcmd_collect.files.disk import need_room, visible, write_durably
+from lipcmd_collect.files.disk import list_visible, require_room, write_durably
 from lipcmd_collect.names import random_id, slug
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.study.compatibility import refuse_drift, settings_of
+from lipcmd_collect.study.compatibility import require_compatible, settings_of
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
-from lipcmd_collect.study.participants.enrolment import consenting, recordable, writing
-from lipcmd_collect.study.records import Note, SessionHead, SetUp, Source, TakeRecord
-from lipcmd_collect.study.take_index import Take, read_ledger
+from lipcmd_collect.study.participants.enrolment import (
+    participant_lock,
+    require_consent,
+    require_recordable,
+)
+from lipcmd_collect.study.records import ImportSource, Note, SessionHead, Setup, TakeRecord
+from lipcmd_collect.study.take_index import Take, read_index
 
 _SPARE_SHARE = 1.2  # Room for redone and rejected takes.
 
 Write = Callable[[list[tuple[Path, bytes]]], None]
 
 
-class Draft(NamedTuple):
+class UnsavedTake(NamedTuple):
     """A take that is yet to be stored."""
 
     slot: Slot
@@ -35,7 +39,7 @@ class Draft(NamedTuple):
     sha256: str
     verdict: Verdict
     redo: bool = False
-    source: Source | None = None
+    source: ImportSource | None = None
 
 
 def _write_each(files: list[tuple[Path, bytes]]) -> None:
@@ -43,43 +47,43 @@ def _write_each(files: list[tuple[Path, bytes]]) -> None:
         write_durably(path, data)
 
 
-class Store:
+class SessionStore:
     """Holds the participant's folder until it is closed. Nothing is written before a take is."""
 
     def __init__(
-        self, study: Study, participant_id: str, *, simulated: bool, drift_checked: bool = False
+        self, study: Study, participant_id: str, *, simulated: bool, protocol_checked: bool = False
     ) -> None:
-        consenting(study, participant_id)
-        if not drift_checked:
-            refuse_drift(study, simulated=simulated)
+        require_consent(study, participant_id)
+        if not protocol_checked:
+            require_compatible(study, simulated=simulated)
         self._study = study
         self._folder = study.takes_folder(participant_id)
         with ExitStack() as stack:
-            stack.enter_context(writing(study, participant_id))
+            stack.enter_context(participant_lock(study, participant_id))
             # Asked again under the lock, since they may have withdrawn just now.
-            participant = recordable(study, participant_id, simulated=simulated)
-            self.ledger = read_ledger(study, participant_id)  # As the session found it.
+            participant = require_recordable(study, participant_id, simulated=simulated)
+            self.index = read_index(study, participant_id)  # As the session found it.
             self._lock = stack.pop_all()
         self._enrolment, self._simulated = participant.enrolments[0].enrolment, simulated
         self._sessions = self._sessions_so_far()
         self._begin()
         self._attempts: dict[Slot, int] = {}
         self._choices: dict[Slot, int] = {}
-        for take in self.ledger.takes:
+        for take in self.index.takes:
             self._count_in(take)
 
     def _begin(self) -> None:
         self._sessions += 1
         self.head = SessionHead(
-            participant=self.ledger.participant,
+            participant=self.index.participant,
             session=f"s{self._sessions:03}-{random_id()}",
             enrolment=self._enrolment,
             simulated=self._simulated,
             tool_version=__version__,
             settings=settings_of(self._study.protocol),
         )
-        self.setup: SetUp | None = None  # Journalled with the next take.
-        self._journalled_setup: SetUp | None = None
+        self.setup: Setup | None = None  # Journalled with the next take.
+        self._journalled_setup: Setup | None = None
         self._journal = JournalWriter(self._folder / f"{self.head.session}.jsonl", self.head)
         self._count = 0
 
@@ -103,9 +107,9 @@ class Store:
         """Where this session's WAV files go."""
         return self._folder / self.head.session
 
-    def need_room_for(self, takes: int) -> None:
-        take_bytes = self._study.protocol.take_frames * wav.BYTES_A_FRAME
-        need_room(self._folder.parent, round(takes * take_bytes * _SPARE_SHARE), "this session")
+    def require_room_for(self, takes: int) -> None:
+        take_bytes = self._study.protocol.take_frames * wav.BYTES_PER_FRAME
+        require_room(self._folder.parent, round(takes * take_bytes * _SPARE_SHARE), "this session")
 
     def save(
         self, slot: Slot, samples: Samples | None, verdict: Verdict, *, redo: bool = False
@@ -113,9 +117,9 @@ class Store:
         """Return once the take would survive a power cut. After a failure, call it again."""
         data = None if samples is None else wav.encode(samples, self._study.protocol.sample_rate)
         sha256 = hashlib.sha256(data).hexdigest() if data else ""
-        return self.save_all([Draft(slot, data, sha256, verdict, redo)])[0]
+        return self.save_all([UnsavedTake(slot, data, sha256, verdict, redo)])[0]
 
-    def save_all(self, drafts: Sequence[Draft], write: Write = _write_each) -> list[Take]:
+    def save_all(self, drafts: Sequence[UnsavedTake], write: Write = _write_each) -> list[Take]:
         """Save takes of different slots together. `write` makes their files durable."""
         records = [self._record(n, draft) for n, draft in enumerate(drafts, self._count + 1)]
         pairs = zip(records, drafts, strict=True)
@@ -139,7 +143,7 @@ class Store:
             )
         self._journal.append(Note(take=take_id, text=text))
 
-    def _record(self, number: int, draft: Draft) -> TakeRecord:
+    def _record(self, number: int, draft: UnsavedTake) -> TakeRecord:
         slot, data, verdict = draft.slot, draft.data, draft.verdict
         return TakeRecord(
             number=number,
@@ -154,7 +158,7 @@ class Store:
             flags=verdict.flags,
             figures=verdict.figures,
             file=f"{number:05}_{slug(slot.word)}_{slot.repetition:02}.wav" if data else None,
-            frames=(len(data) - wav.HEADER_BYTES) // wav.BYTES_A_FRAME if data else 0,
+            frames=(len(data) - wav.HEADER_BYTES) // wav.BYTES_PER_FRAME if data else 0,
             sha256=draft.sha256,
             source=draft.source,
         )
@@ -165,5 +169,5 @@ class Store:
         self._choices[slot] = max(self._choices.get(slot, 0), take.choice)
 
     def _sessions_so_far(self) -> int:
-        found = (re.match(r"s(\d+)-", name) for name in visible(self._folder))
+        found = (re.match(r"s(\d+)-", name) for name in list_visible(self._folder))
         return max((int(match[1]) for match in found if match), default=0)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from lipcmd_collect.files.disk import visible
+from lipcmd_collect.files.disk import list_visible
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import COPY_SUFFIX, Journal, in_bulk, read_journal
@@ -16,7 +16,7 @@ from lipcmd_collect.study.records import (
     Reassignment,
     Review,
     SessionHead,
-    SetUp,
+    Setup,
     TakeRecord,
 )
 
@@ -25,7 +25,7 @@ from lipcmd_collect.study.records import (
 class Take:
     record: TakeRecord
     head: SessionHead
-    setup: SetUp | None
+    setup: Setup | None
     protocol_name: str
     review: Review | None = None  # The latest.
 
@@ -73,7 +73,7 @@ class Damage(NamedTuple):
 
 
 @dataclass
-class Ledger:
+class TakeIndex:
     participant: str
     sessions: list[SessionHead] = field(default_factory=list)
     takes: list[Take] = field(default_factory=list)
@@ -100,7 +100,7 @@ class Ledger:
 
 
 def journal_paths(folder: Path) -> list[Path]:
-    return [folder / name for name in visible(folder) if name.endswith(".jsonl")]
+    return [folder / name for name in list_visible(folder) if name.endswith(".jsonl")]
 
 
 def session_paths(folder: Path, session: str) -> list[Path]:
@@ -109,70 +109,70 @@ def session_paths(folder: Path, session: str) -> list[Path]:
 
 
 @in_bulk()
-def read_ledger(study: Study, participant: str) -> Ledger:
-    ledger = Ledger(participant)
+def read_index(study: Study, participant: str) -> TakeIndex:
+    index = TakeIndex(participant)
     for path in journal_paths(study.takes_folder(participant)):
         journal = read_journal(path)
-        if not _note_damage(ledger, path, journal):
-            _take_in(ledger, journal, study.name)
-    if ledger.reviews:
-        by_id = {take.id: take for take in ledger.takes}
+        if not _note_damage(index, path, journal):
+            _add_journal(index, journal, study.name)
+    if index.reviews:
+        by_id = {take.id: take for take in index.takes}
         # Where two stations decided at once, the rejection stands.
-        ledger.reviews.sort(key=lambda each: (each.choice, each.action != "restore", each.action))
-        for review in ledger.reviews:
+        index.reviews.sort(key=lambda each: (each.choice, each.action != "restore", each.action))
+        for review in index.reviews:
             if review.take in by_id:
                 by_id[review.take].review = review
-    if moved := {move.session for move in ledger.moves}:
-        ledger.left_behind = [take for take in ledger.takes if take.head.session in moved]
-        ledger.takes = [take for take in ledger.takes if take.head.session not in moved]
-        ledger.sessions = [head for head in ledger.sessions if head.session not in moved]
-    return ledger
+    if moved := {move.session for move in index.moves}:
+        index.left_behind = [take for take in index.takes if take.head.session in moved]
+        index.takes = [take for take in index.takes if take.head.session not in moved]
+        index.sessions = [head for head in index.sessions if head.session not in moved]
+    return index
 
 
-def ledgers(study: Study) -> Iterator[Ledger]:
+def read_indexes(study: Study) -> Iterator[TakeIndex]:
     """One participant's at a time, which keeps memory flat. Those who withdrew have none."""
     for participant in participants(study):
         if not participant.withdrawn:
-            yield read_ledger(study, participant.id)
+            yield read_index(study, participant.id)
 
 
-def _note_damage(ledger: Ledger, path: Path, journal: Journal) -> bool:
+def _note_damage(index: TakeIndex, path: Path, journal: Journal) -> bool:
     """Answer whether the whole journal is to be left out."""
     head = journal.head
     if head is None:
         fault = "The journal's first line is damaged, so its takes cannot be trusted."
-    elif head.participant.lower() != ledger.participant.lower():  # One folder on many disks.
+    elif head.participant.lower() != index.participant.lower():  # One folder on many disks.
         fault = (
             f"This journal belongs to {head.participant}, and `lipcmd-collect participant repair "
-            f"{ledger.participant}` returns it."
+            f"{index.participant}` returns it."
         )
     elif isinstance(head, SessionHead) and head.session != path.stem:
         fault = f"This is a renamed copy of the journal {head.session}.jsonl."
     else:
         for line in journal.damaged_lines:
-            ledger.damage.append(Damage(f"{path.name}:{line}", path, f"Line {line} is damaged."))
+            index.damage.append(Damage(f"{path.name}:{line}", path, f"Line {line} is damaged."))
         return False
-    ledger.damage.append(Damage(path.name, path, fault))
+    index.damage.append(Damage(path.name, path, fault))
     return True
 
 
-def _take_in(ledger: Ledger, journal: Journal, protocol_name: str) -> None:
+def _add_journal(index: TakeIndex, journal: Journal, protocol_name: str) -> None:
     head = journal.head if isinstance(journal.head, SessionHead) else None
     if head:
-        ledger.sessions.append(head)
+        index.sessions.append(head)
     setup, numbers = None, set()
     for entry in journal.entries:
         if entry.kind == "take":
             if head and entry.number not in numbers:
                 numbers.add(entry.number)
-                ledger.takes.append(Take(entry, head, setup, protocol_name))
-        elif isinstance(entry, SetUp):
+                index.takes.append(Take(entry, head, setup, protocol_name))
+        elif isinstance(entry, Setup):
             setup = entry
         elif isinstance(entry, Note):
-            ledger.notes.append(entry)
+            index.notes.append(entry)
         elif isinstance(entry, Dismissal):
-            ledger.dismissed.add(entry.damage)
+            index.dismissed.add(entry.damage)
         elif isinstance(entry, Reassignment):
-            ledger.moves.append(entry)
+            index.moves.append(entry)
         else:
-            ledger.reviews.append(entry)
+            index.reviews.append(entry)

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 
-class _Forgiving(io.FileIO):
+class _IgnoreWriteErrors(io.FileIO):
     """Textual's writing thread dies of a closed terminal, and then the whole event loop hangs."""
 
     def write(self, data: "ReadableBuffer", /) -> int:
@@ -36,7 +36,7 @@ class BaseApp(App[None]):
 
     async def run_async(self, **options: Any) -> None:
         terminal = sys.__stderr__
-        raw = _Forgiving(2, "w", closefd=False)
+        raw = _IgnoreWriteErrors(2, "w", closefd=False)
         with io.TextIOWrapper(io.BufferedWriter(raw), "utf-8") as forgiving:
             sys.__stderr__ = forgiving  # type: ignore[misc]
             try:

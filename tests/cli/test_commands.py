@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.processes import cli, cli_json
-from tests.support.sound_card import need_program
+from tests.support.sound_card import require_program
 from tests.support.studies import edit_protocol
 
 
@@ -116,7 +116,7 @@ def test_an_unreachable_recorder_gives_one_message_without_the_token():
 def test_a_read_only_folder_gives_one_message(study):
     prefix = ()
     if os.geteuid() == 0:  # Root must give up its right to write anywhere.
-        need_program("setpriv", "util-linux")
+        require_program("setpriv", "util-linux")
         prefix = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-all")
     cli("simulate", "--participants", 1, study=study)
     subprocess.run(["chmod", "-R", "a-w", study.root], check=True)

@@ -8,8 +8,8 @@ from lipcmd_collect.dataset.report.page import write_report
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.verdict import FLAGS, REASONS
-from lipcmd_collect.study.importing.advice import FINDINGS
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.importing.advice import FILE_ADVICE
+from lipcmd_collect.study.take_index import read_index
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study, record, tone
 
@@ -71,7 +71,7 @@ def test_a_file_with_no_tone_gets_a_verdict_and_a_dark_map(tmp_path, samples, re
     soundfile.write(path := tmp_path / "a.wav", samples, 44100, "FLOAT")
     found = inspect_file(path, None, None)
     assert reason in found.verdict.reasons
-    assert found.shades.mean() < 180
+    assert found.image.mean() < 180
 
 
 def test_a_file_that_cannot_be_shown_says_why(tmp_path):
@@ -86,10 +86,10 @@ def test_a_recording_that_had_no_beep_gets_no_advice_about_one(study, tmp_path):
     soundfile.write(folder / "help.wav", approaching(44100, 20000)[52000:], 44100)
     options = ("--pattern", "{word}.wav", "--participant", "p01", "--consent", "release")
     cli("import", folder, *options, study=study)
-    (take,) = read_ledger(study, "p01").takes
+    (take,) = read_index(study, "p01").takes
     assert "starts_early" in take.record.flags
     write_report(study, page := tmp_path / "report.html")
     found = inspect_file(folder / "help.wav", None, None), inspect_take(study, take.id)
     for text in (*(each.verdict.advice for each in found), page.read_text("utf-8")):
         assert ("longer cut" in text, "Wait for the beep" in text) == (True, False)
-    assert FINDINGS.keys() >= FLAGS.keys() | REASONS.keys() - {"device_lost", "no_beep"}
+    assert FILE_ADVICE.keys() >= FLAGS.keys() | REASONS.keys() - {"device_lost", "no_beep"}

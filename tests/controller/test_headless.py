@@ -8,13 +8,13 @@ import pytest
 
 from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client, Disconnected
-from lipcmd_collect.controller.headless import Headless, Notice
+from lipcmd_collect.controller.headless import HeadlessController, Notice
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DeviceError, LinkError
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.take_index import read_index
 from tests.support.processes import cli, cli_json, next_json
-from tests.support.recorder import peer_of, recorder_on, simulator, until
+from tests.support.recorder import raw_controller, recorder_on, simulator, until
 
 HEADLESS = ("--participant", "p01", "--headless")
 SIMULATED = ("--audio", "simulated", "--speed", 50)
@@ -22,7 +22,7 @@ SIMULATED = ("--audio", "simulated", "--speed", 50)
 
 async def news_of(url, takes=None):
     async with Client(url) as client:
-        return [news async for news in Headless("p01", None, takes).run(client)]
+        return [news async for news in HeadlessController("p01", None, takes).run(client)]
 
 
 def test_takes_counts_attempts_and_a_second_run_finishes(study, processes):
@@ -46,7 +46,7 @@ async def test_three_faults_in_a_row_end_it_with_the_cause(study):
 
 
 async def test_it_never_takes_over_from_a_controller_in_charge(study):
-    async with recorder_on(study) as recorder, peer_of(recorder.url):
+    async with recorder_on(study) as recorder, raw_controller(recorder.url):
         with pytest.raises(LinkError, match="Another controller"):
             await news_of(recorder.url)
 
@@ -74,8 +74,8 @@ async def test_a_link_that_keeps_breaking_loses_no_acknowledgement(study):
             recorder.url.replace(f":{port}", f":{relay.sockets[0].getsockname()[1]}")
         )
     assert any(isinstance(each, Disconnected) for each in news)
-    reported = [each.path for each in news if isinstance(each, wire.Outcome)]
-    assert reported == [take.path for take in read_ledger(study, "p01").takes]
+    reported = [each.path for each in news if isinstance(each, wire.TakeResult)]
+    assert reported == [take.path for take in read_index(study, "p01").takes]
     assert len(validate(study).rows) == 15
 
 
@@ -123,7 +123,7 @@ async def test_a_warning_is_told_once(study):
 async def test_a_pause_on_the_participants_page_holds_until_they_go_on(study):
     async with (
         recorder_on(study, simulator(study, speed=10)) as recorder,
-        peer_of(recorder.url.replace("/?", "/screen?")) as page,
+        raw_controller(recorder.url.replace("/?", "/screen?")) as page,
     ):
         running = asyncio.create_task(news_of(recorder.url, takes=4))
         await page.hear("take")
@@ -132,7 +132,7 @@ async def test_a_pause_on_the_participants_page_holds_until_they_go_on(study):
         await asyncio.sleep(0.3)
         assert recorder.state.phase == "paused"
         await page.send("resume")
-        assert sum(isinstance(each, wire.Outcome) for each in await running) == 4
+        assert sum(isinstance(each, wire.TakeResult) for each in await running) == 4
 
 
 @pytest.mark.parametrize("order", [{"type": "close"}, {"type": "open", "participant": "p02"}])
@@ -140,7 +140,7 @@ async def test_it_never_reopens_a_session_that_the_page_has_ended(study, order):
     enrol(study, "p02", "record")
     async with (
         recorder_on(study, simulator(study, speed=10)) as recorder,
-        peer_of(recorder.url.replace("/?", "/screen?")) as page,
+        raw_controller(recorder.url.replace("/?", "/screen?")) as page,
     ):
         running = asyncio.create_task(news_of(recorder.url))
         await page.hear("take")
@@ -148,11 +148,11 @@ async def test_it_never_reopens_a_session_that_the_page_has_ended(study, order):
         with pytest.raises(LinkError, match="ended from another"):
             await running
         await until(lambda: recorder.state.participant == order.get("participant"))
-    assert len(read_ledger(study, "p01").sessions) == 1
-    assert read_ledger(study, "p02").takes == []
+    assert len(read_index(study, "p01").sessions) == 1
+    assert read_index(study, "p02").takes == []
 
 
 def test_a_recorder_of_another_protocol_is_a_wrong_call(study, processes):
     controller = ("controller", processes.recorder(study, *SIMULATED).url, *HEADLESS, "--takes", 1)
     assert 'records "mini"' in cli(*controller, "--protocol", "lipcmd", status=2).stderr
-    assert len(cli_json(*controller, study=study)) == len(read_ledger(study, "p01").takes) == 1
+    assert len(cli_json(*controller, study=study)) == len(read_index(study, "p01").takes) == 1

@@ -4,15 +4,15 @@ import pytest
 
 from lipcmd_collect.dataset.report.charts import Axis, sample_counts, tone_traces
 from lipcmd_collect.dataset.report.page import write_report
-from lipcmd_collect.dataset.report.statistics import tally
-from lipcmd_collect.dataset.scan import survey
+from lipcmd_collect.dataset.report.statistics import study_statistics
+from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.dataset.split import split_rows
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.store import SessionStore
 from tests.support.browser import DESKTOP, PHONE, chromium
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study, record, tone
@@ -27,10 +27,10 @@ def text_of(study):
 
 def test_a_whole_participant_gives_the_papers_table_2(study):
     study = Study(study.root, "lipcmd")
-    with Store(study, "p01", simulated=False) as store:
+    with SessionStore(study, "p01", simulated=False) as store:
         for slot in study.protocol.slots:
             store.save(slot, None, Verdict())
-    rows = sample_counts(study.protocol, tally(study).people)
+    rows = sample_counts(study.protocol, study_statistics(study).people)
     assert {row.group: row.everyone for row in rows} == {
         "1 syllable": [600, 150],
         "2 syllables": [360, 90],
@@ -46,7 +46,7 @@ def test_the_counts_are_those_of_the_split_and_the_journals(study):
     review(study, "p01", [takes[0].id], "reject")
     record(study, "p02", study.protocol.slots[:7], flags=("voice",))
     record(study, "p02", [HELP], reasons=("gap",))
-    sides, text = split_rows(survey(study).rows, study.protocol.split), text_of(study)
+    sides, text = split_rows(scan(study).rows, study.protocol.split), text_of(study)
     assert re.search(rf"All words 3 \S+ \S+ {len(sides.train)} {len(sides.test)} ", text)
     assert "p01 release 14 1 0 1 p02 record 7 8 7 2" in text
     assert "Of 23 takes, current or not: 14 good 7 doubted 2 rejected" in text
@@ -76,7 +76,7 @@ def test_an_empty_study_says_so_and_the_report_is_registered_for_withdrawal(stud
 def test_takes_of_any_length_in_several_conditions_and_a_lost_file(study):
     study = make_study(study.root, extra="[conditions.near]\n[conditions.far]\nrepetitions = 2")
     figures = {"tone_dbfs": -200, "movement_start_seconds": 0.1, "movement_end_seconds": 0.5}
-    with Store(study, "p01", simulated=False) as store:
+    with SessionStore(study, "p01", simulated=False) as store:
         store.save(Slot("help", "near", 1), tone(100), Verdict(flags=("duplicate",)))
         store.save(Slot("play", "far", 1), tone(20 * 44100), Verdict(figures=figures))
         lost = store.save(Slot("good bye", "far", 1), tone(44100), Verdict())
@@ -92,7 +92,7 @@ def test_takes_of_any_length_in_several_conditions_and_a_lost_file(study):
 def test_a_step_in_the_tone_shows_where_its_session_begins(study):
     record(study, slots=study.protocol.slots[:3], figures={"tone_dbfs": -20})
     record(study, slots=study.protocol.slots[3:4], figures={"tone_dbfs": -40})
-    axis, (trace,) = tone_traces(tally(study).people)
+    axis, (trace,) = tone_traces(study_statistics(study).people)
     heights = [float(point.split(",")[1]) for point in trace.line.split()]
     assert heights == [axis.down(-20)] * 3 + [axis.down(-40)]
     assert trace.session_starts == [75]

@@ -3,11 +3,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.dataset.split import SplitRule
-from lipcmd_collect.protocol.model import Slot, Split
+from lipcmd_collect.protocol.model import Slot, SplitSettings
 
 
 def held_out(seed, participant, word, condition, fraction, repetitions):
-    rule = SplitRule(Split(seed=seed, test_fraction=fraction))
+    rule = SplitRule(SplitSettings(seed=seed, test_fraction=fraction))
     return [
         n for n in range(1, repetitions + 1) if rule.is_test(participant, Slot(word, condition, n))
     ]

@@ -119,8 +119,8 @@ def test_litter_and_a_spare_wav_from_a_crash_are_ignored(study):
 def test_a_study_in_progress_validates_and_says_what_is_missing(study):
     record(study, slots=study.protocol.slots[:-1], flags=("voice",))
     assert "p01 lacks 1 slot: good bye #5" in cli("validate", study=study).stdout
-    (standing,) = status(study)
-    assert (standing.filled, standing.missing, standing.flagged) == (14, 1, 14)
+    (entry,) = status(study)
+    assert (entry.filled, entry.missing, entry.flagged) == (14, 1, 14)
 
 
 def test_a_protocol_changed_under_its_takes_is_a_problem(study):

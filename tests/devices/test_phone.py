@@ -10,7 +10,7 @@ import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
-from lipcmd_collect.devices.phone.device import LATE_SECONDS, PhoneEnd
+from lipcmd_collect.devices.phone.device import LATE_SECONDS, Phone
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.recorder.server.listener import Server
 
@@ -37,7 +37,7 @@ class Page:
 
 @pytest.fixture
 async def server():
-    made = Server(None, PhoneEnd(), None)
+    made = Server(None, Phone(), None)
     async with made.listening(0):
         yield made
 

@@ -76,14 +76,14 @@ def _run(log, arguments, env, days_back):
 
 def _mark_the_simulator():
     """Add a faint tone for each word, so that a take under another label gives itself away."""
-    from lipcmd_collect.devices.simulator.device import SimulatedEnd
+    from lipcmd_collect.devices.simulator.device import Simulator
 
-    witness, capture = SimulatedEnd.witness, SimulatedEnd.capture
+    on_prompt, capture = Simulator.on_prompt, Simulator.capture
     mark = {"hz": 0, "frame": 0}
 
     def witness_and_mark(end, participant, word, *more):
         mark["hz"] = MARK_HZ + MARK_STEP_HZ * WORDS.index(word)
-        witness(end, participant, word, *more)
+        on_prompt(end, participant, word, *more)
 
     def capture_marked(end, frames):
         block = capture(end, frames)
@@ -92,7 +92,7 @@ def _mark_the_simulator():
         block.samples[:] += MARK_LEVEL * np.sin(2 * np.pi * mark["hz"] * at / end.room.rate)
         return block
 
-    SimulatedEnd.witness, SimulatedEnd.capture = witness_and_mark, capture_marked
+    Simulator.on_prompt, Simulator.capture = witness_and_mark, capture_marked
 
 
 def _set_the_clock_back(days):

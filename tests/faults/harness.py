@@ -15,7 +15,7 @@ from websockets.asyncio.server import serve
 
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.take_index import read_index
 from tests.faults.forks import WORDS, Fork, word_in
 from tests.faults.tap import Tap
 from tests.support.recorder import until
@@ -26,7 +26,7 @@ FAULTS = (*KILLS, "cut_link", "fill_disk")
 _FAULTS_A_STUDY = 20  # The audit reads the whole study, so a long run begins new ones.
 
 
-class Mayhem:
+class FaultHarness:
     """With a `card`, takes go through PortAudio in real time, and carry no mark of their word."""
 
     def __init__(self, folder, seed, card=None):
@@ -140,7 +140,7 @@ class Mayhem:
     def _audit(self):
         study, tap = self._study, self._tap
         assert validate(study).problems == []
-        takes = {take.id: take for take in read_ledger(study, "p01").takes}
+        takes = {take.id: take for take in read_index(study, "p01").takes}
         for take_id, told in tap.acknowledged.items():
             assert take_id in takes, f"{take_id} was acknowledged, and is lost"
             take, shown = takes[take_id], tap.shown[told["prompt"]]

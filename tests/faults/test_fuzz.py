@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lipcmd_collect.dataset.status import status
 from lipcmd_collect.dataset.validate import set_aside, validate
 from lipcmd_collect.errors import LipcmdError
-from tests.support.recorder import peer_of, recorder_on
+from tests.support.recorder import raw_controller, recorder_on
 from tests.support.studies import journal_of, record
 
 SHARED_STUDY = settings(
@@ -59,16 +59,16 @@ instructions = st.one_of(
 @given(st.lists(instructions.map(json.dumps) | st.text() | st.binary(), min_size=40, max_size=60))
 def test_no_message_keeps_the_recorder_from_the_next_take(study, messages):
     async def talk():
-        async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-            await peer.open()
+        async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+            await controller.open()
             for message in messages:
-                await peer.socket.send(message)
-            await peer.send("close")
-            await peer.send("note", take="last", text="last")
-            while "No session" not in (await peer.hear("error", instruction="note"))["cause"]:
+                await controller.socket.send(message)
+            await controller.send("close")
+            await controller.send("note", take="last", text="last")
+            while "No session" not in (await controller.hear("error", instruction="note"))["cause"]:
                 pass
-            await peer.open()
-            return await peer.take()
+            await controller.open()
+            return await controller.take()
 
     assert asyncio.run(talk())["status"] == "accepted"
     assert validate(study).problems == []

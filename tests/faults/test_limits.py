@@ -6,7 +6,7 @@ import pytest
 
 from lipcmd_collect.signals.acoustic import wav
 from tests.support.processes import cli
-from tests.support.sound_card import need_program
+from tests.support.sound_card import require_program
 from tests.support.studies import journal_of, record
 
 if sys.platform != "linux":
@@ -16,7 +16,7 @@ HUGE_BYTES = 4 << 30  # As a hole in a file, which takes no disk.
 
 
 def capped(study, *arguments, status=0):
-    need_program("prlimit", "util-linux")
+    require_program("prlimit", "util-linux")
     caps = ("prlimit", f"--data={1 << 30}", "--cpu=15")
     return cli(*arguments, study=study, prefix=caps, status=status)
 

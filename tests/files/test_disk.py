@@ -12,7 +12,7 @@ import pytest
 from lipcmd_collect.errors import DiskError
 from lipcmd_collect.files import disk
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.store import SessionStore
 from tests.support.studies import journal_of, tone
 
 
@@ -24,7 +24,7 @@ def pretend(monkeypatch, platform):
 def test_on_macos_a_take_has_left_the_drives_cache_before_it_is_acknowledged(study, monkeypatch):
     flushed = []
     fcntl = SimpleNamespace(F_FULLFSYNC=51, fcntl=lambda fd, _: flushed.append(os.fstat(fd).st_ino))
-    with Store(study, "p01", simulated=False) as store:
+    with SessionStore(study, "p01", simulated=False) as store:
         store.save(study.protocol.slots[0], tone(100), Verdict())
         with monkeypatch.context() as patch:
             pretend(patch, "darwin")
@@ -68,4 +68,4 @@ def test_a_share_that_cannot_sync_a_folder_can_hold_a_study(tmp_path, monkeypatc
 def test_a_full_disk_never_seems_to_have_enough(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=600_000))
     with pytest.raises(DiskError, match="0 MB free, and this needs 1 MB"):
-        disk.need_room(tmp_path, 700_000, "this")
+        disk.require_room(tmp_path, 700_000, "this")

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from lipcmd_collect.models.benchmark.classifiers import Vectors, components_for
+from lipcmd_collect.models.benchmark.classifiers import Vectoriser, components_for
 from lipcmd_collect.models.benchmark.report import write_report
 from lipcmd_collect.models.benchmark.results import pooled
-from lipcmd_collect.models.benchmark.runner import Bench
-from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.benchmark.runner import Benchmark
+from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.registry import CLASSIFIERS
 from lipcmd_collect.models.scores import Score
-from lipcmd_collect.progress import unmetered
+from lipcmd_collect.progress import no_progress
 from tests.support.processes import cli, cli_json
 
 CHANCE = 1 / 8
@@ -22,8 +22,8 @@ QUICK = [*CLASSIFIERS, "compact"]
 
 
 def test_the_quick_models_beat_chance_and_fall_to_it_with_shuffled_labels(dataset):
-    true = list(Bench(dataset, dataset.folds()).run(QUICK))
-    control = list(Bench(dataset, dataset.folds(), shuffle_labels=True).run(QUICK))
+    true = list(Benchmark(dataset, dataset.folds()).run(QUICK))
+    control = list(Benchmark(dataset, dataset.folds(), shuffle_labels=True).run(QUICK))
     assert len(true) == len(control) == 11
     for result in true:
         assert result.score.interval[0] > 2 * CHANCE, result.summary()
@@ -61,7 +61,7 @@ def test_bench_prints_a_line_for_each_result_and_writes_the_papers_tables(spoken
 
 
 def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
-    bench = Bench(dataset, dataset.folds("participants"), shots=[1, 99])
+    bench = Benchmark(dataset, dataset.folds("participants"), shots=[1, 99])
     results = list(bench.run(["knn"]))
     curve = [each for each in pooled(results) if each.features == "time-frequency"]
     assert [(each.shots, each.score.takes) for each in curve] == [(0, 96), (1, 96), (4, 96)]
@@ -72,7 +72,7 @@ def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
 
 def test_each_few_shot_set_fine_tunes_its_own_copy_of_the_trained_network(dataset):
     def answers(*shots):
-        bench = Bench(dataset, dataset.folds("participants")[:1], shots=shots)
+        bench = Benchmark(dataset, dataset.folds("participants")[:1], shots=shots)
         return {each.shots: each.answers for each in bench.run(["compact"])}
 
     both = answers(1, 2)
@@ -81,7 +81,7 @@ def test_each_few_shot_set_fine_tunes_its_own_copy_of_the_trained_network(datase
 
 
 def test_training_sizes_share_their_test_takes_and_are_never_pooled(dataset):
-    results = list(Bench(dataset, dataset.folds("sizes")).run(["lr"]))
+    results = list(Benchmark(dataset, dataset.folds("sizes")).run(["lr"]))
     curve = [each for each in results if each.features == "time-frequency"]
     assert [each.train for each in curve] == [16, 32, 48, 64]
     assert curve[-1].score.accuracy > curve[0].score.accuracy
@@ -92,7 +92,7 @@ def test_training_sizes_share_their_test_takes_and_are_never_pooled(dataset):
 def test_vectors_are_fitted_on_the_training_takes_only(dataset, kind, features):
     train = dataset.train.rows
     alone, among = (
-        Vectors(Matrix(dataset, rows, features, unmetered), kind, train, 0)[train]
+        Vectoriser(FeatureCache(dataset, rows, features, no_progress), kind, train, 0)[train]
         for rows in (train, dataset.rows)
     )
     np.testing.assert_allclose(among, alone, atol=1e-5)

@@ -14,7 +14,7 @@ from lipcmd_collect.models.card import SETTINGS
 from lipcmd_collect.models.inputs.features import INPUTS
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.networks.onnx_export import to_onnx
-from lipcmd_collect.models.paths import model_meant
+from lipcmd_collect.models.paths import find_model
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.signals.acoustic.resample import resample
 from tests.support.processes import cli, cli_json
@@ -130,9 +130,9 @@ def test_a_model_is_found_by_kind_and_a_fine_tuned_one_is_never_the_default(tmp_
         (tmp_path / name / "model.onnx").touch()
         os.utime(tmp_path / name / "model.onnx", (age, age))
     asked = [(None, Path("compact")), ("a", None), (None, None), (None, Path("tuned"))]
-    assert [model_meant(tmp_path, *each).name for each in asked] == names
+    assert [find_model(tmp_path, *each).name for each in asked] == names
     with pytest.raises(UsageError, match=r"(?s)for c in .*a-lipreader-1"):
-        model_meant(tmp_path, "c", None)
+        find_model(tmp_path, "c", None)
 
 
 def test_a_missing_or_foreign_model_gets_a_remedy(study, compact):

@@ -14,21 +14,23 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.training.checkpoint import Checkpoint, read_weights
-from lipcmd_collect.models.training.distributed import Team
-from lipcmd_collect.models.training.loop import Reader, Training, Watch, batch_at
-from lipcmd_collect.models.training.recipe import Wishes
-from lipcmd_collect.progress import unmetered
+from lipcmd_collect.models.training.distributed import Distributed
+from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer, batch_at
+from lipcmd_collect.models.training.recipe import TrainOptions
+from lipcmd_collect.progress import no_progress
 from lipcmd_collect.recorder.simulate import simulate
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study
 
 
 def reader_of(dataset, rows, model="compact", seed=0):
-    matrix = Matrix(dataset, rows, "baseband" if model == "compact" else "gradient", unmetered)
-    return Reader(model, dataset.words, matrix, Team(torch.device("cpu")), seed)
+    matrix = FeatureCache(
+        dataset, rows, "baseband" if model == "compact" else "gradient", no_progress
+    )
+    return Classifier(model, dataset.words, matrix, Distributed(torch.device("cpu")), seed)
 
 
 def same(weights, others):
@@ -37,8 +39,8 @@ def same(weights, others):
 
 @given(takes=st.integers(2, 300), batch_size=st.integers(2, 64), size=st.integers(1, 4))
 def test_an_epoch_shows_every_take_and_gives_each_process_as_many(takes, batch_size, size):
-    recipe = Wishes(batch_size=batch_size).recipe("compact", takes)
-    steps = range(recipe.steps_an_epoch, 2 * recipe.steps_an_epoch)
+    recipe = TrainOptions(batch_size=batch_size).recipe("compact", takes)
+    steps = range(recipe.steps_per_epoch, 2 * recipe.steps_per_epoch)
     shares = np.array(
         [batch_at(recipe, step, rank, size) for step in steps for rank in range(size)]
     )
@@ -48,13 +50,13 @@ def test_an_epoch_shows_every_take_and_gives_each_process_as_many(takes, batch_s
 @pytest.mark.parametrize("model", ["compact", "lipreader"])
 def test_a_resumed_training_ends_with_the_very_same_weights(dataset, tmp_path, model):
     train, validation = dataset.train.rows[::8], dataset.train.rows[1::16]
-    recipe = Wishes(epochs=3, batch_size=4).recipe(model, len(train))
+    recipe = TrainOptions(epochs=3, batch_size=4).recipe(model, len(train))
 
     def trained(name, *stops):
         reader = reader_of(dataset, train + validation, model)
         checkpoint, stops = Checkpoint(tmp_path / name, 1000), iter(stops)
-        watch = Watch(wants_to_stop=lambda: next(stops, False))
-        epochs = Training(reader, recipe, train, validation, checkpoint).run(watch)
+        watch = Callbacks(wants_to_stop=lambda: next(stops, False))
+        epochs = Trainer(reader, recipe, train, validation, checkpoint).run(watch)
         return reader.weights(), [(each.loss, each.validation_accuracy) for each in epochs]
 
     with pytest.raises(KeyboardInterrupt):
@@ -72,7 +74,9 @@ def test_the_seed_decides_the_weights(dataset):
 
     def trained(seed):
         reader = reader_of(dataset, rows, seed=seed)
-        Training(reader, Wishes(seed, epochs=2).recipe("compact", len(rows)), rows).run(Watch())
+        Trainer(reader, TrainOptions(seed, epochs=2).recipe("compact", len(rows)), rows).run(
+            Callbacks()
+        )
         return reader.weights()
 
     assert same(trained(1), trained(1))
@@ -84,19 +88,19 @@ def test_the_epoch_that_validated_best_is_kept(dataset):
     # With wrong words, validation is best before the model has learned.
     validation = [row._replace(word=dataset.words[row.label - 1]) for row in fold.test]
     reader = reader_of(dataset, dataset.rows)
-    recipe = Wishes(epochs=12).recipe("compact", len(fold.train))
+    recipe = TrainOptions(epochs=12).recipe("compact", len(fold.train))
     history = [
         each.validation_accuracy
-        for each in Training(reader, recipe, fold.train, validation).run(Watch())
+        for each in Trainer(reader, recipe, fold.train, validation).run(Callbacks())
     ]
     assert reader.accuracy(validation) == max(history) > history[-1]
 
 
 def test_a_training_that_diverges_says_so(dataset):
     rows = dataset.train.rows[::4]
-    recipe = replace(Wishes().recipe("compact", len(rows)), learning_rate=1e30)
+    recipe = replace(TrainOptions().recipe("compact", len(rows)), learning_rate=1e30)
     with pytest.raises(DataError, match="diverged"):
-        Training(reader_of(dataset, rows), recipe, rows).run(Watch())
+        Trainer(reader_of(dataset, rows), recipe, rows).run(Callbacks())
 
 
 def test_a_pickle_is_refused_and_never_run(dataset, tmp_path):

@@ -7,16 +7,16 @@ import pytest
 
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.doctor.findings import findings
-from lipcmd_collect.recorder.doctor.measurement import examine
-from tests.support.faulty_devices import Misrated, Processed
+from lipcmd_collect.recorder.doctor.measurement import measure
+from tests.support.faulty_devices import ProcessedSimulator, WrongRateSimulator
 from tests.support.processes import cli, cli_json
-from tests.support.sound_card import need_program
+from tests.support.sound_card import require_program
 
 PROTOCOL = Protocol(words=["a"])
 
 
 async def checkup(end):
-    found = await examine(end, PROTOCOL)
+    found = await measure(end, PROTOCOL)
     return found, {finding.code: finding for finding in findings(found, PROTOCOL)}
 
 
@@ -34,7 +34,7 @@ def overdriven(samples, _):
 
 @pytest.mark.parametrize("latency_seconds", [0.02, 0.4])
 async def test_a_good_device_passes_with_its_true_figures(latency_seconds):
-    found, said = await checkup(Processed(rate=48000, latency_seconds=latency_seconds))
+    found, said = await checkup(ProcessedSimulator(rate=48000, latency_seconds=latency_seconds))
     assert (said, found.best_carrier_hz) == ({}, 20000)
     assert found.round_trip_seconds == pytest.approx(latency_seconds, abs=1e-3)
     assert [band.frequency_hz for band in found.bands] == list(range(17000, 22001, 500))
@@ -44,7 +44,7 @@ async def test_a_good_device_passes_with_its_true_figures(latency_seconds):
 
 
 async def test_a_device_that_stops_at_18_khz_fails_and_gets_a_carrier_that_works():
-    found, said = await checkup(Processed(cutoff_hz=18000))
+    found, said = await checkup(ProcessedSimulator(cutoff_hz=18000))
     assert (list(said), found.best_carrier_hz) == (["no_tone"], 18000)
     assert "above 18000 Hz" in said["no_tone"].cause
     assert "frequency_hz = 18000" in said["no_tone"].remedy
@@ -62,24 +62,26 @@ async def test_a_device_that_stops_at_18_khz_fails_and_gets_a_carrier_that_works
     ],
 )
 async def test_a_device_that_spoils_the_tone_fails_with_the_cause(process, code):
-    _, said = await checkup(Processed(process))
+    _, said = await checkup(ProcessedSimulator(process))
     assert next(iter(said)) == code and said[code].fails
 
 
 async def test_audible_distortion_is_named_but_does_not_fail():
-    found, said = await checkup(Processed(overdriven, rate=48000, gain_db=-7, slope_db_a_khz=0))
+    found, said = await checkup(
+        ProcessedSimulator(overdriven, rate=48000, gain_db=-7, slope_db_per_khz=0)
+    )
     assert [(each.code, each.fails) for each in said.values()] == [("distortion", False)]
     assert found.hold.distortion[0] == 3 * 20000 - 48000
 
 
 async def test_a_muted_speaker_has_no_carrier():
-    found, said = await checkup(Processed(gain_db=-150))
+    found, said = await checkup(ProcessedSimulator(gain_db=-150))
     assert (list(said), found.best_carrier_hz) == (["no_tone", "no_beep"], None)
 
 
 @pytest.mark.parametrize("every_seconds", [0.05, 0.5, 2])
 async def test_the_true_rate_is_found_however_seldom_a_wrong_one_skips(every_seconds):
-    found, said = await checkup(Misrated(every_seconds=every_seconds))
+    found, said = await checkup(WrongRateSimulator(every_seconds=every_seconds))
     assert (found.device.rate, said) == (48000, {})
 
 
@@ -102,7 +104,7 @@ def test_a_virtual_card_passes_at_its_true_rate(study, sound_card, rate):
 
 
 def test_a_virtual_card_that_is_low_passed_at_18_khz_fails(study, sound_card):
-    need_program("sox", "sox")
+    require_program("sox", "sox")
     card = sound_card(48000)
     card.run("pactl", "load-module", "module-null-sink", "sink_name=unfiltered", "norewinds=1")
     card.run("pactl", "set-default-sink", "unfiltered")

@@ -9,14 +9,14 @@ from lipcmd_collect.recorder import live_view
 from tests.support.studies import tone
 
 
-def shades(picture):
+def image(picture):
     return np.array([list(b64decode(frame)) for frame in picture])
 
 
 def test_stillness_is_dark_and_an_echo_lights_its_own_row():
     still = tone(44100)
-    assert shades(live_view.picture_of(still, 44100, 20000)).max() < 20
-    moving = shades(live_view.picture_of(still + tone(44100, 44100, 20020, 0.001), 44100, 20000))
+    assert image(live_view.picture_of(still, 44100, 20000)).max() < 20
+    moving = image(live_view.picture_of(still + tone(44100, 44100, 20020, 0.001), 44100, 20000))
     assert moving.shape == (21, 68)
     assert set(moving.argmax(axis=1)) == {34 + 17}
     assert moving.max() == pytest.approx(255 * 30 / 50, abs=3)  # 40 dB under the tone.
@@ -31,8 +31,8 @@ def test_the_levels_join_up_into_the_picture_of_the_whole(monkeypatch, block_fra
     view = live_view.LiveView(48000, 20000)
     blocks = np.split(samples, range(block_frames, len(samples), block_frames))
     levels = list(filter(None, (view.feed(Block(block)) for block in blocks)))
-    joined = shades([frame for level in levels for frame in level.picture])
-    whole = shades(live_view.picture_of(samples, 48000, 20000))
+    joined = image([frame for level in levels for frame in level.picture])
+    whole = image(live_view.picture_of(samples, 48000, 20000))
     assert len(whole) - 6 <= len(joined) <= len(whole)
     assert np.abs(joined - whole[: len(joined)]).max() <= 2
     assert all(level.tone_dbfs == pytest.approx(-20, abs=0.2) for level in levels)
@@ -42,4 +42,4 @@ def test_the_levels_join_up_into_the_picture_of_the_whole(monkeypatch, block_fra
 def test_broken_samples_give_a_faint_level_and_no_error(value):
     level = live_view.LiveView(44101, 20000).feed(Block(np.full(44100, value, np.float32)))
     assert level.tone_dbfs < -100
-    assert shades(level.picture).max() == 0
+    assert image(level.picture).max() == 0

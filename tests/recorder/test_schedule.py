@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.protocol.model import Protocol, Slot
-from lipcmd_collect.recorder.schedule import schedule, spaced
+from lipcmd_collect.recorder.schedule import schedule, separate_repeats
 
 
 def protocol(words, repetitions):
@@ -17,7 +17,7 @@ def test_every_word_comes_once_a_round_and_never_twice_running(words, repetition
     assert sorted(order) == sorted(design.slots)
     assert [slot.repetition for slot in order] == sorted(slot.repetition for slot in order)
     assert all(a.word != b.word for a, b in pairwise(order))
-    assert list(spaced(order)) == order
+    assert list(separate_repeats(order)) == order
 
 
 def test_each_participant_has_an_order_of_their_own_that_more_repetitions_only_extend():
@@ -28,5 +28,5 @@ def test_each_participant_has_an_order_of_their_own_that_more_repetitions_only_e
 
 def test_gaps_do_not_bring_a_word_twice_running():
     slots = [Slot(word, "default", n) for n, word in enumerate("aabcc")]
-    assert "".join(slot.word for slot in spaced(slots[:4])) == "abac"
-    assert sorted(spaced(slots)) == slots
+    assert "".join(slot.word for slot in separate_repeats(slots[:4])) == "abac"
+    assert sorted(separate_repeats(slots)) == slots

@@ -11,16 +11,16 @@ from lipcmd_collect import wire
 from lipcmd_collect.errors import DiskError
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.store import Store
-from lipcmd_collect.study.take_index import read_ledger
-from tests.support.recorder import peer_of, recorder_on, simulator, until
+from lipcmd_collect.study.store import SessionStore
+from lipcmd_collect.study.take_index import read_index
+from tests.support.recorder import raw_controller, recorder_on, simulator, until
 from tests.support.studies import edit_protocol, make_study
 
 ENDINGS = [{"type": "close"}, {"type": "open", "participant": "p02"}]
 
 
 def words_of(study, participant="p01"):
-    return [take.record.word for take in read_ledger(study, participant).takes]
+    return [take.record.word for take in read_index(study, participant).takes]
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,7 @@ def p02(study):
 @asynccontextmanager
 async def held_take(study, failures):
     """A take whose saving has failed, and fails for as long as `failures` holds an error."""
-    save = Store.save
+    save = SessionStore.save
 
     def failing(*arguments, **options):
         if failures:
@@ -39,11 +39,11 @@ async def held_take(study, failures):
         return save(*arguments, **options)
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Store, "save", failing)
-        async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-            await peer.send("start", prompt=(prompt := await peer.open()))
-            assert "not saved yet" in (await peer.phase("paused"))["pause"]["message"]
-            yield peer, prompt["word"]
+        patch.setattr(SessionStore, "save", failing)
+        async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+            await controller.send("start", prompt=(prompt := await controller.open()))
+            assert "not saved yet" in (await controller.phase("paused"))["pause"]["message"]
+            yield controller, prompt["word"]
 
 
 def full_disk():
@@ -52,23 +52,26 @@ def full_disk():
 
 @pytest.mark.parametrize("ending", ENDINGS)
 async def test_ending_a_session_lets_its_take_finish(study, ending):
-    async with recorder_on(study, simulator(study, 5)) as recorder, peer_of(recorder.url) as peer:
-        await peer.send("start", prompt=(prompt := await peer.open()))
-        await peer.send(**ending)
-        await peer.hear("state", participant=ending.get("participant"))
+    async with (
+        recorder_on(study, simulator(study, 5)) as recorder,
+        raw_controller(recorder.url) as controller,
+    ):
+        await controller.send("start", prompt=(prompt := await controller.open()))
+        await controller.send(**ending)
+        await controller.hear("state", participant=ending.get("participant"))
     assert (words_of(study), words_of(study, "p02")) == ([prompt["word"]], [])
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
 async def test_a_session_does_not_end_until_its_held_take_is_saved(study, ending):
-    async with held_take(study, failures := full_disk()) as (peer, word):
-        await peer.send(**ending)
-        assert "no space left" in (await peer.hear("error", code="fault"))["cause"]
-        assert (peer.state["participant"], peer.state["phase"]) == ("p01", "paused")
+    async with held_take(study, failures := full_disk()) as (controller, word):
+        await controller.send(**ending)
+        assert "no space left" in (await controller.hear("error", code="fault"))["cause"]
+        assert (controller.state["participant"], controller.state["phase"]) == ("p01", "paused")
         failures.clear()
-        await peer.send(**ending)
-        assert (await peer.hear("take"))["take"]["word"] == word
-        await peer.hear("state", participant=ending.get("participant"))
+        await controller.send(**ending)
+        assert (await controller.hear("take"))["take"]["word"] == word
+        await controller.hear("state", participant=ending.get("participant"))
     assert words_of(study) == [word]
 
 
@@ -82,27 +85,30 @@ async def test_a_recorder_that_stops_tells_of_a_take_that_it_could_not_save(stud
     with pytest.raises(DiskError, match=r"(?s)no space left.*next session asks for it"):
         async with held_take(study, full_disk()):
             pass
-    Store(study, "p01", simulated=True).close()
+    SessionStore(study, "p01", simulated=True).close()
 
 
 @pytest.mark.parametrize("error", [OSError(errno.EIO, "Input/output error"), MemoryError()])
 async def test_a_take_is_held_whatever_kept_it_from_the_disk(study, error):
-    async with held_take(study, failures := [error]) as (peer, word):
+    async with held_take(study, failures := [error]) as (controller, word):
         failures.clear()
-        await peer.send("resume")
-        await peer.hear("take")
+        await controller.send("resume")
+        await controller.hear("take")
     assert words_of(study) == [word]
 
 
 async def test_a_recorder_stops_at_once_though_a_close_waits_for_a_long_take(study):
     study = make_study(study.root, seconds=30)
-    async with recorder_on(study, simulator(study, 2)) as recorder, peer_of(recorder.url) as peer:
-        await peer.send("start", prompt=await peer.open())
-        await peer.send("open", participant="p02")
-        await peer.phase("speak")
+    async with (
+        recorder_on(study, simulator(study, 2)) as recorder,
+        raw_controller(recorder.url) as controller,
+    ):
+        await controller.send("start", prompt=await controller.open())
+        await controller.send("open", participant="p02")
+        await controller.phase("speak")
     assert words_of(study) == []
     for participant in ("p01", "p02"):
-        Store(study, participant, simulated=True).close()
+        SessionStore(study, participant, simulated=True).close()
 
 
 @pytest.mark.parametrize("cancelled", [False, True])
@@ -112,27 +118,29 @@ async def test_a_session_that_opens_as_the_recorder_stops_keeps_no_lock(
     locked, go_on = threading.Event(), threading.Event()
     held = []  # Or the garbage collector would release the lock.
     monkeypatch.setattr(
-        Store, "need_room_for", lambda store, _: (held.append(store), locked.set(), go_on.wait(30))
+        SessionStore,
+        "require_room_for",
+        lambda store, _: (held.append(store), locked.set(), go_on.wait(30)),
     )
     recorder = Recorder(study, simulator(study))
     async with recorder.running():
-        opening = asyncio.create_task(recorder.obey(wire.Open(participant="p01")))
+        opening = asyncio.create_task(recorder.handle(wire.Open(participant="p01")))
         await until(locked.is_set)
         if cancelled:
             opening.cancel()
         threading.Timer(0.2, go_on.set).start()
     await asyncio.gather(opening, return_exceptions=True)
     await until(go_on.is_set)
-    Store(study, "p01", simulated=True).close()
+    SessionStore(study, "p01", simulated=True).close()
 
 
 async def test_no_session_opens_on_a_protocol_that_was_edited_since_the_start(study):
-    async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
+    async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
         edit_protocol(study, "[take]", "# A remark changes nothing.\n[take]")
-        await peer.open()
+        await controller.open()
         edit_protocol(study, '"help"', '"stop"')
-        await peer.send("open", participant="p01")
-        assert "has changed since the recorder started" in (await peer.hear("error"))["cause"]
+        await controller.send("open", participant="p01")
+        assert "has changed since the recorder started" in (await controller.hear("error"))["cause"]
 
 
 async def test_stop_during_a_stall_keeps_the_audio_that_is_held_up(study):
@@ -146,15 +154,15 @@ async def test_stop_during_a_stall_keeps_the_audio_that_is_held_up(study):
         return await read()
 
     end.read = stalling
-    async with recorder_on(study, end) as recorder, peer_of(recorder.url) as peer:
-        await peer.send("start", prompt=await peer.open())
-        await peer.phase("speak")
+    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+        await controller.send("start", prompt=await controller.open())
+        await controller.phase("speak")
         flowing.clear()
         await asyncio.sleep(1.5)
-        await peer.send("stop")
-        await peer.send("people")
-        await peer.hear("people")
+        await controller.send("stop")
+        await controller.send("people")
+        await controller.hear("people")
         flowing.set()
-        await peer.hear("take")
-    (take,) = read_ledger(study, "p01").takes
+        await controller.hear("take")
+    (take,) = read_index(study, "p01").takes
     assert 1.3 < take.record.frames / 44100 < 10

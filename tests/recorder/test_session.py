@@ -8,11 +8,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lipcmd_collect.devices.base import Block
-from lipcmd_collect.devices.simulator.device import SimulatedEnd
+from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.effects import Beep, Save
-from lipcmd_collect.recorder.schedule import Agenda, schedule
+from lipcmd_collect.recorder.schedule import PromptQueue, schedule
 from lipcmd_collect.recorder.session import Session, StaleError, slot_of
 from lipcmd_collect.signals.acoustic.beep import beep
 from lipcmd_collect.signals.acoustic.stimulus import tone_loop
@@ -27,9 +27,9 @@ class Bench:
     def __init__(self, faults=(), guided=False, practice=0, **settings):
         design = {"words": ["a", "b", "c"], "repetitions": 2, "take": {"seconds": 1}, **settings}
         self.protocol = Protocol(**design)
-        self.agenda = Agenda(schedule(self.protocol, "p01"), (), practice)
-        self.session = Session("s", self.protocol, self.agenda, guided=guided)
-        self.end = SimulatedEnd(Room(take_seconds=1), faults=faults)
+        self.queue = PromptQueue(schedule(self.protocol, "p01"), (), practice)
+        self.session = Session("s", self.protocol, self.queue, guided=guided)
+        self.end = Simulator(Room(take_seconds=1), faults=faults)
         self.end.loop(tone_loop(RATE, 20000, -12))
         self.beeps, self.saved, self.saving = [], [], None
         self.attached = True
@@ -38,7 +38,7 @@ class Bench:
     def act(self, effect):
         if isinstance(effect, Beep):
             self.beeps.append(self.session.prompt)
-            self.end.witness("p01", effect.slot.word, {})
+            self.end.on_prompt("p01", effect.slot.word, {})
             self.end.play(beep(RATE))
         elif isinstance(effect, Save):
             assert self.saving is None
@@ -134,13 +134,13 @@ def test_a_pause_lets_the_take_finish():
 
 
 def test_a_doubt_asks_once_more_and_no_more():
-    agenda = Bench().agenda
-    slot, doubt = agenda.next.slot, Verdict(flags=("no_movement",))
-    agenda.settle(agenda.next, doubt)
-    assert (agenda.next.slot, agenda.next.why) == (slot, "doubt")
-    agenda.settle(agenda.next, doubt)
-    assert agenda.next.slot != slot
-    assert agenda.filled == 1
+    queue = Bench().queue
+    slot, doubt = queue.next.slot, Verdict(flags=("no_movement",))
+    queue.settle(queue.next, doubt)
+    assert (queue.next.slot, queue.next.why) == (slot, "doubt")
+    queue.settle(queue.next, doubt)
+    assert queue.next.slot != slot
+    assert queue.filled == 1
 
 
 def test_practice_comes_first_fills_nothing_and_can_be_skipped():

@@ -11,7 +11,7 @@ import pytest
 
 from lipcmd_collect import open_dataset
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.take_index import read_index
 from tests.support.processes import cli_json
 from tests.support.studies import read_csv
 
@@ -37,10 +37,10 @@ def test_it_validates_and_gives_the_tables_that_it_gave_then(stored):
 def test_its_people_and_journals_are_whole(stored):
     people = {p["participant"]: p["consent"] for p in cli_json("participant", "list", study=stored)}
     assert people == {"p01": "release", "p02": "record", "p03": None}
-    ledger = read_ledger(stored, "p01")
-    assert [note.text for note in ledger.notes] == ["coughed"]
-    assert [take.record.reasons for take in ledger.takes if not take.usable] == [("gap",)]
-    assert [take.review.action for take in ledger.takes if take.review] == ["restore"]
+    index = read_index(stored, "p01")
+    assert [note.text for note in index.notes] == ["coughed"]
+    assert [take.record.reasons for take in index.takes if not take.usable] == [("gap",)]
+    assert [take.review.action for take in index.takes if take.review] == ["restore"]
 
 
 def test_its_release_checks_and_loads(stored):

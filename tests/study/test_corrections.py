@@ -12,12 +12,12 @@ from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.participants.enrolment import (
     change_consent,
-    consenting,
     enrol,
     participants,
+    require_consent,
 )
-from lipcmd_collect.study.store import Store
-from lipcmd_collect.study.take_index import ledgers, read_ledger
+from lipcmd_collect.study.store import SessionStore
+from lipcmd_collect.study.take_index import read_index, read_indexes
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import cli, cli_json
 from tests.support.studies import audio_of, copy_of, make_study, merge, record, tone
@@ -68,7 +68,7 @@ def test_it_takes_free_repetitions_and_never_displaces_a_take(study, wrong):
     moved = reassign(study, wrong[0].id, "p02").moved
     assert (moved.renumbered, moved.spare) == (1, 2)
     assert current(study) == as_p02(own) | {("p02", "default", 4): wrong[0].record.sha256}
-    spare = next(t for t in read_ledger(study, "p02").takes if t.choice < 0)
+    spare = next(t for t in read_index(study, "p02").takes if t.choice < 0)
     assert "is current" in cli("restore", spare.id, study=study).stdout
     assert current(study)["p02", "default", 2] == wrong[1].record.sha256
 
@@ -129,7 +129,7 @@ def test_an_old_copy_changes_nothing_in_either_direction(study, wrong, tmp_path)
 
 def test_takes_that_arrive_after_the_move_follow_it(study, tmp_path):
     enrol(study, "p02", "release")
-    with Store(study, "p01", simulated=False) as store:
+    with SessionStore(study, "p01", simulated=False) as store:
         takes = [store.save(*helps(1), tone(100), Verdict())]
         early = copy_of(study, tmp_path / "early")
         takes.append(store.save(*helps(2), tone(200), Verdict()))
@@ -182,7 +182,7 @@ def test_an_interrupted_renaming_is_finished_by_running_it_again(study, tmp_path
         assert current(copy) == as_p02(takes)
         assert [each.id for each in participants(copy)] == ["p02"]
     with pytest.raises(UsageError, match="was renamed p02"):
-        consenting(copy, "p01")
+        require_consent(copy, "p01")
 
 
 def test_one_person_enrolled_on_two_stations_is_joined(study, tmp_path):
@@ -194,7 +194,7 @@ def test_one_person_enrolled_on_two_stations_is_joined(study, tmp_path):
     assert "different consents" in cli(*repair, study=study, status=2).stderr
     cli(*repair, "--consent", "release", study=study)
     merge(other, study)
-    assert (len(current(study)), consenting(study, "p01").consent) == (2, "release")
+    assert (len(current(study)), require_consent(study, "p01").consent) == (2, "release")
 
 
 @pytest.mark.parametrize(
@@ -225,7 +225,7 @@ def test_damaged_records_are_renewed_and_no_older_consent_revives(study, wrong, 
         path.write_text("{")
     assert "--consent" in cli("participant", "repair", "p01", study=study, status=1).stderr
     cli("participant", "repair", "p01", "--consent", "record", study=study)
-    assert (current(study), consenting(study, "p01").consent) == (before, "record")
+    assert (current(study), require_consent(study, "p01").consent) == (before, "record")
 
 
 def test_a_take_is_rejected_and_restored_by_id_or_path(study, wrong):
@@ -255,9 +255,9 @@ def test_any_run_of_moves_and_merges_keeps_each_take_exactly_once(tmp_path_facto
         enrol(study, id, "release")
     made, backups = [], []
     for at, (action, id, condition, pick) in enumerate(steps):
-        takes = [take for ledger in ledgers(study) for take in ledger.takes]
+        takes = [take for index in read_indexes(study) for take in index.takes]
         if action == "record" or not takes:
-            with Store(study, id, simulated=False) as store:
+            with SessionStore(study, id, simulated=False) as store:
                 for slot in helps(1, 2, condition=condition):
                     made.append(
                         store.save(slot, tone(100, seed=len(made)), Verdict()).record.sha256

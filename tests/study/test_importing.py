@@ -11,11 +11,11 @@ from lipcmd_collect.dataset.reassign import reassign
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.dataset.withdrawal import withdraw
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.study.importing.importer import Order, import_recordings
+from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
 from lipcmd_collect.study.importing.pattern import Pattern
-from lipcmd_collect.study.importing.sources import Naming
-from lipcmd_collect.study.participants.enrolment import consenting, enrol
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.importing.sources import PathOptions
+from lipcmd_collect.study.participants.enrolment import enrol, require_consent
+from lipcmd_collect.study.take_index import read_index
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, files_in, make_study, merge, record, tone
@@ -39,8 +39,8 @@ def put(folder, *names, samples=None, rate=44100, **form):
 
 
 def run(study, folder, pattern=NUMBERED, participant=None, consent="release", aliases=None, **more):
-    naming = Naming(pattern, participant, aliases=aliases or {})
-    return import_recordings(study, Order(folder, naming, consent, **more))
+    naming = PathOptions(pattern, participant, aliases=aliases or {})
+    return import_recordings(study, ImportOptions(folder, naming, consent, **more))
 
 
 def slots(done):
@@ -68,7 +68,7 @@ def test_it_imports_once_leaves_the_source_alone_and_lists_what_it_left_out(stud
     rows = stored(study)
     assert [(row.word, row.repetition) for row in rows] == [("help", 1), ("good bye", 2)]
     assert (study.root / rows[0].path).read_bytes() == before["a1/help_1.wav"]
-    assert consenting(study, "a1").consent == "record"
+    assert require_consent(study, "a1").consent == "record"
     once = files_in(study.root)
     (again,) = cli_json(*command, study=study)
     assert (again["imported"], again["already"]) == (0, 2)
@@ -119,7 +119,7 @@ def test_one_channel_is_picked_and_resampled_with_its_level(study, source):
     put(source, "a/help_1.flac", samples=np.c_[hiss, wave], rate=48000, subtype="PCM_24")
     put(source, "a/help_2.wav", samples=np.c_[wave, -wave], rate=48000, subtype="FLOAT")
     run(study, source, "{participant}/{word}_{repetition}.{}")
-    assert [take.record.source.channel for take in read_ledger(study, "a").takes] == [2, 1]
+    assert [take.record.source.channel for take in read_index(study, "a").takes] == [2, 1]
     for row in stored(study):
         samples, rate = soundfile.read(study.root / row.path)
         assert (len(samples), rate) == (22050, 44100)
@@ -189,7 +189,7 @@ def test_consent_on_record_is_never_widened_and_a_withdrawal_holds(study, source
     put(source, "p01/help_1.wav", "narrow/help_1.wav", "gone/help_1.wav")
     assert list(slots(run(study, source, consent="record", dry_run=True))) == ["narrow/help_1.wav"]
     done = run(study, source)
-    assert (len(done.added), consenting(study, "narrow").consent) == (2, "record")
+    assert (len(done.added), require_consent(study, "narrow").consent) == (2, "record")
     assert "withdrawn" in done.listing.left_out[0].reason
 
 

@@ -5,12 +5,12 @@ import pytest
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.study.participants.enrolment import (
     change_consent,
-    consenting,
     enrol,
     participants,
+    require_consent,
 )
 from lipcmd_collect.study.participants.roster import typed_attributes
-from lipcmd_collect.study.provenance import register_derived
+from lipcmd_collect.study.provenance import register_output
 from tests.support.studies import make_study
 
 
@@ -26,7 +26,7 @@ def test_an_id_that_cannot_be_its_own_folder_everywhere_is_refused(study, id):
 def test_consent_keeps_the_text_that_was_shown_and_only_accumulates(study):
     (study.root / "consent.txt").write_text("Our board's words.")
     change_consent(study, "p01", "record")
-    person = consenting(study, "p01")
+    person = require_consent(study, "p01")
     assert person.consent == "record"
     assert [given.level for given in person.consents] == ["release", "record"]
     assert "young people and pets" in person.consents[0].text
@@ -37,19 +37,19 @@ def test_two_people_with_one_id_are_never_taken_for_one(study, tmp_path):
     enrol(other := make_study(tmp_path / "other"), "p01", "release")
     shutil.copytree(other.recordings, study.recordings, dirs_exist_ok=True)
     with pytest.raises(DataError, match="2 enrolments share the id p01"):
-        consenting(study, "p01")
+        require_consent(study, "p01")
 
 
 def test_nobody_is_recorded_without_consent(study):
     next((study.recordings / "p01").glob("consent-*")).unlink()
     with pytest.raises(DataError, match="no consent"):
-        consenting(study, "p01")
+        require_consent(study, "p01")
     with pytest.raises(UsageError, match='Did you mean "p01"'):
-        consenting(study, "P01")
+        require_consent(study, "P01")
 
 
 def test_bytes_that_are_no_text_are_refused_before_anything_is_stored(study):
     with pytest.raises(UsageError, match="not an attribute"):
         typed_attributes(["language=fran\udce7ais"])
     with pytest.raises(UsageError, match="not valid text"):
-        register_derived(study.root, study.root / "\udce7.html", "report", ["p01"])
+        register_output(study.root, study.root / "\udce7.html", "report", ["p01"])

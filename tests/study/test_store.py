@@ -7,8 +7,8 @@ from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.store import Store
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.store import SessionStore
+from lipcmd_collect.study.take_index import read_index
 from tests.support.studies import (
     as_after_a_crash,
     copy_of,
@@ -28,7 +28,7 @@ def one(study, **more):
 
 
 def current(study):
-    take = read_ledger(study, "p01").current(simulated=False).get(SLOT)
+    take = read_index(study, "p01").current(simulated=False).get(SLOT)
     return take and take.id
 
 
@@ -78,42 +78,48 @@ def test_a_torn_last_line_loses_only_itself(study):
     takes = record(study, slots=study.protocol.slots[:3])
     journal = as_after_a_crash(journal_of(study, takes[0]))
     journal.write_bytes(journal.read_bytes()[:-20])
-    ledger = read_ledger(study, "p01")
-    assert ([take.id for take in ledger.takes], ledger.damage) == ([t.id for t in takes[:2]], [])
+    index = read_index(study, "p01")
+    assert ([take.id for take in index.takes], index.damage) == ([t.id for t in takes[:2]], [])
 
 
 def test_a_backup_taken_during_a_session_cannot_cut_it_short_when_merged_back(study, tmp_path):
-    with Store(study, "p01", simulated=False) as store:
+    with SessionStore(study, "p01", simulated=False) as store:
         store.save(SLOT, tone(100), Verdict())
         backup = copy_of(study, tmp_path / "backup")
         store.save(SLOT._replace(repetition=2), tone(100), Verdict())
     merge(backup, study)
-    assert len(read_ledger(study, "p01").takes) == 2
+    assert len(read_index(study, "p01").takes) == 2
 
 
 def test_a_journal_saved_by_notepad_reads_the_same(study):
     journal = as_after_a_crash(journal_of(study, take := one(study)))
     journal.write_bytes(b"\xef\xbb\xbf" + journal.read_bytes().replace(b"\n", b"\r\n") + b"\r\n")
-    ledger = read_ledger(study, "p01")
-    assert (ledger.takes, ledger.damage) == ([take], [])
+    index = read_index(study, "p01")
+    assert (index.takes, index.damage) == ([take], [])
 
 
 def test_a_journal_from_a_newer_version_asks_for_an_upgrade(study):
     journal = journal_of(study, one(study))
     journal.write_bytes(journal.read_bytes().replace(b'"format":1', b'"format":2'))
     with pytest.raises(DataError, match="newer version"):
-        read_ledger(study, "p01")
+        read_index(study, "p01")
 
 
 def test_one_recorder_at_a_time_writes_a_participants_folder(study):
-    with Store(study, "p01", simulated=False), pytest.raises(DataError, match="Another recorder"):
-        Store(Study(study.root, "demo"), "p01", simulated=False)
+    with (
+        SessionStore(study, "p01", simulated=False),
+        pytest.raises(DataError, match="Another recorder"),
+    ):
+        SessionStore(Study(study.root, "demo"), "p01", simulated=False)
     assert one(study)
 
 
 def test_a_session_needs_room(study):
-    with Store(study, "p01", simulated=False) as store, pytest.raises(DiskError, match="MB free"):
-        store.need_room_for(10**10)
+    with (
+        SessionStore(study, "p01", simulated=False) as store,
+        pytest.raises(DiskError, match="MB free"),
+    ):
+        store.require_room_for(10**10)
 
 
 def test_any_word_gets_a_file_of_its_own(study):
@@ -137,7 +143,7 @@ def test_any_word_gets_a_file_of_its_own(study):
 def test_a_change_that_takes_cannot_follow_is_refused(study, old, new, said):
     record(study)
     with pytest.raises(ProtocolError, match=said):
-        Store(edit_protocol(study, old, new), "p01", simulated=False)
+        SessionStore(edit_protocol(study, old, new), "p01", simulated=False)
 
 
 @pytest.mark.parametrize(

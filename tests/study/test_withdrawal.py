@@ -12,8 +12,8 @@ from lipcmd_collect.dataset.withdrawal import withdraw
 from lipcmd_collect.errors import DataError, DiskError, UsageError
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.study.participants.enrolment import enrol, participants
-from lipcmd_collect.study.provenance import register_derived
-from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.provenance import register_output
+from lipcmd_collect.study.store import SessionStore
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import COMMAND, cli, cli_json
 from tests.support.studies import audio_of, copy_of, files_in, make_study, merge, read_csv, record
@@ -33,7 +33,7 @@ def study(tmp_path):
 
 
 def derive(study, name, kind, people):
-    register_derived(study.root, path := study.root / name, kind, people)
+    register_output(study.root, path := study.root / name, kind, people)
     write_durably(path, b"" if kind == "model" or "p02" not in people else SECRET.encode())
     return path
 
@@ -153,12 +153,15 @@ def test_a_damaged_enrolment_does_not_hold_a_withdrawal_back(study):
 
 
 def test_it_waits_for_their_session_to_end(study):
-    with Store(study, "p02", simulated=False), pytest.raises(DataError, match="End that session"):
+    with (
+        SessionStore(study, "p02", simulated=False),
+        pytest.raises(DataError, match="End that session"),
+    ):
         withdraw(study, "p02")
 
 
 def test_a_folder_of_the_users_choosing_is_listed_and_not_erased(study, tmp_path):
-    register_derived(study.root, tmp_path, "features", ["p02"])
+    register_output(study.root, tmp_path, "features", ["p02"])
     assert withdraw(study, "p02").unsure == [tmp_path]
     assert audio_of(study, "p01")
 

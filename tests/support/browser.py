@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from playwright.async_api import async_playwright, expect
 
-from tests.support.sound_card import need_program
+from tests.support.sound_card import require_program
 
 PHONE = {"width": 390, "height": 800}
 DESKTOP = {"width": 1280, "height": 720}
@@ -47,7 +47,7 @@ async def headed(page, title):
 @asynccontextmanager
 async def chromium(card=None):
     """Its speaker and microphone are `card`'s."""
-    need_program("chromium", "chromium")
+    require_program("chromium", "chromium")
     async with async_playwright() as playwright:
         launched = await playwright.chromium.launch(
             executable_path=shutil.which("chromium"),

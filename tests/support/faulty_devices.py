@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from lipcmd_collect.devices.base import Block
-from lipcmd_collect.devices.simulator.device import SimulatedEnd
+from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 
 
-class Processed(SimulatedEnd):
+class ProcessedSimulator(Simulator):
     """Passes what it captures through `process(samples, seconds since the sound last changed)`."""
 
     def __init__(self, process=lambda samples, _: samples, **room):
@@ -26,7 +26,7 @@ class Processed(SimulatedEnd):
         return Block(self._process(super().capture(frames).samples, seconds).astype(np.float32))
 
 
-class Misrated(SimulatedEnd):
+class WrongRateSimulator(Simulator):
     """Claims 44100 Hz, and drops a frame every so often at any rate but its true one."""
 
     def __init__(self, true_rate=48000, every_seconds=0.05, **room):

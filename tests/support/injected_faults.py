@@ -8,13 +8,13 @@ import numpy as np
 
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.devices.simulator import talker
-from lipcmd_collect.devices.simulator.device import SimulatedEnd
+from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.capture.cutter import Cutter
-from lipcmd_collect.recorder.capture.setup_check import Opening
+from lipcmd_collect.recorder.capture.setup_check import SetupCheck
 from lipcmd_collect.signals.acoustic.beep import beep
-from lipcmd_collect.signals.acoustic.checks import judge
+from lipcmd_collect.signals.acoustic.checks import check_take
 from lipcmd_collect.signals.acoustic.stimulus import tone_loop
 from lipcmd_collect.signals.acoustic.units import amplitude
 from lipcmd_collect.signals.verdict import Verdict
@@ -36,8 +36,8 @@ class Trial:
             rate=int(rng.choice([44100, 48000, 48000, 96000])),
             latency_seconds=rng.uniform(0.02, 0.4),
             gain_db=self.tone_dbfs + 12,
-            slope_db_a_khz=0,
-            noise_dbfs_a_hz=self.tone_dbfs - margin_db - 19,
+            slope_db_per_khz=0,
+            noise_dbfs_per_hz=self.tone_dbfs - margin_db - 19,
             clock_ppm=rng.choice([0, rng.uniform(-100, 100)]),
             spur_db=rng.choice([None, rng.uniform(-60, -40)]),
             take_seconds=self.seconds,
@@ -56,11 +56,11 @@ class Trial:
         protocol = Protocol(
             words=["a"], tone={"frequency_hz": carrier_hz}, take={"seconds": self.seconds}
         )
-        end, opening = SimulatedEnd(self.room), Opening(protocol, rate)
+        end, opening = Simulator(self.room), SetupCheck(protocol, rate)
         end.loop(tone_loop(rate, carrier_hz, -12))
         if self.fidgets:
             end.room = replace(self.room, take_seconds=2.5)
-            end.witness(person, "fidgeting", {})
+            end.on_prompt(person, "fidgeting", {})
             end.room = self.room
         while not (rest := opening.feed(end.capture(rate // 5))):
             pass
@@ -74,11 +74,11 @@ class Trial:
         cut = cut or cutter.feed(Block(heard[self.at :], self.flagged))
         if cut.samples is None or not rest.baseline:
             return Verdict(tuple(cut.faults) or rest.verdict.reasons)
-        return judge(cut.samples, 44100, carrier_hz, cut.faults, rest.baseline)
+        return check_take(cut.samples, 44100, carrier_hz, cut.faults, rest.baseline)
 
     def speak(self, end):
         end._rng = talker.seeded("take", self.room.seed)  # The same utterance on any end.
-        end.witness(self.room.seed, self.word, {"distance_cm": self.distance_cm})
+        end.on_prompt(self.room.seed, self.word, {"distance_cm": self.distance_cm})
 
     def set(self, frames, value):
         self.spoil = lambda heard: np.where(self._within(heard, frames), value, heard)
@@ -126,7 +126,7 @@ def no_beep(trial, _):
 
 def faint_tone(trial, under_db):
     """After the beep, the tone falls so far under a margin of 40 dB."""
-    gain = amplitude(trial.room.noise_dbfs_a_hz + 19 + 40 - under_db - trial.tone_dbfs)
+    gain = amplitude(trial.room.noise_dbfs_per_hz + 19 + 40 - under_db - trial.tone_dbfs)
 
     def spoil(heard):
         rest = heard[trial.start - trial.rate // 50 :]
@@ -156,8 +156,8 @@ def _edge_percent(trial, edge):
 
     A mouth that is at a standstill there, or hidden in the noise, cannot be seen to be cut off.
     """
-    quiet = SimulatedEnd(
-        replace(trial.room, noise_dbfs_a_hz=-200, clock_ppm=0, spur_db=None, latency_seconds=0)
+    quiet = Simulator(
+        replace(trial.room, noise_dbfs_per_hz=-200, clock_ppm=0, spur_db=None, latency_seconds=0)
     )
     quiet.loop(tone_loop(trial.rate, trial.carrier_hz, -12))
     quiet.capture(trial.rate // 5)
@@ -165,12 +165,12 @@ def _edge_percent(trial, edge):
     take = quiet.capture(round((0.12 + trial.seconds) * trial.rate)).samples
     echo = envelope(take[round(0.12 * trial.rate) :], trial.rate, trial.carrier_hz)
     travels = np.abs(echo[trial.rate // 20 :] - echo[: -(trial.rate // 20)])
-    noise = amplitude(trial.room.noise_dbfs_a_hz) * 80**0.5
+    noise = amplitude(trial.room.noise_dbfs_per_hz) * 80**0.5
     return 100 * travels[edge] / max(travels.max(), 25 * noise)
 
 
 def voice(trial, over_db):
-    level = amplitude(max(trial.room.noise_dbfs_a_hz + 30, -75) + over_db)
+    level = amplitude(max(trial.room.noise_dbfs_per_hz + 30, -75) + over_db)
     seconds = trial.rng.uniform(0.2, 0.6 * trial.seconds)
     at = trial.start + round(trial.rng.uniform(0, 0.4) * trial.seconds * trial.rate)
     trial.add(level * talker.voice(trial.rate, seconds, trial.rng), at)

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.sound_card import need_program
+from tests.support.sound_card import require_program
 
 
 class Relay:
@@ -74,7 +74,7 @@ async def relay_to(url, jitter_seconds=0):
 @contextmanager
 def two_hosts():
     """The prefixes that run a command on 10.77.0.1 and on 10.77.0.2, two new namespaces."""
-    need_program("ip", "iproute2")
+    require_program("ip", "iproute2")
     names = [f"lipcmd-{os.getpid()}-{number}" for number in (1, 2)]
     steps = [
         *(f"netns add {name}" for name in names),

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from websockets.asyncio.client import connect
 
-from lipcmd_collect.devices.simulator.device import SimulatedEnd
+from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.recorder.server.listener import serving
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.recorder.simulate import room_for
 
 
 def simulator(study, speed=50, faults=(), **room):
-    return SimulatedEnd(replace(room_for(study, "test"), **room), speed, faults)
+    return Simulator(replace(room_for(study, "test"), **room), speed, faults)
 
 
 @asynccontextmanager
@@ -28,7 +28,7 @@ async def recorder_on(study, end=None, port=0):
             served.pump.result()
 
 
-class Peer:
+class RawController:
     """Speaks plain JSON, as a lab's own controller would."""
 
     def __init__(self, socket):
@@ -63,11 +63,11 @@ class Peer:
 
 
 @asynccontextmanager
-async def peer_of(url):
+async def raw_controller(url):
     async with connect(url, proxy=None, max_queue=None) as socket:
-        peer = Peer(socket)
-        await peer.hear("state")
-        yield peer
+        controller = RawController(socket)
+        await controller.hear("state")
+        yield controller
 
 
 async def until(condition, seconds=30):

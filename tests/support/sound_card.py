@@ -12,24 +12,24 @@ from pathlib import Path
 import pytest
 
 
-def need_program(program, package):
+def require_program(program, package):
     if not shutil.which(program):
         pytest.skip(f"needs the system package {package}")
 
 
-def need_portaudio():
+def require_portaudio():
     """On Windows and macOS, sounddevice brings its own."""
     if sys.platform == "linux" and not ctypes.util.find_library("portaudio"):
         pytest.skip("needs the system package libportaudio2")
 
 
-class SoundCard:
+class VirtualCard:
     """Programs that are given `env` see this card and no other."""
 
     def __init__(self, rate):
-        need_program("pulseaudio", "pulseaudio")
-        need_program("pactl", "pulseaudio-utils")
-        need_portaudio()
+        require_program("pulseaudio", "pulseaudio")
+        require_program("pactl", "pulseaudio-utils")
+        require_portaudio()
         if not any(Path("/usr").glob("lib*/**/alsa-lib/libasound_module_pcm_pulse.so")):
             pytest.skip("needs the system package libasound2-plugins")
         self.rate = rate

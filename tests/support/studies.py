@@ -9,7 +9,7 @@ import numpy as np
 
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.store import SessionStore
 
 WORDS = ("help", "play", "good bye")
 
@@ -40,8 +40,8 @@ def tone(frames, rate=44100, frequency_hz=20000, level=0.1, seed=0):
 
 def record(study, participant="p01", slots=None, *, simulated=False, redo=False, **verdict):
     """One session with a take for each slot. `verdict` may give `reasons` or `flags`."""
-    with Store(study, participant, simulated=simulated) as store:
-        seed = len(store.ledger.takes) + zlib.crc32(participant.encode())
+    with SessionStore(study, participant, simulated=simulated) as store:
+        seed = len(store.index.takes) + zlib.crc32(participant.encode())
         return [
             store.save(
                 slot, tone(study.protocol.take_frames, seed=seed + n), Verdict(**verdict), redo=redo

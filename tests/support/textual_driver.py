@@ -8,7 +8,7 @@ from lipcmd_collect.tui.held_keys import FIRST_REPEAT_SECONDS
 from tests.support.recorder import until
 
 
-class Desk:
+class AppDriver:
     def __init__(self, pilot):
         self.app, self.press = pilot.app, pilot.press
 

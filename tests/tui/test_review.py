@@ -10,12 +10,12 @@ from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.store import Store
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.store import SessionStore
+from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.tui.review.app import ReviewApp
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study, record
-from tests.support.textual_driver import Desk
+from tests.support.textual_driver import AppDriver
 
 HELP, PLAY = Slot("help", "default", 1), Slot("play", "default", 1)
 
@@ -24,40 +24,40 @@ HELP, PLAY = Slot("help", "default", 1), Slot("play", "default", 1)
 async def reviewing(study, participant=None, word=None, flag=None, size=(80, 24)):
     shelf = StudyShelf(study)
     async with ReviewApp(shelf, shelf.wanted(participant, word, flag)).run_test(size=size) as pilot:
-        yield Desk(pilot)
+        yield AppDriver(pilot)
 
 
 def current(study):
-    return {take.id for take in read_ledger(study, "p01").current(simulated=False).values()}
+    return {take.id for take in read_index(study, "p01").current(simulated=False).values()}
 
 
 async def test_a_rejection_frees_the_slot_and_can_be_undone_in_place(study):
     (good,) = record(study, slots=[HELP])
     (doubted,) = record(study, slots=[PLAY], flags=("voice",))
-    async with reviewing(study, flag="current") as desk:
-        await desk.press("down")
-        await desk.sees("A voice was heard")
-        assert desk.app.query_one("MapView").shades.shape == (68, 81)
-        await desk.press("r")
-        await desk.sees("Its slot is back on the schedule")
+    async with reviewing(study, flag="current") as driver:
+        await driver.press("down")
+        await driver.sees("A voice was heard")
+        assert driver.app.query_one("MapView").image.shape == (68, 81)
+        await driver.press("r")
+        await driver.sees("Its slot is back on the schedule")
         assert current(study) == {good.id}
-        await desk.press("r")
-        await desk.sees("is already rejected in review")
-        await desk.press("u")
-        await desk.sees("Restored play #1")
+        await driver.press("r")
+        await driver.sees("is already rejected in review")
+        await driver.press("u")
+        await driver.sees("Restored play #1")
     assert current(study) == {good.id, doubted.id}
 
 
 async def test_restoring_a_replaced_take_makes_it_current(study):
     (first,) = record(study, slots=[HELP])
     record(study, slots=[HELP], redo=True)
-    async with reviewing(study) as desk:
-        await desk.sees("replaced")
-        await desk.press("u")
-        await desk.sees("Restored")
+    async with reviewing(study) as driver:
+        await driver.sees("replaced")
+        await driver.press("u")
+        await driver.sees("Restored")
         assert current(study) == {first.id}
-        await desk.press("r")
-        await desk.sees("Another take fills its slot")
+        await driver.press("r")
+        await driver.sees("Another take fills its slot")
 
 
 @pytest.mark.parametrize("size", [(80, 24), (160, 45)])
@@ -65,32 +65,32 @@ async def test_filters_combine_and_words_and_notes_stay_text(study, size):
     study = make_study(study.root, ["[b]x[/]", "[/oops", "prqu"], 2)
     enrol(study, "p02", "record")
     record(study)
-    with Store(study, "p02", simulated=False) as store:
+    with SessionStore(study, "p02", simulated=False) as store:
         take = store.save(Slot("[/oops", "default", 1), None, Verdict(("no_beep",)))
         store.note(take.id, "[red]a cough\x1b[2J")
-    async with reviewing(study, size=size) as desk:
-        await desk.sees("1 of 7")
-        await desk.sees("[b]x[/] #1")
-        await desk.press("w", *"prqu", "enter", "down")
-        await desk.sees("2 of 2")
-        await desk.press("p", *"p02", "enter")
-        await desk.sees("no such takes")
-        await desk.press("r", "end", "escape")
-        await desk.sees("1 of 7")
-        await desk.press("f", *"noted", "enter")
-        await desk.sees(r"[red]a cough\x1b[2J")
-        await desk.sees("has no audio")
-        await desk.press("u")
-        await desk.sees("The checks rejected [/oops #1")
+    async with reviewing(study, size=size) as driver:
+        await driver.sees("1 of 7")
+        await driver.sees("[b]x[/] #1")
+        await driver.press("w", *"prqu", "enter", "down")
+        await driver.sees("2 of 2")
+        await driver.press("p", *"p02", "enter")
+        await driver.sees("no such takes")
+        await driver.press("r", "end", "escape")
+        await driver.sees("1 of 7")
+        await driver.press("f", *"noted", "enter")
+        await driver.sees(r"[red]a cough\x1b[2J")
+        await driver.sees("has no audio")
+        await driver.press("u")
+        await driver.sees("The checks rejected [/oops #1")
     assert len(current(study)) == 6
 
 
 async def test_a_participant_who_is_being_recorded_is_left_alone(study):
     (take,) = record(study, slots=[HELP])
-    with Store(study, "p01", simulated=False):
-        async with reviewing(study) as desk:
-            await desk.press("r")
-            await desk.sees("Another recorder or command is writing")
+    with SessionStore(study, "p01", simulated=False):
+        async with reviewing(study) as driver:
+            await driver.press("r")
+            await driver.sees("Another recorder or command is writing")
     assert current(study) == {take.id}
 
 
@@ -98,11 +98,11 @@ async def test_a_damaged_take_cannot_be_restored(study):
     take, _ = record(study, slots=[HELP, PLAY])
     (study.root / take.path).write_bytes(b"RIFF")
     review(study, "p01", [take.id], "set_aside")
-    async with reviewing(study, size=(160, 40)) as desk:
-        await desk.sees("set aside")
-        await desk.sees("has changed since")
-        await desk.press("u")
-        await desk.sees("from a backup first")
+    async with reviewing(study, size=(160, 40)) as driver:
+        await driver.sees("set aside")
+        await driver.sees("has changed since")
+        await driver.press("u")
+        await driver.sees("from a backup first")
     assert take.id not in current(study)
     assert not validate(study).problems
 

@@ -13,9 +13,9 @@ import segno
 from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client
 from lipcmd_collect.dataset.validate import validate
-from lipcmd_collect.study.participants.enrolment import consenting
-from lipcmd_collect.study.store import Store
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.participants.enrolment import require_consent
+from lipcmd_collect.study.store import SessionStore
+from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.tui.held_keys import HeldKeys
 from lipcmd_collect.tui.session.app import ControllerApp
 from lipcmd_collect.tui.widgets.block_letters import big_lines
@@ -23,7 +23,7 @@ from lipcmd_collect.tui.widgets.fonts import font_for
 from lipcmd_collect.tui.widgets.maps import WATERFALL_SECONDS
 from tests.support.recorder import recorder_on, simulator, until
 from tests.support.studies import make_study
-from tests.support.textual_driver import Desk
+from tests.support.textual_driver import AppDriver
 
 NO_PRACTICE = "[session]\npractice_takes = 0"
 
@@ -34,58 +34,63 @@ async def desk_at(url, *arguments, size=(80, 24), **options):
         Client(url) as client,
         ControllerApp(client, *arguments, **options).run_test(size=size) as pilot,
     ):
-        yield Desk(pilot)
+        yield AppDriver(pilot)
 
 
 async def test_enrol_practise_record_redo_note_skip_and_pause(study):
     async with (
         recorder_on(study, simulator(study, speed=10)) as recorder,
-        desk_at(recorder.url) as desk,
+        desk_at(recorder.url) as driver,
     ):
-        await desk.sees("p01")
-        await desk.press("e")
-        await desk.sees("young people and pets")
-        await desk.press(*"p01", "enter", "enter")
-        await desk.sees("Tab to their answer")
-        await desk.press("tab", "enter")
-        await desk.sees("already taken")
-        await desk.press("end", "backspace", "2", "tab", "enter")
-        await desk.sees("consent: record")
-        await desk.press("enter")
-        await desk.sees("PRACTICE")
-        await desk.press("s")
-        await desk.sees("○  GET READY")
+        await driver.sees("p01")
+        await driver.press("e")
+        await driver.sees("young people and pets")
+        await driver.press(*"p01", "enter", "enter")
+        await driver.sees("Tab to their answer")
+        await driver.press("tab", "enter")
+        await driver.sees("already taken")
+        await driver.press("end", "backspace", "2", "tab", "enter")
+        await driver.sees("consent: record")
+        await driver.press("enter")
+        await driver.sees("PRACTICE")
+        await driver.press("s")
+        await driver.sees("○  GET READY")
         word = recorder.state.prompt.word
-        await desk.space()
-        await desk.sees(f"✔ saved: {word}")
-        await desk.press("r")
-        await desk.sees("AGAIN")
-        await desk.space()
-        await until(lambda: len(desk.app.state.recent) == 2)
-        await desk.press("n", *"sq[b]", "enter", "p")
-        await desk.sees("PAUSED")
-        await desk.sees("1/15")
-        await desk.press("question_mark")
-        await desk.sees("End the take early")
-        await desk.press("escape", "escape")
-        await desk.sees("1 of 15")
-        assert desk.app.screen.query_one("#people").highlighted_option.id == "p02"
-    ledger = read_ledger(study, "p02")
-    assert consenting(study, "p02").consent == "record"
-    assert [take.record.word for take in ledger.takes] == [word, word]
-    assert [(note.take, note.text) for note in ledger.notes] == [(ledger.takes[1].id, "sq[b]")]
+        await driver.space()
+        await driver.sees(f"✔ saved: {word}")
+        await driver.press("r")
+        await driver.sees("AGAIN")
+        await driver.space()
+        await until(lambda: len(driver.app.state.recent) == 2)
+        await driver.press("n", *"sq[b]", "enter", "p")
+        await driver.sees("PAUSED")
+        await driver.sees("1/15")
+        await driver.press("question_mark")
+        await driver.sees("End the take early")
+        await driver.press("escape", "escape")
+        await driver.sees("1 of 15")
+        assert driver.app.screen.query_one("#people").highlighted_option.id == "p02"
+    index = read_index(study, "p02")
+    assert require_consent(study, "p02").consent == "record"
+    assert [take.record.word for take in index.takes] == [word, word]
+    assert [(note.take, note.text) for note in index.notes] == [(index.takes[1].id, "sq[b]")]
 
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 55)])
 async def test_hands_free_runs_to_the_end_and_shows_words_as_text(study, size):
     study = make_study(study.root, ["[b]x[/]", "[/oops", "さん"], 1, extra=NO_PRACTICE)
     end = simulator(study, faults=[None, None, "gap"])
-    async with recorder_on(study, end) as recorder, desk_at(recorder.url, "p01", size=size) as desk:
-        await desk.sees("GET READY")
-        await desk.press("h")
-        await desk.sees("FINISHED")
-        await desk.sees("rejected: gap")
-        assert all(word in desk.text() for word in study.protocol.active_words[:2] if size[1] > 24)
+    async with (
+        recorder_on(study, end) as recorder,
+        desk_at(recorder.url, "p01", size=size) as driver,
+    ):
+        await driver.sees("GET READY")
+        await driver.press("h")
+        await driver.sees("FINISHED")
+        await driver.sees("rejected: gap")
+        assert all(
+            word in driver.text() for word in study.protocol.active_words[:2] if size[1] > 24
+        )
     assert len(validate(study).rows) == 3
 
 
@@ -93,15 +98,15 @@ async def test_enter_stops_early_and_quitting_waits_for_the_take(study):
     study = make_study(study.root, seconds=20, extra=NO_PRACTICE)
     async with (
         recorder_on(study, simulator(study, speed=8)) as recorder,
-        desk_at(recorder.url, "p01") as desk,
+        desk_at(recorder.url, "p01") as driver,
     ):
         for key in ("enter", "q"):
-            await desk.sees("GET READY")
-            await desk.space()
-            await desk.sees("SPEAK")
-            await desk.press(key)
+            await driver.sees("GET READY")
+            await driver.space()
+            await driver.sees("SPEAK")
+            await driver.press(key)
         await until(lambda: recorder.state.phase == "idle")
-    short, whole = (take.record.frames for take in read_ledger(study, "p01").takes)
+    short, whole = (take.record.frames for take in read_index(study, "p01").takes)
     assert short < whole == 20 * 44100
 
 
@@ -109,114 +114,118 @@ async def test_a_note_asked_for_during_a_take_is_on_that_take(study):
     study = make_study(study.root, seconds=20, extra=NO_PRACTICE)
     async with (
         recorder_on(study, simulator(study, speed=8)) as recorder,
-        desk_at(recorder.url, "p01", hands_free=True) as desk,
+        desk_at(recorder.url, "p01", hands_free=True) as driver,
     ):
-        await desk.sees("SPEAK")
+        await driver.sees("SPEAK")
         word = recorder.state.prompt.word
-        await desk.press("n", "enter")
-        await desk.sees(f"On {word} #1")
+        await driver.press("n", "enter")
+        await driver.sees(f"On {word} #1")
         await until(lambda: recorder.state.phase == "paused")
-    assert len(read_ledger(study, "p01").takes) == 1
+    assert len(read_index(study, "p01").takes) == 1
 
 
 async def test_quitting_with_a_take_that_cannot_be_saved_says_so_first(study, monkeypatch):
     study = make_study(study.root, extra=NO_PRACTICE)
     async with (
         recorder_on(study) as recorder,
-        desk_at(recorder.url, "p01", hands_free=True, takes=5) as desk,
+        desk_at(recorder.url, "p01", hands_free=True, takes=5) as driver,
     ):
         with monkeypatch.context() as full:
-            full.setattr(Store, "save", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
-            await desk.sees("not saved yet")
-            await desk.press("q")
-            await until(lambda: any("Q again" in each.message for each in desk.app._notifications))
-        await desk.space()
-        await until(lambda: desk.app.return_code == 0)
-    assert len(read_ledger(study, "p01").takes) == 5
+            full.setattr(
+                SessionStore, "save", Mock(side_effect=OSError(errno.ENOSPC, "No space left"))
+            )
+            await driver.sees("not saved yet")
+            await driver.press("q")
+            await until(
+                lambda: any("Q again" in each.message for each in driver.app._notifications)
+            )
+        await driver.space()
+        await until(lambda: driver.app.return_code == 0)
+    assert len(read_index(study, "p01").takes) == 5
 
 
 @pytest.mark.parametrize("name", ["default", "far"])
 async def test_the_longest_instruction_of_a_condition_is_shown_whole(study, name):
     instruction = f"Begin {'move the [b]tripod back ' * 20}end."
     study = make_study(study.root, extra=f'[conditions.{name}]\ninstruction = "{instruction}"')
-    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as driver:
         for text in ("Begin move the [b]tripod", "end.", "Press Space"):
-            await desk.sees(text)
+            await driver.sees(text)
 
 
 async def test_a_lost_connection_is_shown_and_mended(study, monkeypatch):
     monkeypatch.setenv("LIPCMD_COLLECT_TOKEN", "the lab's own token")
     first = recorder_on(study)
     url = (await first.__aenter__()).url
-    async with desk_at(url, "p01") as desk:
-        await desk.sees("● connected")
+    async with desk_at(url, "p01") as driver:
+        await driver.sees("● connected")
         await first.__aexit__(None, None, None)
-        await desk.sees("✖ reconnecting")
+        await driver.sees("✖ reconnecting")
         async with recorder_on(study, port=urlsplit(url).port):
-            await desk.sees("● connected")
-            await desk.sees("consent: release")
+            await driver.sees("● connected")
+            await driver.sees("consent: release")
 
 
 async def test_the_waterfall_flows_and_the_last_take_has_its_map_under_a_large_word(study):
     study = make_study(study.root, extra=NO_PRACTICE)
     async with (
         recorder_on(study, simulator(study, speed=10)) as recorder,
-        desk_at(recorder.url, "p01") as desk,
+        desk_at(recorder.url, "p01") as driver,
     ):
-        await desk.sees("GET READY")
-        live, last = desk.app.screen.query("#live, #last")
-        assert not last.shades.size
-        await desk.space()
-        await until(lambda: live.shades.size and live.shades.max() > 60)
-        await desk.sees("✔ saved")
-        assert last.shades.shape == (68, 21)
-        assert last.shades.max() > 60
-        assert live.shades.shape == (68, WATERFALL_SECONDS * wire.PICTURE_FRAMES_A_SECOND)
-        assert desk.app.screen.query_one("BigWord").size.height >= 12
-        await desk.press("p")
-        await desk.sees("tone off")
-        await until(lambda: not live.shades.size)
+        await driver.sees("GET READY")
+        live, last = driver.app.screen.query("#live, #last")
+        assert not last.image.size
+        await driver.space()
+        await until(lambda: live.image.size and live.image.max() > 60)
+        await driver.sees("✔ saved")
+        assert last.image.shape == (68, 21)
+        assert last.image.max() > 60
+        assert live.image.shape == (68, WATERFALL_SECONDS * wire.PICTURE_FRAMES_PER_SECOND)
+        assert driver.app.screen.query_one("BigWord").size.height >= 12
+        await driver.press("p")
+        await driver.sees("tone off")
+        await until(lambda: not live.image.size)
 
 
 async def test_no_take_starts_while_the_waterfall_hides_the_word(study):
     study = make_study(study.root, repetitions=1, extra=NO_PRACTICE)
-    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
-        await desk.sees("GET READY")
-        await desk.press("w", "h", "s")
-        await desk.sees("PLACE THE MICROPHONE")
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as driver:
+        await driver.sees("GET READY")
+        await driver.press("w", "h", "s")
+        await driver.sees("PLACE THE MICROPHONE")
         await asyncio.sleep(0.5)
         assert (recorder.state.phase, recorder.state.recent) == ("prompt", ())
-        await desk.space()
-        await desk.sees("Every slot is filled")
+        await driver.space()
+        await driver.sees("Every slot is filled")
 
 
 async def test_warnings_are_shown_as_text_until_each_is_read(study):
-    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as desk:
-        await desk.sees("PRACTICE")
-        await desk.press("p")
-        await desk.sees("PAUSED")
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as driver:
+        await driver.sees("PRACTICE")
+        await driver.press("p")
+        await driver.sees("PAUSED")
         recorder.state = recorder.state.model_copy(update={"warnings": ("[b]Louder", "[/Other")})
         recorder.publish(recorder.state)
-        await desk.sees("! [b]Louder  (X shows 1 more)")
-        await desk.press("x")
-        await desk.sees("! [/Other")
-        await desk.press("x")
-        await until(lambda: "Other" not in desk.text())
+        await driver.sees("! [b]Louder  (X shows 1 more)")
+        await driver.press("x")
+        await driver.sees("! [/Other")
+        await driver.press("x")
+        await until(lambda: "Other" not in driver.text())
 
 
 async def test_the_people_screen_says_what_is_wrong(study):
-    async with recorder_on(study) as recorder, desk_at(recorder.url, "p02") as desk:
-        await desk.sees('Nobody is enrolled as "p02"')
-        await desk.sees("consent: release")
+    async with recorder_on(study) as recorder, desk_at(recorder.url, "p02") as driver:
+        await driver.sees('Nobody is enrolled as "p02"')
+        await driver.sees("consent: release")
         async with desk_at(recorder.url) as watcher:
             await watcher.sees("Another controller is in charge")
-        await desk.press("enter")
-        await desk.sees("PRACTICE")
+        await driver.press("enter")
+        await driver.sees("PRACTICE")
 
 
 async def test_the_phones_code_is_shown_whole_until_the_phone_comes(study):
     end, arrived = simulator(study), asyncio.Event()
-    end.patience_seconds, end.absent_message, opening = None, "No phone yet.", end.open
+    end.max_absence_seconds, end.absent_message, opening = None, "No phone yet.", end.open
 
     async def open_on_arrival():
         await arrived.wait()
@@ -226,13 +235,13 @@ async def test_the_phones_code_is_shown_whole_until_the_phone_comes(study):
     pages = {
         name: f"https://192.168.1.20:8765/{name}?token={'x' * 43}" for name in ("phone", "screen")
     }
-    async with recorder_on(study, end) as recorder, desk_at(recorder.url, pages=pages) as desk:
-        await desk.sees("No phone yet.")
-        await desk.sees("The phone's page")
+    async with recorder_on(study, end) as recorder, desk_at(recorder.url, pages=pages) as driver:
+        await driver.sees("No phone yet.")
+        await driver.sees("The phone's page")
         code = np.array(segno.make_qr(pages["phone"], error="L").matrix)
-        region = desk.app.screen.query_one("#code").region
+        region = driver.app.screen.query_one("#code").region
         cells = [
-            [desk.app.screen.get_style_at(x, y) for x in region.column_range]
+            [driver.app.screen.get_style_at(x, y) for x in region.column_range]
             for y in region.line_range
         ]
         drawn = [
@@ -241,11 +250,11 @@ async def test_the_phones_code_is_shown_whole_until_the_phone_comes(study):
             for half in ("bgcolor", "color")
         ]
         np.testing.assert_array_equal(np.array(drawn)[:-1], np.pad(code, 2))
-        await desk.press("a")
-        await desk.sees("The screen's page")
+        await driver.press("a")
+        await driver.sees("The screen's page")
         arrived.set()
-        await desk.sees("Who is in the chair?")
-        assert "No phone yet." not in desk.text()
+        await driver.sees("Who is in the chair?")
+        assert "No phone yet." not in driver.text()
 
 
 @pytest.mark.parametrize("first_repeat", [0.2, 0.5, 0.66])

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from lipcmd_collect.files.disk import sync_file, sync_folder, write_synced
 from lipcmd_collect.parallel import in_batches
-from lipcmd_collect.progress import Meter
+from lipcmd_collect.progress import ProgressCallback
 
 DECLARATION = "bagit.txt"
 INFO = "bag-info.txt"
@@ -37,7 +37,7 @@ class Bag:
         self._payload[name] = sha256, len(data)
         return sha256
 
-    def seal(self, info: dict[str, str], meter: Meter) -> str:
+    def seal(self, info: dict[str, str], progress: ProgressCallback) -> str:
         """Return once the bag would survive a power cut, with one SHA-256 for all of it.
 
         There is no Bagging-Date, which would make two bags of the same data differ.
@@ -53,7 +53,7 @@ class Bag:
         for name, text in tags.items():
             write_synced(self._folder / name, text.encode())
         # Syncing each file as it is written would wait for the disk once a file.
-        list(in_batches(self._sync, list(self._payload), 256, "Saving", meter))
+        list(in_batches(self._sync, list(self._payload), 256, "Saving", progress))
         for folder in {parent for name in self._folders for parent in Path(name, "_").parents}:
             sync_folder(self._folder / folder)
         return hashlib.sha256(tags[TAG_MANIFEST].encode()).hexdigest()

@@ -8,75 +8,75 @@ from typing import NamedTuple
 from lipcmd_collect.dataset.release import history
 from lipcmd_collect.dataset.release.bag import Bag
 from lipcmd_collect.dataset.release.changes import removed
-from lipcmd_collect.dataset.release.contents import Contents
-from lipcmd_collect.dataset.release.history import Issue
-from lipcmd_collect.dataset.release.layout import Head
+from lipcmd_collect.dataset.release.contents import ReleaseContents
+from lipcmd_collect.dataset.release.history import ReleaseRecord
+from lipcmd_collect.dataset.release.layout import ReleaseInfo
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import (
+    disk_errors,
     make_folder,
-    naming,
-    need_room,
     replace,
+    require_room,
     sync_folder,
     write_durably,
 )
-from lipcmd_collect.progress import Meter
+from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.take_index import read_index
 
-_BYTES_A_LISTING = 6000  # A take's lines in every table, and the unused end of its last block.
+_BYTES_PER_LISTING = 6000  # A take's lines in every table, and the unused end of its last block.
 
 
-class Issued(NamedTuple):
+class BuildResult(NamedTuple):
     folder: Path
     new: bool  # False if the latest release already held exactly this.
     removed: dict[str, list[str]]  # Who is gone, with the earlier releases that held them.
 
 
-def issue_release(contents: Contents, meter: Meter) -> Issued:
+def build_release(contents: ReleaseContents, progress: ProgressCallback) -> BuildResult:
     study = contents.study
-    with history.no_release_under_way(study):
-        issues = history.issues(study)
+    with history.release_lock(study):
+        issues = history.release_records(study)
         latest = max(issues, default=0)
         known = [issue for issue in issues.values() if issue]
         head, last = contents.head(latest), issues.get(latest)
         if last and last.fingerprint == head.fingerprint:
             if (folder := study.releases / head.name).exists():
                 _refuse_lost_consent(study, head)
-                return Issued(folder, False, removed(head, known))
+                return BuildResult(folder, False, removed(head, known))
             # Its folder was deleted. It keeps its number only if every byte comes out the same.
-            if _build(contents, head, known[:-1], meter, last):
-                return Issued(folder, True, removed(head, known))
-        _build(contents, head := contents.head(latest + 1), known, meter)
-        return Issued(study.releases / head.name, True, removed(head, known))
+            if _build(contents, head, known[:-1], progress, last):
+                return BuildResult(folder, True, removed(head, known))
+        _build(contents, head := contents.head(latest + 1), known, progress)
+        return BuildResult(study.releases / head.name, True, removed(head, known))
 
 
 def _build(
-    contents: Contents,
-    head: Head,
-    earlier: Sequence[Head],
-    meter: Meter,
-    before: Issue | None = None,
+    contents: ReleaseContents,
+    head: ReleaseInfo,
+    earlier: Sequence[ReleaseInfo],
+    progress: ProgressCallback,
+    before: ReleaseRecord | None = None,
 ) -> bool:
     study, partial = contents.study, history.partial_folder(contents.study)
-    needed = sum(row.frames * wav.BYTES_A_FRAME + _BYTES_A_LISTING for row in contents.rows)
+    needed = sum(row.frames * wav.BYTES_PER_FRAME + _BYTES_PER_LISTING for row in contents.rows)
     try:
-        with naming(study.releases / head.name):
+        with disk_errors(study.releases / head.name):
             make_folder(partial)
-            need_room(study.releases, needed, "the release")
-            contents.fill(bag := Bag(partial), head, earlier, meter)
-            seal = bag.seal({"External-Identifier": head.name}, meter)
+            require_room(study.releases, needed, "the release")
+            contents.fill(bag := Bag(partial), head, earlier, progress)
+            seal = bag.seal({"External-Identifier": head.name}, progress)
             if before and before.seal != seal:
                 return False
-            _unveil(contents, Issue(**dict(head), seal=seal), recorded=before is not None)
+            _commit(contents, ReleaseRecord(**dict(head), seal=seal), recorded=before is not None)
             return True
     finally:
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def _unveil(contents: Contents, issue: Issue, *, recorded: bool) -> None:
+def _commit(contents: ReleaseContents, issue: ReleaseRecord, *, recorded: bool) -> None:
     """Consent is read again on both sides of the rename. So a change either stops the release,
     or comes after it and finds it on record."""
     study = contents.study
@@ -98,7 +98,7 @@ def _unveil(contents: Contents, issue: Issue, *, recorded: bool) -> None:
         sync_folder(study.releases)
 
 
-def _refuse_lost_consent(study: Study, head: Head) -> None:
+def _refuse_lost_consent(study: Study, head: ReleaseInfo) -> None:
     agreed = {
         each.id for each in participants(study) if each.consent == "release" and not each.fault
     }
@@ -109,11 +109,11 @@ def _refuse_lost_consent(study: Study, head: Head) -> None:
         )
 
 
-def _refuse_reassigned(contents: Contents) -> None:
+def _refuse_reassigned(contents: ReleaseContents) -> None:
     """The session may now be that of someone who never agreed."""
     held = {(row.participant, row.session) for row in contents.rows}
     for participant in {participant for participant, _ in held}:
-        for move in read_ledger(contents.study, participant).moves:
+        for move in read_index(contents.study, participant).moves:
             if (participant, move.session) in held:
                 raise DataError(
                     f"{move.session} was reassigned during the split. Nothing was published.",

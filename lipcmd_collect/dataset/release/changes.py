@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from lipcmd_collect.dataset.release.layout import Head
+from lipcmd_collect.dataset.release.layout import ReleaseInfo
 
 
-def removed(head: Head, earlier: Sequence[Head]) -> dict[str, list[str]]:
+def removed(head: ReleaseInfo, earlier: Sequence[ReleaseInfo]) -> dict[str, list[str]]:
     """Each participant who is gone, with the releases that held them.
 
     Only those who were once published are named, and never why they are gone.
@@ -17,7 +17,7 @@ def removed(head: Head, earlier: Sequence[Head]) -> dict[str, list[str]]:
     return dict(sorted(gone.items()))
 
 
-def changes(head: Head, earlier: Sequence[Head]) -> list[str]:
+def changes(head: ReleaseInfo, earlier: Sequence[ReleaseInfo]) -> list[str]:
     """Every removal so far, as a reader may have skipped a version; the rest since the last."""
     if not earlier:
         return ["The first release." if head.version == "1" else "No earlier one is on record."]
@@ -32,7 +32,7 @@ def changes(head: Head, earlier: Sequence[Head]) -> list[str]:
     return removals + [f"Since {last.name}: {line}" for line in news]
 
 
-def _since(last: Head, head: Head) -> Iterator[str]:
+def _since(last: ReleaseInfo, head: ReleaseInfo) -> Iterator[str]:
     if added := [id for id in head.participants if id not in last.participants]:
         yield f"added {', '.join(added)}."
     for id, now in head.participants.items():

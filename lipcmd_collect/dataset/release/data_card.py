@@ -16,10 +16,10 @@ import numpy as np
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.release.aggregate import SMALLEST_GROUP, aggregate
 from lipcmd_collect.dataset.release.licences import Licence
-from lipcmd_collect.dataset.release.metadata import Imprint
-from lipcmd_collect.dataset.scan import Survey
+from lipcmd_collect.dataset.release.metadata import PublisherMetadata
+from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.dataset.schemes import Fold
-from lipcmd_collect.dataset.split import Sides
+from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.signals.acoustic.highpass import stop_edge_hz
 
 NO_LICENCE = (
@@ -33,7 +33,7 @@ _FIGURES = {
 }
 
 
-class Tally(NamedTuple):
+class TakeCounts(NamedTuple):
     train: int
     test: int
     flagged: int
@@ -45,11 +45,11 @@ class _Verbatim(str):
 
 
 @dataclass(frozen=True)
-class Card:
-    found: Survey
-    sides: Sides
+class DataCard:
+    found: Scan
+    sides: TrainTest
     schemes: Mapping[str, list[Fold]]
-    imprint: Imprint
+    metadata: PublisherMetadata
     licence: Licence | None
     keep_audible: bool
 
@@ -67,20 +67,20 @@ class Card:
             "description": " ".join(parts if self.licence else [*parts, NO_LICENCE]),
             "license": self.licence and self.licence.address,
             "conditionsOfAccess": None if self.licence else NO_LICENCE,
-            "creator": [{"@type": "sc:Person", "name": name} for name in self.imprint.authors],
-            "url": self.imprint.url,
+            "creator": [{"@type": "sc:Person", "name": name} for name in self.metadata.authors],
+            "url": self.metadata.url,
             "citeAs": self._citation(version),
         }
 
     @property
     def _title(self) -> str:
-        return self.imprint.title or self.found.study.name
+        return self.metadata.title or self.found.study.name
 
     def _citation(self, version: str) -> str:
-        imprint = self.imprint
-        parts = ("; ".join(imprint.authors), f"{self._title}, version {version}", "Data set")
+        metadata = self.metadata
+        parts = ("; ".join(metadata.authors), f"{self._title}, version {version}", "Data set")
         made = ". ".join(part.rstrip(".") for part in parts if part)
-        return imprint.citation.strip() or f"{made}. {imprint.url}".strip()
+        return metadata.citation.strip() or f"{made}. {metadata.url}".strip()
 
     @cached_property
     def _facts(self) -> dict[str, Any]:
@@ -89,11 +89,11 @@ class Card:
         people, words = self._tally(lambda r: r.participant), self._tally(lambda r: r.word)
         tests, block = Fraction(str(protocol.split.test_fraction)).as_integer_ratio()
         seconds = [row.frames / row.sample_rate for row in rows]
-        text = f"{protocol.description}\n\n{self.imprint.description}"
+        text = f"{protocol.description}\n\n{self.metadata.description}"
         return {
             "title": self._title,
             "protocol": protocol,
-            "imprint": self.imprint,
+            "metadata": self.metadata,
             "licence": self.licence,
             "no_licence": NO_LICENCE,
             "simulated": found.simulated,
@@ -115,15 +115,15 @@ class Card:
             "figures": list(_figures([found.figures[row.path] for row in rows])),
         }
 
-    def _tally(self, key: Callable[[Row], str]) -> dict[str, Tally]:
-        groups: dict[str, Sides] = {}
+    def _tally(self, key: Callable[[Row], str]) -> dict[str, TakeCounts]:
+        groups: dict[str, TrainTest] = {}
         for at, side in enumerate(self.sides):
             for row in side:
                 if (name := key(row)) not in groups:
-                    groups[name] = Sides([], [])
+                    groups[name] = TrainTest([], [])
                 groups[name][at].append(row)
         return {
-            name: Tally(
+            name: TakeCounts(
                 len(train),
                 len(test),
                 flagged=sum(bool(row.flags) for row in train + test),

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.split import Sides
+from lipcmd_collect.dataset.split import TrainTest
 
 _TAKES = "takes.json"
 _FIELDS = {
@@ -47,20 +47,20 @@ _CONTEXT = {
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def hugging_face(sides: Sides) -> Iterator[tuple[str, bytes]]:
+def hugging_face(sides: TrainTest) -> Iterator[tuple[str, bytes]]:
     """JSON, as in a CSV file `null` would not stay a word, nor `007` an id."""
     for side, rows in sides._asdict().items():
         records = ({"file_name": row.path.partition("/")[2], **_cells(row)} for row in rows)
         yield f"{side}/metadata.jsonl", _lines(records)
 
 
-def lhotse(sides: Sides) -> Iterator[tuple[str, bytes]]:
+def lhotse(sides: TrainTest) -> Iterator[tuple[str, bytes]]:
     for side, rows in sides._asdict().items():
         yield f"recordings_{side}.jsonl.gz", _zipped(_lines(map(_recording, rows)))
         yield f"supervisions_{side}.jsonl.gz", _zipped(_lines(map(_supervision, rows)))
 
 
-def croissant(sides: Sides, about: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
+def croissant(sides: TrainTest, about: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
     """It reads a JSON file of its own: mlcroissant gives CSV and JSON Lines to pandas, which
     turns `null` into NaN and `007` into 7."""
     records = (

@@ -9,14 +9,14 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.release.layout import HEAD, Head, read_side
-from lipcmd_collect.dataset.split import Sides
+from lipcmd_collect.dataset.release.layout import INFO_FILE, ReleaseInfo, read_side
+from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.files.disk import locked, read_stored, visible
+from lipcmd_collect.files.disk import list_visible, locked, read_stored
 from lipcmd_collect.study.folder import Study
 
 
-class Issue(Head):
+class ReleaseRecord(ReleaseInfo):
     seal: str | None = None  # The SHA-256 of the bag's tag manifest, and so of every byte.
 
 
@@ -30,7 +30,7 @@ def partial_folder(study: Study) -> Path:
 
 
 @contextmanager
-def no_release_under_way(study: Study) -> Iterator[None]:
+def release_lock(study: Study) -> Iterator[None]:
     """Keep other releases from being made, and delete what an interrupted one left."""
     busy = DataError("A release of this study is being made.", "Wait for it, then try again.")
     with locked(study.root / "manifests" / ".releasing", busy):
@@ -43,17 +43,17 @@ def no_release_under_way(study: Study) -> Iterator[None]:
                 _history(study).rmdir()
 
 
-def issues(study: Study) -> dict[int, Issue | None]:
+def release_records(study: Study) -> dict[int, ReleaseRecord | None]:
     """This protocol's releases, by rising number. None stands for one of unknown contents."""
     found = (re.fullmatch(rf"{study.name}-v([0-9]+)", name) for name in _names(study))
-    return {int(match[1]): _issue(study, match[0]) for match in found if match}
+    return {int(match[1]): _read_record(study, match[0]) for match in found if match}
 
 
 def releases_holding(study: Study, participant: str) -> list[tuple[str, Path | None]]:
     """Every protocol's releases with a take of theirs, each with its folder if it is still here."""
     holding = []
     for name in _names(study):
-        folder, issue = study.releases / name, _issue(study, name)
+        folder, issue = study.releases / name, _read_record(study, name)
         if participant in (
             issue.participants if issue else (row.participant for row in listed_in(folder))
         ):
@@ -68,21 +68,21 @@ def _history(study: Study) -> Path:
 def _names(study: Study) -> list[str]:
     """With v9 before v10."""
     recorded = (
-        name[: -len(".json")] for name in visible(_history(study)) if name.endswith(".json")
+        name[: -len(".json")] for name in list_visible(_history(study)) if name.endswith(".json")
     )
-    return sorted({*visible(study.releases), *recorded}, key=lambda name: (len(name), name))
+    return sorted({*list_visible(study.releases), *recorded}, key=lambda name: (len(name), name))
 
 
-def _issue(study: Study, name: str) -> Issue | None:
+def _read_record(study: Study, name: str) -> ReleaseRecord | None:
     """A release that was copied here with no record says the same of itself."""
-    for path in (record_path(study, name), study.releases / name / "data" / HEAD):
+    for path in (record_path(study, name), study.releases / name / "data" / INFO_FILE):
         with suppress(OSError, ValidationError):
-            return Issue.model_validate_json(read_stored(path))
+            return ReleaseRecord.model_validate_json(read_stored(path))
     return None
 
 
 def listed_in(folder: Path) -> Iterator[Row]:
     """The takes of a release, as far as its tables can be read."""
-    for side in Sides._fields:
+    for side in TrainTest._fields:
         with suppress(DataError):
             yield from read_side(folder / "data", side)

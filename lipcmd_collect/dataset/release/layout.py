@@ -17,22 +17,22 @@ from lipcmd_collect.study.journal import newer_format
 from lipcmd_collect.study.records import is_from_newer_version
 
 FORMAT = 1
-HEAD = "release.json"
-PROTOCOL = "protocol.toml"
+INFO_FILE = "release.json"
+PROTOCOL_FILE = "protocol.toml"
 COPY_AGAIN = "Download or copy the release again."
 
-_FILES_A_FOLDER = 5000  # Hugging Face takes under 10,000.
+_FILES_PER_FOLDER = 5000  # Hugging Face takes under 10,000.
 _TAKE_PATH = re.compile(r"(train|test)/[0-9]+/[0-9]+\.wav")
 
 
-class Share(BaseModel):
+class ParticipantShare(BaseModel):
     """One participant's takes."""
 
     takes: int
     digest: str
 
 
-class Head(BaseModel):
+class ReleaseInfo(BaseModel):
     """Enough to tell whether two releases are the same, and to say how they differ."""
 
     format: int = Field(FORMAT, ge=1, le=FORMAT)
@@ -42,7 +42,7 @@ class Head(BaseModel):
     keep_audible: bool
     schemes: list[str]
     protocol_sha256: str
-    participants: dict[str, Share]
+    participants: dict[str, ParticipantShare]
 
     @property
     def version(self) -> str:
@@ -55,21 +55,21 @@ def protocol_of(release_name: str) -> str:
 
 def take_path(side: str, index: int) -> str:
     """Hugging Face reads `train` or `test` anywhere in a path as a split, so no word or id is."""
-    return f"{side}/{index // _FILES_A_FOLDER:03}/{index + 1:06}.wav"
+    return f"{side}/{index // _FILES_PER_FOLDER:03}/{index + 1:06}.wav"
 
 
 def data_folder(path: Path) -> Path | None:
     """The `data/` of a release that is given by either of its two folders."""
-    return next((each for each in (path, path / "data") if (each / HEAD).is_file()), None)
+    return next((each for each in (path, path / "data") if (each / INFO_FILE).is_file()), None)
 
 
-def read_head(data: Path) -> Head:
+def read_info(data: Path) -> ReleaseInfo:
     try:
-        return Head.model_validate_json(read_stored(data / HEAD))
+        return ReleaseInfo.model_validate_json(read_stored(data / INFO_FILE))
     except ValidationError as error:
         if is_from_newer_version(error):
-            raise newer_format(data / HEAD) from None
-        raise DataError(f"{data / HEAD} is damaged.", COPY_AGAIN) from None
+            raise newer_format(data / INFO_FILE) from None
+        raise DataError(f"{data / INFO_FILE} is damaged.", COPY_AGAIN) from None
 
 
 def read_side(data: Path, side: str) -> list[Row]:

@@ -27,37 +27,37 @@ licence = "none"
 """
 _LICENCE_LINE = re.compile(r"^[ \t]*licen[cs]e[ \t]*=.*$", re.MULTILINE)
 
-Line = Annotated[
+SingleLine = Annotated[
     str, AfterValidator(lambda text: " ".join(re.findall(r"[^\s\0-\x1f\x7f-\x9f]+", text)))
 ]
 
 
-class Imprint(BaseModel):
+class PublisherMetadata(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     licence: str = Field(NONE, validation_alias=AliasChoices("licence", "license"))
-    title: Line = ""
-    authors: list[Line] = []
+    title: SingleLine = ""
+    authors: list[SingleLine] = []
     description: str = ""
-    url: Line = ""
-    contact: Line = ""
+    url: SingleLine = ""
+    contact: SingleLine = ""
     citation: str = ""
     schemes: list[str] = []
 
 
-def imprint_path(study: Study) -> Path:
+def metadata_path(study: Study) -> Path:
     return study.root / "publishing" / f"{study.name}.toml"
 
 
-def read_imprint(study: Study) -> Imprint:
-    path = imprint_path(study)
-    return _parse(path, read_text(path)) if path.exists() else Imprint()
+def read_metadata(study: Study) -> PublisherMetadata:
+    path = metadata_path(study)
+    return _parse(path, read_text(path)) if path.exists() else PublisherMetadata()
 
 
-def licence_of(study: Study, imprint: Imprint) -> Licence | None:
-    choice = licences.choice_named(imprint.licence or NONE)
+def licence_of(study: Study, metadata: PublisherMetadata) -> Licence | None:
+    choice = licences.choice_named(metadata.licence or NONE)
     if choice is None:
-        raise DataError(*_unknown(imprint.licence, f"{imprint_path(study)}: "))
+        raise DataError(*_unknown(metadata.licence, f"{metadata_path(study)}: "))
     if choice == OWN:
         return licences.own_licence(_own_terms(_terms_path(study)))
     return None if choice == NONE else licences.known_licence(choice)
@@ -73,7 +73,7 @@ def choose_licence(study: Study, typed: str) -> None:
         raise UsageError(*_unknown(typed))
     elif choice == OWN:
         _own_terms(_terms_path(study))
-    path, line = imprint_path(study), f'licence = "{choice}"'
+    path, line = metadata_path(study), f'licence = "{choice}"'
     text = read_text(path) if path.exists() else _TEMPLATE
     wanted = _parse(path, text).model_copy(update={"licence": choice})
     # A line like ours may be part of a citation, so only an edit that reads back right is kept.
@@ -88,7 +88,7 @@ def choose_licence(study: Study, typed: str) -> None:
 
 
 def _terms_path(study: Study) -> Path:
-    return imprint_path(study).with_suffix(".licence.txt")
+    return metadata_path(study).with_suffix(".licence.txt")
 
 
 def _own_terms(path: Path) -> str:
@@ -104,16 +104,16 @@ def _unknown(typed: str, place: str = "") -> tuple[str, str]:
     )
 
 
-def _reads_as(path: Path, text: str, wanted: Imprint) -> bool:
+def _reads_as(path: Path, text: str, wanted: PublisherMetadata) -> bool:
     try:
         return _parse(path, text).model_dump() == wanted.model_dump()
     except DataError:
         return False
 
 
-def _parse(path: Path, text: str) -> Imprint:
+def _parse(path: Path, text: str) -> PublisherMetadata:
     try:
-        return Imprint.model_validate(parse_toml(path, text))
+        return PublisherMetadata.model_validate(parse_toml(path, text))
     except ValidationError as error:
         faults = "\n".join(f"{path}: {_explain(fault)}" for fault in error.errors())
         raise DataError(faults, "Correct the file, then try again.") from None
@@ -125,4 +125,4 @@ def _explain(fault: Any) -> str:
         return f"{key}: {fault['msg'].removeprefix('Input ')}."
     if key == "license":
         return "license: there is a licence too. Keep one."
-    return f"{key}: unknown key. {suggest(key, Imprint.model_fields)}"
+    return f"{key}: unknown key. {suggest(key, PublisherMetadata.model_fields)}"

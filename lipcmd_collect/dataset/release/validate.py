@@ -13,27 +13,27 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.problems import Problem
 from lipcmd_collect.dataset.release import layout
 from lipcmd_collect.dataset.release.bag import DECLARATION, INFO, MANIFEST, TAG_MANIFEST
-from lipcmd_collect.dataset.split import Sides, SplitRule
+from lipcmd_collect.dataset.split import SplitRule, TrainTest
 from lipcmd_collect.dataset.take_files import (
     CHANGED,
     MISSING,
     file_fault,
 )
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.files.disk import MOST_STORED_BYTES, is_litter
+from lipcmd_collect.files.disk import MAX_STORED_BYTES, is_system_file
 from lipcmd_collect.parallel import in_batches
-from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
 
 T = TypeVar("T")
 
-_MAC_LITTER = ("__MACOSX", "Icon\r")  # From its zip files, and from a folder's icon.
+_MAC_FILES = ("__MACOSX", "Icon\r")  # From its zip files, and from a folder's icon.
 _LISTING = re.compile(r"([0-9a-f]{64})[ \t]+(.+)")
 
 
 @dataclass
-class Checked:
+class ReleaseValidation:
     name: str
     rows: list[Row] = field(default_factory=list)
     files: int = 0
@@ -42,7 +42,7 @@ class Checked:
     notices: list[str] = field(default_factory=list)
 
 
-def validate_release(folder: Path, meter: Meter = unmetered) -> Checked:
+def validate_release(folder: Path, progress: ProgressCallback = no_progress) -> ReleaseValidation:
     """`folder` is the bag, or its `data/`. A `data/` that was shared alone has its tables only."""
     folder = folder.resolve()
     if folder.name == "data" and _is_bag(folder.parent):
@@ -53,24 +53,24 @@ def validate_release(folder: Path, meter: Meter = unmetered) -> Checked:
             f"{folder} is not a release: it has no {DECLARATION}.",
             "Give a folder such as releases/lipcmd-v1, unpacked. For a study, use --study DIR.",
         )
-    return _Checker(folder, bagged=data != folder).run(meter)
+    return _ReleaseValidator(folder, bagged=data != folder).run(progress)
 
 
 def _is_bag(folder: Path) -> bool:
     return any((folder / name).exists() for name in (DECLARATION, MANIFEST, TAG_MANIFEST))
 
 
-class _Checker:
+class _ReleaseValidator:
     def __init__(self, folder: Path, *, bagged: bool) -> None:
         self._folder, self._bagged = folder, bagged
         self._prefix = "data/" * bagged
-        self._checked = Checked(folder.name)
+        self._checked = ReleaseValidation(folder.name)
         self._faults: dict[str, str] = {}  # The first one of each path.
         self._sizes = dict(self._walk())
         self._hashes: dict[str, str] = {}
         self._takes: dict[str, Row] = {}
 
-    def run(self, meter: Meter) -> Checked:
+    def run(self, progress: ProgressCallback) -> ReleaseValidation:
         checked = self._checked
         if self._bagged:
             self._read_bag()
@@ -81,7 +81,7 @@ class _Checker:
             self._note(path, self._fault_of(path))
         self._read_tables()
         takes = sorted({path for path in self._hashes if path.endswith(".wav")} | set(self._takes))
-        for path, fault in in_batches(self._check, takes, 64, "Checking", meter):
+        for path, fault in in_batches(self._check, takes, 64, "Checking", progress):
             self._note(path, fault)
         checked.files = len(self._hashes.keys() | self._takes.keys())
         checked.problems = [Problem(*each) for each in sorted(self._faults.items())]
@@ -102,10 +102,10 @@ class _Checker:
                 self._note(prefix or ".", f"The folder cannot be read: {error.strerror}.")
                 continue
             for entry in entries:
-                if is_litter(entry.name) or entry.name in _MAC_LITTER:
+                if is_system_file(entry.name) or entry.name in _MAC_FILES:
                     continue
                 if entry.is_file(follow_symlinks=False):
-                    if (size := entry.stat().st_size) > MOST_STORED_BYTES:
+                    if (size := entry.stat().st_size) > MAX_STORED_BYTES:
                         self._note(prefix + entry.name, "The file is larger than any in a release.")
                     yield prefix + entry.name, size
                 # Resolving it tells a folder from a link to one, and from a junction on Windows.
@@ -150,24 +150,26 @@ class _Checker:
 
     def _read_tables(self) -> None:
         data, head, protocol = self._folder / self._prefix, None, None
-        if self._is_whole(layout.HEAD):
-            head = self._read(layout.HEAD, lambda: layout.read_head(data))
-        if self._is_whole(layout.PROTOCOL):
-            protocol = self._read(layout.PROTOCOL, lambda: read_protocol(data / layout.PROTOCOL))
-        for side in Sides._fields:
+        if self._is_whole(layout.INFO_FILE):
+            head = self._read(layout.INFO_FILE, lambda: layout.read_info(data))
+        if self._is_whole(layout.PROTOCOL_FILE):
+            protocol = self._read(
+                layout.PROTOCOL_FILE, lambda: read_protocol(data / layout.PROTOCOL_FILE)
+            )
+        for side in TrainTest._fields:
             if self._is_whole(table := f"{side}.csv"):
                 rows = self._read(table, partial(layout.read_side, data, side))
-                self._take_in(side, rows or [], protocol)
+                self._add(side, rows or [], protocol)
         rows = self._checked.rows
         tables_whole = not any(
-            f"{self._prefix}{side}.csv" in self._faults for side in Sides._fields
+            f"{self._prefix}{side}.csv" in self._faults for side in TrainTest._fields
         )
         if head:
             self._checked.name = head.name
             promised = sum(share.takes for share in head.participants.values())
             if tables_whole and promised != len(rows):
                 fault = f"It counts {promised:,} takes, and the tables list {len(rows):,}."
-                self._note(self._prefix + layout.HEAD, fault)
+                self._note(self._prefix + layout.INFO_FILE, fault)
         if protocol and tables_whole:
             slots, people = set(protocol.slots), {row.participant for row in rows}
             self._checked.missing = len(slots) * len(people) - sum(r.slot in slots for r in rows)
@@ -179,7 +181,7 @@ class _Checker:
             self._note(self._prefix + name, f"{error.cause} {error.remedy}")
             return None
 
-    def _take_in(self, side: str, rows: list[Row], protocol: Protocol | None) -> None:
+    def _add(self, side: str, rows: list[Row], protocol: Protocol | None) -> None:
         self._checked.rows += rows
         rule = SplitRule(protocol.split) if protocol else None
         for row in rows:

@@ -10,18 +10,18 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from lipcmd_collect.dataset.report.statistics import PersonTally
-from lipcmd_collect.dataset.take_list import shades_of_take
+from lipcmd_collect.dataset.report.statistics import ParticipantStatistics
+from lipcmd_collect.dataset.take_list import take_image
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.doppler import ROWS
-from lipcmd_collect.signals.acoustic.image import COLOURS, fitted
+from lipcmd_collect.signals.acoustic.image import COLOURS, resize
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.take_index import Take
 
 _TONE_POINTS = 100  # For one participant, however many takes.
 _LOWEST_TONE_DBFS = -90  # One silent take must not flatten everyone's line.
-_MOST_MAP_COLUMNS = 300
+_MAX_MAP_COLUMNS = 300
 
 
 class Axis(NamedTuple):
@@ -50,13 +50,13 @@ class Box(NamedTuple):
     seconds: list[float]  # The 5th, 25th, 50th, 75th and 95th percentiles.
 
 
-class Boxes(NamedTuple):
+class BoxPlot(NamedTuple):
     axis: Axis
     boxes: list[Box]
     median: float
 
 
-def boxes(seconds: Mapping[str, Sequence[float]], words: Sequence[str]) -> Boxes | None:
+def box_plot(seconds: Mapping[str, Sequence[float]], words: Sequence[str]) -> BoxPlot | None:
     found = [
         Box(word, len(seconds[word]), np.percentile(seconds[word], (5, 25, 50, 75, 95)).tolist())
         for word in words
@@ -65,20 +65,20 @@ def boxes(seconds: Mapping[str, Sequence[float]], words: Sequence[str]) -> Boxes
     if not found:
         return None
     median = float(np.median(np.concatenate(list(seconds.values()))))
-    return Boxes(Axis.covering(0, max(box.seconds[-1] for box in found), 6), found, median)
+    return BoxPlot(Axis.covering(0, max(box.seconds[-1] for box in found), 6), found, median)
 
 
 class Trace(NamedTuple):
     """One participant's tone, take by take. Places are in hundredths of the chart."""
 
-    person: PersonTally
+    person: ParticipantStatistics
     median_dbfs: float
     line: str
     band: str
     session_starts: list[float]
 
 
-def tone_traces(people: Iterable[PersonTally]) -> tuple[Axis, list[Trace]] | None:
+def tone_traces(people: Iterable[ParticipantStatistics]) -> tuple[Axis, list[Trace]] | None:
     """All on one axis."""
     measured = [
         (person, np.maximum(tones, _LOWEST_TONE_DBFS))
@@ -92,7 +92,7 @@ def tone_traces(people: Iterable[PersonTally]) -> tuple[Axis, list[Trace]] | Non
     return axis, [_trace(person, tones, axis) for person, tones in measured]
 
 
-def _trace(person: PersonTally, tones: np.ndarray, axis: Axis) -> Trace:
+def _trace(person: ParticipantStatistics, tones: np.ndarray, axis: Axis) -> Trace:
     runs = np.array_split(tones, min(_TONE_POINTS, len(tones)))
     runs *= 1 + (len(runs) == 1)  # A line needs two points.
 
@@ -118,7 +118,9 @@ class SampleCounts(NamedTuple):
     everyone: list[int]
 
 
-def sample_counts(protocol: Protocol, people: Iterable[PersonTally]) -> list[SampleCounts]:
+def sample_counts(
+    protocol: Protocol, people: Iterable[ParticipantStatistics]
+) -> list[SampleCounts]:
     groups: dict[str, set[str]] = {}
     for word in sorted(protocol.words, key=lambda word: word.syllables or 0):
         if word.syllables:
@@ -139,14 +141,14 @@ def sample_counts(protocol: Protocol, people: Iterable[PersonTally]) -> list[Sam
     return rows
 
 
-def map_address(study: Study, take: Take) -> str | None:
+def map_data_url(study: Study, take: Take) -> str | None:
     """A take's map as a data: address, unless its file is damaged."""
     try:
-        shades = shades_of_take(study, take)
+        image = take_image(study, take)
     except DataError:
         return None
-    columns = min(max(shades.shape[1], 1), _MOST_MAP_COLUMNS)
-    image = Image.fromarray(fitted(shades, ROWS, columns)[::-1].copy())
-    image.putpalette(COLOURS.tobytes())
-    image.save(buffer := io.BytesIO(), "PNG")
+    columns = min(max(image.shape[1], 1), _MAX_MAP_COLUMNS)
+    png = Image.fromarray(resize(image, ROWS, columns)[::-1].copy())
+    png.putpalette(COLOURS.tobytes())
+    png.save(buffer := io.BytesIO(), "PNG")
     return f"data:image/png;base64,{b64encode(buffer.getvalue()).decode()}"

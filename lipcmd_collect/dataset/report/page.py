@@ -9,31 +9,31 @@ import jinja2
 
 from lipcmd_collect import __version__
 from lipcmd_collect.dataset.report import charts
-from lipcmd_collect.dataset.report.statistics import Tally, tally
+from lipcmd_collect.dataset.report.statistics import StudyStatistics, study_statistics
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB
 from lipcmd_collect.signals.verdict import FLAGS, REASONS
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.advice import FINDINGS
-from lipcmd_collect.study.provenance import register_derived
+from lipcmd_collect.study.importing.advice import FILE_ADVICE
+from lipcmd_collect.study.provenance import register_output
 
-MOST_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
+MAX_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
 
 
-def write_report(study: Study, path: Path) -> Tally:
-    found = tally(study)
+def write_report(study: Study, path: Path) -> StudyStatistics:
+    found = study_statistics(study)
     page = _environment().get_template("page.html").render(_contents(study, found))
-    register_derived(study.root, path, "report", (person.id for person in found.people))
+    register_output(study.root, path, "report", (person.id for person in found.people))
     write_durably(path, page.encode())
     return found
 
 
-def _contents(study: Study, found: Tally) -> dict[str, object]:
+def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
     protocol, sessions = study.protocol, found.sessions
-    words = protocol.active_words[:MOST_WORDS_DRAWN]
-    slots_a_word = sum(map(protocol.repetitions_in, protocol.conditions))
+    words = protocol.active_words[:MAX_WORDS_DRAWN]
+    slots_per_word = sum(map(protocol.repetitions_in, protocol.conditions))
     lengths_vary = len({length for each in found.lengths.values() for length in each}) > 1
-    movements = charts.boxes(found.movements, words)
+    movements = charts.box_plot(found.movements, words)
     recorded = {cause for session in sessions if not session.imported for cause in session.causes}
     prompted = {cause: text for cause, text in (REASONS | FLAGS).items() if cause in recorded}
     return {
@@ -42,19 +42,19 @@ def _contents(study: Study, found: Tally) -> dict[str, object]:
         "tally": found,
         "words": words,
         "sessions": sessions,
-        "slots_a_word": slots_a_word,
-        "slots_by_word": dict.fromkeys(words, slots_a_word),
+        "slots_per_word": slots_per_word,
+        "slots_by_word": dict.fromkeys(words, slots_per_word),
         "slots_by_condition": Counter(slot.condition for slot in protocol.slots),
         "filled": sum(person.by_word.total() for person in found.people),
         "seconds": sum(map(sum, found.lengths.values())),
         "outcomes": sum((session.outcomes for session in sessions), Counter[str]()),
         "causes": sum((session.causes for session in sessions), Counter[str]()),
-        "advice": FINDINGS | prompted | {"review": "A person rejected it afterwards."},
+        "advice": FILE_ADVICE | prompted | {"review": "A person rejected it afterwards."},
         "tones": charts.tone_traces(found.people),
         "movements": movements,
-        "lengths": charts.boxes(found.lengths, words) if lengths_vary or not movements else None,
+        "lengths": charts.box_plot(found.lengths, words) if lengths_vary or not movements else None,
         "sample_counts": charts.sample_counts(protocol, found.people),
-        "map_address": partial(charts.map_address, study),
+        "map_data_url": partial(charts.map_data_url, study),
         "scale": (DARKEST_DB, BRIGHTEST_DB, [f"#{rgb.tobytes().hex()}" for rgb in COLOURS[::17]]),
         "made": f"{date.today()} by lipcmd-collect {__version__}",
     }

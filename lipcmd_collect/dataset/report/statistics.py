@@ -7,13 +7,13 @@ from lipcmd_collect.dataset.split import SplitRule
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import Participant, participants
-from lipcmd_collect.study.take_index import Take, read_ledger
+from lipcmd_collect.study.take_index import Take, read_index
 
 EXAMPLE_PEOPLE, EXAMPLE_WORDS = 3, 6
 
 
 @dataclass
-class SessionTally:
+class SessionStatistics:
     id: str
     participant: str
     began: str
@@ -25,10 +25,10 @@ class SessionTally:
 
 
 @dataclass
-class PersonTally:
+class ParticipantStatistics:
     id: str
     consent: str | None
-    sessions: list[SessionTally]  # Earliest first.
+    sessions: list[SessionStatistics]  # Earliest first.
     by_word: Counter[str] = field(default_factory=Counter)  # Filled slots.
     by_condition: Counter[str] = field(default_factory=Counter)
     sides: Counter[tuple[str, bool]] = field(default_factory=Counter)  # By word, and if a test.
@@ -36,9 +36,9 @@ class PersonTally:
 
 
 @dataclass
-class Tally:
+class StudyStatistics:
     simulated: bool
-    people: list[PersonTally] = field(default_factory=list)
+    people: list[ParticipantStatistics] = field(default_factory=list)
     lengths: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     movements: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     examples: dict[str, dict[str, Take]] = field(default_factory=dict)  # By participant and word.
@@ -47,7 +47,7 @@ class Tally:
     rehearsed: int = 0  # Simulated takes that were left out.
 
     @property
-    def sessions(self) -> list[SessionTally]:
+    def sessions(self) -> list[SessionStatistics]:
         return [session for person in self.people for session in person.sessions]
 
     @property
@@ -55,16 +55,20 @@ class Tally:
         return sum(map(len, self.lengths.values()))
 
 
-def tally(study: Study) -> Tally:
+def study_statistics(study: Study) -> StudyStatistics:
     """As in the manifest, simulated takes count only until there is a usable real one."""
-    real, rehearsal, slots = Tally(False), Tally(True), set(study.protocol.slots)
+    real, rehearsal, slots = (
+        StudyStatistics(False),
+        StudyStatistics(True),
+        set(study.protocol.slots),
+    )
     for participant in (each for each in participants(study) if not each.withdrawn):
-        ledger = read_ledger(study, participant.id)
+        index = read_index(study, participant.id)
         for kind in (rehearsal,) if participant.simulated else (real, rehearsal):
-            takes = [take for take in ledger.takes if take.head.simulated == kind.simulated]
-            current = ledger.current(simulated=kind.simulated)
+            takes = [take for take in index.takes if take.head.simulated == kind.simulated]
+            current = index.current(simulated=kind.simulated)
             kind.people.append(_person(study, participant, takes, current, slots))
-            kind.damaged += sum(damage.key not in ledger.dismissed for damage in ledger.damage)
+            kind.damaged += sum(damage.key not in index.dismissed for damage in index.damage)
             _measure(kind, list(current.values()))
             _pick_examples(kind, takes, list(current.values()))
     real.rehearsed = sum(session.outcomes.total() for session in rehearsal.sessions)
@@ -73,9 +77,9 @@ def tally(study: Study) -> Tally:
 
 def _person(
     study: Study, who: Participant, takes: list[Take], current: dict[Slot, Take], slots: set[Slot]
-) -> PersonTally:
+) -> ParticipantStatistics:
     person, rule = (
-        PersonTally(who.id, who.consent, _sessions(takes)),
+        ParticipantStatistics(who.id, who.consent, _sessions(takes)),
         SplitRule(study.protocol.split),
     )
     for slot, take in current.items():
@@ -87,13 +91,13 @@ def _person(
     return person
 
 
-def _sessions(takes: list[Take]) -> list[SessionTally]:
-    sessions: dict[str, SessionTally] = {}
+def _sessions(takes: list[Take]) -> list[SessionStatistics]:
+    sessions: dict[str, SessionStatistics] = {}
     for take in takes:
         record, head = take.record, take.head
         if head.session not in sessions:
             imported = bool(take.setup and take.setup.device.end == "import")
-            sessions[head.session] = SessionTally(
+            sessions[head.session] = SessionStatistics(
                 head.session, head.participant, record.time, imported
             )
         session = sessions[head.session]
@@ -110,7 +114,7 @@ def _sessions(takes: list[Take]) -> list[SessionTally]:
     return sorted(sessions.values(), key=lambda session: (session.began, session.id))
 
 
-def _measure(kind: Tally, current: list[Take]) -> None:
+def _measure(kind: StudyStatistics, current: list[Take]) -> None:
     for take in current:
         word, figures = take.record.word, take.record.figures
         kind.lengths[word].append(take.record.frames / take.head.settings.sample_rate)
@@ -119,7 +123,7 @@ def _measure(kind: Tally, current: list[Take]) -> None:
             kind.movements[word].append(seconds)
 
 
-def _pick_examples(kind: Tally, takes: list[Take], current: list[Take]) -> None:
+def _pick_examples(kind: StudyStatistics, takes: list[Take], current: list[Take]) -> None:
     for take in takes:
         for cause in (*take.record.reasons, *take.record.flags) if take.record.file else ():
             kind.faulty.setdefault(cause, take)

@@ -8,17 +8,23 @@ from contextlib import suppress
 from websockets.asyncio.server import ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
 
-from lipcmd_collect.devices.base import Block, End
-from lipcmd_collect.devices.phone.heartbeat import beating
-from lipcmd_collect.devices.phone.messages import Capture, Farewell, Hello, Sound, Welcome
+from lipcmd_collect.devices.base import AudioDevice, Block
+from lipcmd_collect.devices.phone.heartbeat import heartbeat
+from lipcmd_collect.devices.phone.messages import (
+    AudioPacket,
+    Hello,
+    PhoneCloseCode,
+    PlayMode,
+    Welcome,
+)
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.signals.acoustic.stimulus import RAMP_SECONDS
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.study.records import Device
+from lipcmd_collect.study.records import DeviceInfo
 
 LOST_SECONDS = 5  # Wi-Fi stalls for a second or two, and then delivers everything.
 LATE_SECONDS = 0.4  # The most audio that is delivered while a sound is still on its way.
-_MOST_CAPTURES = 2000  # About 40 s. Beyond it the oldest are dropped, which shows as a gap.
+_MAX_CAPTURES = 2000  # About 40 s. Beyond it the oldest are dropped, which shows as a gap.
 _PROCESSING = ("echoCancellation", "noiseSuppression", "autoGainControl", "voiceIsolation")
 _TRACKING = ("deviceId", "groupId")
 
@@ -27,32 +33,32 @@ _LOST = DeviceError(
     "Wake the phone, and check its Wi-Fi. The session goes on when its page is back.",
 )
 _LOSSES: dict[int, DeviceError] = {
-    Farewell.HIDDEN: DeviceError(
+    PhoneCloseCode.HIDDEN: DeviceError(
         "The phone's screen is locked, or its page is hidden.",
         "Bring the page back, and the session goes on.",
     ),
-    Farewell.INTERRUPTED: DeviceError(
+    PhoneCloseCode.INTERRUPTED: DeviceError(
         "A call or another app took the phone's audio.", "End it, and tap Start on the phone."
     ),
-    Farewell.STOPPED: DeviceError("The phone was stopped.", "Tap Start on its page."),
+    PhoneCloseCode.STOPPED: DeviceError("The phone was stopped.", "Tap Start on its page."),
 }
 _GARBLED = DeviceError("The phone sent something that is not audio.", "Load its page again.")
 
 
-class _Link:
+class _PhoneConnection:
     """One connection of a page, from its hello until it is lost."""
 
     def __init__(self, connection: ServerConnection, hello: Hello) -> None:
         self.connection = connection
         self.hello = hello
-        self.captures: deque[Capture] = deque(maxlen=_MOST_CAPTURES)
+        self.captures: deque[AudioPacket] = deque(maxlen=_MAX_CAPTURES)
         self.loss: DeviceError | None = None
         self._sounds = 0
         self._late_frames = 0
         self._next_frame: int | None = None
         self._gap = False
 
-    def send(self, sound: Sound, samples: Samples | None) -> None:
+    def send(self, sound: PlayMode, samples: Samples | None) -> None:
         self._sounds, self._late_frames = self._sounds + 1, 0
         broadcast([self.connection], sound.pack(samples))
 
@@ -78,10 +84,10 @@ class _Link:
         return None
 
 
-class PhoneEnd(End):
+class Phone(AudioDevice):
     """The server hands it each page that connects. `open` waits for one, however long."""
 
-    patience_seconds = None
+    max_absence_seconds = None
     absent_message = "Waiting for the phone. Open its page, and tap Start."
 
     def __init__(self, input_channel: int = 1, output_channels: Sequence[int] = (1,)) -> None:
@@ -91,17 +97,17 @@ class PhoneEnd(End):
             ramp_seconds=RAMP_SECONDS,
             lost_seconds=LOST_SECONDS,
         )
-        self._link: _Link | None = None  # The phone that is connected.
-        self._opened: _Link | None = None  # The one that is read. It may be lost by now.
+        self._link: _PhoneConnection | None = None  # The phone that is connected.
+        self._opened: _PhoneConnection | None = None  # The one that is read. It may be lost by now.
         self._refusal: DeviceError | None = None  # Of an unfit phone, for `open` to raise.
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
 
-    async def open(self) -> Device:
+    async def open(self) -> DeviceInfo:
         while not (self._link and self._link.captures):
             refusal, self._refusal = self._refusal, None
             if refusal:
                 raise refusal
-            await self._news()
+            await self._wait_for_change()
         self._opened, self._refusal = self._link, None
         self._opened.forget()
         return self._device(self._opened.hello)
@@ -112,34 +118,34 @@ class PhoneEnd(End):
         while not (block := link.next_block()):
             if link.loss:
                 raise DeviceError(link.loss.cause, link.loss.remedy)
-            await self._news()
+            await self._wait_for_change()
         return block
 
     def loop(self, samples: Samples | None) -> None:
         if self._opened:
-            self._opened.send(Sound.LOOP, samples)
+            self._opened.send(PlayMode.LOOP, samples)
 
     def play(self, samples: Samples) -> None:
         if self._opened:
-            self._opened.send(Sound.PLAY, samples)
+            self._opened.send(PlayMode.PLAY, samples)
 
     async def close(self) -> None:
         """The page stays connected, so that opening again needs no tap."""
         self.loop(None)
         self._opened = None
 
-    async def attend(self, connection: ServerConnection) -> None:
+    async def serve(self, connection: ServerConnection) -> None:
         """Serve one page until it goes."""
         with suppress(ConnectionClosed, TimeoutError):
             greeting = await asyncio.wait_for(connection.recv(), LOST_SECONDS)
             try:
-                link = self._admit(connection, greeting)
-                with beating(connection):
+                link = self._accept(connection, greeting)
+                with heartbeat(connection):
                     await self._listen(link)
             except DeviceError as refusal:
-                await connection.close(Farewell.REFUSED, str(refusal))
+                await connection.close(PhoneCloseCode.REFUSED, str(refusal))
 
-    def _admit(self, connection: ServerConnection, greeting: str | bytes) -> _Link:
+    def _accept(self, connection: ServerConnection, greeting: str | bytes) -> _PhoneConnection:
         try:
             hello = Hello.model_validate_json(greeting)
         except ValueError:
@@ -148,15 +154,15 @@ class PhoneEnd(End):
             raise DeviceError("Another phone is already recording.", "Stop that one first.")
         if self._link:  # The phone noticed first that its old link is dead.
             self._lose(self._link, _LOST)
-        if refusal := self._unfit(hello):
+        if refusal := self._rejection(hello):
             self._refusal = refusal
-            self._stirred.set()
+            self._changed.set()
             raise refusal
-        self._link = _Link(connection, hello)
+        self._link = _PhoneConnection(connection, hello)
         broadcast([connection], self._welcome.model_dump_json())
         return self._link
 
-    def _unfit(self, hello: Hello) -> DeviceError | None:
+    def _rejection(self, hello: Hello) -> DeviceError | None:
         if kept := [name for name in _PROCESSING if hello.settings.get(name)]:
             return DeviceError(
                 f"The phone's browser keeps {kept[0]} on, which spoils the echo.",
@@ -166,13 +172,13 @@ class PhoneEnd(End):
             return DeviceError("The phone's microphone has one channel.", "Drop --input-channel.")
         return None
 
-    async def _listen(self, link: _Link) -> None:
+    async def _listen(self, link: _PhoneConnection) -> None:
         try:
             while not link.loss:
                 async with asyncio.timeout(LOST_SECONDS):
                     message = await link.connection.recv()
-                link.captures.append(Capture.unpack(message))
-                self._stirred.set()
+                link.captures.append(AudioPacket.unpack(message))
+                self._changed.set()
         except ValueError:
             self._lose(link, _GARBLED)
         except ConnectionClosed as closed:
@@ -180,17 +186,17 @@ class PhoneEnd(End):
         finally:
             self._lose(link, _LOST)
 
-    def _lose(self, link: _Link, loss: DeviceError) -> None:
+    def _lose(self, link: _PhoneConnection, loss: DeviceError) -> None:
         link.loss = link.loss or loss
         if self._link is link:
             self._link = None
-        self._stirred.set()
+        self._changed.set()
 
-    async def _news(self) -> None:
-        self._stirred.clear()
-        await self._stirred.wait()
+    async def _wait_for_change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
 
-    def _device(self, hello: Hello) -> Device:
+    def _device(self, hello: Hello) -> DeviceInfo:
         granted = {name: value for name, value in hello.settings.items() if name not in _TRACKING}
         details = {
             "browser": hello.browser,
@@ -199,4 +205,4 @@ class PhoneEnd(End):
             "output_channels": ",".join(map(str, self._welcome.output_channels)),
         }
         name = "".join(filter(str.isprintable, hello.model)) or "phone"
-        return Device(end="phone", name=name, rate=hello.rate, details=granted | details)
+        return DeviceInfo(end="phone", name=name, rate=hello.rate, details=granted | details)

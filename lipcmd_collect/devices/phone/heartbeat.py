@@ -9,19 +9,19 @@ from websockets.asyncio.server import ServerConnection, broadcast
 
 from lipcmd_collect import wire
 
-BEAT_SECONDS = 0.5
+HEARTBEAT_SECONDS = 0.5
 
 
-class Beat(wire.Message):
+class Heartbeat(wire.Message):
     type: Literal["beat"] = "beat"
 
 
 @contextmanager
-def beating(connection: ServerConnection) -> Iterator[None]:
+def heartbeat(connection: ServerConnection) -> Iterator[None]:
     async def beat() -> NoReturn:
         while True:
-            await asyncio.sleep(BEAT_SECONDS)
-            broadcast([connection], Beat().model_dump_json())
+            await asyncio.sleep(HEARTBEAT_SECONDS)
+            broadcast([connection], Heartbeat().model_dump_json())
 
     task = asyncio.create_task(beat())
     try:

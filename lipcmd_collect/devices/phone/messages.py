@@ -15,7 +15,7 @@ _CAPTURE_HEADER = struct.Struct("<QII")
 _SOUND_HEADER = struct.Struct("<I")
 
 
-class Farewell(IntEnum):
+class PhoneCloseCode(IntEnum):
     """Close codes, from the range that is left to applications."""
 
     REFUSED = 4000  # To the page, with the reason to show. It must not come back by itself.
@@ -44,7 +44,7 @@ class Welcome(wire.Message):
     lost_seconds: float  # With no message for so long, the page stops the tone.
 
 
-class Sound(IntEnum):
+class PlayMode(IntEnum):
     LOOP = 1
     PLAY = 2
 
@@ -53,7 +53,7 @@ class Sound(IntEnum):
         return _SOUND_HEADER.pack(self) + payload
 
 
-class Capture(NamedTuple):
+class AudioPacket(NamedTuple):
     frame: int  # Of the first sample, on the phone's audio clock.
     sounds: int  # How many sounds the phone had been given by the last sample.
     glitch: bool  # The browser lost frames that the clock does not show.

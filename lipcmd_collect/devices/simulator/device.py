@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from lipcmd_collect.devices.base import Block, End
+from lipcmd_collect.devices.base import AudioDevice, Block
 from lipcmd_collect.devices.simulator import talker
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DeviceError
@@ -16,7 +16,7 @@ from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
 from lipcmd_collect.signals.acoustic.stimulus import Mixer
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
-from lipcmd_collect.study.records import Device
+from lipcmd_collect.study.records import DeviceInfo
 
 Fault = Literal[
     "no_beep", "no_tone", "gap", "unflagged_gap", "clipping", "non_finite", "unplugged",
@@ -28,14 +28,14 @@ _MOVEMENT_HOP = 64  # Frames between the talker's poses.
 _VOICE_DBFS = -35
 
 
-class SimulatedEnd(End):
+class Simulator(AudioDevice):
     """`faults` spoils one take each, in order; None leaves a take clean."""
 
     simulated = True
 
     def __init__(self, room: Room, speed: float = 1, faults: Iterable[Fault | None] = ()) -> None:
         self.room = room
-        self.device = Device(end="simulated", name="simulator", rate=room.rate)
+        self.device = DeviceInfo(end="simulated", name="simulator", rate=room.rate)
         self.faults = deque(faults)
         self._speed = speed
         self._rng = talker.seeded("room", room.seed)
@@ -55,7 +55,7 @@ class SimulatedEnd(End):
         self._fault: Fault | None = None
         self._due = time.monotonic()
 
-    async def open(self) -> Device:
+    async def open(self) -> DeviceInfo:
         self._reset()
         return self.device
 
@@ -81,7 +81,7 @@ class SimulatedEnd(End):
         if self._fault != "no_beep":
             self._mixer.play(samples)
 
-    def witness(self, participant: str, word: str, attributes: Attributes) -> None:
+    def on_prompt(self, participant: str, word: str, attributes: Attributes) -> None:
         room = self.room
         self._fault = fault = self.faults.popleft() if self.faults else None
         self._beep_frame = self._frame + len(self._in_flight) - 1

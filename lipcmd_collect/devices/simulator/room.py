@@ -18,9 +18,9 @@ class Room:
     rate: int = 44100
     latency_seconds: float = 0.06
     gain_db: float = -9  # At 20 kHz. With the default tone, -21 dBFS are heard.
-    slope_db_a_khz: float = -1  # Small speakers fall away towards the top.
+    slope_db_per_khz: float = -1  # Small speakers fall away towards the top.
     cutoff_hz: float | None = None  # The device carries nothing higher.
-    noise_dbfs_a_hz: float = -97
+    noise_dbfs_per_hz: float = -97
     clock_ppm: float = 0  # How much faster the speaker's clock runs than the microphone's.
     spur_db: float | None = None  # Steady side tones at the buffer rate, against the carrier.
     echo_db: float = 0  # Against the usual mouth.
@@ -33,7 +33,7 @@ class Room:
         if self.cutoff_hz is not None and frequency_hz > self.cutoff_hz:
             return 0
         return amplitude(
-            self.slope_db_a_khz * (max(frequency_hz, _SLOPE_FROM_HZ) - _PIVOT_HZ) / 1000
+            self.slope_db_per_khz * (max(frequency_hz, _SLOPE_FROM_HZ) - _PIVOT_HZ) / 1000
         )
 
     def wobble(self, first: int, frames: int, carrier_hz: float) -> np.ndarray | None:
@@ -51,7 +51,7 @@ class Room:
         part = pool[start : start + frames]
         if len(part) < frames:
             part = np.concatenate([part, np.resize(pool[:frames], frames - len(part))])
-        return part * np.float32(amplitude(self.noise_dbfs_a_hz) * self.rate**0.5 / 2)
+        return part * np.float32(amplitude(self.noise_dbfs_per_hz) * self.rate**0.5 / 2)
 
 
 @cache

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
 
-SOUND_M_A_SECOND = 343
+SOUND_M_PER_SECOND = 343
 USUAL_DISTANCE_CM = 3
 
 # The upper lip, the lower lip and the jaw.
@@ -37,7 +37,7 @@ _POSES = {
     "jr": (0.25, 0.5),
     "ghk": (0.5, 0.0),
 }
-_MOST_POSES = 12  # A longer phrase is slurred.
+_MAX_POSES = 12  # A longer phrase is slurred.
 
 
 class Face(NamedTuple):
@@ -65,7 +65,7 @@ def echo_change(
     onset_seconds: float | None = None,
 ) -> NDArray[np.complex128]:
     """How one utterance changes the echo, from the start of the beep, against the direct path."""
-    face, (poses, holds) = _face(participant), _habit(participant, word)
+    face, (poses, holds) = _face(participant), _word_poses(participant, word)
     poses = poses * rng.normal(1, 0.08) + rng.normal(0, 0.05, poses.shape)
     poses[[0, -1]] = 0
     holds = holds * rng.lognormal(0, 0.08, len(holds))
@@ -82,10 +82,10 @@ def echo_change(
     shifts_m = (_TRAVELS_M * face.reach) @ mouth
     distance_cm = _distance_cm(attributes)
     rests_m = distance_cm / 100 + face.depths_m + rng.normal(0, 0.0004)
-    radians_a_metre = 4 * np.pi * carrier_hz / SOUND_M_A_SECOND
+    radians_per_metre = 4 * np.pi * carrier_hz / SOUND_M_PER_SECOND
     at_rest = face.echoes * USUAL_DISTANCE_CM / distance_cm
-    at_rest = at_rest * np.exp(-1j * radians_a_metre * rests_m)
-    return np.asarray(at_rest @ np.expm1(-1j * radians_a_metre * shifts_m))
+    at_rest = at_rest * np.exp(-1j * radians_per_metre * rests_m)
+    return np.asarray(at_rest @ np.expm1(-1j * radians_per_metre * shifts_m))
 
 
 def voice(rate: int, seconds: float, rng: np.random.Generator) -> NDArray[np.float64]:
@@ -116,10 +116,10 @@ def _face(participant: str) -> Face:
 
 
 @lru_cache(maxsize=1024)
-def _habit(participant: str, word: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+def _word_poses(participant: str, word: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
     """One person's poses for a word, from rest to rest, and the seconds between them."""
     letters = [each for each in unicodedata.normalize("NFKD", word.lower()) if each.isalnum()]
-    letters = letters[:: len(letters) // _MOST_POSES + 1] or ["a"]
+    letters = letters[:: len(letters) // _MAX_POSES + 1] or ["a"]
     poses = np.array([(0, 0), *map(_pose, letters), (0, 0)], np.float64)
     of_word, accent = seeded("word", word), seeded("accent", participant, word)
     poses += of_word.normal(0, 0.15, poses.shape) + accent.normal(0, 0.08, poses.shape)

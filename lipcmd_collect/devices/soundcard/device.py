@@ -9,13 +9,13 @@ from contextlib import suppress
 
 import numpy as np
 
-from lipcmd_collect.devices.base import Block, End
-from lipcmd_collect.devices.soundcard.pipe import HEADER, Kind, packet
-from lipcmd_collect.devices.soundcard.selection import CardChoice, SoundDevice
+from lipcmd_collect.devices.base import AudioDevice, Block
+from lipcmd_collect.devices.soundcard.pipe import HEADER, PacketKind, packet
+from lipcmd_collect.devices.soundcard.selection import PortAudioDevice, SoundCardOptions
 from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.study.records import Device
+from lipcmd_collect.study.records import DeviceInfo
 
 WATCHDOG_SECONDS = 2  # An unplugged device raises nothing: its frames just stop.
 _FIRST_BLOCK_SECONDS = 4
@@ -25,8 +25,8 @@ _USUAL_RATES = (48000, 44100)
 _OPENINGS = 3  # Under load, about one opening in 150 never delivers, and the next one works.
 
 
-class CardEnd(End):
-    def __init__(self, choice: CardChoice) -> None:
+class SoundCard(AudioDevice):
+    def __init__(self, choice: SoundCardOptions) -> None:
         self.choice = choice
         self._process: Process | None = None
         self._rates = [] if choice.rate else list(_USUAL_RATES)
@@ -39,7 +39,7 @@ class CardEnd(End):
     def try_rate(self, rate: int) -> None:
         self._trial_rate = rate
 
-    async def open(self) -> Device:
+    async def open(self) -> DeviceInfo:
         rate, self._trial_rate = self._trial_rate, None
         if rate:
             before = self.choice
@@ -51,12 +51,12 @@ class CardEnd(End):
                 self.choice = before
         return await self._open()
 
-    async def _open(self) -> Device:
+    async def _open(self) -> DeviceInfo:
         for openings_left in reversed(range(_OPENINGS)):
             self._process = await _start(self.choice.model_dump_json())
             _, opened = await self._receive(_START_SECONDS)
             # From now on only this very device will do, whatever becomes the default.
-            self.choice = CardChoice.model_validate_json(opened)
+            self.choice = SoundCardOptions.model_validate_json(opened)
             try:
                 await self._receive(_FIRST_BLOCK_SECONDS)
                 break
@@ -68,20 +68,20 @@ class CardEnd(End):
 
     async def read(self) -> Block:
         kind, payload = await self._receive(WATCHDOG_SECONDS)
-        return Block(np.frombuffer(payload, np.float32), kind == Kind.BLOCK_AFTER_GAP)
+        return Block(np.frombuffer(payload, np.float32), kind == PacketKind.BLOCK_AFTER_GAP)
 
     def loop(self, samples: Samples | None) -> None:
-        self._send(Kind.LOOP, b"" if samples is None else samples.tobytes())
+        self._send(PacketKind.LOOP, b"" if samples is None else samples.tobytes())
 
     def play(self, samples: Samples) -> None:
-        self._send(Kind.PLAY, samples.tobytes())
+        self._send(PacketKind.PLAY, samples.tobytes())
 
     async def close(self) -> None:
         if self._process:
             await _finish(self._process)
             self._process = None  # Only now, so that a cancelled call can be made again.
 
-    def _device(self) -> Device:
+    def _device(self) -> DeviceInfo:
         choice = self.choice
         assert choice.input and choice.output and choice.rate
         details: Attributes = {
@@ -91,24 +91,24 @@ class CardEnd(End):
         }
         if choice.exclusive:
             details["exclusive"] = True
-        return Device(end="card", name=choice.input, rate=choice.rate, details=details)
+        return DeviceInfo(end="card", name=choice.input, rate=choice.rate, details=details)
 
-    def _send(self, kind: Kind, payload: bytes) -> None:
+    def _send(self, kind: PacketKind, payload: bytes) -> None:
         if self._process and self._process.stdin and not self._process.stdin.is_closing():
             self._process.stdin.write(packet(kind, payload))
 
-    async def _receive(self, seconds: float) -> tuple[Kind, bytes]:
+    async def _receive(self, seconds: float) -> tuple[PacketKind, bytes]:
         assert self._process
         return await _receive(self._process, seconds, self.choice.input)
 
 
-async def sound_devices() -> list[SoundDevice]:
+async def sound_devices() -> list[PortAudioDevice]:
     process = await _start()
     try:
         _, listing = await _receive(process, _START_SECONDS, None)
     finally:
         await _finish(process)
-    return [SoundDevice.model_validate(device) for device in json.loads(listing)]
+    return [PortAudioDevice.model_validate(device) for device in json.loads(listing)]
 
 
 async def _start(*arguments: str) -> Process:
@@ -123,7 +123,7 @@ async def _start(*arguments: str) -> Process:
     )
 
 
-async def _receive(process: Process, seconds: float, name: str | None) -> tuple[Kind, bytes]:
+async def _receive(process: Process, seconds: float, name: str | None) -> tuple[PacketKind, bytes]:
     assert process.stdout
     try:
         async with asyncio.timeout(seconds):
@@ -134,10 +134,10 @@ async def _receive(process: Process, seconds: float, name: str | None) -> tuple[
             f'No audio is arriving from "{name}".' if name else "The sound system does not answer.",
             "Check that the device is plugged in and that the sound server is running.",
         ) from None
-    if kind == Kind.FAILED:
+    if kind == PacketKind.FAILED:
         status, cause, remedy = json.loads(payload)
         raise (UsageError if status == UsageError.exit_status else DeviceError)(cause, remedy)
-    return Kind(kind), payload
+    return PacketKind(kind), payload
 
 
 async def _finish(process: Process) -> None:

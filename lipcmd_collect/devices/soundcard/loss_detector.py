@@ -8,15 +8,15 @@ too, though only some of them, so the earliest of each stretch is what counts.
 import math
 from collections import deque
 
-LEAST_LOSS_SECONDS = 0.007  # Under the usual buffer of 10 ms.
+MIN_LOSS_SECONDS = 0.007  # Under the usual buffer of 10 ms.
 _STEADY_SECONDS = 0.002  # A loss makes every stretch late by the same time, and load does not.
 _STRETCH_SECONDS = 0.14
 _LATE_STRETCHES = 3
 _KNOWN_STRETCHES = 20  # Their spread shows how evenly this device delivers.
-_LEAST_KNOWN_STRETCHES = 7
+_MIN_KNOWN_STRETCHES = 7
 
 
-class FrameCount:
+class LossDetector:
     def __init__(self, rate: int) -> None:
         self._rate = rate
         self._frames = 0
@@ -24,7 +24,7 @@ class FrameCount:
         self._least_lag = math.inf
         self._lags: deque[float] = deque(maxlen=_KNOWN_STRETCHES + _LATE_STRETCHES)
 
-    def falls_short(self, frames: int, arrived_seconds: float, *, flagged: bool = False) -> bool:
+    def detect_loss(self, frames: int, arrived_seconds: float, *, flagged: bool = False) -> bool:
         """Count a block in. True once for each loss, within 0.6 s, unless it was `flagged`."""
         if flagged:
             self._lags.clear()
@@ -38,10 +38,10 @@ class FrameCount:
         self._least_lag = math.inf
         lags = list(self._lags)
         known, late = lags[:-_LATE_STRETCHES], lags[-_LATE_STRETCHES:]
-        if len(known) < _LEAST_KNOWN_STRETCHES:
+        if len(known) < _MIN_KNOWN_STRETCHES:
             return False
         spread = max(known) - min(known)
         steady = max(late) - min(late) < _STEADY_SECONDS + min(spread, _STEADY_SECONDS)
-        if lost := steady and min(late) - max(known) > max(LEAST_LOSS_SECONDS, spread):
+        if lost := steady and min(late) - max(known) > max(MIN_LOSS_SECONDS, spread):
             self._lags.clear()
         return lost

@@ -6,7 +6,7 @@ from enum import IntEnum
 HEADER = struct.Struct("<BI")
 
 
-class Kind(IntEnum):
+class PacketKind(IntEnum):
     LOOP = 1  # To the process: float32 samples, or none for silence.
     PLAY = 2
     DEVICES = 3  # From the process: JSON.
@@ -16,5 +16,5 @@ class Kind(IntEnum):
     BLOCK_AFTER_GAP = 7
 
 
-def packet(kind: Kind, payload: bytes) -> bytes:
+def packet(kind: PacketKind, payload: bytes) -> bytes:
     return HEADER.pack(kind, len(payload)) + payload

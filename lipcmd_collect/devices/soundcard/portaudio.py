@@ -17,12 +17,12 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from lipcmd_collect.devices.soundcard.likely_rate import likely_rate
-from lipcmd_collect.devices.soundcard.loss_detector import FrameCount
-from lipcmd_collect.devices.soundcard.pipe import HEADER, Kind, packet
+from lipcmd_collect.devices.soundcard.loss_detector import LossDetector
+from lipcmd_collect.devices.soundcard.pipe import HEADER, PacketKind, packet
 from lipcmd_collect.devices.soundcard.selection import (
-    CardChoice,
     Direction,
-    SoundDevice,
+    PortAudioDevice,
+    SoundCardOptions,
     choose_pair,
 )
 from lipcmd_collect.errors import DeviceError, LipcmdError, UsageError
@@ -35,10 +35,10 @@ LATENCY_SECONDS = 0.1
 _BACKLOG_BLOCKS = 1000  # About 20 s. A recorder that far behind has been frozen.
 
 
-class Card:
+class DuplexStream:
     """One duplex stream."""
 
-    def __init__(self, sd: Any, choice: CardChoice) -> None:
+    def __init__(self, sd: Any, choice: SoundCardOptions) -> None:
         devices = _wasapi_devices(sd) if choice.exclusive else list_devices(sd)
         microphone, speaker = choose_pair(devices, choice)
         rate = choice.rate or microphone.rate
@@ -46,7 +46,7 @@ class Card:
         self.chosen = choice.model_copy(update={**names, "rate": rate, "pinned": True})
         self.mixer = Mixer(rate)
         self.captured: queue.Queue[tuple[Samples, bool, float]] = queue.Queue(_BACKLOG_BLOCKS)
-        self._count = FrameCount(rate)
+        self._count = LossDetector(rate)
         self._input_column = choice.input_channel - 1
         self._output_columns = [channel - 1 for channel in choice.output_channels]
         self._overrun = False
@@ -86,13 +86,13 @@ class Card:
             self._overrun = True
             self.mixer.loop(None)
 
-    def obey(self, orders: BinaryIO) -> None:
+    def handle(self, orders: BinaryIO) -> None:
         while len(header := orders.read(HEADER.size)) == HEADER.size:
             kind, length = HEADER.unpack(header)
             if len(payload := orders.read(length)) < length:
                 break
             samples = np.frombuffer(payload, np.float32)
-            if kind == Kind.PLAY:
+            if kind == PacketKind.PLAY:
                 self.mixer.play(samples)
             else:
                 self.mixer.loop(samples if length else None)
@@ -100,18 +100,20 @@ class Card:
         time.sleep(RAMP_SECONDS + 2 * LATENCY_SECONDS)
 
     def deliver(self, pipe: BinaryIO) -> None:
-        with suppress(OSError):  # The recorder has gone, and `obey` is fading out.
+        with suppress(OSError):  # The recorder has gone, and `handle` is fading out.
             while True:
                 samples, flagged, arrived = self.captured.get()
-                gap = self._count.falls_short(len(samples), arrived, flagged=flagged) or flagged
-                _send(pipe, Kind.BLOCK_AFTER_GAP if gap else Kind.BLOCK, samples.tobytes())
+                gap = self._count.detect_loss(len(samples), arrived, flagged=flagged) or flagged
+                _send(
+                    pipe, PacketKind.BLOCK_AFTER_GAP if gap else PacketKind.BLOCK, samples.tobytes()
+                )
 
 
-def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[SoundDevice]:
+def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[PortAudioDevice]:
     host_apis, defaults = sd.query_hostapis(), defaults or sd.default.device
     directions: tuple[Direction, ...] = ("input", "output")
     return [
-        SoundDevice(
+        PortAudioDevice(
             index=device["index"],
             name=device["name"],
             host_api=host_apis[device["hostapi"]]["name"],
@@ -127,7 +129,7 @@ def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[
     ]
 
 
-def _wasapi_devices(sd: Any) -> list[SoundDevice]:
+def _wasapi_devices(sd: Any) -> list[PortAudioDevice]:
     for api in sd.query_hostapis():
         if api["name"] == "Windows WASAPI":
             defaults = api["default_input_device"], api["default_output_device"]
@@ -136,7 +138,7 @@ def _wasapi_devices(sd: Any) -> list[SoundDevice]:
     raise UsageError("--exclusive is for Windows.", "Drop it.")
 
 
-def _channels(device: SoundDevice, direction: Direction, highest: int) -> int:
+def _channels(device: PortAudioDevice, direction: Direction, highest: int) -> int:
     present = device.channels[direction]
     if highest > present:
         raise UsageError(
@@ -159,7 +161,7 @@ def _load_portaudio() -> Any:
     return sounddevice
 
 
-def _send(pipe: BinaryIO, kind: Kind, payload: bytes) -> None:
+def _send(pipe: BinaryIO, kind: PacketKind, payload: bytes) -> None:
     pipe.write(packet(kind, payload))
     pipe.flush()
 
@@ -171,17 +173,19 @@ def _run(arguments: list[str]) -> None:
         sd = _load_portaudio()
         if not arguments:
             listing = [each.model_dump() for each in list_devices(sd)]
-            _send(pipe, Kind.DEVICES, json.dumps(listing).encode())
+            _send(pipe, PacketKind.DEVICES, json.dumps(listing).encode())
             return
-        card = Card(sd, CardChoice.model_validate_json(arguments[0]))
+        card = DuplexStream(sd, SoundCardOptions.model_validate_json(arguments[0]))
     except LipcmdError as error:
         _send(
-            pipe, Kind.FAILED, json.dumps([error.exit_status, error.cause, error.remedy]).encode()
+            pipe,
+            PacketKind.FAILED,
+            json.dumps([error.exit_status, error.cause, error.remedy]).encode(),
         )
         return
-    _send(pipe, Kind.OPENED, card.chosen.model_dump_json().encode())
+    _send(pipe, PacketKind.OPENED, card.chosen.model_dump_json().encode())
     threading.Thread(target=card.deliver, args=[pipe], daemon=True).start()
-    card.obey(sys.stdin.buffer)
+    card.handle(sys.stdin.buffer)
 
 
 if __name__ == "__main__":

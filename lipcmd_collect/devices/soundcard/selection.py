@@ -11,7 +11,7 @@ from lipcmd_collect.errors import DeviceError, UsageError
 Direction = Literal["input", "output"]
 
 
-class SoundDevice(BaseModel):
+class PortAudioDevice(BaseModel):
     index: int
     name: str
     host_api: str
@@ -25,7 +25,7 @@ class SoundDevice(BaseModel):
         return re.sub(r"\(hw:\d+,", "(hw:*,", f"{self.name}, {self.host_api}")
 
 
-class CardChoice(BaseModel):
+class SoundCardOptions(BaseModel):
     """None stands for the system's device, or the device's own rate. Channels count from 1."""
 
     input: str | None = None
@@ -37,13 +37,15 @@ class CardChoice(BaseModel):
     pinned: bool = False  # The names are whole, and no device that merely holds them will do.
 
 
-def choose_pair(devices: list[SoundDevice], choice: CardChoice) -> tuple[SoundDevice, SoundDevice]:
+def choose_pair(
+    devices: list[PortAudioDevice], choice: SoundCardOptions
+) -> tuple[PortAudioDevice, PortAudioDevice]:
     """The microphone and the speaker.
 
     A device is listed once for each host API (Windows has four), and a stream must keep to one.
     """
 
-    def among(some: list[SoundDevice]) -> tuple[SoundDevice, SoundDevice]:
+    def among(some: list[PortAudioDevice]) -> tuple[PortAudioDevice, PortAudioDevice]:
         return (
             choose(some, choice.input, "input", whole=choice.pinned),
             choose(some, choice.output, "output", whole=choice.pinned),
@@ -61,8 +63,8 @@ def choose_pair(devices: list[SoundDevice], choice: CardChoice) -> tuple[SoundDe
 
 
 def choose(
-    devices: list[SoundDevice], name: str | None, direction: Direction, *, whole: bool = False
-) -> SoundDevice:
+    devices: list[PortAudioDevice], name: str | None, direction: Direction, *, whole: bool = False
+) -> PortAudioDevice:
     able = [device for device in devices if device.channels[direction]]
     if name is None:
         found = [device for device in able if direction in device.default_for]

@@ -15,30 +15,30 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.registry import Vector
 from lipcmd_collect.signals.acoustic.units import Samples
 
-MOST_COMPONENTS = 1500
-_LEAST_COMPONENTS = 16
+MAX_COMPONENTS = 1500
+_MIN_COMPONENTS = 16
 # With as many components as takes, most would describe one take's noise. The paper keeps 1 in 16.
-_TAKES_A_COMPONENT = 8
-_MOST_FITTED_TAKES = 24_000  # The paper's training set, and 2 GB. More hardly move the axes.
+_TAKES_PER_COMPONENT = 8
+_MAX_FITTED_TAKES = 24_000  # The paper's training set, and 2 GB. More hardly move the axes.
 _BATCH_TAKES = 1024
 _NEIGHBOURS = 5
 
 
-class Vectors:
+class Vectoriser:
     """Turns takes into vectors whose mean square length, over the training takes, is 1."""
 
-    def __init__(self, matrix: Matrix, kind: Vector, train: Sequence[Row], seed: int) -> None:
-        self._matrix = matrix
-        if len(train) > _MOST_FITTED_TAKES:
+    def __init__(self, cache: FeatureCache, kind: Vector, train: Sequence[Row], seed: int) -> None:
+        self._cache = cache
+        if len(train) > _MAX_FITTED_TAKES:
             chosen = np.random.default_rng(seed).choice(
-                len(train), _MOST_FITTED_TAKES, replace=False
+                len(train), _MAX_FITTED_TAKES, replace=False
             )
             train = [train[at] for at in chosen]
-        values = np.empty((len(train), matrix[train[:1]].size), np.float32)
+        values = np.empty((len(train), cache[train[:1]].size), np.float32)
         for start in range(0, len(train), _BATCH_TAKES):
             values[start : start + _BATCH_TAKES] = self._flat(train[start : start + _BATCH_TAKES])
         if kind == "frequency":
@@ -64,15 +64,15 @@ class Vectors:
         return vectors / self._length
 
     def _flat(self, rows: Sequence[Row]) -> Samples:
-        return self._matrix[rows].reshape(len(rows), -1).astype(np.float32)
+        return self._cache[rows].reshape(len(rows), -1).astype(np.float32)
 
 
 def components_for(takes: int) -> int:
-    return min(max(_LEAST_COMPONENTS, takes // _TAKES_A_COMPONENT), takes - 1, MOST_COMPONENTS)
+    return min(max(_MIN_COMPONENTS, takes // _TAKES_PER_COMPONENT), takes - 1, MAX_COMPONENTS)
 
 
-def fitted(
-    name: str, vectors: Vectors, train: Sequence[Row], seed: int
+def fit_classifier(
+    name: str, vectors: Vectoriser, train: Sequence[Row], seed: int
 ) -> Callable[[Sequence[Row]], list[str]]:
     """A function that names the word in each take."""
     words, labels = np.unique([row.word for row in train], return_inverse=True)
@@ -85,11 +85,11 @@ def fitted(
     return lambda rows: [str(word) for word in words[classifier.predict(vectors[rows])]]
 
 
-def _classifier(name: str, takes_a_word: int, seed: int) -> BaseEstimator:
+def _classifier(name: str, takes_per_word: int, seed: int) -> BaseEstimator:
     return {
         "dt": DecisionTreeClassifier(random_state=seed),
         "rf": RandomForestClassifier(n_jobs=-1, random_state=seed),
         "lr": LogisticRegression(C=10, max_iter=300),
-        "knn": KNeighborsClassifier(min(_NEIGHBOURS, takes_a_word)),
+        "knn": KNeighborsClassifier(min(_NEIGHBOURS, takes_per_word)),
         "svm": LinearSVC(dual=True, tol=1e-2, max_iter=300, random_state=seed),
     }[name]

@@ -13,8 +13,8 @@ from jinja2 import Environment, StrictUndefined
 from lipcmd_collect import __version__
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.models import scores
-from lipcmd_collect.models.benchmark.results import POOLED, Result, pooled
-from lipcmd_collect.models.benchmark.runner import Bench
+from lipcmd_collect.models.benchmark.results import POOLED, BenchResult, pooled
+from lipcmd_collect.models.benchmark.runner import Benchmark
 from lipcmd_collect.models.paths import register
 from lipcmd_collect.models.registry import CLASSIFIERS, TITLES
 from lipcmd_collect.models.selection import words_in
@@ -23,34 +23,36 @@ from lipcmd_collect.study.records import FORMAT
 JSON_FILE = "bench.json"
 PAGE_FILE = "bench.html"
 
-Table = dict[str, dict[str, scores.Score]]  # By model, then by column.
+ScoreTable = dict[str, dict[str, scores.Score]]  # By model, then by column.
 
-_MOST_CONFUSIONS = 8
+_MAX_CONFUSIONS = 8
 
 
-def facts_of(bench: Bench, scheme: str) -> dict[str, Any]:
+def facts_of(bench: Benchmark, scheme: str) -> dict[str, Any]:
     """What must be equal for two results to be compared."""
     dataset = bench.dataset
     return {
         "dataset": dataset.name,
         "release": None if dataset.root == dataset.study_root else dataset.name,
         "scheme": scheme,
-        "seed": bench.wishes.seed,
+        "seed": bench.options.seed,
         "simulated": dataset.simulated,
         "shuffled_labels": bench.shuffle_labels,
         "chance": 1 / len({row.word for row in dataset.rows}),
     }
 
 
-def write_report(folder: Path, bench: Bench, scheme: str, results: Sequence[Result]) -> None:
-    dataset, wishes = bench.dataset, bench.wishes
+def write_report(
+    folder: Path, bench: Benchmark, scheme: str, results: Sequence[BenchResult]
+) -> None:
+    dataset, options = bench.dataset, bench.options
     results = [*results, *pooled(results)]
     facts = facts_of(bench, scheme) | {
         "tool_version": __version__,
         "split_seed": dataset.protocol.split.seed,
-        "epochs": wishes.epochs,
-        "batch_size": wishes.batch_size,
-        "learning_rate": wishes.learning_rate,
+        "epochs": options.epochs,
+        "batch_size": options.batch_size,
+        "learning_rate": options.learning_rate,
         "words": dataset.words,
     }
     records = [result.record(dataset.protocol) for result in results]
@@ -61,13 +63,13 @@ def write_report(folder: Path, bench: Bench, scheme: str, results: Sequence[Resu
     write_durably(paths[1], _page(bench, facts, results).encode())
 
 
-def _page(bench: Bench, facts: Mapping[str, Any], results: Sequence[Result]) -> str:
+def _page(bench: Benchmark, facts: Mapping[str, Any], results: Sequence[BenchResult]) -> str:
     # Pooled if there is such a result, or else the last fold: the largest of the training sizes.
     *other_folds, fold = dict.fromkeys(result.fold for result in results)
     main = [result for result in results if result.fold == fold]
     plain = {_title(result): result for result in main if not result.shots}
-    by_fold: dict[int, Table] = defaultdict(lambda: defaultdict(dict))
-    by_shots: Table = defaultdict(dict)
+    by_fold: dict[int, ScoreTable] = defaultdict(lambda: defaultdict(dict))
+    by_shots: ScoreTable = defaultdict(dict)
     for result in sorted(results, key=lambda each: each.shots):
         if other_folds and result.fold != POOLED:
             by_fold[result.shots][_title(result)][result.fold] = result.score
@@ -96,7 +98,7 @@ def _page(bench: Bench, facts: Mapping[str, Any], results: Sequence[Result]) -> 
     )
 
 
-def _best_of_columns(table: Table) -> dict[str, float]:
+def _best_of_columns(table: ScoreTable) -> dict[str, float]:
     best: dict[str, float] = {}
     for row in table.values():
         for column, score in row.items():
@@ -104,11 +106,11 @@ def _best_of_columns(table: Table) -> dict[str, float]:
     return best
 
 
-def _title(result: Result) -> str:
+def _title(result: BenchResult) -> str:
     return TITLES[result.model] + f", {result.features}" * (result.model in CLASSIFIERS)
 
 
-def _confusion(result: Result) -> dict[str, Any]:
+def _confusion(result: BenchResult) -> dict[str, Any]:
     cells: list[dict[str, Any]] = [
         {"word": word, "named": named, "count": count, "share": count / sum(counts.values())}
         for word, counts in scores.confusion(result.answers).items()
@@ -117,11 +119,11 @@ def _confusion(result: Result) -> dict[str, Any]:
     wrong = [cell for cell in cells if cell["word"] != cell["named"]]
     return {
         "cells": cells,
-        "worst": sorted(wrong, key=lambda cell: -cell["count"])[:_MOST_CONFUSIONS],
+        "worst": sorted(wrong, key=lambda cell: -cell["count"])[:_MAX_CONFUSIONS],
     }
 
 
-def _curve(table: Table, axis: str, chance: float, joined: bool) -> str:
+def _curve(table: ScoreTable, axis: str, chance: float, joined: bool) -> str:
     """An SVG picture. Its only texts are ours, and names that hold letters and digits alone."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import PercentFormatter

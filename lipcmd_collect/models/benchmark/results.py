@@ -6,20 +6,20 @@ from typing import NamedTuple
 
 from lipcmd_collect.models import scores
 from lipcmd_collect.models.registry import Features
-from lipcmd_collect.models.scores import Answer, Score
+from lipcmd_collect.models.scores import Prediction, Score
 from lipcmd_collect.protocol.model import Protocol
 
 POOLED = "(all)"  # No participant, condition or session can have this name.
 
 
-class Result(NamedTuple):
+class BenchResult(NamedTuple):
     model: str
     features: Features
     fold: str
     shots: int  # Takes a word from the fold's held-out side that the model was adapted with.
     train: int | None  # How many takes it first learned from.
     seconds: float
-    answers: list[Answer]
+    answers: list[Prediction]
 
     @property
     def score(self) -> Score:
@@ -46,12 +46,12 @@ class Result(NamedTuple):
         }
 
 
-def pooled(results: Sequence[Result]) -> Iterator[Result]:
+def pooled(results: Sequence[BenchResult]) -> Iterator[BenchResult]:
     """Each model's answers over all folds, where the folds test different takes.
 
     A fold with fewer shots than the others counts with the most that it has.
     """
-    models: dict[tuple[str, Features], list[Result]] = defaultdict(list)
+    models: dict[tuple[str, Features], list[BenchResult]] = defaultdict(list)
     for result in results:
         models[result.model, result.features].append(result)
     for (model, features), theirs in models.items():
@@ -61,4 +61,4 @@ def pooled(results: Sequence[Result]) -> Iterator[Result]:
             answers = [answer for each in folds for answer in each.answers]
             if len(folds) > 1 and len({row.path for row, _ in answers}) == len(answers):
                 seconds = sum(each.seconds for each in folds)
-                yield Result(model, features, POOLED, shots, None, seconds, answers)
+                yield BenchResult(model, features, POOLED, shots, None, seconds, answers)

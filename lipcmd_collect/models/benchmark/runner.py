@@ -11,29 +11,29 @@ from itertools import groupby
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.schemes import Fold
-from lipcmd_collect.models.benchmark.results import Result
-from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.benchmark.results import BenchResult
+from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.registry import CLASSIFIERS, NETWORKS, VECTORS, Features, Vector
-from lipcmd_collect.models.scores import answered
+from lipcmd_collect.models.scores import predictions
 from lipcmd_collect.models.selection import shuffled, words_in
-from lipcmd_collect.models.training.recipe import Wishes
-from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.models.training.recipe import TrainOptions
+from lipcmd_collect.progress import ProgressCallback, no_progress
 
 Predictor = Callable[[Sequence[Row]], list[str]]  # Names the word in each take.
 
 
 @dataclass
-class Bench:
+class Benchmark:
     dataset: Dataset
     folds: Sequence[Fold]
-    wishes: Wishes = field(default_factory=Wishes)
+    options: TrainOptions = field(default_factory=TrainOptions)
     shots: Sequence[int] = ()
     shuffle_labels: bool = False
     device: str = "auto"
-    meter: Meter = unmetered
-    _matrices: dict[Features, Matrix] = field(default_factory=dict, init=False)
+    progress: ProgressCallback = no_progress
+    _caches: dict[Features, FeatureCache] = field(default_factory=dict, init=False)
 
-    def run(self, models: Sequence[str]) -> Iterator[Result]:
+    def run(self, models: Sequence[str]) -> Iterator[BenchResult]:
         """The quick models first."""
         if classifiers := [name for name in models if name in CLASSIFIERS]:
             for vector in VECTORS:
@@ -44,41 +44,45 @@ class Bench:
                 for folds in self._by_training():
                     yield from self._learn(name, folds)
 
-    def _classify(self, names: list[str], vector: Vector, folds: list[Fold]) -> Iterator[Result]:
-        from lipcmd_collect.models.benchmark.classifiers import Vectors, fitted
+    def _classify(
+        self, names: list[str], vector: Vector, folds: list[Fold]
+    ) -> Iterator[BenchResult]:
+        from lipcmd_collect.models.benchmark.classifiers import Vectoriser, fit_classifier
 
-        train, seed = self._labelled(folds[0].train), self.wishes.seed
+        train, seed = self._labelled(folds[0].train), self.options.seed
         words_in(train)
-        matrix = self._matrix(vector)
-        with self.meter(f"Fitting the {vector} vectors", 1):
-            vectors = Vectors(matrix, vector, train, seed)
+        cache = self._cache(vector)
+        with self.progress(f"Fitting the {vector} vectors", 1):
+            vectors = Vectoriser(cache, vector, train, seed)
 
         def fit(name: str, shots: list[Row]) -> Predictor:
             """A classifier cannot be fine-tuned, so it is fitted again with the shots added."""
-            with self.meter(f"Fitting {name}", 1):
-                return fitted(name, vectors, train + shots, seed)
+            with self.progress(f"Fitting {name}", 1):
+                return fit_classifier(name, vectors, train + shots, seed)
 
         for name in names:
             yield from self._score(name, vector, folds, partial(fit, name))
 
-    def _learn(self, name: str, folds: list[Fold]) -> Iterator[Result]:
-        from lipcmd_collect.models.training.distributed import alone
-        from lipcmd_collect.models.training.loop import Reader, Training, Watch
+    def _learn(self, name: str, folds: list[Fold]) -> Iterator[BenchResult]:
+        from lipcmd_collect.models.training.distributed import single_process
+        from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 
-        team, features = alone(self.device, "bench"), NETWORKS[name].features
+        group, features = single_process(self.device, "bench"), NETWORKS[name].features
         train, validation = map(self._labelled, (folds[0].train, folds[0].validation))
         words = words_in([*train, *(row for fold in folds for row in fold.shots)])
-        reader = Reader(name, words, self._matrix(features), team, self.wishes.seed)
+        classifier = Classifier(name, words, self._cache(features), group, self.options.seed)
 
         def fit(shots: list[Row]) -> Predictor:
-            watch = Watch(self.meter)
+            callbacks = Callbacks(self.progress)
             if not shots:
-                Training(reader, self.wishes.recipe(name, len(train)), train, validation).run(watch)
-                return reader.predict
-            tuned = copy(reader)
-            tuned.learner = deepcopy(reader.learner)
-            recipe = Wishes(self.wishes.seed).recipe(name, len(shots), fine_tuning=True)
-            Training(tuned, recipe, shots).run(watch)
+                Trainer(classifier, self.options.recipe(name, len(train)), train, validation).run(
+                    callbacks
+                )
+                return classifier.predict
+            tuned = copy(classifier)
+            tuned.learner = deepcopy(classifier.learner)
+            recipe = TrainOptions(self.options.seed).recipe(name, len(shots), fine_tuning=True)
+            Trainer(tuned, recipe, shots).run(callbacks)
             return tuned.predict
 
         return self._score(name, features, folds, fit)
@@ -89,15 +93,17 @@ class Bench:
         features: Features,
         folds: list[Fold],
         fit: Callable[[list[Row]], Predictor],
-    ) -> Iterator[Result]:
+    ) -> Iterator[BenchResult]:
         """`fit` trains when it is given no takes, and after that adapts to those it is given."""
         started = time.perf_counter()
         trained = fit([])
         for fold in folds:
             for shots, rows in [(0, []), *self._shots(fold)]:
-                answers = answered(fold.test, (fit(rows) if rows else trained)(fold.test))
+                answers = predictions(fold.test, (fit(rows) if rows else trained)(fold.test))
                 seconds = time.perf_counter() - started
-                yield Result(name, features, fold.name, shots, len(fold.train), seconds, answers)
+                yield BenchResult(
+                    name, features, fold.name, shots, len(fold.train), seconds, answers
+                )
                 started = time.perf_counter()
 
     def _by_training(self) -> Iterator[list[Fold]]:
@@ -111,12 +117,12 @@ class Bench:
         return [(shots, self._labelled(fold.first_shots(shots))) for shots in counts]
 
     def _labelled(self, rows: list[Row]) -> list[Row]:
-        return shuffled(rows, self.wishes.seed) if self.shuffle_labels else rows
+        return shuffled(rows, self.options.seed) if self.shuffle_labels else rows
 
-    def _matrix(self, features: Features) -> Matrix:
+    def _cache(self, features: Features) -> FeatureCache:
         features = "gradient" if features == "time-frequency" else features
-        if features not in self._matrices:
+        if features not in self._caches:
             parts = (part for f in self.folds for part in (f.train, f.validation, f.test, f.shots))
             rows = [row for part in parts for row in part]
-            self._matrices[features] = Matrix(self.dataset, rows, features, self.meter)
-        return self._matrices[features]
+            self._caches[features] = FeatureCache(self.dataset, rows, features, self.progress)
+        return self._caches[features]

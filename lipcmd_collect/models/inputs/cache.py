@@ -11,7 +11,7 @@ from numpy.typing import DTypeLike, NDArray
 
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.files.disk import naming, need_room
+from lipcmd_collect.files.disk import disk_errors, require_room
 from lipcmd_collect.models.inputs.features import (
     FREQUENCY_FEATURES,
     INPUTS,
@@ -19,9 +19,9 @@ from lipcmd_collect.models.inputs.features import (
     Extractor,
     frequency_vector,
 )
-from lipcmd_collect.models.registry import Signal
+from lipcmd_collect.models.registry import InputKind
 from lipcmd_collect.parallel import in_batches
-from lipcmd_collect.progress import Meter
+from lipcmd_collect.progress import ProgressCallback
 
 _BATCH_TAKES = 32
 
@@ -32,7 +32,7 @@ def write_features(
     extract: Extractor,
     dtype: DTypeLike,
     file: IO[bytes],
-    meter: Meter,
+    progress: ProgressCallback,
 ) -> None:
     """Append each row's features. Each thread writes its own, so none wait in memory."""
     start, lock = file.tell(), threading.Lock()
@@ -47,20 +47,20 @@ def write_features(
             file.write(block.data)
         return [None] * len(places)
 
-    for _ in in_batches(work, range(len(rows)), _BATCH_TAKES, "Features", meter):
+    for _ in in_batches(work, range(len(rows)), _BATCH_TAKES, "Features", progress):
         pass
     file.flush()
 
 
-class Matrix:
+class FeatureCache:
     """One kind of features, in a file with no name, which goes when the process does."""
 
     def __init__(
         self,
         dataset: Dataset,
         rows: Sequence[Row],
-        features: Signal | Literal["frequency"],
-        meter: Meter,
+        features: InputKind | Literal["frequency"],
+        progress: ProgressCallback,
     ) -> None:
         rows = list({row.path: row for row in rows}.values())
         self._places = {row.path: place for place, row in enumerate(rows)}
@@ -70,9 +70,11 @@ class Matrix:
         if features != "frequency":
             extract, shape, dtype = INPUTS[features], SHAPES[features], np.dtype(np.float16)
         folder = Path(tempfile.gettempdir())
-        need_room(folder, len(rows) * int(np.prod(shape)) * dtype.itemsize, "holding the features")
-        with naming(folder), tempfile.TemporaryFile() as file:
-            write_features(dataset, rows, extract, dtype, file, meter)
+        require_room(
+            folder, len(rows) * int(np.prod(shape)) * dtype.itemsize, "holding the features"
+        )
+        with disk_errors(folder), tempfile.TemporaryFile() as file:
+            write_features(dataset, rows, extract, dtype, file, progress)
             self._values = np.memmap(file, dtype, "r", shape=(len(rows), *shape))
 
     def __getitem__(self, rows: Sequence[Row]) -> NDArray[np.floating]:

@@ -10,19 +10,19 @@ import numpy as np
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.split import SplitRule
-from lipcmd_collect.files.disk import make_folder, naming, need_room, write_durably
+from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.models.inputs.cache import write_features
 from lipcmd_collect.models.inputs.features import Extractor, baseband_input, frequency_vector
-from lipcmd_collect.models.paths import outside_release, register, shelf
-from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.models.paths import output_dir, outside_release, register
+from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.signals.acoustic.doppler import signal_gradient
 from lipcmd_collect.study.records import FORMAT
 
-Exported = Literal["gradient", "frequency", "baseband"]
+ExportKind = Literal["gradient", "frequency", "baseband"]
 
 FILES = ("features.npy", "labels.npy", "takes.csv", "features.json")
-_EXTRACTORS: dict[Exported, Extractor] = {
+_EXTRACTORS: dict[ExportKind, Extractor] = {
     "gradient": signal_gradient,
     "frequency": frequency_vector,
     "baseband": baseband_input,
@@ -30,21 +30,26 @@ _EXTRACTORS: dict[Exported, Extractor] = {
 
 
 def export_features(
-    dataset: Dataset, kind: Exported = "gradient", out: Path | None = None, meter: Meter = unmetered
+    dataset: Dataset,
+    kind: ExportKind = "gradient",
+    out: Path | None = None,
+    progress: ProgressCallback = no_progress,
 ) -> tuple[Path, tuple[int, ...]]:
     """Write one entry for each take, in the manifest's order. Give the folder and the shape."""
     rows = dataset.rows
-    folder = outside_release(dataset, out or shelf(dataset, "features") / f"{dataset.name}-{kind}")
+    folder = outside_release(
+        dataset, out or output_dir(dataset, "features") / f"{dataset.name}-{kind}"
+    )
     features, labels, takes, head = paths = [folder / name for name in FILES]
     one = _EXTRACTORS[kind](dataset.load(rows[0]), dataset.sample_rate, dataset.carrier_hz)
     shape = (len(rows), *one.shape)
-    with naming(folder):
+    with disk_errors(folder):
         make_folder(folder)
         for path in paths:  # Old labels must never lie beside new features.
             path.unlink(missing_ok=True)
-    need_room(folder, len(rows) * one.nbytes, "the export")
+    require_room(folder, len(rows) * one.nbytes, "the export")
     register(dataset, "features", paths, (row.participant for row in rows))
-    _write_array(dataset, _EXTRACTORS[kind], shape, features, meter)
+    _write_array(dataset, _EXTRACTORS[kind], shape, features, progress)
     np.save(buffer := io.BytesIO(), np.array([row.label for row in rows], np.int64))
     write_durably(labels, buffer.getvalue())
     rule = SplitRule(dataset.protocol.split)
@@ -65,15 +70,19 @@ def export_features(
 
 
 def _write_array(
-    dataset: Dataset, extract: Extractor, shape: tuple[int, ...], path: Path, meter: Meter
+    dataset: Dataset,
+    extract: Extractor,
+    shape: tuple[int, ...],
+    path: Path,
+    progress: ProgressCallback,
 ) -> None:
     layout = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(header := io.BytesIO(), layout)
     try:
-        with naming(path), path.open("wb") as file:
+        with disk_errors(path), path.open("wb") as file:
             # The header comes last, so that a file left by a killed export does not load.
             file.seek(header.tell())
-            write_features(dataset, dataset.rows, extract, np.float32, file, meter)
+            write_features(dataset, dataset.rows, extract, np.float32, file, progress)
             file.seek(0)
             file.write(header.getvalue())
     except BaseException:

@@ -6,14 +6,14 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from lipcmd_collect.models.registry import Signal
+from lipcmd_collect.models.registry import InputKind
 from lipcmd_collect.signals.acoustic import doppler
 from lipcmd_collect.signals.acoustic.baseband import baseband, baseband_rate
 from lipcmd_collect.signals.acoustic.doppler import (
     COLUMNS,
     HALF_BAND_HZ,
-    HOPS_A_SECOND,
-    HOPS_A_WINDOW,
+    HOPS_PER_SECOND,
+    HOPS_PER_WINDOW,
     ROWS,
 )
 from lipcmd_collect.signals.acoustic.units import Samples
@@ -23,8 +23,8 @@ Extractor = Callable[[Samples, int, int], Samples]  # Given samples, their rate 
 BINS = 241  # A third of a hertz apart, over the carrier ± 40 Hz.
 FREQUENCY_FEATURES = 3 + 2 * BINS
 BASEBAND_HZ = 200
-BASEBAND_STEPS = COLUMNS * BASEBAND_HZ // HOPS_A_SECOND
-SHAPES: dict[Signal, tuple[int, ...]] = {
+BASEBAND_STEPS = COLUMNS * BASEBAND_HZ // HOPS_PER_SECOND
+SHAPES: dict[InputKind, tuple[int, ...]] = {
     "gradient": (1, ROWS, COLUMNS),
     "baseband": (2, BASEBAND_STEPS),
 }
@@ -37,11 +37,11 @@ _FLOOR = 1e-9  # Under the noise of 16 bits; it only keeps a logarithm or a rati
 
 def gradient_input(samples: Samples, rate: int, carrier_hz: int) -> Samples:
     """The gradient's signed square root, scaled. Of a long take, the part that moves most."""
-    hop = rate // HOPS_A_SECOND
-    if len(samples) // hop > COLUMNS + HOPS_A_WINDOW:
+    hop = rate // HOPS_PER_SECOND
+    if len(samples) // hop > COLUMNS + HOPS_PER_WINDOW:
         change = np.diff(doppler.doppler_map(samples, rate, carrier_hz))
         first = _busiest(np.square(change).sum(axis=0), COLUMNS)
-        samples = samples[first * hop : (first + COLUMNS + HOPS_A_WINDOW) * hop]
+        samples = samples[first * hop : (first + COLUMNS + HOPS_PER_WINDOW) * hop]
     gradient = doppler.signal_gradient(samples, rate, carrier_hz)[None]
     # Left as they are, a few peaks dwarf the rest, and equation 4, which takes their fourth
     # power, drowns the other losses.
@@ -64,7 +64,7 @@ def baseband_input(samples: Samples, rate: int, carrier_hz: int) -> Samples:
     return _scaled(np.array([change.real, change.imag], np.float32))
 
 
-INPUTS: dict[Signal, Extractor] = {"gradient": gradient_input, "baseband": baseband_input}
+INPUTS: dict[InputKind, Extractor] = {"gradient": gradient_input, "baseband": baseband_input}
 
 
 def frequency_vector(samples: Samples, rate: int, carrier_hz: int) -> Samples:
@@ -85,7 +85,7 @@ def frequency_vector(samples: Samples, rate: int, carrier_hz: int) -> Samples:
 
 def _slow_baseband(samples: Samples, rate: int, carrier_hz: int) -> NDArray[np.complex64]:
     """The carrier's amplitude and phase, 200 times a second at any sample rate."""
-    if len(samples) < rate * HOPS_A_WINDOW // HOPS_A_SECOND:
+    if len(samples) < rate * HOPS_PER_WINDOW // HOPS_PER_SECOND:
         return np.zeros(0, np.complex64)
     fast = baseband(samples, rate, carrier_hz)
     ratio = baseband_rate(rate) / BASEBAND_HZ

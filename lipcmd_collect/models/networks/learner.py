@@ -62,9 +62,9 @@ def _network(name: str, words: int) -> nn.Module:
     if name == "compact":
         return Compact(words)
     if name == "alexnet":
-        return _fitted(models.alexnet(num_classes=words)).apply(_keep_the_signal_alive)
+        return _adapt_layers(models.alexnet(num_classes=words)).apply(_he_initialisation)
     if name == "vgg16":
-        return _fitted(models.vgg16_bn(num_classes=words))
+        return _adapt_layers(models.vgg16_bn(num_classes=words))
     resnet: nn.Module = models.resnet18(num_classes=words)
     resnet.conv1 = _one_channel(resnet.get_submodule("conv1"))
     for layer in resnet.modules():
@@ -79,7 +79,7 @@ def _one_channel(first: nn.Module) -> nn.Conv2d:
     return nn.Conv2d(1, first.out_channels, *shape, bias=first.bias is not None)  # type: ignore[arg-type]
 
 
-def _fitted(network: "models.AlexNet | models.VGG") -> nn.Module:
+def _adapt_layers(network: "models.AlexNet | models.VGG") -> nn.Module:
     """Fit both ends to our matrix, whose last map torchvision would stretch to a photograph's."""
     network.features[0] = _one_channel(network.features[0])
     network.avgpool = nn.Identity()
@@ -91,7 +91,7 @@ def _fitted(network: "models.AlexNet | models.VGG") -> nn.Module:
     return fitted
 
 
-def _keep_the_signal_alive(layer: nn.Module) -> None:
+def _he_initialisation(layer: nn.Module) -> None:
     """He's initialisation: AlexNet has no batch normalisation, and is slow to start without."""
     if isinstance(layer, nn.Conv2d):
         nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")

@@ -7,14 +7,14 @@ import warnings
 import torch
 from torch import nn
 
-from lipcmd_collect.models.card import METADATA_KEY, Card
+from lipcmd_collect.models.card import METADATA_KEY, ModelCard
 from lipcmd_collect.models.inputs.features import SHAPES
 from lipcmd_collect.models.networks.learner import Learner
 
 _OPSET = 18
 
 
-def to_onnx(learner: Learner, card: Card) -> bytes:
+def to_onnx(learner: Learner, card: ModelCard) -> bytes:
     """It takes a batch of any size as `features`, and gives `probabilities`."""
     network = nn.Sequential(copy.deepcopy(learner.network), nn.Softmax(dim=1)).eval()
     network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]

@@ -8,9 +8,9 @@ from torch import Tensor
 from torch.nn import functional
 
 # Shares of the height or the width. The paper gives none.
-MOST_CROP = 0.07  # 0.2 s: how much people's reactions to the beep differ.
-MOST_SCALE = 0.1
-MOST_MASK = 0.07  # Shorter than a syllable, so that the word is still there.
+MAX_CROP = 0.07  # 0.2 s: how much people's reactions to the beep differ.
+MAX_SCALE = 0.1
+MAX_MASK = 0.07  # Shorter than a syllable, so that the word is still there.
 CHANCE = 0.5  # That a take is scaled, or masked, along each axis.
 
 
@@ -23,7 +23,7 @@ def augment(batch: Tensor) -> Tensor:
 def crop(batch: Tensor) -> Tensor:
     """Drop columns on one side, and add as many zeros on the other."""
     takes, width = len(batch), batch.shape[-1]
-    most = round(MOST_CROP * width)
+    most = round(MAX_CROP * width)
     starts = torch.randint(2 * most + 1, (takes, 1, 1, 1), device=batch.device)
     columns = starts + torch.arange(width, device=batch.device)
     return functional.pad(batch, (most, most)).gather(-1, columns.expand_as(batch))
@@ -32,7 +32,7 @@ def crop(batch: Tensor) -> Tensor:
 def scale(batch: Tensor) -> Tensor:
     """Stretch or squeeze about the centre."""
     takes, device = len(batch), batch.device
-    changes = MOST_SCALE * (2 * torch.rand(takes, 2, device=device) - 1)
+    changes = MAX_SCALE * (2 * torch.rand(takes, 2, device=device) - 1)
     factors = 1 + changes * (torch.rand(takes, 2, device=device) < CHANCE)
     affine = functional.pad(torch.diag_embed(factors), (0, 1))
     grid = functional.affine_grid(affine, list(batch.shape), align_corners=False)
@@ -46,7 +46,7 @@ def mask(batch: Tensor) -> Tensor:
 
 
 def _kept(takes: int, size: int, device: torch.device) -> Tensor:
-    lengths = torch.randint(round(MOST_MASK * size) + 1, (takes, 1), device=device)
+    lengths = torch.randint(round(MAX_MASK * size) + 1, (takes, 1), device=device)
     lengths *= torch.rand(takes, 1, device=device) < CHANCE
     starts = (torch.rand(takes, 1, device=device) * (size - lengths + 1)).long()
     places = torch.arange(size, device=device)

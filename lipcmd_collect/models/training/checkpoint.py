@@ -25,7 +25,7 @@ class Epoch(BaseModel):
     samples_a_second: float
 
 
-class Progress(BaseModel):
+class TrainingState(BaseModel):
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     format: int = Field(FORMAT, ge=1, le=FORMAT)
@@ -46,20 +46,22 @@ class Checkpoint:
     def is_due(self) -> bool:
         return time.monotonic() - self._saved_at >= self._every_seconds
 
-    def save(self, learner: nn.Module, optimiser: torch.optim.Adam, progress: Progress) -> None:
+    def save(
+        self, learner: nn.Module, optimiser: torch.optim.Adam, progress: TrainingState
+    ) -> None:
         parts = {"weights": learner.state_dict(), "best": progress.best}
         parts |= optimiser.state_dict()["state"]
         tensors = {f"{part}/{name}": each for part in parts for name, each in parts[part].items()}
         write_tensors(self.path, tensors, {METADATA_KEY: progress.model_dump_json()})
         self._saved_at = time.monotonic()
 
-    def load(self, learner: nn.Module, optimiser: torch.optim.Adam) -> Progress:
+    def load(self, learner: nn.Module, optimiser: torch.optim.Adam) -> TrainingState:
         damaged = DataError(
             f"The checkpoint {self.path} is damaged.", "Delete it, and training starts afresh."
         )
         parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
-        with _or_else(damaged), safe_open(self.path, "pt") as file:
-            progress = Progress.model_validate_json((file.metadata() or {})[METADATA_KEY])
+        with _reraise_as(damaged), safe_open(self.path, "pt") as file:
+            progress = TrainingState.model_validate_json((file.metadata() or {})[METADATA_KEY])
             for key in file.keys():  # noqa: SIM118 (it is no mapping)
                 part, name = key.split("/")
                 parts[part][name] = file.get_tensor(key).clone()  # Else it keeps the file open.
@@ -86,12 +88,12 @@ def write_tensors(
 
 
 def read_weights(path: Path, learner: nn.Module) -> None:
-    with _or_else(not_a_model(path)):
+    with _reraise_as(not_a_model(path)):
         learner.load_state_dict(load(path.read_bytes()))
 
 
 @contextmanager
-def _or_else(error: DataError) -> Iterator[None]:
+def _reraise_as(error: DataError) -> Iterator[None]:
     try:
         yield
     except (SafetensorError, RuntimeError, KeyError, ValueError):

@@ -15,13 +15,13 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class Distributed:
     device: torch.device
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         """The leader alone prints and writes."""
         return self.rank == 0
 
@@ -47,30 +47,30 @@ class Team:
             distributed.all_reduce(value := value.clone())
         return float(value) / self.size
 
-    def from_leader(self, value: T) -> T:
+    def broadcast(self, value: T) -> T:
         held = [value]
         if self.size > 1:
             distributed.broadcast_object_list(held)
         return held[0]
 
 
-def alone(device: str, command: str) -> Team:
+def single_process(device: str, command: str) -> Distributed:
     if _size() > 1:
         raise UsageError(f"`{command}` runs in one process.", "Start it without torchrun.")
-    return Team(_device(device))
+    return Distributed(_device(device))
 
 
 @contextmanager
-def together(device: str) -> Iterator[Team]:
+def process_group(device: str) -> Iterator[Distributed]:
     """The processes that torchrun started, or else this one."""
     chosen = _device(device)
     if _size() == 1:
-        yield Team(chosen)
+        yield Distributed(chosen)
         return
     nccl = chosen.type == "cuda" and distributed.is_nccl_available()
     distributed.init_process_group("nccl" if nccl else "gloo")
     try:
-        yield Team(chosen, distributed.get_rank(), distributed.get_world_size())
+        yield Distributed(chosen, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
 

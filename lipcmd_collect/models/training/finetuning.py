@@ -8,22 +8,22 @@ from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.dataset.split import digest
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models import paths
-from lipcmd_collect.models.training.runs import RUN_FILE, Base, read_base
+from lipcmd_collect.models.training.runs import RUN_FILE, SavedModel, read_model
 
 
-def newest_base(dataset: Dataset) -> Base:
+def newest_base(dataset: Dataset) -> SavedModel:
     """Not one that is itself fine-tuned, or each person's model would build on the last one's."""
-    models = paths.shelf(dataset, "models")
+    models = paths.output_dir(dataset, "models")
     for folder in paths.finished_models(models):
         if not (folder / RUN_FILE).exists():  # An ONNX file alone, copied here to recognise with.
             continue
-        run = (base := read_base(folder)).run
+        run = (base := read_model(folder)).run
         if not run.fine_tuned and set(run.card.words) & set(dataset.words):
             return base
     raise paths.no_model(models)
 
 
-def unseen(dataset: Dataset, base: Base) -> Dataset:
+def unseen(dataset: Dataset, base: SavedModel) -> Dataset:
     """The takes of the people and conditions that the model has not learned from."""
     seen = set(base.run.seen)
     return dataset.subset(
@@ -31,7 +31,7 @@ def unseen(dataset: Dataset, base: Base) -> Dataset:
     )
 
 
-def default_target(dataset: Dataset, base: Base) -> Dataset:
+def default_target(dataset: Dataset, base: SavedModel) -> Dataset:
     """All that is new to the model, or else the last participant."""
     if len(new := unseen(dataset, base)):
         return new
@@ -40,7 +40,7 @@ def default_target(dataset: Dataset, base: Base) -> Dataset:
     )
 
 
-def few_shots(target: Dataset, base: Base, shots: int) -> Fold:
+def few_shots(target: Dataset, base: SavedModel, shots: int) -> Fold:
     """The first training takes of each word by digest, and all the test takes."""
     _refuse_unknown_words(target, base.run.card.words, base.folder)
     (fold,) = target.folds()

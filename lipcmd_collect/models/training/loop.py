@@ -17,50 +17,50 @@ from torch import Tensor
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError, DeviceError
-from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.training.augment import augment
-from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, Progress
-from lipcmd_collect.models.training.distributed import Team
+from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, TrainingState
+from lipcmd_collect.models.training.distributed import Distributed
 from lipcmd_collect.models.training.recipe import Recipe
-from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.progress import ProgressCallback, no_progress
 
 _PREDICTION_BATCH = 32
 
 
 @dataclass
-class Watch:
+class Callbacks:
     """Whoever follows a training."""
 
-    meter: Meter = unmetered
+    progress: ProgressCallback = no_progress
     began: Callable[[Recipe, int], None] = lambda recipe, step: None
     epoch_ended: Callable[[Recipe, Epoch], None] = lambda recipe, epoch: None
     wants_to_stop: Callable[[], bool] = lambda: False
 
 
 @dataclass
-class Reader:
-    """A network that learns and names `words`, from the takes in `matrix`."""
+class Classifier:
+    """A network that learns and names `words`, from the takes in `cache`."""
 
     model: str
     words: Sequence[str]
-    matrix: Matrix
-    team: Team
+    cache: FeatureCache
+    group: Distributed
     seed: int
     learner: Learner = field(init=False)
 
     def __post_init__(self) -> None:
         torch.manual_seed(self.seed)
         self.learner = Learner(self.model, len(self.words))
-        self.learner.to(self.team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.learner.to(self.group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def inputs(self, rows: Sequence[Row]) -> Tensor:
-        return self.on_device(torch.from_numpy(self.matrix[rows])).float()
+        return self.on_device(torch.from_numpy(self.cache[rows])).float()
 
     def on_device(self, values: Tensor) -> Tensor:
-        if self.team.device.type == "cuda":  # Pinned, the copy does not wait for the last step.
+        if self.group.device.type == "cuda":  # Pinned, the copy does not wait for the last step.
             values = values.pin_memory()
-        return values.to(self.team.device, non_blocking=True)
+        return values.to(self.group.device, non_blocking=True)
 
     @torch.no_grad()
     def predict(self, rows: Sequence[Row]) -> list[str]:
@@ -79,57 +79,59 @@ class Reader:
         return float(np.mean(np.array(self.predict(rows)) == [row.word for row in rows]))
 
 
-class Training:
+class Trainer:
     def __init__(
         self,
-        reader: Reader,
+        classifier: Classifier,
         recipe: Recipe,
         train: Sequence[Row],
         validation: Sequence[Row] = (),
         checkpoint: Checkpoint | None = None,
     ) -> None:
-        self._reader, self._recipe, self._team = reader, recipe, reader.team
+        self._classifier, self._recipe, self._group = classifier, recipe, classifier.group
         self._train, self._validation, self._checkpoint = train, validation, checkpoint
-        labels = {word: label for label, word in enumerate(reader.words)}
+        labels = {word: label for label, word in enumerate(classifier.words)}
         self._labels = torch.tensor([labels[row.word] for row in train])
-        self._optimiser = torch.optim.Adam(reader.learner.parameters(), fused=True)
-        self._progress = Progress()
+        self._optimiser = torch.optim.Adam(classifier.learner.parameters(), fused=True)
+        self._progress = TrainingState()
         if checkpoint and checkpoint.path.exists():
-            self._progress = checkpoint.load(reader.learner, self._optimiser)
-        self._joined = self._team.joined(reader.learner)
-        self._loss = torch.tensor(float(self._progress.loss), device=self._team.device)
+            self._progress = checkpoint.load(classifier.learner, self._optimiser)
+        self._joined = self._group.joined(classifier.learner)
+        self._loss = torch.tensor(float(self._progress.loss), device=self._group.device)
 
-    def run(self, watch: Watch) -> list[Epoch]:
+    def run(self, callbacks: Callbacks) -> list[Epoch]:
         """Train to the end, and leave the reader with the last weights or the best validated."""
         recipe, progress = self._recipe, self._progress
-        watch.began(recipe, progress.step)
-        with watch.meter(f"Training {recipe.model}", recipe.steps) as advance:
+        callbacks.began(recipe, progress.step)
+        with callbacks.progress(f"Training {recipe.model}", recipe.steps) as advance:
             advance(progress.step)
             while progress.step < recipe.steps:
                 started = time.perf_counter()
                 self._step()
-                if progress.step % recipe.steps_an_epoch:
+                if progress.step % recipe.steps_per_epoch:
                     progress.seconds += time.perf_counter() - started
                 else:
-                    watch.epoch_ended(recipe, self._end_epoch(started))
+                    callbacks.epoch_ended(recipe, self._end_epoch(started))
                 advance(1)
-                self._save_if_due(watch.wants_to_stop())
+                self._save_if_due(callbacks.wants_to_stop())
         if progress.best:
-            self._reader.learner.load_state_dict(progress.best)
+            self._classifier.learner.load_state_dict(progress.best)
         return progress.epochs
 
     def _step(self) -> None:
-        recipe, step, team = self._recipe, self._progress.step, self._team
+        recipe, step, group = self._recipe, self._progress.step, self._group
         torch.manual_seed(
-            int(np.random.default_rng([recipe.seed, step, team.rank]).integers(2**63))
+            int(np.random.default_rng([recipe.seed, step, group.rank]).integers(2**63))
         )
-        places = batch_at(recipe, step, team.rank, team.size)
-        inputs = augment(self._reader.inputs([self._train[at] for at in places]))
+        places = batch_at(recipe, step, group.rank, group.size)
+        inputs = augment(self._classifier.inputs([self._train[at] for at in places]))
         self._optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
         self._optimiser.zero_grad()
         try:
-            with team.autocast():
-                loss = self._joined.train()(inputs, self._reader.on_device(self._labels[places]))
+            with group.autocast():
+                loss = self._joined.train()(
+                    inputs, self._classifier.on_device(self._labels[places])
+                )
             loss.backward()
             self._optimiser.step()
         except torch.OutOfMemoryError:
@@ -142,7 +144,7 @@ class Training:
 
     def _end_epoch(self, step_started: float) -> Epoch:
         recipe, progress = self._recipe, self._progress
-        loss = self._team.mean(self._loss) / recipe.steps_an_epoch
+        loss = self._group.mean(self._loss) / recipe.steps_per_epoch
         seconds = progress.seconds + time.perf_counter() - step_started
         self._loss.zero_()
         progress.seconds = 0
@@ -152,30 +154,30 @@ class Training:
                 f"Give a --learning-rate under {recipe.learning_rate:g}.",
             )
         accuracy = None
-        if self._validation and self._team.leads:
-            accuracy = self._reader.accuracy(self._validation)
+        if self._validation and self._group.is_main:
+            accuracy = self._classifier.accuracy(self._validation)
             if all(accuracy >= (each.validation_accuracy or 0) for each in progress.epochs):
-                progress.best = self._reader.weights()
+                progress.best = self._classifier.weights()
         epoch = Epoch(
             epoch=len(progress.epochs) + 1,
             loss=loss,
             validation_accuracy=accuracy,
-            samples_a_second=recipe.steps_an_epoch * recipe.batch_size / seconds,
+            samples_a_second=recipe.steps_per_epoch * recipe.batch_size / seconds,
         )
         progress.epochs.append(epoch)
         return epoch
 
     def _save_if_due(self, stopping: bool) -> None:
-        if self._checkpoint and self._team.leads and (stopping or self._checkpoint.is_due):
+        if self._checkpoint and self._group.is_main and (stopping or self._checkpoint.is_due):
             self._progress.loss = float(self._loss)
-            self._checkpoint.save(self._reader.learner, self._optimiser, self._progress)
+            self._checkpoint.save(self._classifier.learner, self._optimiser, self._progress)
         if stopping:
             raise KeyboardInterrupt
 
 
 def batch_at(recipe: Recipe, step: int, rank: int, size: int) -> NDArray[np.intp]:
     """One process's share of a step's takes. An epoch's last batch is filled from its first."""
-    epoch, batch = divmod(step, recipe.steps_an_epoch)
+    epoch, batch = divmod(step, recipe.steps_per_epoch)
     share = math.ceil(recipe.batch_size / size)
     places = batch * recipe.batch_size + rank * share + np.arange(share)
     return _order(recipe.seed, epoch, recipe.takes).take(places, mode="wrap")

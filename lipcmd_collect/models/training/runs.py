@@ -17,18 +17,24 @@ from pydantic import BaseModel, Field
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.files.disk import locked, visible, write_durably
+from lipcmd_collect.files.disk import list_visible, locked, write_durably
 from lipcmd_collect.models import paths
-from lipcmd_collect.models.card import SETTINGS, Card, not_a_model, parse, refuse_other_settings
-from lipcmd_collect.models.inputs.cache import Matrix
+from lipcmd_collect.models.card import (
+    SETTINGS,
+    ModelCard,
+    not_a_model,
+    parse,
+    require_same_settings,
+)
+from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.registry import NETWORKS
-from lipcmd_collect.models.scores import Score, answered
+from lipcmd_collect.models.scores import Score, predictions
 from lipcmd_collect.models.selection import words_in
 from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, read_weights, write_tensors
-from lipcmd_collect.models.training.distributed import Team
-from lipcmd_collect.models.training.loop import Reader, Training, Watch
-from lipcmd_collect.models.training.recipe import Recipe, Wishes
+from lipcmd_collect.models.training.distributed import Distributed
+from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
+from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
 from lipcmd_collect.study.records import FORMAT
 
 RUN_FILE = "run.json"
@@ -38,7 +44,7 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 
 class Run(BaseModel):
     format: int = Field(FORMAT, ge=1, le=FORMAT)
-    card: Card
+    card: ModelCard
     recipe: Recipe
     takes_sha256: str  # Of the training and validation takes, and of the run before.
     seen: list[tuple[str, str]]  # Each participant and condition that it learned from.
@@ -46,14 +52,14 @@ class Run(BaseModel):
     epochs: list[Epoch] = []
 
 
-class Base(NamedTuple):
+class SavedModel(NamedTuple):
     """A finished model, to fine-tune."""
 
     folder: Path
     run: Run
 
 
-class Trained(NamedTuple):
+class TrainResult(NamedTuple):
     folder: Path
     run: Run
     before: Score | None  # Of the base model, on the same test takes.
@@ -61,45 +67,45 @@ class Trained(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainJob:
     dataset: Dataset
     fold: Fold
     model: str
-    wishes: Wishes
-    base: Base | None = None
+    options: TrainOptions
+    base: SavedModel | None = None
     out: Path | None = None
     resume: bool = True
     checkpoint_seconds: float = math.inf
 
 
-def carry_out(job: Job, team: Team, watch: Watch) -> Trained | None:
+def train(job: TrainJob, group: Distributed, callbacks: Callbacks) -> TrainResult | None:
     """Train, or go on with the same job where it stopped. Only the team's leader gets a result."""
     run, fold = _plan(job), job.fold
-    rows = [*fold.train, *fold.validation, *(fold.test if team.leads else ())]
-    matrix = Matrix(job.dataset, rows, run.card.features, watch.meter)
-    reader = Reader(job.model, run.card.words, matrix, team, run.recipe.seed)
+    rows = [*fold.train, *fold.validation, *(fold.test if group.is_main else ())]
+    cache = FeatureCache(job.dataset, rows, run.card.features, callbacks.progress)
+    classifier = Classifier(job.model, run.card.words, cache, group, run.recipe.seed)
 
     def tested() -> Score:
-        return Score.of(answered(fold.test, reader.predict(fold.test)))
+        return Score.of(predictions(fold.test, classifier.predict(fold.test)))
 
     if job.base:
-        read_weights(job.base.folder / WEIGHTS_FILE, reader.learner)
-    before = tested() if job.base and team.leads else None
-    with _claimed(job, run, team) as folder:
+        read_weights(job.base.folder / WEIGHTS_FILE, classifier.learner)
+    before = tested() if job.base and group.is_main else None
+    with _locked_folder(job, run, group) as folder:
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE, job.checkpoint_seconds)
-        run.epochs = Training(reader, run.recipe, fold.train, fold.validation, checkpoint).run(
-            watch
+        run.epochs = Trainer(classifier, run.recipe, fold.train, fold.validation, checkpoint).run(
+            callbacks
         )
-        if not team.leads:
+        if not group.is_main:
             return None
-        write_tensors(folder / WEIGHTS_FILE, reader.learner.state_dict())
+        write_tensors(folder / WEIGHTS_FILE, classifier.learner.state_dict())
         _write_run(folder, run)
-        write_durably(folder / paths.MODEL_FILE, to_onnx(reader.learner, run.card))
+        write_durably(folder / paths.MODEL_FILE, to_onnx(classifier.learner, run.card))
         checkpoint.path.unlink(missing_ok=True)
-    return Trained(folder, run, before, tested())
+    return TrainResult(folder, run, before, tested())
 
 
-def read_base(path: Path) -> Base:
+def read_model(path: Path) -> SavedModel:
     """From a model's folder, or any file in it."""
     folder = path.parent if path.is_file() else path
     if not all((folder / name).is_file() for name in (RUN_FILE, WEIGHTS_FILE)):
@@ -108,16 +114,16 @@ def read_base(path: Path) -> Base:
             "Give --model a folder that `train` wrote. An ONNX file alone cannot learn.",
         )
     run = parse(Run, (folder / RUN_FILE).read_bytes(), folder / RUN_FILE)
-    refuse_other_settings(run.card, folder)
+    require_same_settings(run.card, folder)
     if run.card.model not in NETWORKS:
         raise not_a_model(folder)
-    return Base(folder, run)
+    return SavedModel(folder, run)
 
 
-def _plan(job: Job) -> Run:
+def _plan(job: TrainJob) -> Run:
     dataset, protocol, base = job.dataset, job.dataset.protocol, job.base and job.base.run
     features = NETWORKS[job.model].features
-    card = Card(
+    card = ModelCard(
         model=job.model,
         words=base.card.words if base else tuple(words_in(job.fold.train)),
         features=features,
@@ -127,13 +133,13 @@ def _plan(job: Job) -> Run:
         take=protocol.take,
         dataset=dataset.name,
         simulated=dataset.simulated or bool(base and base.card.simulated),
-        seed=job.wishes.seed,
+        seed=job.options.seed,
     )
     rows = [*job.fold.train, *job.fold.validation]
     hashes = [base.model_dump_json() if base else "", *(row.sha256 for row in rows)]
     return Run(
         card=card,
-        recipe=job.wishes.recipe(job.model, len(job.fold.train), fine_tuning=bool(base)),
+        recipe=job.options.recipe(job.model, len(job.fold.train), fine_tuning=bool(base)),
         takes_sha256=hashlib.sha256("\n".join(hashes).encode()).hexdigest(),
         seen=sorted(
             {(row.participant, row.condition) for row in rows}.union(base.seen if base else ())
@@ -143,9 +149,9 @@ def _plan(job: Job) -> Run:
 
 
 @contextmanager
-def _claimed(job: Job, run: Run, team: Team) -> Iterator[Path]:
-    if not team.leads:
-        yield team.from_leader(Path())
+def _locked_folder(job: TrainJob, run: Run, group: Distributed) -> Iterator[Path]:
+    if not group.is_main:
+        yield group.broadcast(Path())
         return
     folder = _folder_for(job, run)
     busy = DataError(
@@ -157,19 +163,19 @@ def _claimed(job: Job, run: Run, team: Team) -> Iterator[Path]:
         if not job.resume:
             (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
         _write_run(folder, run)
-        yield team.from_leader(folder)
+        yield group.broadcast(folder)
 
 
-def _folder_for(job: Job, run: Run) -> Path:
+def _folder_for(job: TrainJob, run: Run) -> Path:
     if job.out:
-        if visible(job.out) and not _is_unfinished(job.out, run):
+        if list_visible(job.out) and not _is_unfinished(job.out, run):
             raise UsageError(
                 f"{job.out} already holds a model, another training or other files.",
                 "Give --out a new folder, or leave it out.",
             )
         return paths.outside_release(job.dataset, job.out)
-    models = paths.shelf(job.dataset, "models")
-    earlier = (models / name for name in visible(models) if job.resume)
+    models = paths.output_dir(job.dataset, "models")
+    earlier = (models / name for name in list_visible(models) if job.resume)
     stem = f"{job.dataset.name}-{job.model}" + f"-{paths.TUNED}" * run.fine_tuned
     return next((each for each in earlier if _is_unfinished(each, run)), None) or paths.new_folder(
         models, stem

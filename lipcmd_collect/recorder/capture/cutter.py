@@ -7,10 +7,10 @@ import numpy as np
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS, beep, find_beep
-from lipcmd_collect.signals.acoustic.checks import Baseline, judge, sample_faults
+from lipcmd_collect.signals.acoustic.checks import Baseline, check_take, sample_faults
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
 from lipcmd_collect.signals.acoustic.units import Samples, finite
-from lipcmd_collect.signals.verdict import Verdict, in_order
+from lipcmd_collect.signals.verdict import Verdict, by_severity
 
 BEEP_WAIT_SECONDS = 3  # Longer than any device's round trip, and than a stall of Wi-Fi.
 SHORTEST_SECONDS = 0.5  # After `stop`. The Doppler window alone is 0.2 s.
@@ -24,12 +24,12 @@ class Cut:
 
     def verdict(self, protocol: Protocol, baseline: Baseline | None) -> Verdict:
         if self.samples is None:
-            return Verdict(in_order(self.faults))
+            return Verdict(by_severity(self.faults))
         rate, carrier_hz = protocol.sample_rate, protocol.tone.frequency_hz
-        return judge(self.samples, rate, carrier_hz, self.faults, baseline)
+        return check_take(self.samples, rate, carrier_hz, self.faults, baseline)
 
 
-class Tape:
+class CaptureBuffer:
     """Captured audio, up to a known length."""
 
     def __init__(self, rate: int, seconds: float) -> None:
@@ -73,50 +73,51 @@ class Cutter:
         self.onset: int | None = None  # Of the beep, in the device's frames: the round trip.
         self._rate = rate
         self._frames = frames
-        self._tape = Tape(device_rate, BEEP_WAIT_SECONDS + 0.2 + frames / rate)
+        self._buffer = CaptureBuffer(device_rate, BEEP_WAIT_SECONDS + 0.2 + frames / rate)
         self._searched = 0
 
     @property
     def round_trip_seconds(self) -> float:
         """Zero until the beep is heard."""
-        return (self.onset or 0) / self._tape.rate
+        return (self.onset or 0) / self._buffer.rate
 
     def feed(self, block: Block) -> Cut | None:
         """Take in captured audio; answer once the take is complete or cannot be."""
-        tape = self._tape
-        tape.add(block)
+        buffer = self._buffer
+        buffer.add(block)
         if self.onset is None:
             self.onset = self._search()
         if self.onset is not None:
             # A gap on the way out is reported up to a round trip before it is heard.
-            harmless = round(BEEP_SECONDS * tape.rate)
-            return tape.cut(self._start(self.onset), self._frames, self._rate, harmless)
-        if self._searched >= BEEP_WAIT_SECONDS * tape.rate:
-            return Cut(None, frozenset({"no_beep", *sample_faults(tape[: self._searched])}))
+            harmless = round(BEEP_SECONDS * buffer.rate)
+            return buffer.cut(self._start(self.onset), self._frames, self._rate, harmless)
+        if self._searched >= BEEP_WAIT_SECONDS * buffer.rate:
+            return Cut(None, frozenset({"no_beep", *sample_faults(buffer[: self._searched])}))
         return None
 
     def stop(self, late_seconds: float = 0) -> None:
         """End the take early, but keep the audio that is still on its way: that of a round trip,
         and `late_seconds` that a stall is holding up."""
         if self.onset is not None:
-            wanted = self._tape.frames + self.onset - self._start(self.onset)
-            seconds = max(wanted / self._tape.rate + late_seconds, SHORTEST_SECONDS)
+            wanted = self._buffer.frames + self.onset - self._start(self.onset)
+            seconds = max(wanted / self._buffer.rate + late_seconds, SHORTEST_SECONDS)
             self._frames = min(self._frames, round(seconds * self._rate))
 
     def _start(self, onset: int) -> int:
-        return onset + round((BEEP_SECONDS + GUARD_SECONDS) * self._tape.rate)
+        return onset + round((BEEP_SECONDS + GUARD_SECONDS) * self._buffer.rate)
 
     def _search(self) -> int | None:
         """Look in fixed steps, so that the blocks' sizes cannot change the answer."""
-        tape = self._tape
-        step, length = round(_SEARCH_SECONDS * tape.rate), len(beep(tape.rate))
+        buffer = self._buffer
+        step, length = round(_SEARCH_SECONDS * buffer.rate), len(beep(buffer.rate))
         margin = step // 4  # A match at the very end may be the slope of a better one.
         while (
-            self._searched + step <= tape.frames and self._searched < BEEP_WAIT_SECONDS * tape.rate
+            self._searched + step <= buffer.frames
+            and self._searched < BEEP_WAIT_SECONDS * buffer.rate
         ):
             self._searched += step
             first = max(0, self._searched - length - step - 2 * margin)
-            found = find_beep(tape[first : self._searched], tape.rate)
+            found = find_beep(buffer[first : self._searched], buffer.rate)
             if found is not None and first + found + length + margin <= self._searched:
                 return first + found
         return None

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.recorder.capture.cutter import Tape
+from lipcmd_collect.recorder.capture.cutter import CaptureBuffer
 from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, levels
-from lipcmd_collect.signals.acoustic.checks import LEAST_TONE_DBFS, Baseline, judge_rest
+from lipcmd_collect.signals.acoustic.checks import MIN_TONE_DBFS, Baseline, check_baseline
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS
 from lipcmd_collect.signals.acoustic.units import amplitude, finite
 from lipcmd_collect.signals.verdict import Verdict
@@ -15,12 +15,12 @@ ARRIVAL_SECONDS = 1.5  # The longest round trip, and a device that wakes with si
 SETTLE_SECONDS = 0.5  # One real device overshoots for 0.4 s as it wakes.
 LISTEN_SECONDS = 0.8
 WRONG_RATE_GAPS = 3  # In one listening. Load makes one gap now and then; a wrong rate, many.
-MOST_BACKLOG_SECONDS = 0.3  # Then a new opening is quicker than ten more takes' waiting.
+MAX_BACKLOG_SECONDS = 0.3  # Then a new opening is quicker than ten more takes' waiting.
 _TRIES = 3
 _DOUBTFUL_TAKES = 2
 
 
-class Rest(NamedTuple):
+class SetupResult(NamedTuple):
     """What the set-up measures while the participant keeps still. No baseline: it cannot work."""
 
     verdict: Verdict
@@ -28,7 +28,7 @@ class Rest(NamedTuple):
     refusal: str
 
 
-class Opening:
+class SetupCheck:
     """Fed from the moment that the tone is switched on. It is `patient` with its last rate."""
 
     def __init__(self, protocol: Protocol, device_rate: int, *, patient: bool = True) -> None:
@@ -37,40 +37,42 @@ class Opening:
         self._tries = 0
         self._waited = 0
         self._start: int | None = None  # Of the listening, once the tone has come.
-        self._tape = Tape(device_rate, ARRIVAL_SECONDS + SETTLE_SECONDS + 2 * LISTEN_SECONDS)
+        self._buffer = CaptureBuffer(
+            device_rate, ARRIVAL_SECONDS + SETTLE_SECONDS + 2 * LISTEN_SECONDS
+        )
 
-    def feed(self, block: Block) -> Rest | None:
+    def feed(self, block: Block) -> SetupResult | None:
         """Answer once the set-up is known to work, or has had its chances."""
-        tape, rate = self._tape, self._protocol.sample_rate
-        tape.add(block)
+        buffer, rate = self._buffer, self._protocol.sample_rate
+        buffer.add(block)
         if self._start is None:
             self._start = self._settled_from()
         if self._start is None:
             return None
-        cut = tape.cut(self._start, round(LISTEN_SECONDS * rate), rate, gaps_from=self._start)
+        cut = buffer.cut(self._start, round(LISTEN_SECONDS * rate), rate, gaps_from=self._start)
         if not cut or cut.samples is None:
             return None
-        verdict, baseline = judge_rest(
+        verdict, baseline = check_baseline(
             cut.samples, rate, self._protocol.tone.frequency_hz, cut.faults
         )
         self._tries += 1
         hopeless = "no_tone" in verdict.reasons or verdict.figures.get("gaps", 0) >= WRONG_RATE_GAPS
         if baseline or self._tries == _TRIES or (hopeless and not self._patient):
-            return Rest(verdict, baseline, self._refusal(verdict))
-        self._tape = Tape(tape.rate, 2 * LISTEN_SECONDS)
-        self._start = round(CONTEXT_SECONDS * tape.rate)
+            return SetupResult(verdict, baseline, self._refusal(verdict))
+        self._buffer = CaptureBuffer(buffer.rate, 2 * LISTEN_SECONDS)
+        self._start = round(CONTEXT_SECONDS * buffer.rate)
         return None
 
     def _settled_from(self) -> int | None:
-        tape = self._tape
-        step = round(LEVEL_SECONDS * tape.rate)
-        while self._waited + step <= tape.frames:
-            piece = finite(tape[self._waited : self._waited + step])
+        buffer = self._buffer
+        step = round(LEVEL_SECONDS * buffer.rate)
+        while self._waited + step <= buffer.frames:
+            piece = finite(buffer[self._waited : self._waited + step])
             self._waited += step
-            level = levels(piece, tape.rate, self._protocol.tone.frequency_hz)[0]
-            if level > amplitude(LEAST_TONE_DBFS):
-                return self._waited + round(SETTLE_SECONDS * tape.rate)
-            if self._waited >= ARRIVAL_SECONDS * tape.rate:
+            level = levels(piece, buffer.rate, self._protocol.tone.frequency_hz)[0]
+            if level > amplitude(MIN_TONE_DBFS):
+                return self._waited + round(SETTLE_SECONDS * buffer.rate)
+            if self._waited >= ARRIVAL_SECONDS * buffer.rate:
                 return self._waited
         return None
 
@@ -115,7 +117,7 @@ class RateSearch:
         """A sound server keeps the backlog of every stall until its stream is opened again."""
         trips = [*self._round_trips, round_trip_seconds]
         self._round_trips = [min(trips), *trips[-2:]]
-        if lags := min(trips[-2:]) - min(trips) > MOST_BACKLOG_SECONDS:
+        if lags := min(trips[-2:]) - min(trips) > MAX_BACKLOG_SECONDS:
             self.wanted = self._rate
         return lags
 

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from lipcmd_collect.signals.acoustic.baseband import LEVEL_HZ, levels, quantile
-from lipcmd_collect.signals.acoustic.checks import DOPPLER_BAND_HZ, LEAST_MARGIN_DB, LEAST_TONE_DBFS
+from lipcmd_collect.signals.acoustic.checks import DOPPLER_BAND_HZ, MIN_MARGIN_DB, MIN_TONE_DBFS
 from lipcmd_collect.signals.acoustic.units import Samples, decibels
 
 # A set-up that only just passes would lose takes whenever the participant shifts.
 HEADROOM_DB = 10
-MOST_ROLL_OFF_DB = 30  # Any further under the loudest carrier, a filter is at work.
+MAX_ROLL_OFF_DB = 30  # Any further under the loudest carrier, a filter is at work.
 AUDIBLE_HZ = (100, 14000)
 AUDIBLE_UNDER_TONE_DB = 40  # Distortion that is any fainter is lost in a quiet room.
 _AS_GOOD_DB = 3
@@ -42,14 +42,14 @@ def bands_of(sweep: Samples, rate: int, carriers: list[int]) -> list[Band]:
         noise = max(noise, _STORED_NOISE_DBFS)
         heard[hz] = max(tone, noise), noise
     loudest = max((tone for tone, _ in heard.values()), default=0)
-    least = max(LEAST_TONE_DBFS + HEADROOM_DB, loudest - MOST_ROLL_OFF_DB)
+    least = max(MIN_TONE_DBFS + HEADROOM_DB, loudest - MAX_ROLL_OFF_DB)
     return [
         Band(
             hz,
             round(tone, 1),
             round(noise, 1),
             round(tone - noise, 1),
-            works=tone >= least and tone - noise >= LEAST_MARGIN_DB + HEADROOM_DB,
+            works=tone >= least and tone - noise >= MIN_MARGIN_DB + HEADROOM_DB,
         )
         for hz, (tone, noise) in heard.items()
     ]

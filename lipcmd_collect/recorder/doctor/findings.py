@@ -4,11 +4,16 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.recorder.doctor.measurement import HOLD_SECONDS, STEP_DOWN_DB, Examination, Hold
+from lipcmd_collect.recorder.doctor.measurement import (
+    HOLD_SECONDS,
+    STEP_DOWN_DB,
+    DoctorResult,
+    SteadyTone,
+)
 from lipcmd_collect.signals.verdict import REASONS
 
-MOST_GAIN_CHANGE_DB = 3  # More than sitting still changes the level, and than any word does.
-MOST_FADE_DB = 6
+MAX_GAIN_CHANGE_DB = 3  # More than sitting still changes the level, and than any word does.
+MAX_FADE_DB = 6
 
 _ENHANCEMENTS = "Turn off the system's audio enhancements for the microphone and the speaker"
 
@@ -20,7 +25,7 @@ class Finding(NamedTuple):
     fails: bool = True
 
 
-def findings(found: Examination, protocol: Protocol) -> list[Finding]:
+def findings(found: DoctorResult, protocol: Protocol) -> list[Finding]:
     """The most telling first. A set-up passes if none of them fails it."""
     broken = [
         Finding(code, *_sentences(REASONS[code])) for code in REASONS if code in found.sample_faults
@@ -39,7 +44,7 @@ def _sentences(advice: str) -> tuple[str, str]:
     return f"{cause}.", remedy
 
 
-def _of_sweep(found: Examination, protocol: Protocol) -> Iterator[Finding]:
+def _of_sweep(found: DoctorResult, protocol: Protocol) -> Iterator[Finding]:
     wanted_hz, best_hz = protocol.tone.frequency_hz, found.best_carrier_hz
     working = [band.frequency_hz for band in found.bands if band.works]
     if wanted_hz not in working:
@@ -64,7 +69,7 @@ def _of_sweep(found: Examination, protocol: Protocol) -> Iterator[Finding]:
         yield Finding("no_beep", *_sentences(REASONS["no_beep"]))
 
 
-def _of_hold(found: Examination, hold: Hold) -> Iterator[Finding]:
+def _of_hold(found: DoctorResult, hold: SteadyTone) -> Iterator[Finding]:
     if hold.dropouts:
         times = "once" if hold.dropouts == 1 else f"{hold.dropouts} times"
         yield Finding(
@@ -72,14 +77,14 @@ def _of_hold(found: Examination, hold: Hold) -> Iterator[Finding]:
             f"The audio skipped {times} in {HOLD_SECONDS:g} s at {found.device.rate} Hz.",
             "Close other programs. If it goes on, give the device's true rate with --device-rate.",
         )
-    if hold.fade_db > MOST_FADE_DB:
+    if hold.fade_db > MAX_FADE_DB:
         yield Finding(
             "noise_suppression",
             f"A steady tone fades by {hold.fade_db:.0f} dB: noise suppression or echo "
             "cancellation is at work.",
             f"{_ENHANCEMENTS}.",
         )
-    elif max(abs(hold.drift_db), abs(hold.step_error_db)) > MOST_GAIN_CHANGE_DB:
+    elif max(abs(hold.drift_db), abs(hold.step_error_db)) > MAX_GAIN_CHANGE_DB:
         yield Finding(
             "gain_control",
             f"The level drifts by {abs(hold.drift_db):.0f} dB, and a step down of {STEP_DOWN_DB} "

@@ -4,17 +4,17 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from lipcmd_collect.devices.base import End
+from lipcmd_collect.devices.base import AudioDevice
 from lipcmd_collect.protocol.model import NYQUIST_ROOM_HZ, Protocol
 from lipcmd_collect.recorder.capture.cutter import Cutter
 from lipcmd_collect.recorder.capture.setup_check import WRONG_RATE_GAPS
 from lipcmd_collect.recorder.doctor.analysis import Band, bands_of, best_carrier, distortion
 from lipcmd_collect.signals.acoustic.baseband import levels, quantile
 from lipcmd_collect.signals.acoustic.beep import beep
-from lipcmd_collect.signals.acoustic.checks import Tone, sample_faults
+from lipcmd_collect.signals.acoustic.checks import MeasuredTone, sample_faults
 from lipcmd_collect.signals.acoustic.stimulus import tone_loop
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
-from lipcmd_collect.study.records import Device
+from lipcmd_collect.study.records import DeviceInfo
 
 SWEEP_HZ = range(17000, 22001, 500)
 HOLD_SECONDS = 2.1  # A wrong rate may glitch only every two seconds.
@@ -30,7 +30,7 @@ _SECOND_HOLD_BY_SECONDS = 7  # Any later, and the whole would not end within 15 
 
 
 @dataclass(frozen=True)
-class Hold:
+class SteadyTone:
     """One carrier, played steadily, then more softly, then not at all."""
 
     carrier_hz: int
@@ -42,32 +42,32 @@ class Hold:
 
 
 @dataclass
-class Examination:
-    device: Device
+class DoctorResult:
+    device: DeviceInfo
     round_trip_seconds: float | None = None  # None: the beep was not heard.
     bands: list[Band] = field(default_factory=list)
     best_carrier_hz: int | None = None
-    hold: Hold | None = None  # None: no carrier works.
+    hold: SteadyTone | None = None  # None: no carrier works.
     sample_faults: set[str] = field(default_factory=set)
 
 
-async def examine(end: End, protocol: Protocol) -> Examination:
+async def measure(end: AudioDevice, protocol: Protocol) -> DoctorResult:
     """Opens the end, and leaves it silent for the caller to close."""
-    examiner = _Examiner(end, protocol, await end.open())
+    measurement = _Measurement(end, protocol, await end.open())
     try:
-        await examiner.find_rate()
-        await examiner.time_beep()
-        await examiner.sweep()
-        await examiner.hold()
-        await examiner.doubt_rate()
+        await measurement.find_rate()
+        await measurement.time_beep()
+        await measurement.sweep()
+        await measurement.hold()
+        await measurement.retry_at_other_rate()
     finally:
         end.loop(None)
-    return examiner.found
+    return measurement.found
 
 
-class _Examiner:
-    def __init__(self, end: End, protocol: Protocol, device: Device) -> None:
-        self.found = Examination(device)
+class _Measurement:
+    def __init__(self, end: AudioDevice, protocol: Protocol, device: DeviceInfo) -> None:
+        self.found = DoctorResult(device)
         self._end = end
         self._protocol = protocol
         self._seconds = 0.0
@@ -87,13 +87,13 @@ class _Examiner:
             if self._fits(_PROBE_HZ):
                 self._play(_PROBE_HZ)
                 heard = await self._hear(_PROBE_SECONDS)
-                tone = Tone(heard[len(heard) // 2 :], self._rate, _PROBE_HZ)
+                tone = MeasuredTone(heard[len(heard) // 2 :], self._rate, _PROBE_HZ)
                 if not heard.any() or (tone.found and tone.gaps() < WRONG_RATE_GAPS):
                     return
             if next_rate:
                 await self._reopen(next_rate)
 
-    async def doubt_rate(self) -> None:
+    async def retry_at_other_rate(self) -> None:
         """A wrong rate may skip too seldom for the probe to show it."""
         first = self.found
         if not (first.hold and first.hold.dropouts and self._end.other_rates):
@@ -152,7 +152,7 @@ class _Examiner:
             decibels(quantile(levels(each, self._rate, hz), 0.5))
             for each in (held[:part], held[-part:], softer)
         )
-        self.found.hold = Hold(
+        self.found.hold = SteadyTone(
             carrier_hz=hz,
             dropouts=dropouts,
             drift_db=round(last_dbfs - first_dbfs, 1),
@@ -169,7 +169,7 @@ class _Examiner:
     async def _held(self, hz: int) -> tuple[Samples, int]:
         before = self._reported_gaps
         heard = await self._hear(HOLD_SECONDS)
-        tone = Tone(heard, self._rate, hz)
+        tone = MeasuredTone(heard, self._rate, hz)
         return heard, max(self._reported_gaps - before, tone.gaps() if tone.found else 0)
 
     async def _reading(self) -> Samples:

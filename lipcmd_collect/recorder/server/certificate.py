@@ -15,7 +15,7 @@ from cryptography.x509.oid import ExtendedKeyUsageOID
 from platformdirs import user_data_path
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.files.disk import naming
+from lipcmd_collect.files.disk import disk_errors
 
 HOME_VARIABLE = "LIPCMD_COLLECT_HOME"
 _LIFETIME = timedelta(days=820)  # Apple's devices refuse more than 825.
@@ -23,12 +23,12 @@ _SLACK = timedelta(days=2)  # For a phone whose clock is wrong, and a session in
 
 
 @dataclass(frozen=True)
-class Identity:
+class Certificate:
     context: ssl.SSLContext
     fingerprint: str  # SHA-256 of the certificate, in hex.
 
 
-def lab_identity(certificate: Path, key: Path | None) -> Identity:
+def load_certificate(certificate: Path, key: Path | None) -> Certificate:
     try:
         return _load(certificate, key)
     except (ValueError, ssl.SSLError):
@@ -38,21 +38,21 @@ def lab_identity(certificate: Path, key: Path | None) -> Identity:
         ) from None
 
 
-def own_identity() -> Identity:
+def self_signed_certificate() -> Certificate:
     """It stays the same when the address changes, so that controllers can go on pinning it."""
     home = os.environ.get(HOME_VARIABLE) or user_data_path("lipcmd-collect", appauthor=False)
     path = Path(home) / "certificate.pem"
     if not _is_current(path):
         _write_privately(path, _new_certificate())
-    return lab_identity(path, None)
+    return load_certificate(path, None)
 
 
-def _load(certificate: Path, key: Path | None) -> Identity:
+def _load(certificate: Path, key: Path | None) -> Certificate:
     leaf = x509.load_pem_x509_certificate(certificate.read_bytes())
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     # With no password given, OpenSSL would ask for one on the terminal.
     context.load_cert_chain(certificate, key, password="")
-    return Identity(context, leaf.fingerprint(hashes.SHA256()).hex())
+    return Certificate(context, leaf.fingerprint(hashes.SHA256()).hex())
 
 
 def _is_current(path: Path) -> bool:
@@ -88,7 +88,7 @@ def _new_certificate() -> bytes:
 
 
 def _write_privately(path: Path, data: bytes) -> None:
-    with naming(path):
+    with disk_errors(path):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # A temporary file is its owner's alone from the start.
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:

@@ -13,18 +13,18 @@ from websockets.exceptions import ConnectionClosed
 from websockets.frames import CloseCode
 
 from lipcmd_collect import wire
-from lipcmd_collect.devices.phone.heartbeat import beating
+from lipcmd_collect.devices.phone.heartbeat import heartbeat
 from lipcmd_collect.errors import DiskError, LipcmdError, UsageError
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.recorder.session import StaleError
 
-MOST_CONNECTIONS = 32
-MOST_INSTRUCTIONS_A_SECOND = 2000  # The simulator at full speed needs a few hundred.
+MAX_CONNECTIONS = 32
+MAX_INSTRUCTIONS_PER_SECOND = 2000  # The simulator at full speed needs a few hundred.
 # A beep waits this long for a stalled page. By then the page has hidden its stale word.
 CATCH_UP_SECONDS = 2.5
 
 
-class Switchboard:
+class ControllerHub:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._connections: list[ServerConnection] = []
@@ -35,9 +35,9 @@ class Switchboard:
 
     @property
     def full(self) -> bool:
-        return len(self._connections) >= MOST_CONNECTIONS
+        return len(self._connections) >= MAX_CONNECTIONS
 
-    async def attend(self, connection: ServerConnection, *, may_control: bool, page: bool) -> None:
+    async def serve(self, connection: ServerConnection, *, may_control: bool, page: bool) -> None:
         """Serve one controller until it goes."""
         self._connections.append(connection)
         if page:
@@ -46,7 +46,7 @@ class Switchboard:
             self._candidates.append(connection)
         self._publish_state([connection, *self._steering])
         try:
-            with suppress(ConnectionClosed), beating(connection) if page else nullcontext():
+            with suppress(ConnectionClosed), heartbeat(connection) if page else nullcontext():
                 await self._listen(connection)
         finally:
             self._leave(connection)
@@ -56,7 +56,7 @@ class Switchboard:
         async for text in connection:
             now = int(time.monotonic())
             second, count = now, count + 1 if now == second else 1
-            if count > MOST_INSTRUCTIONS_A_SECOND:
+            if count > MAX_INSTRUCTIONS_PER_SECOND:
                 await connection.close(CloseCode.POLICY_VIOLATION, "too many messages a second")
                 return
             if reply := await self._answer(connection, text):
@@ -66,7 +66,7 @@ class Switchboard:
         try:
             instruction = wire.read_instruction(text)
         except UsageError as error:
-            return wire.Error(code="bad_message", cause=error.cause, remedy=error.remedy)
+            return wire.ErrorEvent(code="bad_message", cause=error.cause, remedy=error.remedy)
         if instruction.type == "control" and connection in self._candidates:
             self._candidates.sort(key=lambda candidate: candidate is not connection)
             self._publish_state(self._candidates)
@@ -78,7 +78,7 @@ class Switchboard:
             if instruction.type == "control":
                 return None
         elif not self._controls(connection):
-            return wire.Error(
+            return wire.ErrorEvent(
                 instruction=instruction.type,
                 code="watching",
                 cause="This controller is only watching.",
@@ -87,7 +87,7 @@ class Switchboard:
         if instruction.type == "start":
             await _caught_up([page for page in self._pages if page is not connection])
         try:
-            return await self._recorder.obey(instruction)
+            return await self._recorder.handle(instruction)
         except LipcmdError as error:
             return _refusal(instruction, error)
         except OSError as error:
@@ -132,9 +132,9 @@ async def _caught_up(pages: list[ServerConnection]) -> None:
     await asyncio.gather(*map(answered, pages))
 
 
-def _refusal(instruction: wire.Instruction, error: LipcmdError) -> wire.Error:
+def _refusal(instruction: wire.Instruction, error: LipcmdError) -> wire.ErrorEvent:
     wrong_call = isinstance(error, UsageError)
-    return wire.Error(
+    return wire.ErrorEvent(
         instruction=instruction.type,
         code="stale" if isinstance(error, StaleError) else "refused" if wrong_call else "fault",
         cause=error.cause,

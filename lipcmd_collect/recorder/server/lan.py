@@ -9,7 +9,11 @@ from pathlib import Path
 import psutil  # type: ignore[import-untyped]
 
 from lipcmd_collect.errors import LinkError, UsageError
-from lipcmd_collect.recorder.server.certificate import Identity, lab_identity, own_identity
+from lipcmd_collect.recorder.server.certificate import (
+    Certificate,
+    load_certificate,
+    self_signed_certificate,
+)
 
 # Containers, virtual machines and VPNs, which a phone on the Wi-Fi cannot reach.
 _VIRTUAL = re.compile(
@@ -20,7 +24,7 @@ _VIRTUAL = re.compile(
 @dataclass(frozen=True)
 class Lan:
     addresses: tuple[str, ...]  # The first goes into the links.
-    identity: Identity
+    identity: Certificate
 
 
 def find_lan(address: str | None, certificate: Path | None, key: Path | None) -> Lan:
@@ -35,7 +39,9 @@ def find_lan(address: str | None, certificate: Path | None, key: Path | None) ->
             "This machine is on no network that a phone could reach.",
             "Join the phone's Wi-Fi, or drop --lan and use USB as docs/phone.md describes.",
         )
-    return Lan(addresses, lab_identity(certificate, key) if certificate else own_identity())
+    return Lan(
+        addresses, load_certificate(certificate, key) if certificate else self_signed_certificate()
+    )
 
 
 def own_addresses() -> tuple[str, ...]:

@@ -14,11 +14,11 @@ from websockets.asyncio.server import ServerConnection, serve
 from websockets.http11 import Request, Response
 
 from lipcmd_collect import wire
-from lipcmd_collect.devices.phone.device import PhoneEnd
+from lipcmd_collect.devices.phone.device import Phone
 from lipcmd_collect.errors import LinkError
-from lipcmd_collect.recorder.server.hub import Switchboard
+from lipcmd_collect.recorder.server.hub import ControllerHub
 from lipcmd_collect.recorder.server.pages import not_found, notice, static_file
-from lipcmd_collect.recorder.server.tls_detector import Doorway
+from lipcmd_collect.recorder.server.tls_detector import TlsDetector
 from lipcmd_collect.recorder.server.tokens import Role, Tokens
 from lipcmd_collect.recorder.service import Recorder
 
@@ -40,10 +40,8 @@ _PAGES = {"/screen": "screen.html", "/watch": "screen.html", "/phone": "phone.ht
 class Server:
     """With no switchboard it serves a phone alone."""
 
-    def __init__(
-        self, switchboard: Switchboard | None, phone: PhoneEnd | None, lan: "Lan | None"
-    ) -> None:
-        self.switchboard = switchboard
+    def __init__(self, hub: ControllerHub | None, phone: Phone | None, lan: "Lan | None") -> None:
+        self.hub = hub
         self.phone = phone
         self.lan = lan
         self.port = 0
@@ -66,18 +64,18 @@ class Server:
         waiting: dict[asyncio.Task[None], asyncio.Transport] = {}
         tls = self.lan.identity.context if self.lan else None
 
-        def doorway(*arguments: Any, **options: Any) -> Doorway:
-            return Doorway(ServerConnection(*arguments, **options), tls, waiting)
+        def tls_detector(*arguments: Any, **options: Any) -> TlsDetector:
+            return TlsDetector(ServerConnection(*arguments, **options), tls, waiting)
 
         try:
             server = await serve(
-                self._attend,
+                self._serve,
                 "0.0.0.0" if self.lan else LOOPBACK,
                 port,
-                create_connection=cast(type[ServerConnection], doorway),
+                create_connection=cast(type[ServerConnection], tls_detector),
                 process_request=self._answer,
                 server_header=None,
-                max_size=wire.MOST_INSTRUCTION_BYTES,
+                max_size=wire.MAX_INSTRUCTION_BYTES,
                 **wire.SOCKET_OPTIONS,
             )
         except OSError as error:
@@ -113,13 +111,13 @@ class Server:
         role = await self._tokens.judge(offered, connection.remote_address[0])
         if isinstance(role, HTTPStatus) or role not in _ROLES[path]:
             return _bad_token(role if isinstance(role, HTTPStatus) else HTTPStatus.UNAUTHORIZED)
-        if not (self.phone if role == "phone" else self.switchboard):
+        if not (self.phone if role == "phone" else self.hub):
             return _no_phone() if role == "phone" else not_found()
         if not upgrading:
             return static_file(_PAGES[path])
         if not self._from_our_page(connection, request):
             return connection.respond(HTTPStatus.FORBIDDEN, "That Origin is not allowed.\n")
-        if role != "phone" and self.switchboard and self.switchboard.full:
+        if role != "phone" and self.hub and self.hub.full:
             return connection.respond(HTTPStatus.SERVICE_UNAVAILABLE, "Too many controllers.\n")
         self._admitted[connection] = path, role
         return None
@@ -134,20 +132,18 @@ class Server:
         }
         return ours.issuperset(request.headers.get_all("Origin"))
 
-    async def _attend(self, connection: ServerConnection) -> None:
+    async def _serve(self, connection: ServerConnection) -> None:
         path, role = self._admitted.pop(connection)
         if role == "phone":
             assert self.phone
-            await self.phone.attend(connection)
+            await self.phone.serve(connection)
         else:
-            assert self.switchboard
-            await self.switchboard.attend(
-                connection, may_control=role == "control", page=path in _PAGES
-            )
+            assert self.hub
+            await self.hub.serve(connection, may_control=role == "control", page=path in _PAGES)
 
 
 @dataclass(frozen=True)
-class Serving:
+class RunningServer:
     server: Server
     pump: asyncio.Task[NoReturn]  # Ends only if the recorder breaks.
 
@@ -160,11 +156,11 @@ class Serving:
 @asynccontextmanager
 async def serving(
     recorder: Recorder, port: int, lan: "Lan | None" = None
-) -> AsyncIterator[Serving]:
-    phone = recorder.end if isinstance(recorder.end, PhoneEnd) else None
-    server = Server(Switchboard(recorder), phone, lan)
+) -> AsyncIterator[RunningServer]:
+    phone = recorder.end if isinstance(recorder.end, Phone) else None
+    server = Server(ControllerHub(recorder), phone, lan)
     async with server.listening(port), recorder.running() as pump:
-        yield Serving(server, pump)
+        yield RunningServer(server, pump)
 
 
 def _needs_https(link: str) -> Response:

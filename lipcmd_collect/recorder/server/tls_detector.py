@@ -7,13 +7,13 @@ import sys
 from contextlib import suppress
 from typing import cast
 
-MOST_WAITING = 128  # A browser opens about six.
+MAX_WAITING = 128  # A browser opens about six.
 _FIRST_REQUEST_SECONDS = 10
 _POLL_SECONDS = 0.01
 _TLS_HANDSHAKE = b"\x16"
 
 
-class Doorway(asyncio.Protocol):
+class TlsDetector(asyncio.Protocol):
     """Holds a connection until its first request comes, then hands it to `inner`.
 
     Browsers open spare connections and leave them silent. Cancel the tasks in `waiting` to be
@@ -30,13 +30,13 @@ class Doorway(asyncio.Protocol):
         self._tls = tls
         self._waiting = waiting
         self._received = b""
-        self._stirred = asyncio.Event()
+        self._changed = asyncio.Event()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         transport = cast(asyncio.Transport, transport)
         if sys.platform == "win32":  # Its event loop starts a read as soon as this returns.
             transport.pause_reading()
-        for oldest in list(self._waiting)[:-MOST_WAITING]:
+        for oldest in list(self._waiting)[:-MAX_WAITING]:
             oldest.cancel()
         task = asyncio.create_task(self._hand_over(transport))
         self._waiting[task] = transport
@@ -44,11 +44,11 @@ class Doorway(asyncio.Protocol):
 
     def data_received(self, data: bytes) -> None:
         self._received += data
-        self._stirred.set()
+        self._changed.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._received = b""
-        self._stirred.set()
+        self._changed.set()
 
     async def _hand_over(self, transport: asyncio.Transport) -> None:
         transport.pause_reading()  # Before Python 3.11.4, an earlier pause is undone.
@@ -60,7 +60,7 @@ class Doorway(asyncio.Protocol):
                 transport = cast(asyncio.Transport, secured)
             else:
                 transport.resume_reading()
-            await self._stirred.wait()
+            await self._changed.wait()
         if not self._received:
             raise ConnectionResetError
         transport.set_protocol(self._inner)

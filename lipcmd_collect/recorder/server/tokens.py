@@ -17,7 +17,7 @@ TOKEN_VARIABLE = "LIPCMD_COLLECT_TOKEN"
 FREE_FAILURES = 10  # More than typing mistakes and stale pages make.
 HOLD_SECONDS = 0.5  # After those, an address gets one attempt in this time.
 _FORGIVEN_SECONDS = 60
-_MOST_ADDRESSES = 4096
+_MAX_ADDRESSES = 4096
 _TOKEN_BYTES = 16
 
 
@@ -54,7 +54,7 @@ class Tokens:
             if secrets.compare_digest(offered.encode(), token.encode()):
                 return role
         self._failures[address] = (self._failures_of(address) + 1, time.monotonic())
-        if len(self._failures) > _MOST_ADDRESSES:
+        if len(self._failures) > _MAX_ADDRESSES:
             del self._failures[next(iter(self._failures))]
         return HTTPStatus.TOO_MANY_REQUESTS if slowed else HTTPStatus.UNAUTHORIZED
 

@@ -36,15 +36,15 @@ def levels(samples: Samples, rate: int, carrier_hz: int) -> Samples:
     return np.abs((pieces @ _kernel(hop, 1, carrier_hz / rate)).view(np.complex64)[:, 0])
 
 
-def jolts(carrier: Baseband) -> Samples:
+def discontinuities(carrier: Baseband) -> Samples:
     """How far the carrier jumps at each point but the outer two, beyond any smooth curve."""
     return np.asarray(np.abs(2 * (carrier[3:-1] - carrier[1:-3]) - (carrier[4:] - carrier[:-4])))
 
 
-def noise_density(jolted: Samples) -> float:
-    """The noise beside the carrier, as an amplitude in 1 Hz, from the calmest of its `jolts`."""
-    # Jolts of noise follow Rayleigh's law, with ten times the baseband's power.
-    return quantile(jolted, 0.25) / float(np.sqrt(-np.log(0.75) * 10 * BASEBAND_HZ))
+def noise_density(steps: Samples) -> float:
+    """The noise beside the carrier, as an amplitude in 1 Hz, from its `discontinuities`."""
+    # Those of noise follow Rayleigh's law, with ten times the baseband's power.
+    return quantile(steps, 0.25) / float(np.sqrt(-np.log(0.75) * 10 * BASEBAND_HZ))
 
 
 def quantile(values: NDArray[np.floating], share: float) -> float:
@@ -54,13 +54,13 @@ def quantile(values: NDArray[np.floating], share: float) -> float:
 
 
 @lru_cache(maxsize=64)
-def _kernel(hop: int, hops: int, turns_a_frame: float) -> Samples:
+def _kernel(hop: int, hops: int, turns_per_frame: float) -> Samples:
     frames = hop * hops
     window = np.blackman(frames + 1)[:-1]
-    kernel = 2 * window / window.sum() * np.exp(-2j * np.pi * turns_a_frame * np.arange(frames))
+    kernel = 2 * window / window.sum() * np.exp(-2j * np.pi * turns_per_frame * np.arange(frames))
     return np.ascontiguousarray(kernel.reshape(hops, hop).T, np.complex64).view(np.float32)
 
 
 @lru_cache(maxsize=4)
-def _turns(count: int, turns_a_point: float) -> Baseband:
-    return np.asarray(np.exp(-2j * np.pi * turns_a_point * np.arange(count)), np.complex64)
+def _turns(count: int, turns_per_point: float) -> Baseband:
+    return np.asarray(np.exp(-2j * np.pi * turns_per_point * np.arange(count)), np.complex64)

@@ -14,7 +14,7 @@ BEEP_DBFS = -22
 
 # The share of the band's signal that has the beep's shape. Noise, speech and clicks stay under
 # 0.4; a beep through a small speaker in a room is over 0.7.
-LEAST_LIKENESS = 0.5
+MIN_CORRELATION = 0.5
 _FLOOR_DBFS = -110  # Below this, likeness would be measured on rounding errors.
 
 
@@ -48,10 +48,10 @@ def find_beep(samples: Samples, rate: int) -> int | None:
         return at * step, float(match[at] / np.sqrt(energy * beep_energy))
 
     # Most audio holds no beep, and a rough look is enough to show it.
-    if best(max(size >> len(spectrum).bit_length(), 1))[1] < LEAST_LIKENESS / 2:
+    if best(max(size >> len(spectrum).bit_length(), 1))[1] < MIN_CORRELATION / 2:
         return None
-    onset, likeness = best(1)
-    return onset if likeness >= LEAST_LIKENESS else None
+    onset, correlation = best(1)
+    return onset if correlation >= MIN_CORRELATION else None
 
 
 @cache

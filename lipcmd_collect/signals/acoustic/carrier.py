@@ -6,7 +6,7 @@ from lipcmd_collect.signals.acoustic.doppler import HALF_BAND_HZ
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
 
 LOWEST_HZ = 12000  # Above the harmonics of voices and hum.
-_LEAST_PROMINENCE = amplitude(20)  # Over the noise in its band. Noise alone stays under 15 dB.
+_MIN_PROMINENCE = amplitude(20)  # Over the noise in its band. Noise alone stays under 15 dB.
 _PIECES = 9
 
 
@@ -23,4 +23,4 @@ def find_carrier(samples: Samples, rate: int) -> int | None:
         return None
     peak = int(band.argmax())
     noise = np.median(band[max(peak - 500, 0) : peak + 500])
-    return LOWEST_HZ + peak if band[peak] > _LEAST_PROMINENCE * noise else None
+    return LOWEST_HZ + peak if band[peak] > _MIN_PROMINENCE * noise else None

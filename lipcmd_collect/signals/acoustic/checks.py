@@ -10,7 +10,7 @@ from lipcmd_collect.signals.acoustic.baseband import (
     Baseband,
     baseband,
     baseband_rate,
-    jolts,
+    discontinuities,
     levels,
     noise_density,
     quantile,
@@ -18,13 +18,13 @@ from lipcmd_collect.signals.acoustic.baseband import (
 from lipcmd_collect.signals.acoustic.gaps import find_gaps, has_hole, without_clicks
 from lipcmd_collect.signals.acoustic.units import Samples, decibels
 from lipcmd_collect.signals.acoustic.voice import find_voice, room_dbfs
-from lipcmd_collect.signals.verdict import Verdict, in_order
+from lipcmd_collect.signals.verdict import Verdict, by_severity
 
 CLIPPING_PEAK = 0.99  # Converters flatten a little under full scale.
-LEAST_TONE_DBFS = -75  # Any fainter, and 16 bits leave no room for the echo.
-LEAST_MARGIN_DB = 25  # Over the noise in the Doppler band. Any less hides the echo of lips.
+MIN_TONE_DBFS = -75  # Any fainter, and 16 bits leave no room for the echo.
+MIN_MARGIN_DB = 25  # Over the noise in the Doppler band. Any less hides the echo of lips.
 DOPPLER_BAND_HZ = 80
-_MOST_RAMP_POINTS = 1000  # A second: for a tone to come or go in a file made elsewhere.
+_MAX_RAMP_POINTS = 1000  # A second: for a tone to come or go in a file made elsewhere.
 _OVERSHOOT_POINTS = 500  # One real device overshoots for 0.4 s as it wakes.
 _RAMP_END_POINTS = 30
 
@@ -37,14 +37,14 @@ class Baseline:
     room_dbfs: float  # The level in the voice's band.
 
 
-class Tone:
+class MeasuredTone:
     """The carrier as it was heard in finite samples."""
 
     def __init__(self, samples: Samples, rate: int, carrier_hz: int) -> None:
         self._heard = samples, rate, carrier_hz
         self.carrier: Baseband = baseband(samples, rate, carrier_hz)
         self.amplitude = quantile(levels(samples, rate, carrier_hz), 0.5)
-        self.noise = noise_density(jolts(self.carrier))
+        self.noise = noise_density(discontinuities(self.carrier))
         self.dbfs = decibels(self.amplitude)
         self.margin_db = self.dbfs - decibels(self.noise * DOPPLER_BAND_HZ**0.5)
 
@@ -52,7 +52,7 @@ class Tone:
     def found(self) -> bool:
         # Else this is only the skirt of a tone at some other frequency.
         centred = self.amplitude > quantile(np.abs(self.carrier), 0.5) / 4
-        return centred and self.dbfs >= LEAST_TONE_DBFS and self.margin_db >= LEAST_MARGIN_DB
+        return centred and self.dbfs >= MIN_TONE_DBFS and self.margin_db >= MIN_MARGIN_DB
 
     def gaps(self, span: slice = slice(None)) -> int:
         """How often it jumps or goes missing within these points of `carrier`."""
@@ -72,7 +72,7 @@ def sample_faults(samples: Samples) -> set[str]:
     return set() if peak else {"silence"}
 
 
-def judge(
+def check_take(
     samples: Samples,
     rate: int,
     carrier_hz: int,
@@ -84,34 +84,34 @@ def judge(
     With no baseline they are a recording made elsewhere: its own calmest part stands for
     stillness, and its tone may ramp in and out.
     """
-    tone = Tone(samples, rate, carrier_hz)
+    tone = MeasuredTone(samples, rate, carrier_hz)
     span = slice(0, len(tone.carrier)) if baseline else _between_ramps(tone)
-    reasons, figures = _sure_faults(samples, tone, span, known)
+    reasons, figures = _faults(samples, tone, span, known)
     flags: set[str] = set()
-    if tone.found and span.stop - span.start > movement.LEAST_POINTS:
+    if tone.found and span.stop - span.start > movement.MIN_POINTS:
         flags, moved = _movement(tone, span, baseband_rate(rate), baseline)
         voice_db, voice = find_voice(samples, rate, baseline.room_dbfs if baseline else None)
         flags |= {"voice"} if voice else set()
         figures |= moved | {"voice_db": round(voice_db, 1)}
     # A gap or a clip looks like movement and sounds like a voice, so it leaves no doubts.
-    return Verdict(reasons, () if reasons else in_order(flags), figures)
+    return Verdict(reasons, () if reasons else by_severity(flags), figures)
 
 
-def judge_rest(
+def check_baseline(
     samples: Samples, rate: int, carrier_hz: int, known: Collection[str] = ()
 ) -> tuple[Verdict, Baseline | None]:
     """Check a recording of the participant keeping still. If it passes, it is their baseline."""
-    tone = Tone(samples, rate, carrier_hz)
-    reasons, figures = _sure_faults(samples, tone, slice(None), known)
+    tone = MeasuredTone(samples, rate, carrier_hz)
+    reasons, figures = _faults(samples, tone, slice(None), known)
     if reasons:
         return Verdict(reasons, (), figures), None
-    baseline = Baseline(movement.usual_side_band_db(tone.carrier), room_dbfs(samples, rate))
+    baseline = Baseline(movement.median_side_band_db(tone.carrier), room_dbfs(samples, rate))
     figures |= {"rest_db": round(baseline.rest_db, 1), "room_dbfs": round(baseline.room_dbfs, 1)}
     return Verdict(figures=figures), baseline
 
 
-def _sure_faults(
-    samples: Samples, tone: Tone, span: slice, known: Collection[str]
+def _faults(
+    samples: Samples, tone: MeasuredTone, span: slice, known: Collection[str]
 ) -> tuple[tuple[str, ...], dict[str, float]]:
     faults = {*known, *sample_faults(samples)}
     figures = {"tone_dbfs": round(tone.dbfs, 1), "margin_db": round(tone.margin_db, 1)}
@@ -120,11 +120,11 @@ def _sure_faults(
     elif gaps := tone.gaps(span):
         faults.add("gap")
         figures["gaps"] = gaps
-    return in_order(faults), figures
+    return by_severity(faults), figures
 
 
 def _movement(
-    tone: Tone, span: slice, rate: float, baseline: Baseline | None
+    tone: MeasuredTone, span: slice, rate: float, baseline: Baseline | None
 ) -> tuple[set[str], dict[str, float]]:
     found = movement.find_movement(
         without_clicks(tone.carrier[span], tone.noise),
@@ -149,9 +149,9 @@ def _movement(
     return {flag for flag, holds in cut.items() if holds}, figures
 
 
-def _between_ramps(tone: Tone) -> slice:
+def _between_ramps(tone: MeasuredTone) -> slice:
     def ramp_points(sizes: Samples, overshoot_points: int = 0) -> int:
-        risen = np.flatnonzero(sizes[:_MOST_RAMP_POINTS] > 0.9 * tone.amplitude)
+        risen = np.flatnonzero(sizes[:_MAX_RAMP_POINTS] > 0.9 * tone.amplitude)
         # A hand can weaken the tone too, but neither to nothing nor at once.
         if not len(risen) or sizes[0] > (0.5 if risen[0] < 10 else 0.05) * tone.amplitude:
             return 0

@@ -19,15 +19,15 @@ from lipcmd_collect.signals.acoustic.units import Samples
 ROWS = 68
 COLUMNS = 300
 HALF_BAND_HZ = 40
-HOPS_A_SECOND = 100
-HOPS_A_WINDOW = 20
+HOPS_PER_SECOND = 100
+HOPS_PER_WINDOW = 20
 ROW_OFFSETS_HZ = (np.arange(ROWS) - ROWS // 2) * 2 * HALF_BAND_HZ / ROWS
 
 # With these, the error is that of float32 itself, even beside a sound 50 dB over the carrier.
 _BASIS_VECTORS = 8
 _RANK = 26
 _FRAMES_AT_ONCE = 400  # Stays in the processor's cache, however long the audio or the batch.
-_MOST_CHANNELS = 64
+_MAX_CHANNELS = 64
 
 Spectra = NDArray[np.complex64]
 _Value = TypeVar("_Value", np.float32, np.complex64)
@@ -73,12 +73,12 @@ def _analyse(
 ) -> NDArray[_Value]:
     audio: NDArray[Any] = _audio(samples)
     hop = len(factors.basis)
-    frames = max(audio.shape[-1] // hop - HOPS_A_WINDOW + 1, 0)
+    frames = max(audio.shape[-1] // hop - HOPS_PER_WINDOW + 1, 0)
     out = np.empty((*audio.shape[:-1], ROWS, frames), kind)
     for take in np.ndindex(audio.shape[:-1]):
         for start in range(0, frames, _FRAMES_AT_ONCE):
             stop = min(start + _FRAMES_AT_ONCE, frames)
-            hops = audio[take][start * hop : (stop + HOPS_A_WINDOW - 1) * hop]
+            hops = audio[take][start * hop : (stop + HOPS_PER_WINDOW - 1) * hop]
             out[take][:, start:stop] = finish(_spectra(hops, factors))
     return out
 
@@ -88,7 +88,7 @@ def _spectra(audio: NDArray[Any], factors: _Factors) -> Spectra:
     projected = hops @ factors.basis
     if audio.dtype.kind == "i" and audio.itemsize in (2, 4):
         projected /= 2 ** (8 * audio.itemsize - 1)
-    shape = (len(hops) - HOPS_A_WINDOW + 1, len(factors.squeeze))
+    shape = (len(hops) - HOPS_PER_WINDOW + 1, len(factors.squeeze))
     windows: Spectra = np.ndarray(shape, np.complex64, projected, 0, (projected.strides[0], 8))
     return factors.spread @ (windows.copy() @ factors.squeeze).T
 
@@ -105,7 +105,7 @@ def _audio(samples: ArrayLike) -> NDArray[Any]:
             f"These are no audio samples: {audio.dtype} of shape {audio.shape}.",
             "Give floats or signed integers, such as the array that soundfile.read returns.",
         )
-    if audio.ndim == 2 and 0 < audio.shape[1] <= _MOST_CHANNELS < audio.shape[0]:
+    if audio.ndim == 2 and 0 < audio.shape[1] <= _MAX_CHANNELS < audio.shape[0]:
         raise UsageError(
             f"Samples of shape {audio.shape} have channels along their last axis, not time.",
             "Give one channel, such as samples[:, 0].",
@@ -115,24 +115,26 @@ def _audio(samples: ArrayLike) -> NDArray[Any]:
 
 @lru_cache(maxsize=16)
 def _factors(rate: int, carrier_hz: float) -> _Factors:
-    if rate % HOPS_A_SECOND or not HALF_BAND_HZ < carrier_hz < rate / 2 - HALF_BAND_HZ:
+    if rate % HOPS_PER_SECOND or not HALF_BAND_HZ < carrier_hz < rate / 2 - HALF_BAND_HZ:
         raise UsageError(
             f"Audio at {rate} Hz cannot be analysed around a carrier of {carrier_hz:g} Hz.",
             "Give a rate that is a multiple of 100 Hz and over twice the carrier, such as 44100.",
         )
-    hop = int(rate) // HOPS_A_SECOND
+    hop = int(rate) // HOPS_PER_SECOND
 
     def waves(
         offsets_hz: NDArray[np.floating], frames: NDArray[np.integer]
     ) -> NDArray[np.complex128]:
         return np.exp(-2j * np.pi * np.outer(frames, carrier_hz + offsets_hz) / rate)
 
-    reach_hz = HALF_BAND_HZ + HOPS_A_SECOND / HOPS_A_WINDOW  # The window widens the band by a bin.
+    reach_hz = (
+        HALF_BAND_HZ + HOPS_PER_SECOND / HOPS_PER_WINDOW
+    )  # The window widens the band by a bin.
     band = waves(np.linspace(-reach_hz, reach_hz, 4 * _BASIS_VECTORS), np.arange(hop))
     basis = np.linalg.svd(band, full_matrices=False).U[:, :_BASIS_VECTORS]
-    window = np.hanning(hop * HOPS_A_WINDOW + 1)[:-1].reshape(HOPS_A_WINDOW, 1, hop)
+    window = np.hanning(hop * HOPS_PER_WINDOW + 1)[:-1].reshape(HOPS_PER_WINDOW, 1, hop)
     kernels = (window / window.sum() * basis.conj().T) @ waves(ROW_OFFSETS_HZ, np.arange(hop))
-    kernels *= waves(ROW_OFFSETS_HZ, np.arange(HOPS_A_WINDOW) * hop)[:, None, :]
+    kernels *= waves(ROW_OFFSETS_HZ, np.arange(HOPS_PER_WINDOW) * hop)[:, None, :]
     left, weights, right = np.linalg.svd(kernels.reshape(-1, ROWS), full_matrices=False)
     return _Factors(
         np.ascontiguousarray(basis, np.complex64).view(np.float32),

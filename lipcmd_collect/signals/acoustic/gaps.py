@@ -8,12 +8,12 @@ from lipcmd_collect.signals.acoustic.baseband import (
     BASEBAND_HZ,
     Baseband,
     baseband,
-    jolts,
+    discontinuities,
     quantile,
 )
 from lipcmd_collect.signals.acoustic.units import Samples
 
-LEAST_JUMP = 0.15  # Of the tone's amplitude, or 9 degrees. More than an echo of lips can add.
+MIN_JUMP = 0.15  # Of the tone's amplitude, or 9 degrees. More than an echo of lips can add.
 HOLE_DEPTH = 0.01  # Of the tone's usual amplitude. Real hands take it down to 0.09.
 
 _OVER_NOISE = 6  # Noise never gets this far over its median.
@@ -26,17 +26,17 @@ _OVER_CLICK = 3.5
 
 def find_gaps(samples: Samples, rate: int, carrier_hz: int, carrier: Baseband) -> NDArray[np.intp]:
     """The points of `carrier`, the baseband of `samples`, at which the tone jumps."""
-    jolted, size = jolts(carrier), np.abs(carrier)
-    found = np.flatnonzero(jolted > LEAST_JUMP * np.maximum(size[:-4], size[4:]))
+    steps, size = discontinuities(carrier), np.abs(carrier)
+    found = np.flatnonzero(steps > MIN_JUMP * np.maximum(size[:-4], size[4:]))
     if len(found):
-        usual = np.median(_around(jolted, _NEIGHBOURS)[found], axis=1)
-        least = np.maximum(_OVER_NOISE * usual, _OVER_MOVEMENT * (usual - quantile(jolted, 0.4)))
-        found = found[jolted[found] > least]
+        usual = np.median(_around(steps, _NEIGHBOURS)[found], axis=1)
+        least = np.maximum(_OVER_NOISE * usual, _OVER_MOVEMENT * (usual - quantile(steps, 0.4)))
+        found = found[steps[found] > least]
     if len(found):
         bands = [baseband(samples, rate, carrier_hz - hz) for hz in _CLICK_BELOW_HZ]
-        beside = np.max([jolts(band) for band in bands], axis=0)
+        beside = np.max([discontinuities(band) for band in bands], axis=0)
         click = _around(beside, 3)[found].max(axis=1) - quantile(beside, 0.5)
-        found = found[jolted[found] > _OVER_CLICK * click]
+        found = found[steps[found] > _OVER_CLICK * click]
     return found[np.diff(found, prepend=-np.inf) > _NEIGHBOURS] + 2
 
 
@@ -50,7 +50,7 @@ def has_hole(carrier: Baseband, tone: float, noise: float) -> bool:
 def without_clicks(carrier: Baseband, noise: float) -> Baseband:
     """A smack of the lips reaches the carrier's band too, and would pass for movement."""
     furthest = _OVER_NOISE * noise * BASEBAND_HZ**0.5
-    if not (jolts(carrier) > 2 * furthest).any():
+    if not (discontinuities(carrier) > 2 * furthest).any():
         return carrier
     real, imag = (np.sort(_around(part, 3))[:, 3] for part in (carrier.real, carrier.imag))
     usual = real + 1j * imag

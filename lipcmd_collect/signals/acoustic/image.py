@@ -4,15 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipcmd_collect.signals.acoustic.doppler import (
-    HOPS_A_SECOND,
-    HOPS_A_WINDOW,
+    HOPS_PER_SECOND,
+    HOPS_PER_WINDOW,
     ROW_OFFSETS_HZ,
     ROWS,
     doppler_spectra,
 )
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
 
-Shades = NDArray[np.uint8]  # (68, frames), lowest frequency first.
+DopplerImage = NDArray[np.uint8]  # (68, frames), lowest frequency first.
 
 # Against the tone. One scale for every picture, so that two takes or two placings can be compared:
 # from the noise of a working device up to a hand waved close by.
@@ -32,7 +32,7 @@ COLOURS = np.stack(
 
 def _carrier_rows() -> NDArray[np.complex64]:
     """How the window spreads a steady carrier over the rows."""
-    bins = ROW_OFFSETS_HZ * HOPS_A_WINDOW / HOPS_A_SECOND
+    bins = ROW_OFFSETS_HZ * HOPS_PER_WINDOW / HOPS_PER_SECOND
     spread = np.sinc(bins) + (np.sinc(bins - 1) + np.sinc(bins + 1)) / 2
     return np.asarray(spread * np.exp(-1j * np.pi * bins), np.complex64)[:, None]
 
@@ -40,7 +40,7 @@ def _carrier_rows() -> NDArray[np.complex64]:
 _CARRIER_ROWS = _carrier_rows()
 
 
-def shades_of(samples: Samples, rate: int, carrier_hz: float) -> Shades:
+def doppler_image(samples: Samples, rate: int, carrier_hz: float) -> DopplerImage:
     """Stillness is dark. Upper rows are movement towards the microphone, lower ones away."""
     spectra = doppler_spectra(finite(samples).clip(-1, 1), rate, carrier_hz)
     if not spectra.size:
@@ -54,10 +54,10 @@ def shades_of(samples: Samples, rate: int, carrier_hz: float) -> Shades:
     )
 
 
-def fitted(shades: Shades, rows: int, columns: int) -> Shades:
+def resize(image: DopplerImage, rows: int, columns: int) -> DopplerImage:
     """Stretched or squeezed. Squeezing keeps the brightest, so that no short event is lost."""
-    if not (shades.size and rows > 0 and columns > 0):
+    if not (image.size and rows > 0 and columns > 0):
         return np.zeros((max(rows, 0), max(columns, 0)), np.uint8)
     for axis, size in enumerate((rows, columns)):
-        shades = np.maximum.reduceat(shades, np.arange(size) * shades.shape[axis] // size, axis)
-    return shades
+        image = np.maximum.reduceat(image, np.arange(size) * image.shape[axis] // size, axis)
+    return image

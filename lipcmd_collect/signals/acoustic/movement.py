@@ -15,8 +15,8 @@ from lipcmd_collect.signals.acoustic.units import decibels
 
 OVER_REST_DB = 6  # Noise alone gets this far over its mean in one take of 10,000.
 _FAST_OVER_REST_DB = 5  # The noise of a wider band is steadier.
-CALMEST_REST_DB = -70  # No room is this still. A virtual card is, and its rounding is no movement.
-WILDEST_REST_DB = -42  # With no baseline: the most that a real device measured at rest.
+MIN_REST_DB = -70  # No room is this still. A virtual card is, and its rounding is no movement.
+MAX_REST_DB = -42  # With no baseline: the most that a real device measured at rest.
 EDGE_UNDER_PEAK_DB = 18  # Weaker movement at an edge is the mouth getting ready, or settling.
 EDGE_OVER_REST_DB = 9  # A short window's noise varies more than a long one's.
 _SPAN_UNDER_PEAK_DB = 25
@@ -28,7 +28,7 @@ _LONG_STEPS = 40  # 0.2 s, as in the Doppler map.
 _SHORT_STEPS = 8  # With the smoothing, 60 ms: the soonest that a person reacts within a take.
 _END_STEPS = 16  # The last 0.14 s, as a word may halt at the very end. Less in a short take.
 _LAG_STEPS = 10
-LEAST_POINTS = _SMOOTH_POINTS + _STEP_POINTS * _LONG_STEPS
+MIN_POINTS = _SMOOTH_POINTS + _STEP_POINTS * _LONG_STEPS
 
 Powers = NDArray[np.float64]
 
@@ -42,20 +42,20 @@ class Movement:
     at_end: bool = False
 
 
-def usual_side_band_db(carrier: Baseband) -> float:
-    return _db(quantile(_side_band(_steadied(carrier), _LONG_STEPS), 0.5))
+def median_side_band_db(carrier: Baseband) -> float:
+    return _db(quantile(_side_band(_remove_drift(carrier), _LONG_STEPS), 0.5))
 
 
 def find_movement(
     carrier: Baseband, rate: float, noise: float, baseline_db: float | None
 ) -> Movement:
     """`carrier` has `rate` points a second, and `noise` is its noise in 1 Hz over its amplitude."""
-    steady = _steadied(carrier)
+    steady = _remove_drift(carrier)
     long, short = _side_band(steady, _LONG_STEPS), _side_band(steady, _SHORT_STEPS)
-    least_db = max(decibels(noise) + _noise_gain_db(_LONG_STEPS), CALMEST_REST_DB)
+    least_db = max(decibels(noise) + _noise_gain_db(_LONG_STEPS), MIN_REST_DB)
     own_db = _own_rest_db(long, short)
     # A take that is calmer than the baseline shows that the participant was not still then.
-    rest_db = max(min(own_db, WILDEST_REST_DB if baseline_db is None else baseline_db), least_db)
+    rest_db = max(min(own_db, MAX_REST_DB if baseline_db is None else baseline_db), least_db)
     peak_db = _db(long.max()) - rest_db
     if peak_db < OVER_REST_DB:
         still = Movement(peak_db, rest_db, None)
@@ -76,8 +76,8 @@ def find_movement(
 
 def _fast_movement(carrier: Baseband, rate: float, noise: float) -> Movement | None:
     """A faint hand is faster than lips, and may show only at the rim of the Doppler band."""
-    long = _side_band(_steadied(carrier, _FAST_POINTS), _LONG_STEPS)
-    least_db = max(decibels(noise) + _noise_gain_db(_LONG_STEPS, _FAST_POINTS), CALMEST_REST_DB)
+    long = _side_band(_remove_drift(carrier, _FAST_POINTS), _LONG_STEPS)
+    least_db = max(decibels(noise) + _noise_gain_db(_LONG_STEPS, _FAST_POINTS), MIN_REST_DB)
     rest_db = max(_db(quantile(long, 0.25)) + 1, least_db)
     if (peak_db := _db(long.max()) - rest_db) < _FAST_OVER_REST_DB:
         return None
@@ -99,7 +99,7 @@ def _own_rest_db(long: Powers, short: Powers) -> float:
     return min(_db(quantile(long, 0.25)) + 3, _db(long.min()) + 8, _db(quantile(short, 0.2)) + 18)
 
 
-def _steadied(carrier: Baseband, points: int = _SMOOTH_POINTS) -> NDArray[np.complex128]:
+def _remove_drift(carrier: Baseband, points: int = _SMOOTH_POINTS) -> NDArray[np.complex128]:
     """The smoothed carrier at an amplitude of 1, less the steady turning of two clocks."""
     sums = np.cumsum(carrier, dtype=np.complex128)
     smooth = (sums[points:] - sums[:-points])[::_STEP_POINTS]
@@ -128,8 +128,8 @@ def _window(steps: int) -> Powers:
 def _noise_gain_db(steps: int, points: int = _SMOOTH_POINTS) -> float:
     """The side band of white noise that has the carrier's power in each hertz."""
     window, apart = _window(steps), np.abs(np.subtract.outer(np.arange(steps), np.arange(steps)))
-    likeness = np.maximum(1 - apart * _STEP_POINTS / points, 0)
-    return _db(1000 / points * (1 - window @ likeness @ window))
+    correlation = np.maximum(1 - apart * _STEP_POINTS / points, 0)
+    return _db(1000 / points * (1 - window @ correlation @ window))
 
 
 def _db(power: float) -> float:

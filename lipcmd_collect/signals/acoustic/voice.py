@@ -17,7 +17,7 @@ LOUD_OVER_ROOM_DB = 25  # For a sound with none, such as a stage whisper.
 LOUD_SECONDS = 0.25  # Longer than the puff of a "p".
 
 _PITCH_HZ = (70, 400)
-_LEAST_PERIODICITY = 0.4  # Noise measures about 0.2, and vowels over 0.5.
+_MIN_PERIODICITY = 0.4  # Noise measures about 0.2, and vowels over 0.5.
 _LOW_RATE = 4000
 _TAPS = 6  # In samples at the low rate. Keeps the tone from folding into the band.
 _FRAME = 192  # 48 ms: three periods of a deep voice.
@@ -38,11 +38,11 @@ def find_voice(samples: Samples, rate: int, baseline_dbfs: float | None) -> tupl
         own_dbfs if baseline_dbfs is None else min(own_dbfs, baseline_dbfs), QUIETEST_ROOM_DBFS
     )
     over = heard / amplitude(room)
-    frames_a_second = _LOW_RATE / _HOP
-    voice = np.sum(over > amplitude(LOUD_OVER_ROOM_DB)) >= LOUD_SECONDS * frames_a_second
+    frames_per_second = _LOW_RATE / _HOP
+    voice = np.sum(over > amplitude(LOUD_OVER_ROOM_DB)) >= LOUD_SECONDS * frames_per_second
     if not voice and (raised := over > amplitude(VOICED_OVER_ROOM_DB)).any():
-        voiced = _periodicity(spectra[raised]) > _LEAST_PERIODICITY
-        voice = voiced.sum() >= int(VOICED_SECONDS * frames_a_second)
+        voiced = _periodicity(spectra[raised]) > _MIN_PERIODICITY
+        voice = voiced.sum() >= int(VOICED_SECONDS * frames_per_second)
     return max(decibels(float(over.max())), 0), bool(voice)
 
 

@@ -11,10 +11,10 @@ if TYPE_CHECKING:  # numpy is loaded on use: checking files needs none, and star
 _FULL_SCALE = 32768
 _HEADER = struct.Struct("<4sI4s 4sIHHIIHH 4sI")
 HEADER_BYTES = _HEADER.size
-BYTES_A_FRAME = 2
+BYTES_PER_FRAME = 2
 
 
-class Shape(NamedTuple):
+class WavInfo(NamedTuple):
     channels: int
     bits: int
     rate: int
@@ -22,10 +22,10 @@ class Shape(NamedTuple):
 
 
 def header(rate: int, frames: int) -> bytes:
-    size = frames * BYTES_A_FRAME
+    size = frames * BYTES_PER_FRAME
     return _HEADER.pack(
         *(b"RIFF", HEADER_BYTES - 8 + size, b"WAVE"),
-        *(b"fmt ", 16, 1, 1, rate, rate * BYTES_A_FRAME, BYTES_A_FRAME, 8 * BYTES_A_FRAME),
+        *(b"fmt ", 16, 1, 1, rate, rate * BYTES_PER_FRAME, BYTES_PER_FRAME, 8 * BYTES_PER_FRAME),
         *(b"data", size),
     )
 
@@ -48,7 +48,7 @@ def decode(data: bytes) -> "Samples":
     return samples
 
 
-def shape_of(data: bytes) -> Shape | None:
+def read_info(data: bytes) -> WavInfo | None:
     """What a PCM WAV file holds. Its frames are counted, as a cut file's header overstates them."""
     try:
         with wave.open(buffer := io.BytesIO(data)) as file:
@@ -56,4 +56,4 @@ def shape_of(data: bytes) -> Shape | None:
             present = (len(data) - buffer.tell()) // (channels * width)
     except (wave.Error, EOFError, RuntimeError):
         return None
-    return Shape(channels, 8 * width, rate, min(frames, present))
+    return WavInfo(channels, 8 * width, rate, min(frames, present))

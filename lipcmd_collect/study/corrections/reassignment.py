@@ -11,24 +11,31 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from lipcmd_collect.files.disk import erase, make_folder, naming, replace, sync_folder, visible
+from lipcmd_collect.files.disk import (
+    disk_errors,
+    erase,
+    list_visible,
+    make_folder,
+    replace,
+    sync_folder,
+)
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.compatibility import settings_of
 from lipcmd_collect.study.corrections.reviews import record_decisions
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
-from lipcmd_collect.study.participants.enrolment import recordable
+from lipcmd_collect.study.participants.enrolment import require_recordable
 from lipcmd_collect.study.participants.participant import read_participant
 from lipcmd_collect.study.records import (
     Dismissal,
     Entry,
     Origin,
+    ProtocolSnapshot,
     Reassignment,
     Review,
     SessionHead,
-    Settings,
 )
-from lipcmd_collect.study.take_index import Ledger, Take, read_ledger, session_paths
+from lipcmd_collect.study.take_index import Take, TakeIndex, read_index, session_paths
 
 
 @dataclass
@@ -56,40 +63,40 @@ def decide(
     record_decisions(study, owner, [move])
 
 
-def undecided(ledger: Ledger, session: str) -> list[Take]:
+def undecided(index: TakeIndex, session: str) -> list[Take]:
     """The session's takes that no reassignment has covered."""
-    last = max((move.last for move in ledger.moves if move.session == session), default=0)
-    takes = (*ledger.takes, *ledger.left_behind)
+    last = max((move.last for move in index.moves if move.session == session), default=0)
+    takes = (*index.takes, *index.left_behind)
     return [take for take in takes if take.head.session == session and take.record.number > last]
 
 
-def unfinished(study: Study, ledger: Ledger, session: str) -> list[Reassignment]:
+def unfinished(study: Study, index: TakeIndex, session: str) -> list[Reassignment]:
     """The session's reassignments whose takes are still here, and only here."""
-    here = {take.record.number for take in ledger.left_behind if take.head.session == session}
+    here = {take.record.number for take in index.left_behind if take.head.session == session}
     return [
         move
-        for move in ledger.moves
+        for move in index.moves
         if move.session == session and move.first in here and not _has_arrived(study, move)
     ]
 
 
 def carry_out(study: Study, owner: str, sessions: Iterable[str], releases: Sequence[str]) -> Moved:
     """Finish what was decided, and clear the old place. The caller holds the folders."""
-    ledger, moved = read_ledger(study, owner), Moved()
+    index, moved = read_index(study, owner), Moved()
     for session in sessions:
         origin = Origin(participant=owner, session=session, releases=tuple(releases))
-        _settle(study, ledger, origin, moved)
+        _settle(study, index, origin, moved)
     return moved
 
 
-def _settle(study: Study, ledger: Ledger, origin: Origin, moved: Moved) -> None:
+def _settle(study: Study, index: TakeIndex, origin: Origin, moved: Moved) -> None:
     session, owner = origin.session, origin.participant
-    for move in {each.new_session: each for each in unfinished(study, ledger, session)}.values():
-        _deliver(study, ledger, move, origin, moved)
-    for move in (each for each in ledger.moves if each.session == session):
+    for move in {each.new_session: each for each in unfinished(study, index, session)}.values():
+        _deliver(study, index, move, origin, moved)
+    for move in (each for each in index.moves if each.session == session):
         if _journal(study, move).exists():
-            _move_files(study, ledger, move)  # Mends any that the new place has lost.
-    if not undecided(ledger, session):
+            _move_files(study, index, move)  # Mends any that the new place has lost.
+    if not undecided(index, session):
         for path in session_paths(study.takes_folder(owner), session):
             erase(path)
 
@@ -102,28 +109,28 @@ def _has_arrived(study: Study, move: Reassignment) -> bool:
     return (
         _journal(study, move).exists()
         or read_participant(study.recordings / move.participant).withdrawn
-        or any(on.session == move.new_session for on in read_ledger(study, move.participant).moves)
+        or any(on.session == move.new_session for on in read_index(study, move.participant).moves)
     )
 
 
-def _takes_of(ledger: Ledger, move: Reassignment) -> list[Take]:
+def _takes_of(index: TakeIndex, move: Reassignment) -> list[Take]:
     return [
         take
-        for take in ledger.left_behind
+        for take in index.left_behind
         if take.head.session == move.session and move.first <= take.record.number <= move.last
     ]
 
 
 def _deliver(
-    study: Study, ledger: Ledger, move: Reassignment, origin: Origin, moved: Moved
+    study: Study, index: TakeIndex, move: Reassignment, origin: Origin, moved: Moved
 ) -> None:
-    takes = _takes_of(ledger, move)
+    takes = _takes_of(index, move)
     old = takes[0].head
     arrived = read_participant(study.recordings / move.participant)
     theirs = arrived.enrolment_ids.union(arrived.renamed)
-    renamed = old.enrolment in theirs and move.participant != ledger.participant
+    renamed = old.enrolment in theirs and move.participant != index.participant
     if not renamed:
-        arrived = recordable(study, move.participant, simulated=old.simulated)
+        arrived = require_recordable(study, move.participant, simulated=old.simulated)
     head = old.model_copy(
         update={
             "participant": move.participant,
@@ -134,16 +141,16 @@ def _deliver(
         }
     )
     same_slots = renamed and not move.conditions
-    places = {} if same_slots else _places(study, ledger, takes, move, head, moved)
-    _move_files(study, ledger, move)
+    places = {} if same_slots else _places(study, index, takes, move, head, moved)
+    _move_files(study, index, move)
     # In a journal of their own, which outlasts a second move and another station's same one.
     record_decisions(study, move.participant, list(_reviews(takes, move, places)))
     # The journal comes last, as for any take.
-    JournalWriter(_journal(study, move), head).append(*_entries(ledger, takes, move, places))
+    JournalWriter(_journal(study, move), head).append(*_entries(index, takes, move, places))
     moved.takes += len(takes)
 
 
-def _settings(study: Study, old: SessionHead, move: Reassignment) -> Settings:
+def _settings(study: Study, old: SessionHead, move: Reassignment) -> ProtocolSnapshot:
     if not move.conditions:
         return old.settings
     now = settings_of(study.protocol)
@@ -155,18 +162,18 @@ def _settings(study: Study, old: SessionHead, move: Reassignment) -> Settings:
 
 def _places(
     study: Study,
-    ledger: Ledger,
+    index: TakeIndex,
     takes: list[Take],
     move: Reassignment,
     head: SessionHead,
     moved: Moved,
 ) -> dict[Slot, tuple[Slot, int]]:
     """For each slot that changes, its new slot and what to add to its takes' choices."""
-    there = read_ledger(study, move.participant).current(simulated=head.simulated)
+    there = read_index(study, move.participant).current(simulated=head.simulated)
     seating = _Seating({slot: take.choice for slot, take in there.items()}, moved)
     groups: dict[Slot, list[Take]] = defaultdict(list)
     for take in takes:
-        if move.participant != ledger.participant or take.record.condition in move.conditions:
+        if move.participant != index.participant or take.record.condition in move.conditions:
             groups[take.record.slot].append(take)
         elif take.usable:
             seating.filled.setdefault(take.record.slot, take.choice)
@@ -203,7 +210,7 @@ class _Seating:
 
 
 def _entries(
-    ledger: Ledger, takes: list[Take], move: Reassignment, places: dict[Slot, tuple[Slot, int]]
+    index: TakeIndex, takes: list[Take], move: Reassignment, places: dict[Slot, tuple[Slot, int]]
 ) -> Iterator[Entry]:
     setup, new_ids = None, {}
     for take in takes:
@@ -213,9 +220,9 @@ def _entries(
         slot, shift = places.get(record.slot, (record.slot, 0))
         yield record.model_copy(update={**slot._asdict(), "choice": record.choice + shift})
         new_ids[take.id] = move.new_id(take.id)
-    for note in (each for each in ledger.notes if each.take in new_ids):
+    for note in (each for each in index.notes if each.take in new_ids):
         yield note.model_copy(update={"take": new_ids[note.take]})
-    if any(key.startswith(move.session) for key in ledger.dismissed):
+    if any(key.startswith(move.session) for key in index.dismissed):
         yield Dismissal(damage=f"{move.new_session}/")  # WAV files whose lines were lost.
 
 
@@ -228,15 +235,15 @@ def _reviews(
             yield move.repeat(take.review, take.choice + shift)
 
 
-def _move_files(study: Study, ledger: Ledger, move: Reassignment) -> None:
+def _move_files(study: Study, index: TakeIndex, move: Reassignment) -> None:
     """The takes' WAV files, and those in no journal, which are the same person's."""
-    source = study.takes_folder(ledger.participant) / move.session
+    source = study.takes_folder(index.participant) / move.session
     target = _journal(study, move).with_suffix("")
-    sums = {take.record.file: take.record.sha256 for take in _takes_of(ledger, move)}
-    others = {take.record.file for take in ledger.left_behind if take.head.session == move.session}
-    with naming(target):
+    sums = {take.record.file: take.record.sha256 for take in _takes_of(index, move)}
+    others = {take.record.file for take in index.left_behind if take.head.session == move.session}
+    with disk_errors(target):
         make_folder(target)
-        for name in visible(source):
+        for name in list_visible(source):
             if name in sums or (name.endswith(".wav") and name not in others):
                 new = target / name
                 if not new.exists() or (name in sums and _sha256(new) != sums[name]):

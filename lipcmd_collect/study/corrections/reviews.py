@@ -7,14 +7,14 @@ from pathlib import PureWindowsPath
 from typing import Literal
 
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.files.disk import visible
+from lipcmd_collect.files.disk import list_visible
 from lipcmd_collect.names import random_id
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
-from lipcmd_collect.study.participants.enrolment import participants, writing
+from lipcmd_collect.study.participants.enrolment import participant_lock, participants
 from lipcmd_collect.study.records import Dismissal, Entry, Review, ReviewHead
-from lipcmd_collect.study.take_index import Take, read_ledger
+from lipcmd_collect.study.take_index import Take, read_index
 
 
 def find_session(study: Study, session: str) -> list[str]:
@@ -22,7 +22,7 @@ def find_session(study: Study, session: str) -> list[str]:
     return [
         each.id
         for each in participants(study, vacated=True)
-        if not each.withdrawn and f"{session}.jsonl" in visible(study.takes_folder(each.id))
+        if not each.withdrawn and f"{session}.jsonl" in list_visible(study.takes_folder(each.id))
     ]
 
 
@@ -58,7 +58,7 @@ def _takes_by_name(study: Study, session: str) -> dict[str | None, list[Take]]:
     """A session's takes: each by its id and by its file's name, and all by the session's id."""
     named = defaultdict(list)
     for owner in find_session(study, session):
-        for take in read_ledger(study, owner).takes:
+        for take in read_index(study, owner).takes:
             for name in (
                 (take.id, take.record.file, session) if take.head.session == session else ()
             ):
@@ -72,8 +72,8 @@ def review(
     take_ids: Collection[str],
     action: Literal["reject", "restore", "set_aside"],
 ) -> None:
-    with writing(study, participant):
-        takes = read_ledger(study, participant).takes
+    with participant_lock(study, participant):
+        takes = read_index(study, participant).takes
         choices: dict[Slot, int] = {}
         for take in takes:
             choices[take.record.slot] = max(take.choice, choices.get(take.record.slot, 0))
@@ -86,7 +86,7 @@ def review(
 
 
 def dismiss(study: Study, participant: str, damage_keys: Iterable[str]) -> None:
-    with writing(study, participant):
+    with participant_lock(study, participant):
         record_decisions(study, participant, [Dismissal(damage=key) for key in damage_keys])
 
 

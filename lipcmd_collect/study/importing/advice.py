@@ -2,7 +2,7 @@
 
 from lipcmd_collect.signals.verdict import Verdict
 
-FINDINGS = {  # Most telling first.
+FILE_ADVICE = {  # Most telling first.
     "non_finite": "It holds samples that are not numbers.",
     "silence": "It is pure silence.",
     "no_tone": "It holds no tone at that frequency.",
@@ -20,4 +20,4 @@ class FileVerdict(Verdict):
     @property
     def advice(self) -> str:
         found = (*self.reasons, *self.flags)
-        return next((text for code, text in FINDINGS.items() if code in found), "")
+        return next((text for code, text in FILE_ADVICE.items() if code in found), "")

@@ -15,39 +15,39 @@ from typing import NamedTuple
 from lipcmd_collect.dataset.problems import IMPORT_MARK
 from lipcmd_collect.errors import LipcmdError
 from lipcmd_collect.files.disk import (
+    disk_errors,
     erase,
-    naming,
-    need_room,
+    list_visible,
+    require_room,
     sync_folder,
-    visible,
     write_durably,
     write_synced,
 )
-from lipcmd_collect.progress import Meter, unmetered
+from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.study.compatibility import refuse_drift
+from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.known_files import Memory
+from lipcmd_collect.study.importing.known_files import KnownFiles
 from lipcmd_collect.study.importing.sound_file import UnusableError, read_sound
 from lipcmd_collect.study.importing.sources import (
     LeftOut,
-    Listing,
-    Naming,
+    PathOptions,
     SourceFile,
+    SourceListing,
     list_sources,
 )
 from lipcmd_collect.study.participants.enrolment import (
     enrol,
+    participant_lock,
     participants,
-    recordable,
-    refuse_taken,
-    writing,
+    require_free_id,
+    require_recordable,
 )
-from lipcmd_collect.study.records import ConsentLevel, Device, SetUp, Source
-from lipcmd_collect.study.store import Draft, Store
-from lipcmd_collect.study.take_index import Ledger, read_ledger
+from lipcmd_collect.study.records import ConsentLevel, DeviceInfo, ImportSource, Setup
+from lipcmd_collect.study.store import SessionStore, UnsavedTake
+from lipcmd_collect.study.take_index import TakeIndex, read_index
 
 _BATCH = 32  # Takes that share one flush of the folder and the journal.
 _THREADS = min(8, (os.cpu_count() or 1) + 2)  # Some always wait for the disk.
@@ -57,9 +57,9 @@ _CONSENT_TEXT = (
 
 
 @dataclass(frozen=True)
-class Order:
+class ImportOptions:
     folder: Path
-    naming: Naming
+    paths: PathOptions
     consent: ConsentLevel
     channel: int | None = None
     keep_faulty: bool = False
@@ -68,8 +68,8 @@ class Order:
 
 
 @dataclass
-class Imported:
-    listing: Listing
+class ImportResult:
+    listing: SourceListing
     added: list[tuple[str, str, Slot]] = field(default_factory=list)  # Source, participant, slot.
     already: int = 0
     flags: Counter[str] = field(default_factory=Counter)
@@ -77,45 +77,49 @@ class Imported:
     narrower: list[str] = field(default_factory=list)  # Their consent on record stays `record`.
 
 
-class _Loaded(NamedTuple):
+class _LoadedFile(NamedTuple):
     data: bytes
     sha256: str
     verdict: Verdict
-    source: Source
+    source: ImportSource
     rate: int
 
 
-def import_recordings(study: Study, order: Order, meter: Meter = unmetered) -> Imported:
+def import_recordings(
+    study: Study, options: ImportOptions, progress: ProgressCallback = no_progress
+) -> ImportResult:
     """Safe to interrupt: a second run adds what the first did not, in the same slots."""
-    refuse_drift(study, simulated=False)
-    done = Imported(list_sources(study, order.folder, order.naming))
+    require_compatible(study, simulated=False)
+    done = ImportResult(list_sources(study, options.folder, options.paths))
     by_person: dict[str, list[SourceFile]] = defaultdict(list)
     for file in done.listing.files:
         by_person[file.participant].append(file)
     with (
         ThreadPoolExecutor(_THREADS) as pool,
-        meter("Importing", len(done.listing.files)) as advance,
+        progress("Importing", len(done.listing.files)) as advance,
     ):
-        intake = _Intake(study, order, done, pool)
+        intake = _Importer(study, options, done, pool)
         for participant, files in by_person.items():
             for handled in intake.add_person(participant, files):
                 advance(handled)
     return done
 
 
-class _Intake:
-    def __init__(self, study: Study, order: Order, done: Imported, pool: Executor) -> None:
-        self._study, self._order, self._done, self._pool = study, order, done, pool
-        self._memory = Memory(study, done.listing.files)
+class _Importer:
+    def __init__(
+        self, study: Study, options: ImportOptions, done: ImportResult, pool: Executor
+    ) -> None:
+        self._study, self._options, self._done, self._pool = study, options, done, pool
+        self._memory = KnownFiles(study, done.listing.files)
         self._known = {each.id for each in participants(study)}
 
     def add_person(self, participant: str, files: list[SourceFile]) -> Iterator[int]:
         """Yields how many more files have been dealt with."""
         refusal = self._refusal(participant)
-        ledger = read_ledger(self._study, participant)
-        if participant in self._known and not (refusal or self._order.dry_run):
+        index = read_index(self._study, participant)
+        if participant in self._known and not (refusal or self._options.dry_run):
             _clear_interrupted(self._study, participant)
-        slots = _Slots(self._study, ledger)
+        slots = _SlotAllocator(self._study, index)
         sessions: dict[str, list[SourceFile]] = defaultdict(list)
         for file in files:
             sessions[file.session].append(file)
@@ -125,7 +129,7 @@ class _Intake:
                 mark = None
                 for batch in self._batches(session, refusal):
                     ready = [each for pair in batch if (each := self._place(*pair, slots))]
-                    if ready and not self._order.dry_run:
+                    if ready and not self._options.dry_run:
                         store = store or stack.enter_context(self._open(participant))
                         if not mark:
                             write_durably(mark := store.folder / IMPORT_MARK, b"")
@@ -138,25 +142,25 @@ class _Intake:
     def _refusal(self, participant: str) -> str | None:
         try:
             if participant not in self._known:
-                refuse_taken(self._study, participant)
+                require_free_id(self._study, participant)
                 twins = (id for id in self._done.enrolled if id.lower() == participant.lower())
                 twin = next(twins, None)
                 return twin and f'"{twin}" and "{participant}" differ only in case. Give --alias.'
-            consent = recordable(self._study, participant, simulated=False).consent
+            consent = require_recordable(self._study, participant, simulated=False).consent
         except LipcmdError as error:
             return f"{error.cause} {error.remedy}"
-        if consent == "release" and self._order.consent == "record":
+        if consent == "release" and self._options.consent == "record":
             return (
                 f"{participant} has consented to release, so these would be published. Narrow "
                 f"that with `participant consent {participant} record`, or use another id."
             )
-        if consent != self._order.consent:
+        if consent != self._options.consent:
             self._done.narrower.append(participant)
         return None
 
     def _batches(
         self, files: list[SourceFile], refusal: str | None
-    ) -> Iterator[list[tuple[SourceFile, _Loaded | str | None]]]:
+    ) -> Iterator[list[tuple[SourceFile, _LoadedFile | str | None]]]:
         """Read one batch ahead, and no more, which keeps memory flat."""
         load = partial(self._load, refusal=refusal)
         ahead = self._pool.map(load, files[:_BATCH])
@@ -164,33 +168,35 @@ class _Intake:
             loaded, ahead = ahead, self._pool.map(load, files[start + _BATCH : start + 2 * _BATCH])
             yield list(zip(files[start : start + _BATCH], loaded, strict=True))
 
-    def _load(self, file: SourceFile, refusal: str | None) -> _Loaded | str | None:
+    def _load(self, file: SourceFile, refusal: str | None) -> _LoadedFile | str | None:
         """The take, why there is none, or None if the study has it already."""
-        order, protocol = self._order, self._study.protocol
+        options, protocol = self._options, self._study.protocol
         try:
-            with (path := order.folder / file.path).open("rb", buffering=0) as opened:
+            with (path := options.folder / file.path).open("rb", buffering=0) as opened:
                 sha256 = hashlib.file_digest(opened, "sha256").hexdigest()
             if self._memory.holds(file, sha256):
                 return None
             if refusal:
                 return refusal
-            if not order.new_consent and (gone := self._memory.withdrew(sha256)):
+            if not options.new_consent and (gone := self._memory.withdrew(sha256)):
                 return (
                     f"It is a recording of {gone}, who has withdrawn. Delete it, or if they have "
                     "consented anew, add --new-consent."
                 )
-            sound = read_sound(path, protocol, order.channel, keep_faulty=order.keep_faulty)
+            sound = read_sound(path, protocol, options.channel, keep_faulty=options.keep_faulty)
         except OSError as error:
             return f"It cannot be read: {error.strerror}."
         except UnusableError as error:
             return str(error)
         data = wav.encode(sound.samples, protocol.sample_rate)
-        source = Source(path=file.storable_path, sha256=sha256, channel=sound.channel)
-        return _Loaded(data, hashlib.sha256(data).hexdigest(), sound.verdict, source, sound.rate)
+        source = ImportSource(path=file.storable_path, sha256=sha256, channel=sound.channel)
+        return _LoadedFile(
+            data, hashlib.sha256(data).hexdigest(), sound.verdict, source, sound.rate
+        )
 
     def _place(
-        self, file: SourceFile, loaded: _Loaded | str | None, slots: "_Slots"
-    ) -> tuple[Draft, int] | None:
+        self, file: SourceFile, loaded: _LoadedFile | str | None, slots: "_SlotAllocator"
+    ) -> tuple[UnsavedTake, int] | None:
         done = self._done
         if isinstance(loaded, str):
             done.listing.left_out.append(LeftOut(file.path, loaded))
@@ -207,35 +213,37 @@ class _Intake:
             done.flags.update(verdict.flags)
             if file.participant not in self._known and file.participant not in done.enrolled:
                 done.enrolled.append(file.participant)
-            draft = Draft(slot, loaded.data, loaded.sha256, verdict, source=loaded.source)
+            draft = UnsavedTake(slot, loaded.data, loaded.sha256, verdict, source=loaded.source)
             return draft, loaded.rate
         return None
 
-    def _open(self, participant: str) -> Store:
+    def _open(self, participant: str) -> SessionStore:
         if participant not in self._known:
-            enrol(self._study, participant, self._order.consent, text=_CONSENT_TEXT)
+            enrol(self._study, participant, self._options.consent, text=_CONSENT_TEXT)
             self._known.add(participant)
-        return Store(self._study, participant, simulated=False, drift_checked=True)
+        return SessionStore(self._study, participant, simulated=False, protocol_checked=True)
 
-    def _save(self, store: Store, ready: list[tuple[Draft, int]]) -> None:
-        need_room(store.folder, sum(len(draft.data or b"") for draft, _ in ready), "the next files")
+    def _save(self, store: SessionStore, ready: list[tuple[UnsavedTake, int]]) -> None:
+        require_room(
+            store.folder, sum(len(draft.data or b"") for draft, _ in ready), "the next files"
+        )
         for rate, alike in groupby(ready, key=lambda each: each[1]):
             if not store.setup or store.setup.device.rate != rate:
-                store.setup = SetUp(device=Device(end="import", name="import", rate=rate))
+                store.setup = Setup(device=DeviceInfo(end="import", name="import", rate=rate))
             store.save_all([draft for draft, _ in alike], self._write_together)
 
     def _write_together(self, files: list[tuple[Path, bytes]]) -> None:
-        with naming(folder := files[0][0].parent):
+        with disk_errors(folder := files[0][0].parent):
             list(self._pool.map(lambda file: write_synced(*file), files))
             sync_folder(folder)
 
 
-class _Slots:
+class _SlotAllocator:
     """One participant's slots, as they fill."""
 
-    def __init__(self, study: Study, ledger: Ledger) -> None:
+    def __init__(self, study: Study, index: TakeIndex) -> None:
         self._study = study
-        self._filled = set(ledger.current(simulated=False))
+        self._filled = set(index.current(simulated=False))
 
     def claim(self, file: SourceFile) -> Slot | str:
         most = self._study.protocol.repetitions_in(file.condition)
@@ -257,13 +265,13 @@ def _clear_interrupted(study: Study, participant: str) -> None:
     """Delete the copies that an interrupted import wrote but did not journal."""
     folder = study.takes_folder(participant)
     for mark in folder.glob(f"*/{IMPORT_MARK}"):
-        with writing(study, participant):
-            ledger, session = read_ledger(study, participant), mark.parent.name
-            if any(damage.path.stem == session for damage in ledger.damage):
+        with participant_lock(study, participant):
+            index, session = read_index(study, participant), mark.parent.name
+            if any(damage.path.stem == session for damage in index.damage):
                 continue
-            takes = (*ledger.takes, *ledger.left_behind)
+            takes = (*index.takes, *index.left_behind)
             kept = {take.record.file for take in takes if take.head.session == session}
-            for name in visible(mark.parent):
+            for name in list_visible(mark.parent):
                 if name.endswith(".wav") and name not in kept:
                     erase(mark.parent / name)
             erase(mark if kept else mark.parent)

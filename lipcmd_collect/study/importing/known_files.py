@@ -7,10 +7,10 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.sources import SourceFile
 from lipcmd_collect.study.participants.enrolment import participants
 from lipcmd_collect.study.records import Withdrawal, fingerprint
-from lipcmd_collect.study.take_index import ledgers
+from lipcmd_collect.study.take_index import read_indexes
 
 
-class Memory:
+class KnownFiles:
     """Which sources are in the study, wherever their takes have been moved since."""
 
     def __init__(self, study: Study, files: Sequence[SourceFile]) -> None:
@@ -20,7 +20,7 @@ class Memory:
         stones = (stone for each in participants(study) for stone in each.all(Withdrawal))
         self._withdrawn = {mark: s.participant for s in stones for mark in s.fingerprints}
         paths = {file.storable_path for file in files}
-        for take in (take for ledger in ledgers(study) for take in ledger.takes):
+        for take in (take for index in read_indexes(study) for take in index.takes):
             if (source := take.record.source) and not take.is_set_aside:
                 self.sums.add(source.sha256)
                 for id in {take.head.participant, *(o.participant for o in take.head.origins)}:

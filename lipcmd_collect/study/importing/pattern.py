@@ -10,10 +10,10 @@ from lipcmd_collect.errors import UsageError, suggest
 
 FIELDS = ("participant", "word", "condition", "repetition", "session")
 _EXAMPLE = 'An example: --pattern "{participant}/{word}_{repetition}.wav".'
-_MOST_READINGS = 64  # Of one name. Two already make it ambiguous.
+_MAX_READINGS = 64  # Of one name. Two already make it ambiguous.
 
-Reading = tuple[tuple[str, str], ...]  # Fields and their values.
-Meaning = Callable[[str], str | None]  # What a piece of a path stands for, if anything.
+PathMatch = tuple[tuple[str, str], ...]  # Fields and their values.
+FieldParser = Callable[[str], str | None]  # What a piece of a path stands for, if anything.
 _Token = tuple[str, str | None]  # Fixed text, and the field after it. "" is `{}`.
 
 
@@ -39,11 +39,11 @@ class Pattern:
         if "word" not in self.fields:
             raise UsageError("The pattern needs the field {word}.", _EXAMPLE)
 
-    def reader(self, meanings: Mapping[str, Meaning]) -> Callable[[str], list[dict[str, str]]]:
+    def reader(self, meanings: Mapping[str, FieldParser]) -> Callable[[str], list[dict[str, str]]]:
         """Gives every way to read a path in which each field of `meanings` means something."""
 
         @cache  # Folders' and files' names repeat all through a dataset.
-        def read_part(tokens: tuple[_Token, ...], text: str) -> list[Reading]:
+        def read_part(tokens: tuple[_Token, ...], text: str) -> list[PathMatch]:
             if not tokens:
                 return [] if text else [()]
             fixed, name = tokens[0]
@@ -51,23 +51,23 @@ class Pattern:
                 return []
             if name is None:
                 return read_part(tokens[1:], text[len(fixed) :])
-            found: dict[Reading, None] = {}
+            found: dict[PathMatch, None] = {}
             for piece, rest in _cuts(text[len(fixed) :], tokens):
                 if tails := read_part(tokens[1:], rest):
                     if not name:
                         found |= dict.fromkeys(tails)
                     elif piece and (value := meanings.get(name, str)(piece)) is not None:
                         found |= dict.fromkeys(((name, value), *tail) for tail in tails)
-            return list(found)[:_MOST_READINGS]
+            return list(found)[:_MAX_READINGS]
 
         def read(path: str) -> list[dict[str, str]]:
             names = unicodedata.normalize("NFC", path).split("/")
-            readings: list[Reading] = [()] * (len(names) == len(self._parts))
+            readings: list[PathMatch] = [()] * (len(names) == len(self._parts))
             for tokens, name in zip(self._parts, names, strict=False):
                 joined = (each + more for each in readings for more in read_part(tokens, name))
                 # A field that comes twice has to agree with itself.
                 readings = [each for each in joined if len(set(each)) == len(dict(each))]
-                del readings[_MOST_READINGS:]
+                del readings[_MAX_READINGS:]
             return [dict(each) for each in readings]
 
         return read

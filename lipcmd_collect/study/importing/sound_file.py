@@ -10,15 +10,15 @@ import soundfile
 
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.carrier import find_carrier
-from lipcmd_collect.signals.acoustic.checks import judge
+from lipcmd_collect.signals.acoustic.checks import check_take
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.study.importing.advice import FINDINGS
+from lipcmd_collect.study.importing.advice import FILE_ADVICE
 
-LEAST_SECONDS = 0.25  # A Doppler window, and a few hops.
-MOST_SECONDS = 60  # One utterance, with room to spare.
-_MOST_SAMPLES = 50_000_000  # Of all channels: 200 MB in memory.
+MIN_SECONDS = 0.25  # A Doppler window, and a few hops.
+MAX_SECONDS = 60  # One utterance, with room to spare.
+_MAX_SAMPLES = 50_000_000  # Of all channels: 200 MB in memory.
 _BAND_ROOM_HZ = 100  # Above the carrier, for its side band.
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.
 _FADE_SECONDS = 0.05  # After digital silence, while a tone comes in.
@@ -37,35 +37,37 @@ class UnusableError(Exception):
     """Says why a file is left out."""
 
 
-class Sound(NamedTuple):
+class SoundFile(NamedTuple):
     samples: Samples  # At the protocol's rate.
     verdict: Verdict
     rate: int  # The file's own.
     channel: int  # From 1.
 
 
-def read_sound(path: Path, protocol: Protocol, channel: int | None, *, keep_faulty: bool) -> Sound:
+def read_sound(
+    path: Path, protocol: Protocol, channel: int | None, *, keep_faulty: bool
+) -> SoundFile:
     carrier_hz = protocol.tone.frequency_hz
     channels, rate = read_channels(path, carrier_hz)
-    chosen, verdict = judged_channel(channels, rate, carrier_hz, channel)
+    chosen, verdict = check_channel(channels, rate, carrier_hz, channel)
     samples = channels[chosen - 1]
     if verdict.reasons in (("non_finite",), ("silence",)):
-        raise UnusableError(FINDINGS[verdict.reasons[0]])
+        raise UnusableError(FILE_ADVICE[verdict.reasons[0]])
     # With no driver to confirm it, a gap is only a doubt: a strong movement can look like one.
     if (faults := [each for each in verdict.reasons if each != "gap"]) and not keep_faulty:
         raise UnusableError(_explain(faults[0], samples, rate, carrier_hz))
     flagged = Verdict((), (*verdict.reasons, *verdict.flags), verdict.figures)
-    return Sound(resample(samples, rate, protocol.sample_rate), flagged, rate, chosen)
+    return SoundFile(resample(samples, rate, protocol.sample_rate), flagged, rate, chosen)
 
 
-def judged_channel(
+def check_channel(
     channels: Samples, rate: int, carrier_hz: int, channel: int | None
 ) -> tuple[int, Verdict]:
     """The channel that was asked for, or else the one with the tone. They count from 1."""
     if channel and channel > len(channels):
         raise UnusableError(f"It has no channel {channel}.")
     verdicts = {
-        number: _judge(samples, rate, carrier_hz)
+        number: _check(samples, rate, carrier_hz)
         for number, samples in enumerate(channels, start=1)
         if channel in (None, number)
     }
@@ -77,7 +79,7 @@ def judged_channel(
 
 
 def read_channels(
-    path: Path, carrier_hz: int, most_seconds: float = MOST_SECONDS
+    path: Path, carrier_hz: int, most_seconds: float = MAX_SECONDS
 ) -> tuple[Samples, int]:
     """A row of samples for each channel, and their rate."""
     try:
@@ -105,13 +107,13 @@ def _check_header(file: soundfile.SoundFile, carrier_hz: int, most_seconds: floa
         raise UnusableError(
             f"Its rate of {file.samplerate} Hz cannot carry a tone of {carrier_hz} Hz."
         )
-    if file.frames < LEAST_SECONDS * file.samplerate:
-        raise UnusableError(f"It is shorter than {LEAST_SECONDS} s, too short for a Doppler map.")
-    if file.frames > most_seconds * file.samplerate or file.frames * file.channels > _MOST_SAMPLES:
+    if file.frames < MIN_SECONDS * file.samplerate:
+        raise UnusableError(f"It is shorter than {MIN_SECONDS} s, too short for a Doppler map.")
+    if file.frames > most_seconds * file.samplerate or file.frames * file.channels > _MAX_SAMPLES:
         raise UnusableError(f"It is too long for one take. Cut it to at most {most_seconds:g} s.")
 
 
-def _judge(samples: Samples, rate: int, carrier_hz: int) -> Verdict:
+def _check(samples: Samples, rate: int, carrier_hz: int) -> Verdict:
     if not np.isfinite(samples).all():
         return Verdict(("non_finite",))
     # Many devices open and close on digital silence, which is no gap in the utterance.
@@ -121,9 +123,9 @@ def _judge(samples: Samples, rate: int, carrier_hz: int) -> Verdict:
     lead, tail = int(sounding.argmax()), int(sounding[::-1].argmax())
     start = lead + fade if lead > rate // 1000 else 0
     end = len(samples) - (tail + fade if tail > rate // 1000 else 0)
-    if end - start < LEAST_SECONDS * rate:
+    if end - start < MIN_SECONDS * rate:
         start, end = 0, len(samples)
-    verdict = judge(samples[start:end], rate, carrier_hz)
+    verdict = check_take(samples[start:end], rate, carrier_hz)
     figures = {
         name: round(value + start / rate, 3) if name in _TIMES else value
         for name, value in verdict.figures.items()
@@ -132,7 +134,7 @@ def _judge(samples: Samples, rate: int, carrier_hz: int) -> Verdict:
 
 
 def _explain(reason: str, samples: Samples, rate: int, carrier_hz: int) -> str:
-    text = f"It holds no tone at {carrier_hz} Hz." if reason == "no_tone" else FINDINGS[reason]
+    text = f"It holds no tone at {carrier_hz} Hz." if reason == "no_tone" else FILE_ADVICE[reason]
     if reason == "no_tone" and (other_hz := find_carrier(samples, rate)) not in (None, carrier_hz):
         return f"{text} It has one at {other_hz} Hz: use a protocol with that tone.frequency_hz."
     return f"{text} --keep-faulty brings it in with a flag."

@@ -10,17 +10,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.files.disk import is_litter
-from lipcmd_collect.names import name_fault
-from lipcmd_collect.protocol.model import tidy_word
+from lipcmd_collect.files.disk import is_system_file
+from lipcmd_collect.names import name_problem
+from lipcmd_collect.protocol.model import normalise_text
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.pattern import Meaning, Pattern
+from lipcmd_collect.study.importing.pattern import FieldParser, Pattern
 
-_MOST_SUGGESTIONS = 200  # Each is a search of all the words.
+_MAX_SUGGESTIONS = 200  # Each is a search of all the words.
 
 
 @dataclass(frozen=True)
-class Naming:
+class PathOptions:
     """How to read the paths."""
 
     pattern: str
@@ -49,19 +49,19 @@ class LeftOut(NamedTuple):
 
 
 @dataclass
-class Listing:
+class SourceListing:
     files: list[SourceFile] = field(default_factory=list)  # In natural order.
     left_out: list[LeftOut] = field(default_factory=list)
     unknown_words: Counter[str] = field(default_factory=Counter)
     counts_from_zero: bool = False
 
 
-def list_sources(study: Study, folder: Path, naming: Naming) -> Listing:
-    pattern = Pattern(naming.pattern)
-    given = _stand_ins(study, pattern, naming)
-    meanings = _meanings(study, naming.aliases)
+def list_sources(study: Study, folder: Path, options: PathOptions) -> SourceListing:
+    pattern = Pattern(options.pattern)
+    given = _fixed_fields(study, pattern, options)
+    meanings = _field_parsers(study, options.aliases)
     read, read_loosely = pattern.reader(meanings), pattern.reader({"repetition": _number})
-    listing, explain = Listing(), _Explainer(study, meanings)
+    listing, explain = SourceListing(), _MismatchExplainer(study, meanings)
     for path in sorted(_walk(study, folder, listing), key=_natural):
         if len(readings := read(path)) == 1:
             fields = given | readings[0]
@@ -78,31 +78,33 @@ def list_sources(study: Study, folder: Path, naming: Naming) -> Listing:
     return listing
 
 
-def _stand_ins(study: Study, pattern: Pattern, naming: Naming) -> dict[str, str]:
+def _fixed_fields(study: Study, pattern: Pattern, options: PathOptions) -> dict[str, str]:
     """The values of the fields that the pattern lacks."""
-    given = {"participant": naming.participant, "condition": naming.condition}
+    given = {"participant": options.participant, "condition": options.condition}
     conditions = study.protocol.conditions
     for name, value in given.items():
         if value and name in pattern.fields:
             raise UsageError(f"Both the pattern and --{name} give the {name}.", "Keep one of them.")
-    if not naming.condition and len(conditions) == 1:
+    if not options.condition and len(conditions) == 1:
         given["condition"] = next(iter(conditions))
     for name, value in given.items():
         if not value and name not in pattern.fields:
             raise UsageError(
                 f"Nothing gives the {name}.", f"Put {{{name}}} in the pattern, or give --{name}."
             )
-    if naming.condition:
-        study.protocol.need_condition(naming.condition)
-    if naming.participant and (fault := name_fault(naming.participant)):
-        raise UsageError(f"{naming.participant!r} cannot be a participant's id.", fault)
+    if options.condition:
+        study.protocol.require_condition(options.condition)
+    if options.participant and (fault := name_problem(options.participant)):
+        raise UsageError(f"{options.participant!r} cannot be a participant's id.", fault)
     return {name: value for name, value in given.items() if value}
 
 
-def _meanings(study: Study, typed_aliases: Mapping[str, str]) -> dict[str, Meaning]:
-    aliases = {tidy_word(piece): tidy_word(meant) for piece, meant in typed_aliases.items()}
+def _field_parsers(study: Study, typed_aliases: Mapping[str, str]) -> dict[str, FieldParser]:
+    aliases = {
+        normalise_text(piece): normalise_text(meant) for piece, meant in typed_aliases.items()
+    }
 
-    def one_of(names: Iterable[str]) -> Meaning:
+    def one_of(names: Iterable[str]) -> FieldParser:
         exact = set(names)
         counts = Counter(map(_loose, exact))
         near = {_loose(name): name for name in exact if counts[_loose(name)] == 1}
@@ -115,7 +117,7 @@ def _meanings(study: Study, typed_aliases: Mapping[str, str]) -> dict[str, Meani
         return meaning
 
     return {
-        "participant": lambda piece: None if name_fault(id := aliases.get(piece, piece)) else id,
+        "participant": lambda piece: None if name_problem(id := aliases.get(piece, piece)) else id,
         "word": one_of(study.protocol.labels),
         "condition": one_of(study.protocol.conditions),
         "repetition": _number,
@@ -137,7 +139,7 @@ def _natural(path: str) -> tuple[list[str], str]:
     return re.split(r"[/.]", padded), path
 
 
-def _walk(study: Study, folder: Path, listing: Listing, under: str = "") -> Iterator[str]:
+def _walk(study: Study, folder: Path, listing: SourceListing, under: str = "") -> Iterator[str]:
     try:
         with os.scandir(folder / under) as found:
             entries = sorted(found, key=lambda entry: entry.name)
@@ -146,7 +148,7 @@ def _walk(study: Study, folder: Path, listing: Listing, under: str = "") -> Iter
         return
     for entry in entries:
         path, reason = under + entry.name, None
-        if is_litter(entry.name) or entry.name == "__MACOSX":
+        if is_system_file(entry.name) or entry.name == "__MACOSX":
             reason = "Hidden, or left by an operating system."
         elif entry.is_file():
             yield path
@@ -171,15 +173,15 @@ def _ambiguity(readings: list[dict[str, str]]) -> str:
     )
 
 
-class _Explainer:
+class _MismatchExplainer:
     """Says why a path has no reading."""
 
-    def __init__(self, study: Study, meanings: Mapping[str, Meaning]) -> None:
+    def __init__(self, study: Study, meanings: Mapping[str, FieldParser]) -> None:
         self._study = study
         self._meanings = meanings
         self._reasons: dict[tuple[str, str], str] = {}
 
-    def __call__(self, loose_readings: list[dict[str, str]], listing: Listing) -> str:
+    def __call__(self, loose_readings: list[dict[str, str]], listing: SourceListing) -> str:
         unknown = [
             [(name, piece) for name, piece in each.items() if not self._means(name, piece)]
             for each in loose_readings
@@ -199,6 +201,6 @@ class _Explainer:
             return f'"{piece}" cannot be a participant\'s id. Give one: --alias "{piece}=p01".'
         protocol = self._study.protocol
         known = protocol.labels if name == "word" else protocol.conditions
-        near = suggest(piece, known) if len(self._reasons) < _MOST_SUGGESTIONS else ""
+        near = suggest(piece, known) if len(self._reasons) < _MAX_SUGGESTIONS else ""
         near = near if near.startswith("Did") or name == "condition" else ""
         return f'"{self._study.name}" has no {name} "{piece}". {near}'.strip()

@@ -4,14 +4,14 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 
 from lipcmd_collect.errors import DataError, UsageError, suggest
-from lipcmd_collect.files.disk import locked, visible
-from lipcmd_collect.names import name_fault, random_id
+from lipcmd_collect.files.disk import list_visible, locked
+from lipcmd_collect.names import name_problem, random_id
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.consent import consent_text
 from lipcmd_collect.study.participants.participant import Participant as Participant
 from lipcmd_collect.study.participants.participant import read_participant, write_record
-from lipcmd_collect.study.records import Consent, ConsentLevel, Description, Enrolment
+from lipcmd_collect.study.records import AttributeUpdate, Consent, ConsentLevel, Enrolment
 
 
 def participants(study: Study, *, vacated: bool = False) -> list[Participant]:
@@ -22,7 +22,7 @@ def participants(study: Study, *, vacated: bool = False) -> list[Participant]:
 
 def find_participant(study: Study, participant_id: str) -> Participant:
     folder = study.recordings / participant_id
-    if participant_id not in visible(study.recordings) or not _is_taken(folder):
+    if participant_id not in list_visible(study.recordings) or not _is_taken(folder):
         near = suggest(participant_id, _taken_ids(study))
         raise UsageError(
             f'Nobody is enrolled as "{participant_id}". {near}'.strip(),
@@ -31,28 +31,28 @@ def find_participant(study: Study, participant_id: str) -> Participant:
     return read_participant(folder)
 
 
-def consenting(study: Study, participant_id: str) -> Participant:
+def require_consent(study: Study, participant_id: str) -> Participant:
     """The participant, who may be recorded."""
     participant = find_participant(study, participant_id)
     if participant.withdrawn:
         raise UsageError(
             f"{participant_id} has withdrawn.", "If they return, enrol them under a new id."
         )
-    refuse_vacated(participant)
+    require_current_id(participant)
     if participant.fault:
         raise participant.fault
     return participant
 
 
-def refuse_vacated(participant: Participant) -> None:
+def require_current_id(participant: Participant) -> None:
     if participant.vacated:
         new_ids = " and ".join(sorted({each.new_id for each in participant.renamings.values()}))
         raise UsageError(f"{participant.id} was renamed {new_ids}.", "Use the new id.")
 
 
-def recordable(study: Study, participant_id: str, *, simulated: bool) -> Participant:
+def require_recordable(study: Study, participant_id: str, *, simulated: bool) -> Participant:
     """The participant, who may be given takes of this kind."""
-    participant = consenting(study, participant_id)
+    participant = require_consent(study, participant_id)
     if participant.simulated and not simulated:
         raise UsageError(
             f"{participant_id} is a simulated person, and cannot consent to a real recording.",
@@ -71,7 +71,7 @@ def enrol(
     text: str | None = None,
 ) -> Participant:
     """`text` is what they agreed to, if not the study's consent text."""
-    refuse_taken(study, participant_id)
+    require_free_id(study, participant_id)
     enrolment = Enrolment(
         participant=participant_id,
         enrolment=random_id(),
@@ -79,8 +79,8 @@ def enrol(
         attributes=attributes or {},
     )
     folder = study.recordings / participant_id
-    with writing(study, participant_id):
-        refuse_taken(study, participant_id)
+    with participant_lock(study, participant_id):
+        require_free_id(study, participant_id)
         for left_by_a_crash in folder.glob("consent-*.json"):
             left_by_a_crash.unlink()
         # The enrolment comes last: until it is there, the id is free and nobody has consented.
@@ -90,16 +90,16 @@ def enrol(
 
 
 def change_consent(study: Study, participant_id: str, consent: ConsentLevel) -> None:
-    write_consent(study, consenting(study, participant_id).enrolments[0], consent)
+    write_consent(study, require_consent(study, participant_id).enrolments[0], consent)
 
 
-def describe(study: Study, participant_id: str, attributes: Attributes) -> None:
+def update_attributes(study: Study, participant_id: str, attributes: Attributes) -> None:
     """Replace a participant's attributes."""
-    participant = consenting(study, participant_id)
-    description = Description(
+    participant = require_consent(study, participant_id)
+    description = AttributeUpdate(
         participant=participant_id,
         enrolment=participant.enrolments[0].enrolment,
-        serial=1 + max((each.serial for each in participant.all(Description)), default=0),
+        serial=1 + max((each.serial for each in participant.all(AttributeUpdate)), default=0),
         attributes=attributes,
     )
     mark = f"{description.serial}-{random_id()}"
@@ -111,7 +111,7 @@ def write_consent(
 ) -> None:
     folder = study.recordings / enrolment.participant
     # Counted from the names, so that it also outranks a damaged one that is restored later.
-    marks = (name.split("-")[1] for name in visible(folder) if name.startswith("consent-"))
+    marks = (name.split("-")[1] for name in list_visible(folder) if name.startswith("consent-"))
     serial = 1 + max((int(mark) for mark in marks if mark.isdecimal()), default=0)
     if enrolment.simulated:
         text = "Simulated: there is no such person."
@@ -125,7 +125,7 @@ def write_consent(
     write_record(folder, consent, f"{serial}-{random_id()}")
 
 
-def writing(study: Study, participant_id: str) -> AbstractContextManager[None]:
+def participant_lock(study: Study, participant_id: str) -> AbstractContextManager[None]:
     """Be the only writer of a participant's folder."""
     busy = DataError(
         f"Another recorder or command is writing the folder of {participant_id}.",
@@ -135,11 +135,11 @@ def writing(study: Study, participant_id: str) -> AbstractContextManager[None]:
     return locked(study.root / "manifests" / ".locks" / participant_id.lower(), busy)
 
 
-def refuse_taken(study: Study, participant_id: str) -> None:
+def require_free_id(study: Study, participant_id: str) -> None:
     """Refuse an id that cannot be given to someone new."""
-    if fault := name_fault(participant_id):
+    if fault := name_problem(participant_id):
         raise UsageError(f"{participant_id!r} cannot be a participant's id.", fault)
-    for name in visible(study.recordings):
+    for name in list_visible(study.recordings):
         # Windows and macOS would put p01 and P01 in one folder.
         if name.lower() == participant_id.lower() and (
             name != participant_id or _is_taken(study.recordings / name)
@@ -151,11 +151,11 @@ def refuse_taken(study: Study, participant_id: str) -> None:
 
 
 def _taken_ids(study: Study) -> list[str]:
-    return [name for name in visible(study.recordings) if _is_taken(study.recordings / name)]
+    return [name for name in list_visible(study.recordings) if _is_taken(study.recordings / name)]
 
 
 def _is_taken(folder: Path) -> bool:
     return any(
         name.startswith(("enrolment-", "withdrawal-", "renaming-")) or (folder / name).is_dir()
-        for name in visible(folder)
+        for name in list_visible(folder)
     )

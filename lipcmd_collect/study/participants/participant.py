@@ -8,30 +8,30 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.files.disk import read_stored, visible, write_durably
+from lipcmd_collect.files.disk import list_visible, read_stored, write_durably
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.study.journal import newer_format
 from lipcmd_collect.study.records import (
+    AttributeUpdate,
     Consent,
     ConsentLevel,
-    Description,
     Enrolment,
-    Identity,
-    PersonRecord,
+    ParticipantRecord,
     Renaming,
+    SamePerson,
     Withdrawal,
     is_from_newer_version,
 )
 
-R = TypeVar("R", bound=PersonRecord)
+R = TypeVar("R", bound=ParticipantRecord)
 
 GIVEN_UP_SUFFIX = ".damaged"
 
-_KINDS: dict[str, type[PersonRecord]] = {  # By the start of the file's name.
+_KINDS: dict[str, type[ParticipantRecord]] = {  # By the start of the file's name.
     "enrolment": Enrolment,
     "consent": Consent,
-    "description": Description,
-    "identity": Identity,
+    "description": AttributeUpdate,
+    "identity": SamePerson,
     "renaming": Renaming,
     "withdrawal": Withdrawal,
 }
@@ -40,9 +40,9 @@ _KINDS: dict[str, type[PersonRecord]] = {  # By the start of the file's name.
 @dataclass(frozen=True)
 class Participant:
     id: str
-    records: dict[str, PersonRecord]  # By file name, as are the next two.
+    records: dict[str, ParticipantRecord]  # By file name, as are the next two.
     renamings: dict[str, Renaming]  # Of people who had this id, and now have another.
-    left_behind: dict[str, PersonRecord]  # Their records, which a merge has brought back.
+    left_behind: dict[str, ParticipantRecord]  # Their records, which a merge has brought back.
     unreadable: list[Path]
     tombstones: frozenset[str]  # The enrolments that withdrew.
 
@@ -64,7 +64,7 @@ class Participant:
 
     @property
     def attributes(self) -> Attributes:
-        if descriptions := self.all(Description):
+        if descriptions := self.all(AttributeUpdate):
             return max(descriptions, key=lambda each: each.serial).attributes
         return {key: value for each in self.enrolments for key, value in each.attributes.items()}
 
@@ -77,7 +77,7 @@ class Participant:
         """The enrolments of each person here. More than one person is a fault."""
         known = {record.enrolment for record in self.records.values()} | self.tombstones
         groups = [{enrolment} for enrolment in sorted(known)]
-        for identity in self.all(Identity):
+        for identity in self.all(SamePerson):
             same = {identity.enrolment, *identity.same_as}
             joined = same.union(*(group for group in groups if group & same))
             groups = [*(group for group in groups if not group & same), joined]
@@ -153,8 +153,8 @@ def unfinished_renaming(old_id: str, renaming: Renaming) -> DataError:
 
 
 def read_participant(folder: Path) -> Participant:
-    names = visible(folder)
-    found: dict[str, PersonRecord] = {}
+    names = list_visible(folder)
+    found: dict[str, ParticipantRecord] = {}
     unreadable, tombstones = [], set()
     for name in (name for name in names if name.endswith(".json")):
         kind, _, rest = name.removesuffix(".json").partition("-")
@@ -178,7 +178,7 @@ def read_participant(folder: Path) -> Participant:
     )
 
 
-def write_record(folder: Path, record: PersonRecord, mark: str) -> None:
+def write_record(folder: Path, record: ParticipantRecord, mark: str) -> None:
     """`mark` ends the file's name, and keeps it apart from others of its kind."""
     kind = next(name for name, model in _KINDS.items() if isinstance(record, model))
     write_durably(folder / f"{kind}-{mark}.json", f"{record.model_dump_json(indent=2)}\n".encode())

@@ -4,19 +4,23 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.files.disk import erase, is_litter, make_folder, replace
-from lipcmd_collect.names import name_fault, random_id
+from lipcmd_collect.files.disk import erase, is_system_file, make_folder, replace
+from lipcmd_collect.names import name_problem, random_id
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import read_head
-from lipcmd_collect.study.participants.enrolment import find_participant, write_consent, writing
+from lipcmd_collect.study.participants.enrolment import (
+    find_participant,
+    participant_lock,
+    write_consent,
+)
 from lipcmd_collect.study.participants.participant import (
     GIVEN_UP_SUFFIX,
     Participant,
     read_participant,
     write_record,
 )
-from lipcmd_collect.study.records import ConsentLevel, Enrolment, Identity
-from lipcmd_collect.study.take_index import journal_paths, read_ledger, session_paths
+from lipcmd_collect.study.records import ConsentLevel, Enrolment, SamePerson
+from lipcmd_collect.study.take_index import journal_paths, read_index, session_paths
 
 
 def repair(
@@ -29,23 +33,25 @@ def repair(
     """Do what can be done, and say what that was. No take and no record is lost."""
     participant = find_participant(study, participant_id)
     home = study.recordings / participant_id
-    with writing(study, participant_id):
+    with participant_lock(study, participant_id):
         if len(owners := participant.recorded_as) == 1 and participant_id not in owners:
-            _give_back_name(study, home, owner := min(owners))
+            _restore_folder_name(study, home, owner := min(owners))
             return [f"The folder {participant_id} is {owner} again."]
-        done = _return_strays(study, participant)
+        done = _return_misplaced(study, participant)
         if same_person and len(read_participant(home).people) > 1:
             done.append(_join(study, read_participant(home), consent))
-        done += _renew(study, read_participant(home), consent)
+        done += _replace_damaged(study, read_participant(home), consent)
     if fault := read_participant(home).fault:
         raise fault
     return done
 
 
-def _give_back_name(study: Study, home: Path, owner: str) -> None:
+def _restore_folder_name(study: Study, home: Path, owner: str) -> None:
     target = study.recordings / owner
     if target.exists() and not target.samefile(home):
-        with writing(study, owner) if owner.lower() != home.name.lower() else nullcontext():
+        with (
+            participant_lock(study, owner) if owner.lower() != home.name.lower() else nullcontext()
+        ):
             # The records go last: they tell a second run whose folder this is.
             for path in sorted(home.iterdir(), key=Path.is_file):
                 _merge(path, target / path.name)
@@ -54,7 +60,7 @@ def _give_back_name(study: Study, home: Path, owner: str) -> None:
         replace(home, target)
 
 
-def _return_strays(study: Study, participant: Participant) -> list[str]:
+def _return_misplaced(study: Study, participant: Participant) -> list[str]:
     """Records and sessions that were copied into the wrong person's folder."""
     home = study.recordings / participant.id
     strays = {home / name: each.participant for name, each in participant.records.items()}
@@ -65,7 +71,7 @@ def _return_strays(study: Study, participant: Participant) -> list[str]:
                 strays |= {path: head.participant for path in paths if path.exists()}
     strays = {path: id for path, id in strays.items() if id.lower() != participant.id.lower()}
     for path, owner in strays.items():
-        with writing(study, owner):
+        with participant_lock(study, owner):
             _merge(path, study.recordings / owner / path.relative_to(home))
     return [f"Files of {owner} are back in that folder." for owner in sorted(set(strays.values()))]
 
@@ -77,7 +83,7 @@ def _merge(source: Path, target: Path) -> None:
         source.rmdir()
         return
     ours, theirs = source.read_bytes(), target.read_bytes() if target.exists() else None
-    if is_litter(source.name) or (theirs is not None and theirs.startswith(ours)):
+    if is_system_file(source.name) or (theirs is not None and theirs.startswith(ours)):
         erase(source)
     elif theirs is None or ours.startswith(theirs):
         make_folder(target.parent)
@@ -99,17 +105,19 @@ def _join(study: Study, participant: Participant, consent: ConsentLevel | None) 
     first, *others = sorted(participant.enrolment_ids)
     if consent and participant.enrolments and not participant.tombstones:
         write_consent(study, participant.enrolments[0], consent)
-    identity = Identity(participant=participant.id, enrolment=first, same_as=tuple(others))
+    identity = SamePerson(participant=participant.id, enrolment=first, same_as=tuple(others))
     write_record(study.recordings / participant.id, identity, random_id())
     return f"The {1 + len(others)} enrolments of {participant.id} are now one person's."
 
 
-def _renew(study: Study, participant: Participant, consent: ConsentLevel | None) -> list[str]:
+def _replace_damaged(
+    study: Study, participant: Participant, consent: ConsentLevel | None
+) -> list[str]:
     """Replace a lost or damaged enrolment or consent. Damaged files are kept, out of use."""
     whole = participant.enrolments and participant.consents and not participant.unreadable
     if whole or not consent or participant.withdrawn or participant.vacated:
         return []
-    if name_fault(participant.id):
+    if name_problem(participant.id):
         raise DataError(
             f'"{participant.id}" is not the folder of a participant.', "Move it out of recordings/."
         )
@@ -117,7 +125,7 @@ def _renew(study: Study, participant: Participant, consent: ConsentLevel | None)
     heads = [
         head
         for opened in study.with_takes_of(participant.id)
-        for head in read_ledger(opened, participant.id).sessions
+        for head in read_index(opened, participant.id).sessions
         if head.enrolment not in participant.renamed
     ]
     known = participant.enrolment_ids or {head.enrolment for head in heads} or {random_id()}

@@ -6,21 +6,21 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from lipcmd_collect.errors import DataError, LipcmdError, UsageError
-from lipcmd_collect.files.table_input import Line, cell_value, column_name, read_sheet
+from lipcmd_collect.files.table_input import InputRow, cell_value, column_name, read_input_table
 from lipcmd_collect.names import is_text
-from lipcmd_collect.protocol.model import Attributes, tidy_word
+from lipcmd_collect.protocol.model import Attributes, normalise_text
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import (
-    consenting,
-    describe,
     enrol,
     participants,
-    refuse_taken,
+    require_consent,
+    require_free_id,
+    update_attributes,
 )
 from lipcmd_collect.study.records import ConsentLevel
 
-MOST_PARTICIPANTS = 2000
-_MOST_FAULTS_SHOWN = 10
+MAX_PARTICIPANTS = 2000
+_MAX_FAULTS_SHOWN = 10
 
 _ALIASES = dict.fromkeys(("id", "participant_id", "subject", "subject_id", "code"), "participant")
 _LEVELS: dict[str, ConsentLevel] = {level: level for level in get_args(ConsentLevel)}
@@ -32,14 +32,14 @@ _IDENTIFYING = re.compile(
 )
 
 
-class Entrant(NamedTuple):
+class RosterEntry(NamedTuple):
     id: str
     consent: ConsentLevel
     attributes: Attributes
 
 
 @dataclass
-class Enrolled:
+class RosterResult:
     new: list[str] = field(default_factory=list)
     updated: list[str] = field(default_factory=list)  # Their attributes have changed.
     unchanged: list[str] = field(default_factory=list)
@@ -58,28 +58,30 @@ def typed_attributes(pairs: list[str]) -> Attributes:
             raise UsageError(
                 f'"{key}" could say who the participant is.', "Keep it outside the study."
             )
-        cells[key] = tidy_word(value)
+        cells[key] = normalise_text(value)
     return _attributes(cells)
 
 
-def import_roster(study: Study, path: Path, consent: ConsentLevel | None = None) -> Enrolled:
+def import_roster(study: Study, path: Path, consent: ConsentLevel | None = None) -> RosterResult:
     """Check every line, then enrol. `consent` stands in for empty cells of that column."""
-    sheet = read_sheet(path, "participant", _ALIASES)
-    if not 0 < len(sheet.lines) <= MOST_PARTICIPANTS:
+    sheet = read_input_table(path, "participant", _ALIASES)
+    if not 0 < len(sheet.lines) <= MAX_PARTICIPANTS:
         raise DataError(
             f"{path} lists {len(sheet.lines):,} participants.",
-            f"List from 1 to {MOST_PARTICIPANTS:,} under the header.",
+            f"List from 1 to {MAX_PARTICIPANTS:,} under the header.",
         )
-    done = Enrolled(columns_left_out=[name for name in sheet.columns if _IDENTIFYING.search(name)])
+    done = RosterResult(
+        columns_left_out=[name for name in sheet.columns if _IDENTIFYING.search(name)]
+    )
     known = {each.id: each for each in participants(study)}
-    entrants: dict[str, Entrant] = {}
+    entrants: dict[str, RosterEntry] = {}
     faults = []
     for line in sheet.lines:
         if (id := line.cells.get("participant", "")) in known and known[id].withdrawn:
             done.withdrawn.append(id)
             continue
         try:
-            entrant = _entrant(line, consent)
+            entrant = _read_entry(line, consent)
             if entrants.setdefault(id.lower(), entrant) != entrant:
                 raise DataError(f"{id} is listed twice, differently.", "Keep one line.")
             _check(study, entrant, enrolled=id in known)
@@ -87,21 +89,21 @@ def import_roster(study: Study, path: Path, consent: ConsentLevel | None = None)
             faults.append(f"{path}, line {line.number}: {error.cause} {error.remedy}")
     if faults:
         raise DataError(
-            "\n".join(faults[:_MOST_FAULTS_SHOWN]), "Nobody was enrolled. Correct the file first."
+            "\n".join(faults[:_MAX_FAULTS_SHOWN]), "Nobody was enrolled. Correct the file first."
         )
     for id, level, attributes in entrants.values():
         if id not in known:
             enrol(study, id, level, attributes)
             done.new.append(id)
         elif (merged := known[id].attributes | attributes) != known[id].attributes:
-            describe(study, id, merged)
+            update_attributes(study, id, merged)
             done.updated.append(id)
         else:
             done.unchanged.append(id)
     return done
 
 
-def _entrant(line: Line, default: ConsentLevel | None) -> Entrant:
+def _read_entry(line: InputRow, default: ConsentLevel | None) -> RosterEntry:
     cells = dict(line.cells)
     if not (id := cells.pop("participant", "")):
         raise DataError("The participant's id is missing.", "Fill it in, or delete the line.")
@@ -111,7 +113,7 @@ def _entrant(line: Line, default: ConsentLevel | None) -> Entrant:
             f'The consent of {id} is "{typed}".' if typed else f"{id} has no consent.",
             'Write "record" or "release" in the column "consent", or delete the line.',
         )
-    return Entrant(id, level, _attributes(cells))
+    return RosterEntry(id, level, _attributes(cells))
 
 
 def _attributes(cells: dict[str, str]) -> Attributes:
@@ -119,10 +121,10 @@ def _attributes(cells: dict[str, str]) -> Attributes:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _check(study: Study, entrant: Entrant, *, enrolled: bool) -> None:
+def _check(study: Study, entrant: RosterEntry, *, enrolled: bool) -> None:
     if not enrolled:
-        refuse_taken(study, entrant.id)
-    elif (consent := consenting(study, entrant.id).consent) != entrant.consent:
+        require_free_id(study, entrant.id)
+    elif (consent := require_consent(study, entrant.id).consent) != entrant.consent:
         # An old roster must never undo a change of mind.
         raise DataError(
             f'{entrant.id} has consented to "{consent}", not "{entrant.consent}".',

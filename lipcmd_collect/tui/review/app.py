@@ -11,7 +11,7 @@ from textual.widgets import Footer, Select, Static
 
 from lipcmd_collect.errors import DiskError, LipcmdError
 from lipcmd_collect.tui.base import BaseApp
-from lipcmd_collect.tui.review.model import Decision, Listed, Shelf, Wanted
+from lipcmd_collect.tui.review.model import Decision, Listed, Shelf, TakeFilter
 from lipcmd_collect.tui.review.take_list import TakeList, verdict_of
 from lipcmd_collect.tui.widgets.maps import MapView
 from lipcmd_collect.tui.widgets.verdicts import DOUBTED, REJECTED, figures_line, spelled
@@ -32,7 +32,7 @@ class ReviewApp(BaseApp):
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
 
-    def __init__(self, shelf: Shelf, wanted: Wanted) -> None:
+    def __init__(self, shelf: Shelf, wanted: TakeFilter) -> None:
         super().__init__()
         self._shelf = shelf
         self._wanted = wanted
@@ -59,7 +59,7 @@ class ReviewApp(BaseApp):
         self.query_one(TakeList).show(self._wanted.among(self._shelf.takes))
 
     def on_select_changed(self) -> None:
-        wanted = Wanted(*(each.selection for each in self.query(Select)))
+        wanted = TakeFilter(*(each.selection for each in self.query(Select)))
         if wanted != self._wanted:
             self._wanted = wanted
             self.query_one(TakeList).show(wanted.among(self._shelf.takes))
@@ -105,13 +105,13 @@ class ReviewApp(BaseApp):
         view.border_title = f"±40 Hz over {take.seconds:.1f} s" if take else ""
         try:
             if take:
-                view.show(self._shelf.shades(take))
+                view.show(self._shelf.image(take))
         except (LipcmdError, OSError) as error:
             lines.insert(2, _explained(error))
         self.query_one("#about", Static).update(Text("\n").join(filter(None, lines)))
 
 
-def _filter(name: str, anything: str, values: Iterable[str], wanted: Wanted) -> Select[str]:
+def _filter(name: str, anything: str, values: Iterable[str], wanted: TakeFilter) -> Select[str]:
     chosen: str | None = getattr(wanted, name)
     known = sorted({*values, *filter(None, [chosen])}, key=str.casefold)
     options = [(Text(spelled([each]) if name == "tag" else each), each) for each in known]

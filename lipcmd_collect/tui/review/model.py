@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, Protocol
 
-from lipcmd_collect.signals.acoustic.image import Shades
+from lipcmd_collect.signals.acoustic.image import DopplerImage
 from lipcmd_collect.signals.verdict import Verdict
 
 Decision = Literal["reject", "restore"]
@@ -28,7 +28,7 @@ class Listed(NamedTuple):
         return (self.fate, *self.verdict.reasons, *flags, *("noted",) * bool(self.notes))
 
 
-class Wanted(NamedTuple):
+class TakeFilter(NamedTuple):
     """None stands for any."""
 
     participant: str | None = None
@@ -51,7 +51,7 @@ class Shelf(Protocol):
     name: str
     takes: list[Listed]
 
-    def shades(self, take: Listed) -> Shades: ...
+    def image(self, take: Listed) -> DopplerImage: ...
 
     def decide(self, take: Listed, decision: Decision) -> str:
         """Put it on the record, bring `takes` up to date, and say what has come of it."""

@@ -62,7 +62,7 @@ class ControllerApp(BaseApp):
         await self._client.send(message.instruction)
 
     async def action_control(self) -> None:
-        await self._client.send(wire.Plain(type="control"))
+        await self._client.send(wire.SimpleInstruction(type="control"))
 
     def action_hide_warning(self) -> None:
         if self._main:
@@ -80,7 +80,7 @@ class ControllerApp(BaseApp):
         """The recorder ends the session once its take is saved. Asked twice, go at once."""
         state = self.state
         if state and state.controlling and self._connected and not self._asked_to_quit:
-            await self._client.send(wire.Plain(type="close"))
+            await self._client.send(wire.SimpleInstruction(type="close"))
             if state.session:
                 self._quitting = self._asked_to_quit = True
                 if state.phase in ("ready", "speak"):
@@ -107,18 +107,18 @@ class ControllerApp(BaseApp):
                 self._draw()
             case wire.Level() if isinstance(self._main, SessionScreen):
                 self._main.show_level(event)
-            case wire.Taken():
+            case wire.TakeEvent():
                 await self._count(event)
-            case wire.People() if isinstance(self._main, PeopleScreen):
+            case wire.ParticipantList() if isinstance(self._main, PeopleScreen):
                 enrolled = self.screen.enrolling if isinstance(self.screen, EnrolScreen) else None
                 if enrolled:
                     await self.pop_screen()
                 self._main.show_people(event, enrolled)
-            case wire.Error(instruction="close") if self._quitting:
+            case wire.ErrorEvent(instruction="close") if self._quitting:
                 self._quitting = False
                 text = f"{event.cause}\nPut that right and go on with Space. Q again quits anyway."
                 self.notify(text, severity="error", markup=False, timeout=15)
-            case wire.Error() if event.code != "stale":
+            case wire.ErrorEvent() if event.code != "stale":
                 if isinstance(self.screen, EnrolScreen):
                     self.screen.refuse(event)
                 elif isinstance(self._main, PeopleScreen):
@@ -126,7 +126,7 @@ class ControllerApp(BaseApp):
                 else:
                     self.notify(f"{event.cause}\n{event.remedy}", severity="error", markup=False)
 
-    async def _count(self, taken: wire.Taken) -> None:
+    async def _count(self, taken: wire.TakeEvent) -> None:
         self._asked_to_quit = self._quitting
         if isinstance(self._main, SessionScreen):
             self._main.show_take(taken)
@@ -147,7 +147,7 @@ class ControllerApp(BaseApp):
         self._draw()
         await self._follow_phone(state, moved=moved, was_away=not (before and before.device))
         if state.controlling and (moved or returned or not (before and before.controlling)):
-            await self._take_charge(state)
+            await self._take_control(state)
         if state.phase == "done" and self._quit_when_done:
             self.set_timer(_DONE_SECONDS, self.action_quit)
 
@@ -169,7 +169,7 @@ class ControllerApp(BaseApp):
             self._main = PeopleScreen(self._condition, seated)
         await self.push_screen(self._main)
 
-    async def _take_charge(self, state: wire.State) -> None:
+    async def _take_control(self, state: wire.State) -> None:
         participant, self._participant = self._participant, None
         if participant:
             await self._client.send(

@@ -19,7 +19,7 @@ class Cue:
     detail: str = ""
 
 
-_PLACING = Cue(
+_POSITIONING = Cue(
     "placing",
     "PLACE THE MICROPHONE",
     detail="Mouth a word, and move the microphone until that lights up the picture\n"
@@ -27,7 +27,7 @@ _PLACING = Cue(
 )
 
 
-def cue_for(state: wire.State, *, connected: bool = True, placing: bool = False) -> Cue:
+def cue_for(state: wire.State, *, connected: bool = True, positioning: bool = False) -> Cue:
     if not connected:
         detail = "The connection to the recorder is lost. Reconnecting…\nEvery saved take is safe."
         return Cue("fault", "✖  NO CONNECTION  ✖", detail=detail)
@@ -38,8 +38,8 @@ def cue_for(state: wire.State, *, connected: bool = True, placing: bool = False)
         cause = "" if state.message.startswith(state.pause.message) else state.pause.message
         parts = (cause, state.message, way_on)
         return Cue(look, title, detail="\n\n".join(filter(None, parts)))
-    if placing and state.phase == "prompt":
-        return _PLACING
+    if positioning and state.phase == "prompt":
+        return _POSITIONING
     if state.prompt:
         return _prompting(state, state.prompt)
     if state.phase == "checking":

@@ -44,7 +44,7 @@ class HelpScreen(ModalScreen[None]):
 class NoteScreen(ModalScreen[str]):
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
-    def __init__(self, take: wire.Outcome) -> None:
+    def __init__(self, take: wire.TakeResult) -> None:
         super().__init__()
         self._take = take
 
@@ -55,7 +55,7 @@ class NoteScreen(ModalScreen[str]):
                 f"On {self._take.word} #{self._take.repetition}. Notes are never published.",
                 markup=False,
             )
-            yield Input(max_length=wire.MOST_NOTE_CHARACTERS)
+            yield Input(max_length=wire.MAX_NOTE_CHARACTERS)
 
     def on_input_submitted(self, event: Input.Submitted) -> None:
         self.dismiss(event.value.strip())

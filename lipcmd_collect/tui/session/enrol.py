@@ -43,10 +43,10 @@ class EnrolScreen(ModalScreen[None]):
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.enrolling = self.query_one(Input).value.strip()
-        consent: wire.Consent = "release" if event.button.id == "release" else "record"
+        consent: wire.ConsentLevel = "release" if event.button.id == "release" else "record"
         self.post_message(Send(wire.Enrol(participant=self.enrolling, consent=consent)))
 
-    def refuse(self, error: wire.Error) -> None:
+    def refuse(self, error: wire.ErrorEvent) -> None:
         self.enrolling = None
         self.query_one("#refusal", Static).update(f"{error.cause} {error.remedy}")
         self.query_one(Input).focus()

@@ -58,7 +58,7 @@ class PeopleScreen(Screen[None]):
         waiting.update(text)
         waiting.display = bool(text)
 
-    def show_people(self, listing: wire.People, enrolled: str | None) -> None:
+    def show_people(self, listing: wire.ParticipantList, enrolled: str | None) -> None:
         if enrolled:
             self._seated = enrolled
             self._say("")
@@ -77,7 +77,7 @@ class PeopleScreen(Screen[None]):
         if conditions.display:
             self.query_one(".dialog").border_subtitle = "↑ ↓ choose · Tab: condition · Enter begins"
 
-    def refuse(self, error: wire.Error) -> None:
+    def refuse(self, error: wire.ErrorEvent) -> None:
         self._say(f"✖ {error.cause}\n{error.remedy}")
 
     def _say(self, refusal: str) -> None:
@@ -106,7 +106,7 @@ class PeopleScreen(Screen[None]):
             self.app.push_screen(EnrolScreen(self._consent_text))
 
 
-def _line(person: wire.Person) -> Text:
+def _line(person: wire.ParticipantProgress) -> Text:
     done = "  ✔" if person.filled >= person.total else ""
     return Text(
         f"{person.id:<22} {person.filled:>5} of {person.total:<6} consent: {person.consent}{done}"

@@ -9,7 +9,7 @@ from lipcmd_collect.tui.widgets.big_word import BigWord
 from lipcmd_collect.tui.widgets.maps import Waterfall
 
 
-class Stage(Vertical):
+class PromptPanel(Vertical):
     cue: Cue | None = None
 
     def compose(self) -> ComposeResult:

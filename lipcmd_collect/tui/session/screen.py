@@ -13,8 +13,8 @@ from lipcmd_collect import wire
 from lipcmd_collect.tui.session.cue import cue_for
 from lipcmd_collect.tui.session.dialogs import HelpScreen, NoteScreen
 from lipcmd_collect.tui.session.messages import Send
-from lipcmd_collect.tui.session.prompt_panel import Stage
-from lipcmd_collect.tui.widgets.maps import MapView, Waterfall, shades_in
+from lipcmd_collect.tui.session.prompt_panel import PromptPanel
+from lipcmd_collect.tui.widgets.maps import MapView, Waterfall, decode_picture
 from lipcmd_collect.tui.widgets.recent import RecentTakes
 from lipcmd_collect.tui.widgets.status_lines import Heading, ProgressLine
 from lipcmd_collect.tui.widgets.warnings import Warnings
@@ -44,7 +44,7 @@ class SessionScreen(Screen[None]):
         self.hands_free = hands_free
         self._started: str | None = None
         self._connected = True
-        self._placing = False  # The waterfall has the stage, and no take starts.
+        self._positioning = False  # The waterfall has the stage, and no take starts.
         self._note_due = False  # Asked for during a take.
 
     @property
@@ -54,7 +54,7 @@ class SessionScreen(Screen[None]):
     def compose(self) -> ComposeResult:
         yield Heading()
         yield Warnings()
-        yield Stage()
+        yield PromptPanel()
         yield ProgressLine()
         with Horizontal(id="takes"):
             live, last = Waterfall(id="live"), MapView(id="last")
@@ -64,10 +64,12 @@ class SessionScreen(Screen[None]):
 
     def show(self, state: wire.State, *, connected: bool) -> None:
         if state.pause and state.pause != self.state.pause:
-            self._placing = False
+            self._positioning = False
         self.state, self._connected = state, connected
-        self.query_one(Stage).show(cue_for(state, connected=connected, placing=self._placing))
-        self.query_one("#takes").display = not self._placing
+        self.query_one(PromptPanel).show(
+            cue_for(state, connected=connected, positioning=self._positioning)
+        )
+        self.query_one("#takes").display = not self._positioning
         self.query_one(RecentTakes).takes = state.recent
         line = self.query_one(ProgressLine)
         line.progress = state.progress
@@ -90,14 +92,14 @@ class SessionScreen(Screen[None]):
         for waterfall in self.query(Waterfall):
             waterfall.add(level.picture)
 
-    def show_take(self, taken: wire.Taken) -> None:
-        self.query_one("#last", MapView).show(shades_in(taken.picture))
+    def show_take(self, taken: wire.TakeEvent) -> None:
+        self.query_one("#last", MapView).show(decode_picture(taken.picture))
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self._start_hands_free)
 
     def action_go(self) -> None:
-        if self._placing:
+        if self._positioning:
             self.action_place()
         elif self.state.phase == "paused":
             self.action_order("resume")
@@ -106,10 +108,10 @@ class SessionScreen(Screen[None]):
 
     def action_place(self) -> None:
         state = self.state
-        self._placing = not self._placing and state.phase != "done"
-        if state.controlling and self._placing and state.pause:
+        self._positioning = not self._positioning and state.phase != "done"
+        if state.controlling and self._positioning and state.pause:
             self.action_order("resume")
-        elif state.controlling and not self._placing and state.phase == "prompt":
+        elif state.controlling and not self._positioning and state.phase == "prompt":
             # The microphone has moved, so the tone and the stillness are measured anew.
             self._started = state.prompt.id if state.prompt else None
             self.action_order("pause")
@@ -122,7 +124,7 @@ class SessionScreen(Screen[None]):
         self._start_hands_free()
 
     def action_order(self, order: Literal["stop", "pause", "resume", "close"]) -> None:
-        self.post_message(Send(wire.Plain(type=order)))
+        self.post_message(Send(wire.SimpleInstruction(type=order)))
 
     def action_pause(self) -> None:
         self.action_order("resume" if self.state.phase == "paused" else "pause")
@@ -135,7 +137,7 @@ class SessionScreen(Screen[None]):
             self.post_message(Send(wire.Redo(slot=slot)))
 
     def action_skip(self) -> None:
-        if self.state.prompt and not self._placing:
+        if self.state.prompt and not self._positioning:
             self.post_message(Send(wire.Skip(prompt=self.state.prompt)))
 
     def action_note(self) -> None:
@@ -150,7 +152,7 @@ class SessionScreen(Screen[None]):
 
         def save(text: str | None) -> None:
             if text and take.id:
-                self.post_message(Send(wire.Note(take=take.id, text=text)))
+                self.post_message(Send(wire.AddNote(take=take.id, text=text)))
 
         self.hold()
         self.app.push_screen(NoteScreen(take), save)
@@ -160,7 +162,7 @@ class SessionScreen(Screen[None]):
         self.app.push_screen(HelpScreen())
 
     def action_leave(self) -> None:
-        if self._placing:
+        if self._positioning:
             self.action_place()
         else:
             self.action_order("close")
@@ -171,9 +173,9 @@ class SessionScreen(Screen[None]):
             self.action_order("pause")
 
     def _show_mode(self) -> None:
-        stage, prompt = self.query_one(Stage), self.state.prompt
+        stage, prompt = self.query_one(PromptPanel), self.state.prompt
         stage.border_subtitle = _HINTS.get(self.state.phase, "")
-        if self._placing:
+        if self._positioning:
             stage.border_subtitle = "no take will start"
             prompt = None if self.state.phase == "prompt" else prompt
         elif self.hands_free:
@@ -183,7 +185,7 @@ class SessionScreen(Screen[None]):
 
     def _start_hands_free(self) -> None:
         state = self.state
-        word_is_seen = self.app.screen is self and not self._placing and self._connected
+        word_is_seen = self.app.screen is self and not self._positioning and self._connected
         due = self.hands_free and word_is_seen and state.controlling and state.phase == "prompt"
         if due and state.prompt and state.prompt.id != self._started:
             self._started = state.prompt.id

@@ -7,14 +7,14 @@ from rich.color import Color
 from rich.segment import Segment
 from rich.style import Style
 
-from lipcmd_collect.signals.acoustic.image import COLOURS, Shades, fitted
+from lipcmd_collect.signals.acoustic.image import COLOURS, DopplerImage, resize
 
 _STEP = 8  # Shades this close share a colour: the eye cannot tell, and far less is sent.
 _INKS = " .:-=+*#%@"
 
 
-def coloured_lines(shades: Shades, columns: int, rows: int) -> list[list[Segment]]:
-    pixels = (fitted(shades, 2 * rows, columns)[::-1] // _STEP).tolist()
+def coloured_lines(image: DopplerImage, columns: int, rows: int) -> list[list[Segment]]:
+    pixels = (resize(image, 2 * rows, columns)[::-1] // _STEP).tolist()
     return [
         [
             Segment("▀" * len(list(run)), _style(*pair))
@@ -24,11 +24,11 @@ def coloured_lines(shades: Shades, columns: int, rows: int) -> list[list[Segment
     ]
 
 
-def plain_lines(shades: Shades, columns: int, rows: int) -> list[list[Segment]]:
+def plain_lines(image: DopplerImage, columns: int, rows: int) -> list[list[Segment]]:
     """For where there is no colour."""
     return [
         [Segment("".join(_INKS[shade * len(_INKS) // 256] for shade in row))]
-        for row in fitted(shades, rows, columns)[::-1].tolist()
+        for row in resize(image, rows, columns)[::-1].tolist()
     ]
 
 

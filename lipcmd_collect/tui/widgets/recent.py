@@ -14,7 +14,7 @@ from lipcmd_collect.tui.widgets.verdicts import figures_line, verdict_parts
 class RecentTakes(Widget):
     """The newest is at the top, beside its map."""
 
-    takes: reactive[Sequence[wire.Outcome]] = reactive(())
+    takes: reactive[Sequence[wire.TakeResult]] = reactive(())
 
     def render(self) -> Text:
         width, height = self.content_size
@@ -36,5 +36,5 @@ class RecentTakes(Widget):
         return Text("\n").join(lines[:height])
 
 
-def _name(take: wire.Outcome) -> Text:
+def _name(take: wire.TakeResult) -> Text:
     return Text.assemble(take.word, (f" #{take.repetition}" if take.id else " practice", "dim"))

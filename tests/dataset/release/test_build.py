@@ -15,13 +15,13 @@ from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.reassign import reassign
 from lipcmd_collect.dataset.release import build, history
 from lipcmd_collect.dataset.release.bag import Bag
-from lipcmd_collect.dataset.scan import survey
+from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DataError, DiskError
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import change_consent, enrol
-from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.store import SessionStore
 from tests.support.processes import cli, cli_json
 from tests.support.studies import edit_protocol, files_in, make_study, read_csv, record, tone
 
@@ -110,7 +110,7 @@ def test_the_audible_band_is_removed_and_the_doppler_map_is_kept(study):
     buzz = signal.sawtooth(2 * np.pi * 131 * np.arange(44100) / 44100)
     voice = 0.3 * signal.sosfilt(signal.butter(6, 6000, fs=44100, output="sos"), buzz)
     spoken = (tone(44100) + tone(44100, frequency_hz=20017, level=0.01) + voice).astype(np.float32)
-    with Store(study, "p01", simulated=False) as store:
+    with SessionStore(study, "p01", simulated=False) as store:
         original = [store.save(slot, spoken, Verdict()) for slot in study.protocol.slots][0]  # noqa: RUF015
     release = released(study)
     samples, rate = soundfile.read(release / "data" / tables(release)[0]["path"])
@@ -151,11 +151,11 @@ def test_no_cell_can_start_a_formula(study):
 def test_whatever_a_release_would_hold_makes_a_new_one(study):
     record(study)
     released(study)
-    (imprint := study.root / "publishing/mini.toml").parent.mkdir()
+    (metadata := study.root / "publishing/mini.toml").parent.mkdir()
     for number, text in enumerate(('licence = "MIT"', 'title = "Lips"', 'schemes = ["sizes"]'), 2):
-        imprint.write_text(text)
+        metadata.write_text(text)
         assert released(study).name == released(study).name == f"mini-v{number}"
-    imprint.write_text('schemes = ["sizes"]  # Comments are not published.')
+    metadata.write_text('schemes = ["sizes"]  # Comments are not published.')
     assert released(study).name == "mini-v4"
     assert released(edit_protocol(study, "0.05", "0.5")).name == "mini-v5"
 
@@ -167,7 +167,7 @@ def test_someone_who_did_not_agree_leaves_no_trace(study):
     first = released(study, schemes=["participants"])
     enrol(study, "p00", "record", {"hand": "left"})
     record(study, "p00", flags=("voice",), figures={"tone_dbfs": -33.0})
-    again = publish(survey(study), schemes=["participants"])
+    again = publish(scan(study), schemes=["participants"])
     assert (again.release, again.new, again.withheld) == (first, False, ("p00",))
     assert "fold_p00" in read_csv(study.manifests / "schemes/participants.csv")[0]
 
@@ -190,7 +190,7 @@ def test_releases_are_known_without_their_records_or_their_folders(study):
     first, second = released(study), released(study, keep_audible=True)
     shutil.rmtree(first)
     history.record_path(study, second.name).unlink()
-    assert not publish(survey(study), keep_audible=True).new
+    assert not publish(scan(study), keep_audible=True).new
     (second / "data/release.json").write_text("damaged")
     assert history.releases_holding(study, "p01") == [("mini-v1", None), ("mini-v2", second)]
     assert history.releases_holding(study, "p0") == []
@@ -211,7 +211,7 @@ def withdraw(study):
 @pytest.mark.parametrize("moment", ["while building", "just before the rename"])
 def test_a_consent_that_ends_during_a_split_stops_the_release(study, monkeypatch, change, moment):
     @contextmanager
-    def meter(title, _):
+    def progress(title, _):
         yield lambda _: None
         if (title, moment) == ("Publishing", "while building"):
             change(study)
@@ -222,7 +222,7 @@ def test_a_consent_that_ends_during_a_split_stops_the_release(study, monkeypatch
     with monkeypatch.context() as patch, pytest.raises(DataError, match="consent of p02 changed"):
         write = build.write_durably
         patch.setattr(build, "write_durably", lambda *given: (write(*given), change(study)))
-        publish(survey(study), meter=meter)
+        publish(scan(study), progress=progress)
     assert not list(study.releases.iterdir())
     release = released(study)
     assert release.name == "mini-v1"
@@ -231,7 +231,7 @@ def test_a_consent_that_ends_during_a_split_stops_the_release(study, monkeypatch
 
 def test_a_session_that_is_reassigned_during_a_split_stops_the_release(study):
     @contextmanager
-    def meter(title, _):
+    def progress(title, _):
         yield lambda _: None
         if title == "Publishing":
             reassign(study, takes[0].head.session, "p02")
@@ -239,7 +239,7 @@ def test_a_session_that_is_reassigned_during_a_split_stops_the_release(study):
     enrol(study, "p02", "record")
     takes = record(study)
     with pytest.raises(DataError, match="reassigned during the split"):
-        publish(survey(study), meter=meter)
+        publish(scan(study), progress=progress)
     assert not list(study.releases.iterdir())
 
 
@@ -247,7 +247,7 @@ def test_what_a_killed_split_left_is_deleted_and_one_split_runs_at_a_time(study)
     record(study)
     (left := history.partial_folder(study) / "data/train/000/999999.wav").parent.mkdir(parents=True)
     left.write_bytes(b"audio")
-    with history.no_release_under_way(study):
+    with history.release_lock(study):
         assert not left.exists()
         assert "being made" in cli("split", study=study, status=1).stderr
 
@@ -267,7 +267,7 @@ def test_any_damaged_file_stops_a_split_even_if_nothing_has_changed(study, optio
 
 
 def test_copies_of_one_file_on_both_sides_are_pointed_out(study):
-    with Store(study, "p01", simulated=False) as store:
+    with SessionStore(study, "p01", simulated=False) as store:
         for slot in study.protocol.slots:
             store.save(slot, tone(44100), Verdict())
     assert "bytes of a training take: 3." in cli("split", study=study).stdout

@@ -9,19 +9,19 @@ from markdown_it import MarkdownIt
 
 from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.release.aggregate import aggregate
-from lipcmd_collect.dataset.release.metadata import choose_licence, imprint_path, read_imprint
-from lipcmd_collect.dataset.scan import survey
+from lipcmd_collect.dataset.release.metadata import choose_licence, metadata_path, read_metadata
+from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.participants.enrolment import change_consent, enrol
-from lipcmd_collect.study.records import Device, SetUp
-from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.records import DeviceInfo, Setup
+from lipcmd_collect.study.store import SessionStore
 from tests.support.processes import cli, cli_json
 from tests.support.studies import files_in, make_study, record, tone
 
 
 def card(study, **options):
-    return (publish(survey(study), **options).release / "data/README.md").read_text("utf-8")
+    return (publish(scan(study), **options).release / "data/README.md").read_text("utf-8")
 
 
 def front_matter(text):
@@ -29,8 +29,8 @@ def front_matter(text):
 
 
 def write_imprint(study, text):
-    imprint_path(study).parent.mkdir(exist_ok=True)
-    imprint_path(study).write_text(text, "utf-8")
+    metadata_path(study).parent.mkdir(exist_ok=True)
+    metadata_path(study).write_text(text, "utf-8")
 
 
 def test_the_card_warns_first_and_is_made_from_the_takes(study):
@@ -87,8 +87,8 @@ def test_choosing_a_licence_keeps_the_rest_of_the_file(study, line):
     rest = "# Keep me.\ncitation = '''@misc{a,\n  license = {MIT},\n}'''\n"
     write_imprint(study, rest + line)
     choose_licence(study, "CC0-1.0")
-    assert read_imprint(study).licence == "CC0-1.0"
-    assert rest in imprint_path(study).read_text("utf-8")
+    assert read_metadata(study).licence == "CC0-1.0"
+    assert rest in metadata_path(study).read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -124,15 +124,17 @@ def test_nothing_private_is_in_any_file(study):
     for number in range(2, 8):
         secrets = {"email": f"secret{number}@example.org", "notes": "secret", "age": 20 + number}
         enrol(study, id := f"p0{number}", "release", {"hand": "right", **secrets})
-        with Store(study, id, simulated=False) as store:
-            device = Device(end="phone", name="secret's phone", rate=48000, details={"h": "secret"})
-            store.setup = SetUp(device=device)
+        with SessionStore(study, id, simulated=False) as store:
+            device = DeviceInfo(
+                end="phone", name="secret's phone", rate=48000, details={"h": "secret"}
+            )
+            store.setup = Setup(device=device)
             for slot in study.protocol.slots:
                 store.note(store.save(slot, tone(9000), Verdict()).id, "A secret.")
     study.protocol_path.write_text(
         f"{study.protocol_path.read_text('utf-8')}# A secret.\n", "utf-8"
     )
-    release = publish(survey(study), schemes=["participants"]).release
+    release = publish(scan(study), schemes=["participants"]).release
     for name, data in files_in(release).items():
         if not name.endswith(".wav"):
             text = (gzip.decompress(data) if name.endswith(".gz") else data).decode()

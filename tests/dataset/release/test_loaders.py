@@ -14,11 +14,11 @@ import soundfile
 from lipcmd_collect import open_dataset
 from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.release.metadata import choose_licence
-from lipcmd_collect.dataset.scan import survey
+from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.store import Store
+from lipcmd_collect.study.store import SessionStore
 from tests.support.studies import make_study, read_csv, record, tone
 
 WORDS = ["train", "test", "no", "null", "你好", "=1+1", "'tis", "2024-05-01"]
@@ -30,13 +30,13 @@ def publish_and_move(folder, people):
     study = make_study(folder / "study", WORDS, extra=CONDITIONS, name="test")
     for number, id in enumerate(people):
         enrol(study, id, "release")
-        with Store(study, id, simulated=False) as store:
+        with SessionStore(study, id, simulated=False) as store:
             for n, slot in enumerate(study.protocol.slots):
                 verdict = Verdict(flags=("voice", "ends_late") if n == number == 0 else ())
                 store.save(slot, tone(9001 + 37 * n, seed=1000 * number + n), verdict)
     choose_licence(study, "CC-BY-4.0")
     schemes = ["paper+validation", "conditions-from-eval", *["participants"] * (len(people) > 1)]
-    made = publish(survey(study), schemes=schemes).release
+    made = publish(scan(study), schemes=schemes).release
     (shelf := folder / "dev" / "my données").mkdir(parents=True)
     moved = made.rename(shelf / made.name)
     shutil.rmtree(study.root)
@@ -157,7 +157,7 @@ def test_ids_that_are_all_digits_stay_text(tmp_path, offline):
 
 def test_a_release_with_no_licence_says_so_to_mlcroissant(study, offline):
     record(study)
-    metadata, takes = croissant_takes(publish(survey(study)).release)
+    metadata, takes = croissant_takes(publish(scan(study)).release)
     assert (metadata.license, len(takes)) == (None, 15)
     assert "No licence is granted" in str(metadata.description)
 
@@ -182,7 +182,7 @@ def test_open_dataset_reads_a_release_by_either_folder(release):
 
 def test_open_dataset_reads_a_study_and_refuses_what_is_wrong(study, tmp_path):
     takes = record(study)
-    release = publish(survey(study)).release
+    release = publish(scan(study)).release
     assert open_dataset(release).study_root == study.root
     assert open_dataset(release).protocol.model_dump() == study.protocol.model_dump()
     dataset = open_dataset(study.root)
@@ -220,7 +220,7 @@ def test_datasets_never_serves_one_release_from_the_cache_of_another(study, offl
     import datasets
 
     record(study)
-    folders = [publish(survey(study), keep_audible=keep).release for keep in (False, True)]
+    folders = [publish(scan(study), keep_audible=keep).release for keep in (False, True)]
     folders.append(shutil.copytree(folders[0], tmp_path / "moved" / folders[0].name))
     for way in (
         lambda data: {"path": data},

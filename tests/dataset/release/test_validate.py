@@ -7,7 +7,7 @@ import pytest
 from lipcmd_collect import open_dataset
 from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.release.validate import validate_release
-from lipcmd_collect.dataset.scan import survey
+from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.errors import DataError
 from tests.support.processes import cli, cli_json
 from tests.support.studies import files_in, record
@@ -16,7 +16,7 @@ from tests.support.studies import files_in, record
 @pytest.fixture
 def release(study, tmp_path):
     record(study, slots=study.protocol.slots[1:])
-    made = publish(survey(study), schemes=["sizes"]).release
+    made = publish(scan(study), schemes=["sizes"]).release
     return shutil.copytree(made, tmp_path / "downloads" / "renamed")
 
 

@@ -13,8 +13,8 @@ import soundfile
 from lipcmd_collect.dataset.validate import validate
 from tests.support.contract import assert_good_take, envelope
 from tests.support.processes import cli, cli_json, next_json
-from tests.support.recorder import peer_of
-from tests.support.sound_card import need_portaudio
+from tests.support.recorder import raw_controller
+from tests.support.sound_card import require_portaudio
 from tests.support.studies import make_study, tone
 
 HEADLESS = ("--participant", "p01", "--headless")
@@ -48,17 +48,17 @@ async def test_an_echo_from_a_second_program_turns_no_movement_into_a_clean_verd
 
     async def flags_of_a_take(*program):
         for _ in range(3):  # The machine's load may spoil one.
-            await peer.send("start", prompt=peer.state["prompt"])
-            await peer.phase("speak")
+            await controller.send("start", prompt=controller.state["prompt"])
+            await controller.phase("speak")
             card.run(*program)
-            take = (await peer.hear("take"))["take"]
-            await peer.phase("prompt")
+            take = (await controller.hear("take"))["take"]
+            await controller.phase("prompt")
             if take["status"] == "accepted":
                 break
         return take["flags"], take["reasons"]
 
-    async with peer_of(on_card(processes, study, card).url) as peer:
-        await peer.open()
+    async with raw_controller(on_card(processes, study, card).url) as controller:
+        await controller.open()
         assert await flags_of_a_take("true") == (["no_movement"], [])
         assert await flags_of_a_take("paplay", tmp_path / "echo.wav") == ([], [])
 
@@ -75,28 +75,28 @@ def test_one_speaker_plays_unless_more_are_asked_for(study, sound_card):
 @pytest.mark.parametrize("loss", ["killed", "frozen"])
 async def test_a_lost_card_rejects_the_take_and_is_opened_again(study, processes, sound_card, loss):
     card = sound_card(48000)
-    async with peer_of(on_card(processes, study, card).url) as peer:
-        await peer.send("start", prompt=await peer.open())
-        await peer.phase("speak")
+    async with raw_controller(on_card(processes, study, card).url) as controller:
+        await controller.send("start", prompt=await controller.open())
+        await controller.phase("speak")
         card.server.send_signal(signal.SIGKILL if loss == "killed" else signal.SIGSTOP)
-        assert (await peer.hear("take"))["take"]["reasons"] == ["device_lost"]
-        assert "No audio is arriving" in (await peer.phase("waiting"))["message"]
+        assert (await controller.hear("take"))["take"]["reasons"] == ["device_lost"]
+        assert "No audio is arriving" in (await controller.phase("waiting"))["message"]
         card.unplug()
         card.start()
-        assert (await peer.phase("prompt"))["prompt"]["why"] == "again"
+        assert (await controller.phase("prompt"))["prompt"]["why"] == "again"
 
 
 async def test_buffers_that_drop_under_load_reject_the_take(study, processes, sound_card):
     recorder = on_card(processes, study, sound_card(48000))
     (audio_process,) = psutil.Process(recorder.pid).children()
-    async with peer_of(recorder.url) as peer:
-        await peer.send("start", prompt=await peer.open())
-        await peer.phase("speak")
+    async with raw_controller(recorder.url) as controller:
+        await controller.send("start", prompt=await controller.open())
+        await controller.phase("speak")
         audio_process.suspend()
         time.sleep(0.5)
         audio_process.resume()
-        assert "gap" in (await peer.hear("take"))["take"]["reasons"]
-        assert (await peer.phase("prompt"))["prompt"]["why"] == "again"
+        assert "gap" in (await controller.hear("take"))["take"]["reasons"]
+        assert (await controller.phase("prompt"))["prompt"]["why"] == "again"
 
 
 @pytest.mark.parametrize("name", ["SIGINT", "SIGTERM", "SIGKILL"])
@@ -128,7 +128,7 @@ def test_devices_lists_the_card_at_its_true_rate(sound_card, rate):
 
 
 def test_no_such_device_gives_one_clear_message(study):
-    need_portaudio()
+    require_portaudio()
     said = cli("recorder", "--audio", "Moonbeam", "--port", 0, study=study, status=1).stderr
     assert said.startswith('There is no sound input device named "Moonbeam".')
     assert len(said.splitlines()) == 2

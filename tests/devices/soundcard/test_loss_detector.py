@@ -1,19 +1,19 @@
 import numpy as np
 import pytest
 
-from lipcmd_collect.devices.soundcard.loss_detector import FrameCount
+from lipcmd_collect.devices.soundcard.loss_detector import LossDetector
 
 RATE, BLOCK = 48000, 1024
 
 
 def reports(period=2048, ppm=0, lost_seconds=0.0, flagged=False, load_seconds=0.0):
     """The seconds at which a loss is reported in a minute. Any loss comes at 30 s."""
-    count, rng, found, arrived = FrameCount(RATE), np.random.default_rng(0), [], 0
+    count, rng, found, arrived = LossDetector(RATE), np.random.default_rng(0), [], 0
     for block in range(1, 60 * RATE // BLOCK):
         due = -(-block * BLOCK // period) * period / RATE * (1 + ppm * 1e-6)
         late = rng.exponential(load_seconds) * rng.integers(2)
         arrived = max(arrived, due + late + lost_seconds * (block >= 30 * RATE // BLOCK))
-        if count.falls_short(BLOCK, arrived, flagged=flagged and block == 30 * RATE // BLOCK):
+        if count.detect_loss(BLOCK, arrived, flagged=flagged and block == 30 * RATE // BLOCK):
             found.append(due)
     return found
 

@@ -1,12 +1,17 @@
 import pytest
 
-from lipcmd_collect.devices.soundcard.selection import CardChoice, SoundDevice, choose, choose_pair
+from lipcmd_collect.devices.soundcard.selection import (
+    PortAudioDevice,
+    SoundCardOptions,
+    choose,
+    choose_pair,
+)
 from lipcmd_collect.errors import DeviceError, UsageError
 
 
 def listing(*names):
     return [
-        SoundDevice(
+        PortAudioDevice(
             index=index,
             name=name.format(index),
             host_api="ALSA",
@@ -37,7 +42,7 @@ def test_part_of_a_name_will_do_unless_it_fits_several():
 
 
 def test_a_device_that_has_gone_is_not_replaced_by_one_that_holds_its_name():
-    chosen = CardChoice(input="default, ALSA", output="default, ALSA", pinned=True)
+    chosen = SoundCardOptions(input="default, ALSA", output="default, ALSA", pinned=True)
     assert choose_pair(listing("sysdefault", "default"), chosen)[0].index == 1
     with pytest.raises(DeviceError, match="no sound input device"):
         choose_pair(listing("sysdefault"), chosen)
@@ -46,7 +51,7 @@ def test_a_device_that_has_gone_is_not_replaced_by_one_that_holds_its_name():
 def test_both_devices_come_from_one_host_api():
     names = {"input": "Microphone (USB Audio)", "output": "Speakers (USB Audio)"}
     devices = [
-        SoundDevice(
+        PortAudioDevice(
             index=0,
             name=name,
             host_api=host_api,
@@ -59,7 +64,7 @@ def test_both_devices_come_from_one_host_api():
     ]
 
     def host_apis(**named):
-        return {device.host_api for device in choose_pair(devices, CardChoice(**named))}
+        return {device.host_api for device in choose_pair(devices, SoundCardOptions(**named))}
 
     assert host_apis() == host_apis(input="usb", output="usb") == {"MME"}
     assert host_apis(input="wasapi", output="usb") == {"Windows WASAPI"}

@@ -3,70 +3,70 @@
 import numpy as np
 import pytest
 
-from lipcmd_collect.study.take_index import read_ledger
-from tests.support.faulty_devices import Misrated, Processed
-from tests.support.recorder import peer_of, recorder_on
+from lipcmd_collect.study.take_index import read_index
+from tests.support.faulty_devices import ProcessedSimulator, WrongRateSimulator
+from tests.support.recorder import raw_controller, recorder_on
 from tests.support.studies import make_study
 
 
 async def refusal(study, end):
-    async with recorder_on(study, end) as recorder, peer_of(recorder.url) as peer:
-        await peer.send("open", participant="p01")
-        state = await peer.phase("paused")
+    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+        await controller.send("open", participant="p01")
+        state = await controller.phase("paused")
     assert (state["pause"]["kind"], state["prompt"]) == ("fault", None)
     return state["pause"]["message"]
 
 
 async def one_take(study, end, **session):
-    async with recorder_on(study, end) as recorder, peer_of(recorder.url) as peer:
-        await peer.open(**session)
-        return await peer.take(), peer.state["warnings"]
+    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+        await controller.open(**session)
+        return await controller.take(), controller.state["warnings"]
 
 
-def real(name="Desk", **room):
-    end = Processed(take_seconds=1, **room)
+def real(name="AppDriver", **room):
+    end = ProcessedSimulator(take_seconds=1, **room)
     end.simulated, end.device = False, end.device.model_copy(update={"name": name})
     return end
 
 
 @pytest.mark.parametrize(("true_rate", "openings"), [(44100, [44100]), (48000, [44100, 48000])])
 async def test_the_true_rate_is_found_before_the_first_prompt(study, true_rate, openings):
-    take, _ = await one_take(study, end := Misrated(true_rate, take_seconds=1))
+    take, _ = await one_take(study, end := WrongRateSimulator(true_rate, take_seconds=1))
     assert (take["advice"], end.openings) == ("", openings)
-    assert read_ledger(study, "p01").takes[0].setup.device.rate == true_rate
+    assert read_index(study, "p01").takes[0].setup.device.rate == true_rate
 
 
 async def test_a_rate_that_glitches_too_seldom_for_the_opening_costs_two_takes(study):
     study = make_study(study.root, seconds=2.5)
-    end = Misrated(every_seconds=2)
-    async with recorder_on(study, end) as recorder, peer_of(recorder.url) as peer:
-        await peer.open()
-        reasons = [(await peer.take())["reasons"] for _ in range(2)]
-        await peer.phase("prompt")
-        reasons.append((await peer.take())["reasons"])
+    end = WrongRateSimulator(every_seconds=2)
+    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+        await controller.open()
+        reasons = [(await controller.take())["reasons"] for _ in range(2)]
+        await controller.phase("prompt")
+        reasons.append((await controller.take())["reasons"])
     assert (reasons, end.openings) == ([["gap"], ["gap"], []], [44100, 48000])
 
 
 async def test_a_backlog_that_stays_is_cleared_by_opening_the_device_again(study):
-    end = Misrated(44100, take_seconds=1)
-    async with recorder_on(study, end) as recorder, peer_of(recorder.url) as peer:
-        await peer.open()
-        await peer.take()
+    end = WrongRateSimulator(44100, take_seconds=1)
+    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+        await controller.open()
+        await controller.take()
         end.stall(0.5)
-        await peer.take()
+        await controller.take()
         assert end.openings == [44100]
-        await peer.take()
-        await peer.phase("prompt")
-        assert ((await peer.take())["advice"], end.openings) == ("", [44100, 44100])
+        await controller.take()
+        await controller.phase("prompt")
+        assert ((await controller.take())["advice"], end.openings) == ("", [44100, 44100])
 
 
 async def test_a_device_that_is_clean_at_no_rate_does_not_start(study):
-    assert "skipped" in await refusal(study, end := Misrated(true_rate=None))
+    assert "skipped" in await refusal(study, end := WrongRateSimulator(true_rate=None))
     assert end.openings == [44100, 48000, 44100]
 
 
 async def test_a_missing_tone_stops_the_session_and_names_doctor(study):
-    message = await refusal(study, Processed(cutoff_hz=18000))
+    message = await refusal(study, ProcessedSimulator(cutoff_hz=18000))
     assert "No 20 kHz tone" in message and "lipcmd-collect doctor" in message
 
 
@@ -76,20 +76,24 @@ async def test_the_baseline_waits_for_a_device_that_wakes_slowly(study, latency_
         since = seconds - latency_seconds
         return samples * np.select([since < 0.2, since < 0.6], [0, 1.7], 1)
 
-    await one_take(study, Processed(waking, take_seconds=1, latency_seconds=latency_seconds))
-    figures = read_ledger(study, "p01").takes[0].setup.figures
+    await one_take(
+        study, ProcessedSimulator(waking, take_seconds=1, latency_seconds=latency_seconds)
+    )
+    figures = read_index(study, "p01").takes[0].setup.figures
     assert figures["tone_dbfs"] == pytest.approx(-21, abs=0.2)
     assert figures["rest_db"] < -57
 
 
 async def test_a_changed_device_or_level_is_warned_of_and_stops_nothing(study):
-    await one_take(study, Processed(gain_db=-30))  # A rehearsal is nothing to compare with.
+    await one_take(
+        study, ProcessedSimulator(gain_db=-30)
+    )  # A rehearsal is nothing to compare with.
     assert (await one_take(study, real()))[1] == []
     assert (await one_take(study, real(gain_db=-11)))[1] == []
     take, (warning,) = await one_take(study, real(gain_db=-21))
     assert take["status"] == "accepted" and "10 dB fainter" in warning
     _, (warning,) = await one_take(study, real("Laptop", gain_db=-21))
-    assert '"Laptop"' in warning and '"Desk"' in warning
+    assert '"Laptop"' in warning and '"AppDriver"' in warning
 
 
 async def test_another_condition_may_have_another_level(study):

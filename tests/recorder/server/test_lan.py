@@ -23,7 +23,7 @@ from lipcmd_collect.recorder.server.listener import serving
 from lipcmd_collect.recorder.service import Recorder
 from tests.support.network import two_hosts
 from tests.support.processes import cli, cli_json
-from tests.support.recorder import Peer, simulator
+from tests.support.recorder import RawController, simulator
 from tests.support.studies import files_in
 
 HEADLESS = ("--participant", "p01", "--headless")
@@ -89,7 +89,7 @@ async def test_the_token_is_not_sent_to_a_wrong_certificate():
     async def listen(reader, writer):
         heard.put_nowait(await reader.read(100))
 
-    context = certificate.own_identity().context
+    context = certificate.self_signed_certificate().context
     async with await asyncio.start_server(listen, "127.0.0.1", ssl=context) as other:
         url = f"wss://127.0.0.1:{other.sockets[0].getsockname()[1]}/?token=secret"
         for address in (url, f"{url}&fingerprint={'0' * 64}"):
@@ -103,8 +103,8 @@ async def test_intruders_are_refused_while_the_session_goes_on(study, processes)
     bare = hello["url"].partition("?")[0]
     phone, watch = token_of(hello["phone_url"]), token_of(hello["watch_url"])
     async with socket_to(hello["url"]) as connection:
-        peer = Peer(connection)
-        prompt = await peer.open()
+        controller = RawController(connection)
+        prompt = await controller.open()
         for url in (
             bare,
             f"{bare}?token=wrong",
@@ -118,7 +118,7 @@ async def test_intruders_are_refused_while_the_session_goes_on(study, processes)
             assert await refusal_of(hello["url"], origin=origin) == 403
         for url in (hello["watch_url"], f"{bare}?token={watch}"):
             async with socket_to(url) as watching:
-                watcher = Peer(watching)
+                watcher = RawController(watching)
                 for order in ({"type": "control"}, {"type": "people"}):
                     await watcher.send(**order)
                     await watcher.hear("error", code="watching")
@@ -127,7 +127,7 @@ async def test_intruders_are_refused_while_the_session_goes_on(study, processes)
                 await watching.send(" " * 100_000)
                 with pytest.raises(ConnectionClosed, match="1009"):
                     await watcher.hear("error")
-        take = await peer.take()
+        take = await controller.take()
     assert (take["prompt"], take["status"]) == (prompt["id"], "accepted")
 
 
@@ -177,8 +177,8 @@ def test_a_silent_connection_does_not_hold_up_the_exit(study, processes):
 def test_the_certificate_is_private_and_kept_until_it_expires(home, monkeypatch):
     with monkeypatch.context() as short:
         short.setattr(certificate, "_LIFETIME", timedelta(hours=1))
-        expiring = certificate.own_identity().fingerprint
-    first, second = (certificate.own_identity().fingerprint for _ in range(2))
+        expiring = certificate.self_signed_certificate().fingerprint
+    first, second = (certificate.self_signed_certificate().fingerprint for _ in range(2))
     assert expiring != first == second
     (path,) = home.iterdir()
     assert os.name == "nt" or path.stat().st_mode & 0o077 == 0

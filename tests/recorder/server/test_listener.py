@@ -16,14 +16,14 @@ from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.recorder import service
 from lipcmd_collect.recorder.schedule import schedule
 from lipcmd_collect.study import journal
-from lipcmd_collect.study.store import Store
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.store import SessionStore
+from lipcmd_collect.study.take_index import read_index
 from tests.support.contract import assert_good_take
-from tests.support.recorder import peer_of, recorder_on, simulator, until
+from tests.support.recorder import raw_controller, recorder_on, simulator, until
 
 
 def takes(study):
-    return read_ledger(study, "p01").takes
+    return read_index(study, "p01").takes
 
 
 @pytest.mark.parametrize(
@@ -32,50 +32,52 @@ def takes(study):
 async def test_a_take_is_on_disk_when_it_is_acknowledged(study, room):
     async with (
         recorder_on(study, simulator(study, **room)) as recorder,
-        peer_of(recorder.url) as peer,
+        raw_controller(recorder.url) as controller,
     ):
-        prompt = await peer.open()
-        take = await peer.take()
+        prompt = await controller.open()
+        take = await controller.take()
         assert (take["word"], take["status"], take["flags"]) == (prompt["word"], "accepted", [])
         assert [each.path for each in takes(study)] == [take["path"]]
         assert_good_take(study.root / take["path"], 44100)
 
 
 async def test_a_repeated_late_or_mislabelled_start_is_refused(study):
-    async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-        first = await peer.open()
-        await peer.send("start", prompt=first)
-        await peer.send("start", prompt=first)
-        await peer.hear("error", code="stale")
-        second = (await peer.phase("prompt"))["prompt"]
+    async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+        first = await controller.open()
+        await controller.send("start", prompt=first)
+        await controller.send("start", prompt=first)
+        await controller.hear("error", code="stale")
+        second = (await controller.phase("prompt"))["prompt"]
         for wrong in (first, {**second, "word": first["word"]}):
-            await peer.send("start", prompt=wrong)
-            await peer.hear("error", code="stale")
+            await controller.send("start", prompt=wrong)
+            await controller.hear("error", code="stale")
     assert [take.record.word for take in takes(study)] == [first["word"]]
 
 
 async def test_redo_while_the_take_is_being_written_keeps_both(study, monkeypatch):
-    save, disk_is_ready = Store.save, threading.Event()
-    monkeypatch.setattr(Store, "save", lambda *a, **k: disk_is_ready.wait(30) and save(*a, **k))
-    async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-        await peer.send("start", prompt=await peer.open())
-        await peer.phase("saving")
-        await peer.send("redo")
-        await peer.send("people")
-        await peer.hear("people")
+    save, disk_is_ready = SessionStore.save, threading.Event()
+    monkeypatch.setattr(
+        SessionStore, "save", lambda *a, **k: disk_is_ready.wait(30) and save(*a, **k)
+    )
+    async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+        await controller.send("start", prompt=await controller.open())
+        await controller.phase("saving")
+        await controller.send("redo")
+        await controller.send("people")
+        await controller.hear("people")
         disk_is_ready.set()
-        assert (await peer.phase("prompt"))["prompt"]["why"] == "redo"
-        later = await peer.take()
+        assert (await controller.phase("prompt"))["prompt"]["why"] == "redo"
+        later = await controller.take()
     assert len(takes(study)) == 2
     assert [row.path for row in validate(study).rows] == [later["path"]]
 
 
 async def test_a_restart_goes_on_at_the_first_missing_slot(study):
     for _ in range(2):
-        async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-            await peer.open()
+        async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+            await controller.open()
             for _ in range(4):
-                await peer.take()
+                await controller.take()
     assert [take.record.slot for take in takes(study)] == schedule(study.protocol, "p01")[:8]
 
 
@@ -86,51 +88,51 @@ async def test_a_disk_that_fills_between_the_wav_and_its_record_loses_nothing(st
         journal.os.ftruncate(descriptor, path.stat().st_size - 50)
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-        await peer.open()
-        await peer.take()
+    async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+        await controller.open()
+        await controller.take()
         path = next(study.takes_folder("p01").glob("*.jsonl"))
         with monkeypatch.context() as full:
             full.setattr(journal.os, "fsync", half_written)
-            await peer.send("start", prompt=peer.state["prompt"])
-            state = await peer.phase("paused")
+            await controller.send("start", prompt=controller.state["prompt"])
+            state = await controller.phase("paused")
         assert "no space left" in state["pause"]["message"]
         assert len(state["recent"]) == 1
         assert (len(validate(study).rows), validate(study).problems) == (1, [])
-        await peer.send("resume")
-        await peer.hear("take")
+        await controller.send("resume")
+        await controller.hear("take")
     assert (len(validate(study).rows), validate(study).problems) == (2, [])
 
 
 async def test_a_lost_device_rejects_the_take_and_the_session_goes_on(study):
     end = simulator(study, faults=["unplugged"])
-    async with recorder_on(study, end) as recorder, peer_of(recorder.url) as peer:
-        prompt = await peer.open()
-        assert (await peer.take())["reasons"] == ["device_lost"]
-        await peer.phase("prompt")
-        take = await peer.take()
+    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+        prompt = await controller.open()
+        assert (await controller.take())["reasons"] == ["device_lost"]
+        await controller.phase("prompt")
+        take = await controller.take()
     assert (take["word"], take["status"]) == (prompt["word"], "accepted")
 
 
 async def test_practice_is_never_stored_and_notes_are(study):
-    async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-        await peer.open(guided=True)
-        assert (await peer.take())["path"] is None
+    async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+        await controller.open(guided=True)
+        assert (await controller.take())["path"] is None
         assert not study.takes_folder("p01").exists()
-        await peer.send("skip", prompt=peer.state["prompt"])
-        await peer.phase("prompt")
-        take = await peer.take()
-        await peer.send("note", take=take["id"], text="coughed")
-        await peer.send("close")
-        await peer.phase("idle")
-    assert [(n.take, n.text) for n in read_ledger(study, "p01").notes] == [(take["id"], "coughed")]
+        await controller.send("skip", prompt=controller.state["prompt"])
+        await controller.phase("prompt")
+        take = await controller.take()
+        await controller.send("note", take=take["id"], text="coughed")
+        await controller.send("close")
+        await controller.phase("idle")
+    assert [(n.take, n.text) for n in read_index(study, "p01").notes] == [(take["id"], "coughed")]
 
 
 async def test_one_controls_and_a_watcher_carries_on_when_it_goes(study):
     async with (
         recorder_on(study) as recorder,
-        peer_of(recorder.url) as first,
-        peer_of(recorder.url) as second,
+        raw_controller(recorder.url) as first,
+        raw_controller(recorder.url) as second,
     ):
         await second.send("start", prompt=await first.open())
         await second.hear("error", code="watching")
@@ -144,9 +146,9 @@ async def test_one_controls_and_a_watcher_carries_on_when_it_goes(study):
 
 async def test_the_tone_stops_when_nobody_records(study, monkeypatch):
     monkeypatch.setattr(service, "IDLE_SECONDS", 0.1)
-    async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-        await peer.open()
-        assert (await peer.phase("paused"))["pause"]["kind"] == "idle"
+    async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+        await controller.open()
+        assert (await controller.phase("paused"))["pause"]["kind"] == "idle"
         await until(lambda: abs(recorder.end.capture(4410).samples).max() < 0.01)
 
 
@@ -174,29 +176,31 @@ async def test_a_bad_message_gets_an_error_and_the_session_goes_on(study):
         '{"type": "start"}',
         '{"type": "pause", "version": 2}',
     ]
-    async with recorder_on(study) as recorder, peer_of(recorder.url) as peer:
-        await peer.open()
+    async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
+        await controller.open()
         for text in bad:
-            await peer.socket.send(text)
-            await peer.hear("error", code="bad_message")
-        async with peer_of(recorder.url) as loud:
+            await controller.socket.send(text)
+            await controller.hear("error", code="bad_message")
+        async with raw_controller(recorder.url) as loud:
             await loud.socket.send(" " * 100_000)
             with pytest.raises(ConnectionClosed, match="1009"):
                 await loud.hear("error")
-        assert (await peer.take())["status"] == "accepted"
+        assert (await controller.take())["status"] == "accepted"
 
 
 async def test_too_many_connections_or_messages_are_refused_and_the_session_goes_on(study):
     async with recorder_on(study) as recorder, AsyncExitStack() as stack:
-        peer, loud, *_ = [await stack.enter_async_context(peer_of(recorder.url)) for _ in range(32)]
+        controller, loud, *_ = [
+            await stack.enter_async_context(raw_controller(recorder.url)) for _ in range(32)
+        ]
         with pytest.raises(InvalidStatus, match="503"):
             await connect(recorder.url, proxy=None)
         with pytest.raises(ConnectionClosed, match="1008"):
             for _ in range(20_000):
                 await loud.send("pause")
             await loud.hear("take")
-        await peer.open()
-        assert (await peer.take())["status"] == "accepted"
+        await controller.open()
+        assert (await controller.take())["status"] == "accepted"
 
 
 async def test_the_psychopy_example_in_the_docs_records_a_session(study, tmp_path):

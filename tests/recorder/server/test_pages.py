@@ -8,11 +8,11 @@ import pytest
 from playwright.async_api import expect
 
 from lipcmd_collect.dataset.validate import validate
-from lipcmd_collect.study.take_index import read_ledger
+from lipcmd_collect.study.take_index import read_index
 from tests.support.browser import DESKTOP, chromium, headed
 from tests.support.contract import assert_good_take
 from tests.support.network import relay_to
-from tests.support.recorder import peer_of
+from tests.support.recorder import raw_controller
 from tests.support.studies import make_study
 
 NO_PRACTICE = "[session]\npractice_takes = 0\n"
@@ -34,22 +34,22 @@ def loudness(card):
     return np.abs(heard[-4800:]).max()
 
 
-async def prompted(peer):
+async def prompted(controller):
     """The next prompt. A busy machine can glitch often enough to pause the session."""
-    while peer.state["phase"] != "prompt":
-        if peer.state["phase"] == "paused":
-            await peer.send("resume")
-        await peer.hear("state")
-    return peer.state["prompt"]
+    while controller.state["phase"] != "prompt":
+        if controller.state["phase"] == "paused":
+            await controller.send("resume")
+        await controller.hear("state")
+    return controller.state["prompt"]
 
 
-async def speaking(peer):
-    await peer.send("start", prompt=await prompted(peer))
-    await peer.phase("speak")
+async def speaking(controller):
+    await controller.send("start", prompt=await prompted(controller))
+    await controller.phase("speak")
 
 
-async def outcome(peer):
-    return (await peer.hear("take"))["take"]
+async def outcome(controller):
+    return (await controller.hear("take"))["take"]
 
 
 @pytest.mark.parametrize(("rate", "lan"), [(48000, True), (44100, False)])
@@ -72,7 +72,7 @@ async def test_one_page_records_and_another_runs_the_session(
             await asyncio.sleep(0.3)
     found = validate(study)
     assert (len(found.rows), found.simulated, found.problems) == (2, False, [])
-    for take in read_ledger(study, "p01").takes:
+    for take in read_index(study, "p01").takes:
         if take.record.status == "accepted":
             level_dbfs = assert_good_take(study.root / take.path, 44100, swing_db=0.1)
             assert level_dbfs == pytest.approx(-12, abs=0.5)
@@ -89,19 +89,19 @@ async def test_jitter_and_stalls_cost_no_take_and_leave_no_gap(study, processes,
     async with (
         relay_to(recorder.hello["phone_url"], jitter_seconds=0.2) as link,
         chromium(sound_card(48000)) as browser,
-        peer_of(recorder.url) as peer,
+        raw_controller(recorder.url) as controller,
     ):
         await browser.phone(link.url)
         link.stall(2)  # While the tone is on its way.
-        await peer.send("open", participant="p01")
+        await controller.send("open", participant="p01")
         takes = []
         for before_beep, while_speaking in [(2, 0), (0, 2), (3.5, 0)]:
             for _ in range(6):  # The browser itself glitches on a busy machine.
-                prompt = await prompted(peer)
+                prompt = await prompted(controller)
                 link.stall(before_beep)
-                await speaking(peer)
+                await speaking(controller)
                 link.stall(while_speaking)
-                takes.append(take := await outcome(peer))
+                takes.append(take := await outcome(controller))
                 assert take["prompt"] == prompt["id"]
                 if take["status"] == "accepted":
                     break
@@ -120,28 +120,28 @@ async def test_a_locked_screen_or_lost_link_rejects_the_take_and_stops_the_tone(
     async with (
         relay_to(recorder.hello["phone_url"]) as link,
         chromium(card) as browser,
-        peer_of(recorder.url) as peer,
+        raw_controller(recorder.url) as controller,
     ):
         phone = await browser.phone(link.url)
-        await peer.send("open", participant="p01")
-        await speaking(peer)
-        word = peer.state["prompt"]["word"]
+        await controller.send("open", participant="p01")
+        await speaking(controller)
+        word = controller.state["prompt"]["word"]
         await phone.evaluate(HIDE, True)
-        assert (await outcome(peer))["reasons"] == ["device_lost"]
-        assert "screen is locked" in (await peer.phase("waiting"))["message"]
+        assert (await outcome(controller))["reasons"] == ["device_lost"]
+        assert "screen is locked" in (await controller.phase("waiting"))["message"]
 
         await phone.evaluate(HIDE, False)
-        assert (await prompted(peer))["word"] == word
+        assert (await prompted(controller))["word"] == word
         assert await asyncio.to_thread(loudness, card) > 0.1
-        await speaking(peer)
+        await speaking(controller)
         link.stall(60)
-        assert (await outcome(peer))["reasons"] == ["device_lost"]
-        assert "link to the phone is lost" in (await peer.phase("waiting"))["message"]
+        assert (await outcome(controller))["reasons"] == ["device_lost"]
+        assert "link to the phone is lost" in (await controller.phase("waiting"))["message"]
         await headed(phone, "Reconnecting")
         assert await asyncio.to_thread(loudness, card) < 1e-6
 
         link.stall(0)
-        assert (await prompted(peer))["word"] == word
+        assert (await prompted(controller))["word"] == word
 
 
 async def test_doctor_measures_a_phone(study, processes, sound_card):
@@ -172,7 +172,7 @@ async def test_a_page_steers_beside_the_terminal_and_a_watcher_only_shows(study,
             await expect(page.get_by_text(word)).to_be_in_viewport(ratio=1)
         await expect(watcher.get_by_role("button")).to_have_count(0)
 
-        async with peer_of(recorder.url) as terminal:
+        async with raw_controller(recorder.url) as terminal:
             assert terminal.state["controlling"]
             await asyncio.sleep(0.3)
             await button(screen, "START").click()
@@ -191,16 +191,16 @@ async def test_no_beep_sounds_while_a_stalled_page_shows_the_word_before(study, 
     async with (
         relay_to(recorder.hello["watch_url"]) as link,
         chromium() as browser,
-        peer_of(recorder.url) as peer,
+        raw_controller(recorder.url) as controller,
     ):
         page = await browser.open(link.url)
-        first = await peer.open()
+        first = await controller.open()
         await expect(page.locator("#word")).to_have_text(first["word"])
         link.stall(60)
-        await peer.send("skip", prompt=first)
-        await peer.send("start", prompt=(await peer.phase("prompt"))["prompt"])
-        await peer.phase("ready")
+        await controller.send("skip", prompt=first)
+        await controller.send("start", prompt=(await controller.phase("prompt"))["prompt"])
+        await controller.phase("ready")
         assert await page.locator("#word").inner_text() == ""
-        await outcome(peer)
+        await outcome(controller)
         link.stall(0)
-        await expect(page.locator("#word")).to_have_text((await prompted(peer))["word"])
+        await expect(page.locator("#word")).to_have_text((await prompted(controller))["word"])
