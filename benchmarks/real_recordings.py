@@ -13,6 +13,7 @@ import soundfile
 from scipy import signal
 
 from lipcmd_collect.signals.acoustic.checks import check_baseline, check_take
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 
 STRETCH_SECONDS = 0.3
 CLEAR_DB = 10  # Between a file's stillest and liveliest stretch, for the two to count as such.
@@ -40,7 +41,7 @@ def stretches(samples, rate, side_db):
 
 
 def check(samples, rate, carrier_hz, side_db, rng):
-    verdict = check_take(samples, rate, carrier_hz)
+    verdict = check_take(samples, rate, Stimulus(carrier_hz))
     found = {
         "The tone is found": "no_tone" not in verdict.reasons,
         "Movement is not taken for a dropout": "gap" not in verdict.reasons,
@@ -49,16 +50,21 @@ def check(samples, rate, carrier_hz, side_db, rng):
     }
     still, lively, apart_db = stretches(samples, rate, side_db)
     if apart_db >= CLEAR_DB:
-        _, baseline = check_baseline(still, rate, carrier_hz)
-        flags = [check_take(part, rate, carrier_hz, (), baseline).flags for part in (still, lively)]
+        _, baseline = check_baseline(still, rate, Stimulus(carrier_hz))
+        flags = [
+            check_take(part, rate, Stimulus(carrier_hz), (), baseline).flags
+            for part in (still, lively)
+        ]
         found["The stillest stretch is still"] = "no_movement" in flags[0]
         found["The liveliest stretch moves"] = "no_movement" not in flags[1]
     at = rng.integers(rate // 10, len(samples) - rate // 10)
     holed = np.concatenate([samples[:at], np.zeros(rate // 100, np.float32), samples[at:]])
     skipped = np.delete(samples, slice(at, at + round(rate / carrier_hz * 100.5)))
-    found["An added hole of 10 ms is caught"] = "gap" in check_take(holed, rate, carrier_hz).reasons
+    found["An added hole of 10 ms is caught"] = (
+        "gap" in check_take(holed, rate, Stimulus(carrier_hz)).reasons
+    )
     found["An added drop of 5 ms is caught"] = (
-        "gap" in check_take(skipped, rate, carrier_hz).reasons
+        "gap" in check_take(skipped, rate, Stimulus(carrier_hz)).reasons
     )
     return verdict, found
 

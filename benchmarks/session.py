@@ -14,8 +14,8 @@ from scipy.signal import correlate
 from benchmarks.timing import print_table
 from lipcmd_collect.devices.soundcard.device import SoundCard
 from lipcmd_collect.devices.soundcard.selection import SoundCardOptions
+from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.recorder.capture.cutter import Cutter
-from lipcmd_collect.recorder.effects import Save
 from lipcmd_collect.recorder.session import Session
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS, beep
 from lipcmd_collect.study.folder import Study
@@ -35,7 +35,7 @@ async def hands_free(folder, takes):
     study = Study.create(folder, "lipcmd")
     enrol(study, "p01", "record")
     starts, last_blocks = [], []
-    start, feed = Session.start, Session.feed
+    start, feed = Session.start, Capture.feed
 
     def timed_start(*given, **named):
         starts.append(time.perf_counter())
@@ -43,11 +43,11 @@ async def hands_free(folder, takes):
 
     def timed_feed(*given):
         arrived = time.perf_counter()
-        if isinstance(effect := feed(*given), Save):
+        if isinstance(event := feed(*given), CapturedTake):
             last_blocks.append(arrived)
-        return effect
+        return event
 
-    with patch.object(Session, "start", timed_start), patch.object(Session, "feed", timed_feed):
+    with patch.object(Session, "start", timed_start), patch.object(Capture, "feed", timed_feed):
         async with recorder_on(study, SoundCard(SoundCardOptions(rate=RATE))) as recorder:
             arguments = ("--participant", "p01", "--headless", "--takes", str(takes + 1))
             controller = await asyncio.create_subprocess_exec(
@@ -68,14 +68,14 @@ def mark_ms(take):
 
 
 async def our_take():
-    end = SoundCard(SoundCardOptions(rate=RATE))
-    await end.open()
+    card = SoundCard(SoundCardOptions(rate=RATE))
+    await card.open()
     cutter = Cutter(RATE, RATE, RATE)
-    end.play(CUE)
-    while not (cut := cutter.feed(await end.read())):
+    card.play(CUE)
+    while not (cut := cutter.feed(await card.read())):
         pass
-    await end.close()
-    return cut.samples
+    await card.close()
+    return cut.samples[0]
 
 
 def playrec_take():

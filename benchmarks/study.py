@@ -1,19 +1,20 @@
 """A large study: `status`, resuming, `validate` and `import`, each beside its floor."""
 
 import argparse
-import hashlib
 import os
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from benchmarks.timing import timed
 from lipcmd_collect.files.disk import make_folder
 from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.store import SessionStore, UnsavedTake
+from lipcmd_collect.study.store import EncodedTrack, SessionStore, UnsavedTake
 from tests.support.processes import COMMAND
 from tests.support.studies import tone
 
@@ -23,14 +24,15 @@ FIGURES = dict.fromkeys(
 START = "import numpy, pydantic"
 RESUME = """
 import sys, pathlib
-from lipcmd_collect.devices.simulator.device import SimulatedEnd
-from lipcmd_collect.recorder.simulate import room_for
-from lipcmd_collect.recorder.runner import Sitting
+from lipcmd_collect.devices.simulator.device import Simulator
+from lipcmd_collect.devices.simulator.room import Room
+from lipcmd_collect.recorder.capture.capture import Capture
+from lipcmd_collect.recorder.runner import SessionRunner
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.wire import Open
 study = Study(pathlib.Path(sys.argv[1]))
-with Sitting(study, SimulatedEnd(room_for(study, "")), Open(participant="p001")) as sitting:
-    assert sitting.session.progress.filled
+runner = SessionRunner(study, Capture(Simulator(Room()), study.protocol), Open(participant="p001"))
+assert runner.session.progress.filled
 """
 # On every core, in batches: the fastest plain way that we know.
 HASH = """
@@ -59,8 +61,8 @@ def fill(folder, takes):
     study = Study.create(folder, "lipcmd")
     slots = study.protocol.slots
     for number in range(1, max(takes // len(slots), 1) + 1):
-        data = wav.encode(tone(study.protocol.take_frames, seed=number), 44100)
-        take = (data, hashlib.sha256(data).hexdigest(), Verdict(figures=FIGURES))
+        track = Track(tone(study.protocol.take_frames, seed=number)[None], time.time())
+        take = ({"audio": EncodedTrack.of(study.protocol.audio, track)}, Verdict(figures=FIGURES))
         enrol(study, participant := f"p{number:03}", "release", simulated=True)
         with SessionStore(study, participant, simulated=True, protocol_checked=True) as store:
             store.save_all([UnsavedTake(slot, *take) for slot in slots], link_files)
@@ -74,7 +76,7 @@ def importing(folder, files):
     for n in range(files):
         slot = slots[n % len(slots)]
         make_folder(home := source / f"p{n // len(slots)}")
-        take = wav.encode(tone(120_000, 48000, seed=n), 48000)
+        take = wav.encode(tone(120_000, 48000, seed=n)[None], 48000)
         (home / f"{slot.word}_{slot.repetition}.wav").write_bytes(take)
     make_folder(folder / "converted")
     pattern = ("--pattern", "{participant}/{word}_{repetition}.wav", "--consent", "record")

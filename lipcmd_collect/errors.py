@@ -5,12 +5,11 @@
     * :class:`DataError`: the study or a file is at fault
         * :class:`ProtocolError`
         * :class:`DiskError`
-    * :class:`DeviceError`: the end is at fault
+    * :class:`DeviceError`: a device is at fault
     * :class:`LinkError`: the wire is at fault
 """
 
 import errno
-from collections.abc import Iterable
 
 
 class LipcmdError(Exception):
@@ -26,6 +25,10 @@ class LipcmdError(Exception):
     def __str__(self) -> str:
         return f"{self.cause}\n{self.remedy}"
 
+    @property
+    def one_line(self) -> str:
+        return f"{self.cause} {self.remedy}".strip()
+
 
 class UsageError(LipcmdError):
     exit_status = 2
@@ -40,14 +43,7 @@ class ProtocolError(DataError):
 
 
 class DiskError(DataError):
-    @classmethod
-    def of(cls, error: OSError) -> "DiskError":
-        """Explain an error of the operating system."""
-        place = error.filename2 or error.filename or "the disk"
-        return cls(
-            f"Cannot use {place}: {(error.strerror or str(error)).lower()}.",
-            _DISK_REMEDIES.get(error.errno, "Check the path and the disk, then try again."),
-        )
+    pass
 
 
 class DeviceError(LipcmdError):
@@ -67,13 +63,12 @@ _DISK_REMEDIES: dict[int | None, str] = {
 }
 
 
-def suggest(typed: str, known: Iterable[str]) -> str:
-    """Point to the nearest known name, or else list some."""
-    from difflib import get_close_matches
-
-    names = {name.casefold(): name for name in known}
-    if nearest := get_close_matches(typed.casefold(), names, n=1):
-        return f'Did you mean "{names[nearest[0]]}"?'
-    listed = list(names.values())
-    more = ", ..." if len(listed) > 12 else "."
-    return f"Choose from: {', '.join(listed[:12])}{more}" if listed else ""
+def explain(error: LipcmdError | OSError, path: object = None) -> LipcmdError:
+    """Our error for one of the operating system's. `path` is the one that the user knows."""
+    if isinstance(error, LipcmdError):
+        return error
+    place = path or error.filename2 or error.filename or "the disk"
+    return DiskError(
+        f"Cannot use {place}: {(error.strerror or str(error)).lower()}.",
+        _DISK_REMEDIES.get(error.errno, "Check the path and the disk, then try again."),
+    )

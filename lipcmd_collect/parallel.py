@@ -11,7 +11,6 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_THREADS = 8  # Keeps memory small; beyond it the disk is the limit.
-_KEPT_BYTES = 4_000_000
 
 
 def in_batches(
@@ -22,9 +21,6 @@ def in_batches(
     progress: ProgressCallback,
 ) -> Iterator[R]:
     """The results of `work` on each batch of items, in order."""
-    # glibc gives memory back after every take, and faults it in again for the next, which doubles
-    # the cost. Once it has freed one block of this size, it keeps such memory: see mallopt(3).
-    bytes(_KEPT_BYTES)
     batches = [items[start : start + size] for start in range(0, len(items), size)]
     pool = ThreadPoolExecutor(min(_MAX_THREADS, (os.cpu_count() or 1) + 1))
     try:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
-from lipcmd_collect.errors import LinkError, UsageError
+from lipcmd_collect.errors import LinkError, LipcmdError, UsageError
 
 VERSION = 1
 MAX_INSTRUCTION_BYTES = 16_384
@@ -29,9 +29,10 @@ Phase = Literal[
 ]
 PauseKind = Literal["person", "alone", "idle", "break", "setup", "fault"]
 PromptReason = Literal["first", "practice", "again", "doubt", "redo"]
+Look = Literal["rest", "ready", "again", "speak", "done", "fault"]
 ConsentLevel = Literal["record", "release"]
 
-# Frames of a Doppler map, oldest first. Each is the base64 of one shade (0-255) for each row,
+# Frames of a Doppler map, oldest first. Each is the base64 of one byte for each row,
 # lowest frequency first, with the carrier taken out.
 Picture = tuple[str, ...]
 PICTURE_FRAMES_PER_SECOND = 25
@@ -62,6 +63,7 @@ class TakeResult(SlotRef):
     id: str | None
     status: Literal["accepted", "rejected"]
     path: str | None
+    start: str | None = None  # Of its first frame, in UTC.
     flags: tuple[str, ...]
     reasons: tuple[str, ...]
     advice: str
@@ -71,6 +73,21 @@ class TakeResult(SlotRef):
 class Pause(WireModel):
     kind: PauseKind
     message: str
+    cause: str = ""  # Of a fault, whose `message` is the two together.
+    remedy: str = ""
+
+    @classmethod
+    def of(cls, error: LipcmdError) -> "Pause":
+        return cls(kind="fault", message=str(error), cause=error.cause, remedy=error.remedy)
+
+
+class Cue(WireModel):
+    """What to show the participant."""
+
+    look: Look = "rest"
+    title: str = ""
+    word: str = ""
+    detail: str = ""
 
 
 class Progress(WireModel):
@@ -97,7 +114,7 @@ class State(Message):
     controlling: bool = False
     protocol: str
     take_seconds: float
-    device: str | None = None  # None while the end is not ready.
+    device: str | None = None  # None while the device is not ready.
     simulated: bool
     phase: Phase = "idle"
     message: str = ""  # Why the recorder is waiting.
@@ -106,6 +123,7 @@ class State(Message):
     participant: str | None = None
     prompt: Prompt | None = None
     pause: Pause | None = None
+    cue: Cue = Field(default_factory=Cue)
     progress: Progress = Field(default_factory=Progress)
     recent: tuple[TakeResult, ...] = ()  # Oldest first.
 
@@ -219,8 +237,8 @@ def read_event(text: str | bytes) -> Event:
 
 
 def _first_error(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    return f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".removeprefix(": ")[:300]
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")[:300]
 
 
 @cache

@@ -6,8 +6,8 @@ Commands import the library inside their bodies, so that `--help` and completion
 import io
 import sys
 
-from lipcmd_collect.cli.output import printable
-from lipcmd_collect.errors import DiskError, LipcmdError
+from lipcmd_collect.cli.output import notify
+from lipcmd_collect.errors import LipcmdError, explain
 
 
 def main() -> None:
@@ -19,6 +19,5 @@ def main() -> None:
     try:
         app(prog_name="lipcmd-collect")
     except (LipcmdError, OSError) as error:
-        explained = DiskError.of(error) if isinstance(error, OSError) else error
-        print(printable(str(explained)), file=sys.stderr)
+        notify(str(explained := explain(error)))
         sys.exit(explained.exit_status)

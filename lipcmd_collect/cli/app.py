@@ -1,23 +1,35 @@
 """The commands, in the order that help lists them."""
 
 import os
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from lipcmd_collect import __version__
 from lipcmd_collect.cli import (
+    bench,
     collect,
-    correcting,
-    dataset,
     demo,
+    devices,
     doctor,
+    features,
     import_,
-    models,
+    init,
+    inspect,
     participant,
-    pictures,
-    study,
+    reassign,
+    recognize,
+    reject,
+    report,
+    review,
+    simulate,
+    split,
+    status,
+    train,
+    validate,
 )
+from lipcmd_collect.cli.option_groups import with_option_groups
 
 app = typer.Typer(
     help="Record, check and publish acoustic silent-speech datasets. "
@@ -28,10 +40,25 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 
-for module in (demo, study, doctor, collect, import_, pictures, correcting, dataset, models):
-    for command in module.COMMANDS:
-        app.command(command.__name__.rstrip("_"))(command)
-app.add_typer(participant.app, name="participant")
+people = typer.Typer(
+    help="Enrol, list and withdraw participants.", no_args_is_help=True, rich_markup_mode=None
+)
+app.add_typer(people, name="participant")
+
+
+def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
+    for command in commands:
+        group.command(command.__name__.rstrip("_"))(with_option_groups(command))
+
+
+_add(app, demo.demo, init.init, simulate.simulate, doctor.doctor, devices.devices)
+_add(app, collect.collect, collect.recorder, collect.controller, import_.import_)
+_add(app, inspect.inspect, review.review, report.report, status.sessions)
+_add(app, reject.reject, reject.restore, reassign.reassign)
+_add(app, status.status, status.manifest, validate.validate, split.split)
+_add(app, features.features, bench.bench, train.train, train.finetune, recognize.recognize)
+_add(people, participant.add, participant.import_, participant.list_, participant.consent)
+_add(people, participant.withdraw, participant.rename, participant.repair)
 
 
 def _show_version(asked: bool) -> None:

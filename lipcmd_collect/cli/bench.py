@@ -1,5 +1,6 @@
-"""The paper's benchmark."""
+"""`bench`."""
 
+from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -11,16 +12,14 @@ from lipcmd_collect.cli.model_options import (
     OutOption,
     SchemeOption,
 )
-from lipcmd_collect.cli.option_groups import with_option_groups
-from lipcmd_collect.cli.options import JsonOption
-from lipcmd_collect.cli.output import notify, progress_bar, show
+from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.output import lines, notify, progress_bar
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.models.benchmark.results import BenchResult
+    pass
 
 
-@with_option_groups
 def bench(
     source: DataOptions,
     learning: LearningOptions,
@@ -44,19 +43,24 @@ def bench(
         bool, typer.Option("--shuffle-labels", help="A control: every model should fall to chance.")
     ] = False,
     out: OutOption = None,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Score the paper's models, and write its tables."""
     from lipcmd_collect.models import paths
-    from lipcmd_collect.models.benchmark.report import JSON_FILE, PAGE_FILE, facts_of, write_report
-    from lipcmd_collect.models.benchmark.results import pooled
+    from lipcmd_collect.models.benchmark.report import (
+        JSON_FILE,
+        PAGE_FILE,
+        facts_of,
+        run_with_report,
+    )
     from lipcmd_collect.models.benchmark.runner import Benchmark
     from lipcmd_collect.models.extras import require_extra
     from lipcmd_collect.models.registry import models_named
     from lipcmd_collect.models.selection import folds_named
 
     require_extra("models", "bench")
-    names, counts, dataset = models_named(models), _numbers(shots), source.open()
+    names, counts, dataset = models_named(models), _numbers(shots), source.open(common)
     folds = folds_named(dataset.folds(scheme), fold or ())
     running = Benchmark(
         dataset, folds, learning.options(), counts, shuffle_labels, learning.device, progress_bar
@@ -66,45 +70,19 @@ def bench(
     facts = facts_of(running, scheme) | {"report": str(folder.absolute() / PAGE_FILE)}
     fold_width = 0 if folds[0].name == "paper" else max(5, *(len(each.name) for each in folds))
 
-    def tell(result: "BenchResult") -> None:
-        cells = result.model, result.features, result.fold, result.shots, result.score
-        show(json, result.summary() | facts, _line(*cells, fold_width=fold_width))
+    def line(model: str, features: str, fold: str, shots: object, score: object) -> str:
+        middle = f"{fold:<{fold_width}}  {shots:>5}  " if fold_width else ""
+        return f"{model:<15}  {features:<14}  {middle}{score!s:>25}"
 
-    if not json:
-        print(
-            _line(
-                "model",
-                "features",
-                "fold",
-                "shots",
-                "accuracy (95% interval)",
-                fold_width=fold_width,
+    common.show(None, line("model", "features", "fold", "shots", "accuracy (95% interval)"))
+    with closing(run_with_report(running, names, scheme, folder)) as results:
+        for each in results:
+            common.show(
+                each.summary() | facts,
+                line(each.model, each.features, each.fold, each.shots, each.score),
             )
-        )
-    results = []
-    try:
-        for result in running.run(names):
-            results.append(result)
-            tell(result)
-    finally:  # Hours of results outlive a Ctrl-C, or a later model's failure.
-        if results:
-            write_report(folder, running, scheme, results)
-        elif not out:
-            folder.rmdir()
-    for result in pooled(results):
-        tell(result)
-    notify(
-        f"Chance is {facts['chance']:.1%}.\n"
-        + f"{SIMULATED}\n" * dataset.simulated
-        + f"Report: {folder / PAGE_FILE}, and {JSON_FILE} beside it"
-    )
-
-
-def _line(
-    model: str, features: str, fold: str, shots: object, score: object, fold_width: int
-) -> str:
-    middle = f"{fold:<{fold_width}}  {shots:>5}  " if fold_width else ""
-    return f"{model:<15}  {features:<14}  {middle}{score!s:>25}"
+    where = f"Report: {folder / PAGE_FILE}, and {JSON_FILE} beside it"
+    notify(lines(f"Chance is {facts['chance']:.1%}.", dataset.simulated and SIMULATED, where))
 
 
 def _numbers(typed: str) -> list[int]:

@@ -1,4 +1,4 @@
-"""The options that choose an end, and how other devices reach it."""
+"""The options that choose a device, and how other devices reach it."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,8 +11,8 @@ from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
     from lipcmd_collect.devices.base import AudioDevice
+    from lipcmd_collect.protocol.model import Protocol
     from lipcmd_collect.recorder.server.lan import Lan
-    from lipcmd_collect.study.folder import Study
 
 DEFAULT_PORT = 8765
 
@@ -22,7 +22,7 @@ class DeviceOptions:
     audio: Annotated[
         str | None,
         typer.Option(
-            metavar="END",
+            metavar="DEVICE",
             help="A name from `devices`, `phone` or `simulated`. Default: the system's device.",
         ),
     ] = None
@@ -105,18 +105,18 @@ class DeviceOptions:
             raise UsageError("--address and --certificate are for the network.", "Add --lan.")
         return None
 
-    def end(self, study: "Study") -> "AudioDevice":
+    def create(self, protocol: "Protocol") -> "AudioDevice":
         from lipcmd_collect.devices.simulator.device import Simulator
+        from lipcmd_collect.devices.simulator.room import Room
         from lipcmd_collect.devices.soundcard.device import SoundCard
         from lipcmd_collect.devices.soundcard.selection import SoundCardOptions
         from lipcmd_collect.names import random_id
-        from lipcmd_collect.recorder.simulate import room_for
 
         if self.audio and self.audio.lower() == "simulated":
-            return Simulator(room_for(study, random_id(), self.device_rate), self.speed)
+            return Simulator(Room.for_protocol(protocol, random_id(), self.device_rate), self.speed)
         if self.speed != 1:
             raise UsageError(
-                "Only the simulator can be hurried.", "Add --audio simulated, or drop --speed."
+                "Only the simulator can be sped up.", "Add --audio simulated, or drop --speed."
             )
         if self.phone:
             return self._phone()

@@ -1,75 +1,67 @@
-"""The command that measures a set-up."""
+"""`doctor`."""
 
-from contextlib import ExitStack
 from dataclasses import asdict
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import typer
 
-from lipcmd_collect.cli import options as o
 from lipcmd_collect.cli.device_options import DeviceOptions
-from lipcmd_collect.cli.option_groups import with_option_groups
-from lipcmd_collect.cli.output import notify, show, table
+from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.output import notify, table
 from lipcmd_collect.errors import DeviceError
 
 if TYPE_CHECKING:
+    from lipcmd_collect.protocol.model import Protocol
     from lipcmd_collect.recorder.doctor.findings import Finding
     from lipcmd_collect.recorder.doctor.measurement import DoctorResult
-    from lipcmd_collect.study.folder import Study
 
 
-@with_option_groups
-def doctor(
-    audio: DeviceOptions,
-    study: o.StudyOption = o.HERE,
-    protocol: o.ProtocolOption = None,
-    json: o.JsonOption = False,
-) -> None:
+def doctor(audio: DeviceOptions, common: CommonOptions) -> None:
     """Measure a set-up, and find its best carrier."""
-    from tempfile import TemporaryDirectory
+    from lipcmd_collect.cli.event_loop import run
+    from lipcmd_collect.study.folder import bundled_protocol, is_study
 
-    from lipcmd_collect.cli.running import run
-    from lipcmd_collect.study.folder import Study
-
-    with ExitStack() as stack:
-        if study.is_dir() and not (study / "protocols").is_dir():  # The bundled protocols will do.
-            opened = Study.create(Path(stack.enter_context(TemporaryDirectory())), protocol)
-        else:
-            opened = o.open_study(study, protocol)
-        run(_examine(opened, audio, json))
+    outside = common.study.is_dir() and not is_study(common.study)
+    run(
+        _measure(
+            bundled_protocol(common.protocol) if outside else common.open().protocol, audio, common
+        )
+    )
 
 
-async def _examine(study: "Study", audio: DeviceOptions, as_json: bool) -> None:
-    from lipcmd_collect.cli.running import standalone_device
+async def _measure(protocol: "Protocol", audio: DeviceOptions, common: CommonOptions) -> None:
+    from lipcmd_collect.cli.event_loop import standalone_device
     from lipcmd_collect.recorder.doctor.findings import Finding, findings
     from lipcmd_collect.recorder.doctor.measurement import measure
 
-    protocol = study.protocol
     try:
-        async with standalone_device(study, audio) as end:
+        async with standalone_device(protocol, audio) as device:
             notify("Keep still and quiet for about ten seconds. Some people hear these tones.")
-            found = await measure(end, protocol)
+            found = await measure(device, protocol)
     except DeviceError as error:
         lost = Finding("device_lost", error.cause, error.remedy)
-        show(as_json, {"ok": False, "best_carrier_hz": None, "findings": [lost._asdict()]}, "")
+        common.show({"ok": False, "best_carrier_hz": None, "findings": [lost._asdict()]})
         raise
     said = findings(found, protocol)
     ok = not any(finding.fails for finding in said)
     record = {
         "ok": ok,
         "best_carrier_hz": found.best_carrier_hz,
-        "carrier_hz": protocol.tone.frequency_hz,
+        "carrier_hz": protocol.stimulus.carrier_hz,
         "device": found.device.name,
         "device_rate": found.device.rate,
-        "simulated": end.simulated,
+        "simulated": device.simulated,
         "latency_seconds": found.round_trip_seconds and round(found.round_trip_seconds, 4),
         "sweep": [asdict(band) for band in found.bands],
         "hold": found.hold and asdict(found.hold),
         "findings": [finding._asdict() for finding in said],
     }
-    parts = (_sweep(found, protocol.tone.frequency_hz), _checks(found, said), _ending(found, said))
-    show(as_json, record, "\n\n".join(parts))
+    parts = (
+        _sweep(found, protocol.stimulus.carrier_hz),
+        _checks(found, said),
+        _ending(found, said),
+    )
+    common.show(record, "\n\n".join(parts))
     if not ok:
         raise typer.Exit(DeviceError.exit_status)
 
@@ -114,6 +106,3 @@ def _ending(found: "DoctorResult", said: list["Finding"]) -> str:
         for each in said
     )
     return "\n".join([f"{word}. {best}", *advice])
-
-
-COMMANDS = (doctor,)

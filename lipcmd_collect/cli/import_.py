@@ -1,22 +1,16 @@
-"""The command that brings in recordings made elsewhere."""
+"""`import`."""
 
-import json as json_text
+import json
 from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.options import (
-    HERE,
-    ConsentOption,
-    JsonOption,
-    ProtocolOption,
-    StudyOption,
-    open_study,
-)
-from lipcmd_collect.cli.output import count, progress_bar, show
+from lipcmd_collect.cli.options import CommonOptions, ConsentOption
+from lipcmd_collect.cli.output import progress_bar
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import counted
 
 if TYPE_CHECKING:
     from lipcmd_collect.study.folder import Study
@@ -67,9 +61,8 @@ def import_(
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Check every file, and write nothing.")
     ] = False,
-    study: StudyOption = HERE,
-    protocol: ProtocolOption = None,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Bring in recordings made elsewhere."""
     from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
@@ -79,7 +72,7 @@ def import_(
     options = ImportOptions(
         folder, paths, consent.value, channel, keep_faulty, dry_run, new_consent
     )
-    done = import_recordings(opened := open_study(study, protocol), options, progress_bar)
+    done = import_recordings(opened := common.open(), options, progress_bar)
     record = {
         "protocol": opened.name,
         "dry_run": dry_run,
@@ -95,9 +88,11 @@ def import_(
         "counts_from_zero": done.listing.counts_from_zero,
     }
     lines = (
-        [] if json else [*_files(done, dry_run=dry_run), *_summary(opened, done, dry_run=dry_run)]
+        []
+        if common.json
+        else [*_files(done, dry_run=dry_run), *_summary(opened, done, dry_run=dry_run)]
     )
-    show(json, record, "\n".join(lines))
+    common.show(record, "\n".join(lines))
     raise typer.Exit(0 if done.added or done.already else 1)
 
 
@@ -124,9 +119,9 @@ def _files(done: "ImportResult", *, dry_run: bool) -> list[str]:
 def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> list[str]:
     lines = []
     if words := list(done.listing.unknown_words):
-        named = json_text.dumps(words[:_MAX_WORDS_NAMED], ensure_ascii=False)
+        named = json.dumps(words[:_MAX_WORDS_NAMED], ensure_ascii=False)
         lines.append(
-            f'"{study.name}" lacks {count(len(words), "word")}: {named}\nAdd them at the end of '
+            f'"{study.name}" lacks {counted(len(words), "word")}: {named}\nAdd them at the end of '
             f"`words` in {study.protocol_path}, name another --protocol, or give --alias OLD=WORD."
         )
     if done.listing.counts_from_zero:
@@ -138,10 +133,7 @@ def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> list[str
     if done.flags:
         lines.append(f"Flags: {', '.join(f'{flag} {n:,}' for flag, n in done.flags.items())}.")
     lines.append(
-        f"{'Would import' if dry_run else 'ImportResult'} {count(len(done.added), 'take')} into "
+        f"{'Would import' if dry_run else 'ImportResult'} {counted(len(done.added), 'take')} into "
         f"{study.name}; {done.already:,} imported before, {len(done.listing.left_out):,} left out."
     )
     return lines
-
-
-COMMANDS = (import_,)

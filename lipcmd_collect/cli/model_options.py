@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli import options as o
-from lipcmd_collect.cli.output import count, notify, progress_bar
+from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.output import notify, progress_bar
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import counted
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.api import Dataset
@@ -53,14 +54,12 @@ class DataOptions:
     condition: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="Only this one; repeat it for more.")
     ] = None
-    study: o.StudyOption = o.HERE
-    protocol: o.ProtocolOption = None
 
-    def open(self) -> "Dataset":
+    def open(self, common: CommonOptions) -> "Dataset":
         from lipcmd_collect.dataset.api import open_dataset
         from lipcmd_collect.models.selection import select_takes
 
-        dataset = open_dataset(self.release or self.study, self.protocol)
+        dataset = open_dataset(self.release or common.study, common.protocol)
         return select_takes(dataset, self.participant or (), self.condition or ())
 
 
@@ -103,17 +102,15 @@ def training_callbacks(group: "Distributed") -> "Callbacks":
         stop.set()
 
     def began(recipe: "Recipe", step: int) -> None:
-        if group.size == 1:  # In a team, the others would leave the leader waiting for them.
+        if group.size == 1:  # With several, the others would leave the main one waiting.
             for number in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(number, signalled)
-        where = f"{group.device.type} in {group.precision}" + f", {group.size} processes" * (
-            group.size > 1
-        )
+        processes = f", {group.size} processes" if group.size > 1 else ""
+        resuming = f" Resuming at step {step:,} of {recipe.steps:,}." if step else ""
         notify(
-            f"Training {recipe.model} on {count(recipe.takes, 'take')} for "
-            f"{count(recipe.epochs, 'epoch')}, on {where}."
-            + f" Resuming at step {step:,} of {recipe.steps:,}."
-            * (step > 0)
+            f"Training {recipe.model} on {counted(recipe.takes, 'take')} for "
+            f"{counted(recipe.epochs, 'epoch')}, on {group.device.type} in {group.precision}"
+            f"{processes}.{resuming}"
         )
 
     def epoch_ended(recipe: "Recipe", epoch: "Epoch") -> None:

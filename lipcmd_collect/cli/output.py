@@ -1,31 +1,20 @@
-"""Printing, for people or as JSON."""
+"""Printing for people."""
 
-import json
-import re
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
-
-def printable(text: str) -> str:
-    """Names of files and devices must not be able to steer the terminal."""
-    return re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]", lambda found: repr(found[0])[1:-1], text)
+from lipcmd_collect.names import counted, printable
 
 
-def show(as_json: bool, record: Mapping[str, object], text: str) -> None:
-    if as_json:
-        print(json.dumps(record), flush=True)
-    elif text:
-        print(printable(text), flush=True)
+def has_terminal() -> bool:
+    """Textual draws on standard error, and on Windows on standard output."""
+    return all(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
 def notify(text: str) -> None:
     """For the person at the terminal, whatever standard output is for."""
     print(printable(text), file=sys.stderr, flush=True)
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
@@ -61,3 +50,12 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     ) as bar:
         task = bar.add_task(title, total=total)
         yield lambda done: bar.advance(task, done)
+
+
+def takes_text(number: int, simulated: bool) -> str:
+    return counted(number, "simulated take" if simulated else "take")
+
+
+def lines(*parts: object) -> str:
+    """Those that are not empty, false or None."""
+    return "\n".join(str(part) for part in parts if part)

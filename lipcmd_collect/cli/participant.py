@@ -1,64 +1,53 @@
-"""Commands about people."""
+"""`participant` and its subcommands."""
 
 import sys
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lipcmd_collect.cli.options import (
-    HERE,
+    CommonOptions,
     ConsentChoice,
     ConsentOption,
-    JsonOption,
     ParticipantArgument,
-    ProtocolOption,
-    StudyOption,
-    open_study,
 )
-from lipcmd_collect.cli.output import count, notify, show, table
+from lipcmd_collect.cli.output import notify, table
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import counted
 
 if TYPE_CHECKING:
-    from lipcmd_collect.dataset.withdrawal import WithdrawalPlan
-
-app = typer.Typer(
-    help="Enrol, list and withdraw participants.", no_args_is_help=True, rich_markup_mode=None
-)
+    from lipcmd_collect.study.withdrawal import WithdrawalPlan
 
 
-@app.command()
 def add(
     id: ParticipantArgument,
     consent: ConsentOption,
     attribute: Annotated[
         list[str] | None, typer.Option(metavar="KEY=VALUE", help="Such as age=31. Repeatable.")
     ] = None,
-    study: StudyOption = HERE,
-    protocol: ProtocolOption = None,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Enrol a participant who has agreed to the consent text."""
     from lipcmd_collect.study.participants.enrolment import enrol
     from lipcmd_collect.study.participants.roster import typed_attributes
 
-    enrol(open_study(study, protocol), id, consent.value, typed_attributes(attribute or []))
-    show(
-        json, {"participant": id, "consent": consent}, f"Enrolled {id}, with consent to {consent}."
+    enrol(common.open(), id, consent.value, typed_attributes(attribute or []))
+    common.show(
+        {"participant": id, "consent": consent}, f"Enrolled {id}, with consent to {consent}."
     )
 
 
-@app.command("import")
 def import_(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file.")],
     consent: Annotated[
         ConsentChoice | None, typer.Option(case_sensitive=False, help="For lines that give none.")
     ] = None,
-    study: StudyOption = HERE,
-    protocol: ProtocolOption = None,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Enrol everyone on a roster.
 
@@ -66,7 +55,7 @@ def import_(
     """
     from lipcmd_collect.study.participants.roster import import_roster
 
-    done = import_roster(open_study(study, protocol), file, consent.value if consent else None)
+    done = import_roster(common.open(), file, consent.value if consent else None)
     parts = {
         "Enrolled": done.new,
         "Attributes updated": done.updated,
@@ -75,67 +64,63 @@ def import_(
         "Columns left out, as they could say who a person is": done.columns_left_out,
     }
     lines = (f"{title}: {', '.join(names)}." for title, names in parts.items() if names)
-    show(json, asdict(done), "\n".join(lines))
+    common.show(asdict(done), "\n".join(lines))
 
 
-@app.command("list")
-def list_(
-    study: StudyOption = HERE, protocol: ProtocolOption = None, json: JsonOption = False
-) -> None:
+def list_(common: CommonOptions) -> None:
     """List everyone who is enrolled."""
     from lipcmd_collect.study.participants.enrolment import participants
 
     rows = []
-    for each in participants(open_study(study, protocol)):
+    for each in participants(common.open()):
         attributes = {} if each.withdrawn else each.attributes
         record = {"consent": each.consent, "simulated": each.simulated, "withdrawn": each.withdrawn}
-        show(json, {"participant": each.id, **record, "attributes": attributes}, "")
+        common.show({"participant": each.id, **record, "attributes": attributes})
         remarks = [
-            *["withdrawn"] * each.withdrawn,
-            *["simulated"] * each.simulated,
-            *["has a problem: run `validate`"] * bool(each.fault),
+            "withdrawn" if each.withdrawn else "",
+            "simulated" if each.simulated else "",
+            "has a problem: run `validate`" if each.fault else "",
             *(f"{key}={value}" for key, value in attributes.items()),
         ]
-        rows.append((each.id, each.consent or "none", ", ".join(remarks)))
-    if not json:
+        rows.append((each.id, each.consent or "none", ", ".join(filter(None, remarks))))
+    if not common.json:
         nobody = "Nobody is enrolled. Use `lipcmd-collect participant add ID --consent record`."
-        show(json, {}, table(("participant", "consent", ""), rows) if rows else nobody)
+        common.show(None, table(("participant", "consent", ""), rows) if rows else nobody)
 
 
-@app.command("consent")
-def change(
+def consent(
     id: ParticipantArgument,
-    consent: Annotated[
-        ConsentChoice, typer.Argument(case_sensitive=False, help="What they now agree to.")
+    level: Annotated[
+        ConsentChoice,
+        typer.Argument(
+            metavar="record|release", case_sensitive=False, help="What they now agree to."
+        ),
     ],
-    study: StudyOption = HERE,
-    protocol: ProtocolOption = None,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Record that a participant has changed their consent."""
-    from lipcmd_collect.dataset.release.history import releases_holding
     from lipcmd_collect.study.participants.enrolment import change_consent
+    from lipcmd_collect.study.provenance import Provenance, releases_holding
 
-    change_consent(opened := open_study(study, protocol), id, consent.value)
-    recall = [name for name, _ in releases_holding(opened, id)] if consent == "record" else []
-    text = f"{id} now consents to {consent}."
+    change_consent(study := common.open(), id, level.value)
+    recall = releases_holding(study, Provenance.of_names(study, [id])) if level == "record" else []
+    text = f"{id} now consents to {level}."
     if recall:
         text += f"\nThe next release leaves them out. These still hold them: {', '.join(recall)}."
-    show(json, {"participant": id, "consent": consent, "releases": recall}, text)
+    common.show({"participant": id, "consent": level, "releases": recall}, text)
 
 
-@app.command()
 def withdraw(
     id: ParticipantArgument,
     yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
-    study: StudyOption = HERE,
-    protocol: ProtocolOption = None,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Erase a participant from every protocol, for good."""
-    from lipcmd_collect.dataset.withdrawal import plan_withdrawal, withdraw
+    from lipcmd_collect.study.withdrawal import plan_withdrawal, withdraw
 
-    opened = open_study(study.resolve(), protocol)
+    opened = replace(common, study=common.study.resolve()).open()
     plan = plan_withdrawal(opened, id)
     if not (plan.again and plan.is_empty):
         notify("\n".join([f"Withdrawing {id} erases, for good:", *_to_erase(plan)]))
@@ -152,30 +137,27 @@ def withdraw(
         "models": list(map(str, done.models)),
         "unsure": list(map(str, done.unsure)),
     }
-    show(json, record, "\n".join(_afterwards(done)))
+    common.show(record, "\n".join(_afterwards(done)))
 
 
-@app.command()
 def rename(
     id: ParticipantArgument,
     new_id: Annotated[str, typer.Argument(metavar="NEW", help="An id that is not taken.")],
     enrolment: Annotated[
         str | None, typer.Option(metavar="ID", help="Which person, where two share the id.")
     ] = None,
-    study: StudyOption = HERE,
-    protocol: ProtocolOption = None,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Give a participant another id, in every protocol."""
-    from lipcmd_collect.dataset.reassign import rename
+    from lipcmd_collect.study.corrections.rename import rename
 
-    takes = rename(open_study(study, protocol), id, new_id, enrolment)
-    text = f"{id} is now {new_id}: {count(takes, 'take')} moved."
-    text += " The split rule uses the id, so their test slots change." * bool(takes)
-    show(json, {"participant": new_id, "was": id, "takes": takes}, text)
+    takes = rename(common.open(), id, new_id, enrolment)
+    text = f"{id} is now {new_id}: {counted(takes, 'take')} moved."
+    text += " The split rule uses the id, so their test slots change." if takes else ""
+    common.show({"participant": new_id, "was": id, "takes": takes}, text)
 
 
-@app.command()
 def repair(
     ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Folders in recordings/.")],
     same_person: Annotated[
@@ -185,17 +167,16 @@ def repair(
         ConsentChoice | None,
         typer.Option(case_sensitive=False, help="What they agreed to, where that is in doubt."),
     ] = None,
-    study: StudyOption = HERE,
-    protocol: ProtocolOption = None,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Mend a renamed folder, or a double or damaged enrolment."""
     from lipcmd_collect.study.participants.repair import repair
 
-    opened = open_study(study, protocol)
+    opened = common.open()
     for id in ids:
         done = repair(opened, id, consent.value if consent else None, same_person=same_person)
-        show(json, {"participant": id, "done": done}, "\n".join(done) or f"{id} needs no repair.")
+        common.show({"participant": id, "done": done}, "\n".join(done) or f"{id} needs no repair.")
 
 
 def _confirmed(id: str) -> bool:
@@ -207,14 +188,14 @@ def _confirmed(id: str) -> bool:
 
 def _to_erase(plan: "WithdrawalPlan") -> list[str]:
     parts = [
-        *(f"{count(n, 'take')} of {name}, with their journals" for name, n in plan.takes.items()),
+        *(f"{counted(n, 'take')} of {name}, with their journals" for name, n in plan.takes.items()),
         "their enrolment, attributes and consent records",
         *(f"the old copy {path}" for path in plan.copies),
-        *[f"their rows in {count(len(plan.tables), 'table')}"] * bool(plan.tables),
+        f"their rows in {counted(len(plan.tables), 'table')}" if plan.tables else "",
         *(str(path) for path in plan.derived if path.exists()),
         *(f"the whole release {folder}" for folder in plan.local_releases),
     ]
-    return [f"  {part}" for part in parts]
+    return [f"  {part}" for part in parts if part]
 
 
 def _afterwards(done: "WithdrawalPlan") -> list[str]:

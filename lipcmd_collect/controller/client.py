@@ -1,4 +1,4 @@
-"""A controller's connection to the recorder, which mends itself."""
+"""A controller's connection to the recorder, which reconnects by itself."""
 
 import asyncio
 import hashlib
@@ -43,7 +43,7 @@ class Client:
                 "Copy the whole one that the recorder printed, in quotes: "
                 '"ws://127.0.0.1:PORT/?token=...".',
             ) from None
-        self.place = f"{parsed.host}:{parsed.port}"  # Safe to show.
+        self.address = f"{parsed.host}:{parsed.port}"  # Safe to show.
         self._url = url
         self._protocol = protocol and protocol.removesuffix(".toml")
         fingerprint = parse_qs(parsed.query).get("fingerprint", [""])[0]
@@ -84,7 +84,8 @@ class Client:
         event = wire.read_event(text)
         if isinstance(event, wire.State) and self._protocol not in (None, event.protocol):
             raise UsageError(
-                f'The recorder at {self.place} records "{event.protocol}", not "{self._protocol}".',
+                f'The recorder at {self.address} records "{event.protocol}", '
+                f'not "{self._protocol}".',
                 "Start the recorder again with that --protocol, or drop it here.",
             )
         return event
@@ -112,7 +113,7 @@ class Client:
             )
         except ssl.SSLCertVerificationError:
             raise RefusedError(
-                f"The certificate at {self.place} is not the one that the address names, "
+                f"The certificate at {self.address} is not the one that the address names, "
                 "so the token was not sent.",
                 "Copy the whole address from the recorder's own terminal again.",
             ) from None
@@ -120,11 +121,11 @@ class Client:
             status = error.response.status_code if isinstance(error, InvalidStatus) else None
             if status in (HTTPStatus.UNAUTHORIZED, HTTPStatus.TOO_MANY_REQUESTS):
                 raise RefusedError(
-                    f"The recorder at {self.place} refused the token.",
+                    f"The recorder at {self.address} refused the token.",
                     "Copy the whole address that it printed last: each start makes a new token.",
                 ) from None
             raise LinkError(
-                f"Cannot reach a recorder at {self.place}.",
+                f"Cannot reach a recorder at {self.address}.",
                 "Start `lipcmd-collect recorder`, and use the address that it prints.",
             ) from None
 

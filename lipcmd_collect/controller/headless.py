@@ -138,6 +138,5 @@ def _paused_by_hand(state: wire.State) -> bool:
 
 def _fault(state: wire.State) -> LipcmdError | None:
     if state.pause and state.pause.kind == "fault":
-        cause, _, remedy = state.pause.message.rpartition("\n")
-        return DeviceError(cause, remedy)
+        return DeviceError(state.pause.cause, state.pause.remedy)
     return None

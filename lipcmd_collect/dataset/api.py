@@ -12,15 +12,13 @@ from lipcmd_collect.dataset.release import layout
 from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.dataset.schemes import PAPER, Fold, folds_of
 from lipcmd_collect.dataset.split import TrainTest, split_rows
-from lipcmd_collect.dataset.take_files import read_take
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import disk_errors
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.acoustic.doppler import signal_gradient
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.folder import Study, is_study
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,7 +43,7 @@ class Dataset:
 
     @property
     def carrier_hz(self) -> int:
-        return self.protocol.tone.frequency_hz
+        return self.protocol.stimulus.carrier_hz
 
     @property
     def simulated(self) -> bool:
@@ -77,8 +75,9 @@ class Dataset:
         )
 
     def load(self, row: Row) -> Samples:
-        """The take's samples: float32, within ±1, at `sample_rate`."""
-        return wav.decode(read_take(self.root, row))
+        """The take's audio: float32, within ±1, at `sample_rate`."""
+        samples: Samples = row.files[0].load(self.root)[0]
+        return samples
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -91,7 +90,7 @@ class Dataset:
         return (self[index] for index in range(len(self)))
 
     def __repr__(self) -> str:
-        takes = f"{len(self):,} {'simulated ' * self.simulated}takes"
+        takes = f"{len(self):,} {'simulated ' if self.simulated else ''}takes"
         return f"<Dataset {self.name}: {takes} at {self.sample_rate} Hz>"
 
 
@@ -100,13 +99,13 @@ def open_dataset(path: str | os.PathLike[str], protocol: str | None = None) -> D
     folder = Path(path).expanduser().resolve()
     if data := layout.data_folder(folder):
         return _open_release(data, protocol)
-    if not _is_study(folder):
+    if not is_study(folder):
         raise UsageError(
             f"{folder} is neither a study nor a release.",
             f"Give a folder that holds protocols/, or one that holds data/{layout.INFO_FILE}.",
         )
     found = scan(study := Study(folder, protocol))
-    found.refuse_problems()
+    found.require_valid()
     return Dataset(study.name, folder, folder, study.protocol, found.rows)
 
 
@@ -117,13 +116,11 @@ def _open_release(data: Path, protocol: str | None) -> Dataset:
             f'{name} is a release of "{own}", not of "{protocol}".',
             "Leave out the protocol: a release holds only one.",
         )
-    rows = [row for side in TrainTest._fields for row in layout.read_side(data, side)]
     with disk_errors(data / layout.PROTOCOL_FILE):
         settings = read_protocol(data / layout.PROTOCOL_FILE)
-    shelf = data.parent.parent
-    study_root = shelf.parent if shelf.name == "releases" and _is_study(shelf.parent) else None
-    return Dataset(name, data, study_root, settings, sorted(rows, key=lambda row: row.place))
-
-
-def _is_study(folder: Path) -> bool:
-    return (folder / "protocols").is_dir()
+    rows = [row for side in TrainTest._fields for row in layout.read_side(data, side, settings)]
+    releases = data.parent.parent
+    study_root = (
+        releases.parent if releases.name == "releases" and is_study(releases.parent) else None
+    )
+    return Dataset(name, data, study_root, settings, sorted(rows, key=lambda row: row.sort_key))

@@ -2,6 +2,7 @@
 
 import io
 import warnings
+from pathlib import Path
 
 import numpy as np
 from matplotlib import font_manager
@@ -10,6 +11,8 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from lipcmd_collect.dataset.inspection import Inspection
+from lipcmd_collect.errors import DataError
+from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.doppler import (
     HALF_BAND_HZ,
     HOPS_PER_SECOND,
@@ -18,14 +21,27 @@ from lipcmd_collect.signals.acoustic.doppler import (
     doppler_map,
 )
 from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, DARKEST_DB
+from lipcmd_collect.study.provenance import Provenance, register_output
 
 _COLUMNS = 1200  # About one for each pixel.
 _SPECTRUM_FRAMES = 1024
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Yu Gothic")
 
 
-def figure_of(take: Inspection, verdict: str, kind: str) -> bytes:
-    """`verdict` goes under the title. `kind` is png, pdf or svg."""
+def save_figure(take: Inspection, verdict: str, path: Path) -> None:
+    """`verdict` goes under the title. The path ends in .png, .pdf or .svg."""
+    if not take.image.size:
+        raise DataError("This take has no audio to draw.", "Leave out --save to see its verdict.")
+    data = _draw(take, verdict, path.suffix[1:].lower())
+    if take.study and take.listed:
+        made_from = Provenance.of(
+            take.study, [take.listed.take.head.participant], [take.listed.take.id]
+        )
+        register_output(take.study, path, "picture", made_from)
+    write_durably(path, data)
+
+
+def _draw(take: Inspection, verdict: str, kind: str) -> bytes:
     figure = Figure(figsize=(9, 10), dpi=130, layout="constrained")
     wave, spectrum, *bands = figure.subplots(5, sharex=True, height_ratios=(0.7, 1, 1, 1, 1))
     _draw_wave(wave, take)
@@ -67,14 +83,14 @@ def _draw_spectrum(axes: Axes, take: Inspection) -> None:
 
 
 def _draw_bands(bands: list[Axes], take: Inspection) -> None:
-    magnitudes = doppler_map(take.samples, take.rate, take.carrier_hz)
+    magnitudes = doppler_map(take.samples, take.rate, take.stimulus.carrier_hz)
     levels, gradient = _dbfs(magnitudes), np.diff(magnitudes, prepend=magnitudes[:, :1])
     echo_db = DARKEST_DB + take.image / 255 * (BRIGHTEST_DB - DARKEST_DB)
     first = (HOPS_PER_WINDOW - 1) / 2 / HOPS_PER_SECOND  # A frame belongs to its window's middle.
     lowest = -HALF_BAND_HZ - HALF_BAND_HZ / ROWS  # The edge of row 0.
     extent = (first, first + levels.shape[1] / HOPS_PER_SECOND, lowest, lowest + 2 * HALF_BAND_HZ)
     loudest, reach = float(levels.max()), float(np.percentile(np.abs(gradient), 99.8)) or 1
-    title = f"(c) Doppler map, around {take.carrier_hz:,} Hz"
+    title = f"(c) Doppler map, around {take.stimulus.carrier_hz:,} Hz"
     _show(bands[0], title, levels, extent, (loudest + DARKEST_DB, loudest), "dBFS")
     title, limits = "(d) The same, with the tone taken out", (DARKEST_DB, BRIGHTEST_DB)
     _show(bands[1], title, echo_db, extent, limits, "dB against the tone")

@@ -1,15 +1,25 @@
 """The manifest: one row for each slot's current take."""
 
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from lipcmd_collect.files.table_output import write_table
-from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.files.disk import write_durably
+from lipcmd_collect.files.table_output import Cell, encode_table
+from lipcmd_collect.protocol.model import Protocol, Slot
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.take_index import Take
+from lipcmd_collect.study.provenance import Provenance
+from lipcmd_collect.study.take import StoredFile, Take
+
+_COLUMNS = (
+    *("path", "participant", "word", "label", "condition", "repetition", "session"),
+    *("sample_rate", "frames", "sha256", "simulated", "flags", "id"),
+)
+_FILE_COLUMNS = ("path", "frames", "sha256")
 
 
 class Row(NamedTuple):
+    """`path`, `frames` and `sha256` are those of the first of its `files`."""
+
     path: str
     participant: str
     word: str
@@ -22,12 +32,14 @@ class Row(NamedTuple):
     sha256: str
     simulated: bool
     flags: tuple[str, ...]
+    id: str
+    files: tuple[StoredFile, ...]  # One for each of the protocol's signals.
 
     @classmethod
-    def of(cls, take: Take) -> "Row":
-        record, head = take.record, take.head
+    def of(cls, take: Take, files: tuple[StoredFile, ...]) -> "Row":
+        record, head, first = take.record, take.head, files[0]
         return cls(
-            take.path or "",
+            first.path,
             head.participant,
             record.word,
             record.label,
@@ -35,27 +47,69 @@ class Row(NamedTuple):
             record.repetition,
             head.session,
             head.settings.sample_rate,
-            record.frames,
-            record.sha256,
+            first.frames,
+            first.sha256,
             head.simulated,
             record.flags,
+            take.id,
+            files,
         )
+
+    @classmethod
+    def parse(cls, cells: Mapping[str, str], protocol: Protocol) -> "Row":
+        """From a table that `encode_rows` wrote. Raises `ValueError` or `KeyError`."""
+        files = []
+        for signal, prefix in zip(protocol.signal.values(), _prefixes(protocol), strict=True):
+            path, frames, sha256 = (cells[prefix + name] for name in _FILE_COLUMNS)
+            files.append(StoredFile(signal, path, int(frames), sha256))
+        values: dict[str, Any] = {name: cells[name] for name in _COLUMNS}
+        values |= {
+            name: int(cells[name]) for name in ("label", "repetition", "sample_rate", "frames")
+        }
+        values |= {
+            "simulated": cells["simulated"] == "true",
+            "flags": tuple(cells["flags"].split()),
+        }
+        return cls(**values, files=tuple(files))
 
     @property
     def slot(self) -> Slot:
         return Slot(self.word, self.condition, self.repetition)
 
     @property
-    def place(self) -> tuple[str, int, str, int]:
-        """In the manifest's fixed order."""
+    def sort_key(self) -> tuple[str, int, str, int]:
+        """For the manifest's fixed order."""
         return self.participant, self.label, self.condition, self.repetition
+
+    @property
+    def video_path(self) -> str:
+        return next((file.path for file in self.files if file.signal.name == "video"), "")
+
+    def cells(self) -> dict[str, Cell]:
+        """By column. A signal after the first has columns that start with its name."""
+        cells: dict[str, Any] = dict(zip(_COLUMNS, self, strict=False), video_path="")
+        for file in self.files[1:]:
+            cells |= {f"{file.signal.name}_{name}": getattr(file, name) for name in _FILE_COLUMNS}
+        return cells
+
+
+def columns_of(protocol: Protocol) -> list[str]:
+    more = (prefix + name for prefix in _prefixes(protocol) for name in _FILE_COLUMNS)
+    return list(dict.fromkeys((*_COLUMNS, "video_path", *more)))
+
+
+def encode_rows(rows: Iterable[Row], protocol: Protocol) -> bytes:
+    return encode_table(columns_of(protocol), (row.cells().values() for row in rows))
 
 
 def write_rows(study: Study, name: str, rows: Iterable[Row]) -> str:
     """Write one of the protocol's tables, and give its path within the study."""
-    path = study.manifests / f"{name}.csv"
-    write_table(path, Row._fields, rows)
+    write_durably(path := study.manifests / f"{name}.csv", encode_rows(rows, study.protocol))
     return study.relative(path)
+
+
+def provenance_of(study: Study, rows: Sequence[Row]) -> Provenance:
+    return Provenance.of(study, (row.participant for row in rows), (row.id for row in rows))
 
 
 def stale_tables(study: Study, rows: Iterable[Row]) -> list[str]:
@@ -67,3 +121,7 @@ def stale_tables(study: Study, rows: Iterable[Row]) -> list[str]:
             if listed - current or (name == "manifest" and listed != current):
                 stale.append(study.relative(path))
     return stale
+
+
+def _prefixes(protocol: Protocol) -> list[str]:
+    return ["", *(f"{name}_" for name in protocol.signals[1:])]

@@ -12,10 +12,7 @@ from lipcmd_collect.dataset.release.metadata import PublisherMetadata, licence_o
 from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.dataset.schemes import PAPER, Fold, encode_scheme, folds_of, scheme_named
 from lipcmd_collect.dataset.split import TrainTest, require_both_sides, split_rows
-from lipcmd_collect.dataset.take_files import (
-    StoredFile,
-    read_take,
-)
+from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import erase, list_visible, write_durably
 from lipcmd_collect.files.table_output import write_table
@@ -24,8 +21,18 @@ from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import participants
+from lipcmd_collect.study.take import DamagedTakeError, StoredFile
 
 Schemes = dict[str, list[Fold]]
+
+
+class InvalidStudyError(DataError):
+    def __init__(self, found: Scan) -> None:
+        super().__init__(
+            "Nothing was published: the study is not valid.",
+            "Put each of those problems right, then try again.",
+        )
+        self.found = found
 
 
 @dataclass(frozen=True)
@@ -49,22 +56,23 @@ def publish(
     keep_audible: bool = False,
     progress: ProgressCallback = no_progress,
 ) -> SplitResult:
-    """Each file is read once, and nothing appears until all have been checked.
-
-    A damaged one raises `DamagedTakeError`; `validate` then names them all.
-    """
-    found.refuse_problems()
+    """Each file is read once, and nothing appears until all have been checked."""
+    if found.problems:
+        raise InvalidStudyError(validate(found.study, progress))
     study, metadata = found.study, read_metadata(found.study)
     asked = {scheme_named(name, study.protocol) for name in (*metadata.schemes, *schemes)}
     rows = [row for row in found.rows if not (drop_flagged and row.flags)]
     tables = split_rows(rows, study.protocol.split)
     require_both_sides(tables, f'"{study.name}"')
     folds = {name: folds_of(rows, study.protocol, name) for name in sorted(asked - {PAPER})}
-    if release:
-        done = _release(SplitResult(tables, folds), found, metadata, keep_audible, progress)
-    else:
-        _check_files(study, found.stored, progress)
-        done = SplitResult(tables, folds)
+    done = SplitResult(tables, folds)
+    try:
+        if release:
+            done = _release(done, found, metadata, keep_audible, progress)
+        else:
+            _check_files(study, [each.file for each in found.stored], progress)
+    except DamagedTakeError:  # There may be more.
+        raise InvalidStudyError(validate(study, progress)) from None
     _write_tables(found, rows, tables, folds)
     return done
 
@@ -82,11 +90,15 @@ def _release(
     sides, schemes = _without(withheld, whole, study)
     licence = licence_of(study, metadata)
     contents = ReleaseContents(DataCard(found, sides, schemes, metadata, licence, keep_audible))
-    inside = {row.path for row in contents.rows}  # These are checked as they are published.
-    _check_files(study, [each for each in found.stored if each.path not in inside], progress)
+    inside = {
+        file.path: file for row in contents.rows for file in row.files
+    }  # These are checked as they are published.
+    _check_files(
+        study, [each.file for each in found.stored if each.file.path not in inside], progress
+    )
     folder, new, removed = build_release(contents, progress)
     if not new:
-        _check_files(study, contents.rows, progress)
+        _check_files(study, list(inside.values()), progress)
     name = licence.name if licence else None
     return SplitResult(whole.tables, schemes, sides, folder, new, name, withheld, removed)
 
@@ -116,16 +128,12 @@ def _without(
         ) from None
 
 
-def _check_files(
-    study: Study, takes: Sequence[Row | StoredFile], progress: ProgressCallback
-) -> None:
-    def check(batch: Sequence[Row | StoredFile]) -> list[None]:
-        for take in batch:
-            read_take(study.root, take)
-        return []
+def _check_files(study: Study, files: Sequence[StoredFile], progress: ProgressCallback) -> None:
+    def check(batch: Sequence[StoredFile]) -> list[int]:
+        return [len(file.read(study.root)) for file in batch]
 
-    if takes:
-        list(in_batches(check, takes, 64, "Checking", progress))
+    if files:
+        list(in_batches(check, files, 64, "Checking", progress))
 
 
 def _write_tables(found: Scan, rows: list[Row], tables: TrainTest, schemes: Schemes) -> None:

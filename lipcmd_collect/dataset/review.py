@@ -1,50 +1,118 @@
-"""Rejecting and restoring takes that are named on the command line."""
+"""Every take on record, current or not, for people to look through and decide on."""
 
-from collections.abc import Iterator, Sequence
-from typing import Literal
+from collections.abc import Iterable
+from typing import Literal, NamedTuple, get_args
 
-from lipcmd_collect.dataset.take_files import (
-    StoredFile,
-    file_fault,
-)
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.study.corrections.reviews import find_takes, is_session, review, session_named
+from lipcmd_collect.names import require_name
+from lipcmd_collect.signals.base import Array
+from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS
+from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.take_index import Take, read_index
+from lipcmd_collect.study.take import Take
+from lipcmd_collect.study.take_index import TakeIndex, read_index, read_indexes
+
+Fate = Literal["current", "replaced", "rejected", "rejected in review", "set aside"]
+Decision = Literal["reject", "restore"]
+_ALREADY = {"reject": ("rejected in review", "set aside"), "restore": ("current",)}
 
 
-def decide(
-    study: Study, references: Sequence[str], action: Literal["reject", "restore"]
-) -> Iterator[tuple[Take, Take | None]]:
-    """Each take, with its slot's current take once the decision is on the record."""
-    takes = find_takes(study, *references)
-    if action == "restore":
-        takes = _restorable(
-            study, takes, {session_named(each) for each in references if is_session(each)}
-        )
-    for participant in sorted({take.head.participant for take in takes}):
-        theirs = {take.id: take for take in takes if take.head.participant == participant}
-        review(study, participant, theirs, action)
-        index = read_index(study, participant)
-        current = {kind: index.current(simulated=kind) for kind in (False, True)}
-        for take in theirs.values():
-            yield take, current[take.head.simulated].get(take.record.slot)
+class ListedTake(NamedTuple):
+    take: Take
+    fate: Fate
+
+    @property
+    def key(self) -> tuple[str, int]:
+        return self.take.head.session, self.take.record.number
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        """All that it can be found by, beside its participant and word."""
+        record = self.take.record
+        flags = ("doubted", *record.flags) if record.flags else ()
+        return (self.fate, *record.reasons, *flags, *(("noted",) if self.take.notes else ()))
+
+    def facts(self) -> dict[str, object]:
+        take = self.take
+        return {
+            "id": take.id,
+            "participant": take.head.participant,
+            **take.record.slot._asdict(),
+            "simulated": take.head.simulated,
+            "fate": self.fate,
+            "notes": [note.text for note in take.notes],
+        }
 
 
-def _restorable(study: Study, named: list[Take], sessions: set[str]) -> list[Take]:
-    """Of a whole session, only what a person rejected is meant."""
-    takes = [
-        take
-        for take in named
-        if take.head.session not in sessions
-        or (take.record.status == "accepted" and not take.usable)
+class TakeFilter(NamedTuple):
+    """None stands for any."""
+
+    participant: str | None = None
+    word: str | None = None
+    tag: str | None = None
+
+    def among(self, takes: Iterable[ListedTake]) -> list[ListedTake]:
+        return [
+            each
+            for each in takes
+            if self.participant in (None, each.take.head.participant)
+            and self.word in (None, each.take.record.word)
+            and (self.tag is None or self.tag in each.tags)
+        ]
+
+
+def list_takes(index: TakeIndex) -> list[ListedTake]:
+    """In the order in which they were recorded."""
+    current = {id(t) for kind in (False, True) for t in index.current(simulated=kind).values()}
+    return [
+        ListedTake(take, "current" if id(take) in current else _fate(take)) for take in index.takes
     ]
-    for take in takes:
-        if (record := take.record).status == "rejected":
-            raise DataError(
-                f"{take.id} has a sure fault ({', '.join(record.reasons)}), so it cannot be used.",
-                "Record its slot again.",
-            )
-        if fault := file_fault(study.root, StoredFile.of(take)):
-            raise DataError(f"{take.path}: {fault}", "Copy it from a backup first.")
-    return takes
+
+
+def take_image(study: Study, take: Take) -> Array:
+    if not (files := take.files):
+        raise DataError(f"Take {take.id} has no audio.", "It was rejected before any was cut.")
+    return files[0].signal.preview(files[0].load(study.root))
+
+
+class StudyReview:
+    def __init__(self, study: Study) -> None:
+        self.study = study
+        self._by_participant = {each.id: list_takes(index) for each, index in read_indexes(study)}
+
+    @property
+    def takes(self) -> list[ListedTake]:
+        return [take for takes in self._by_participant.values() for take in takes]
+
+    def filter(self, participant: str | None, word: str | None, flag: str | None) -> TakeFilter:
+        """From filters as they were typed."""
+        tags = {*get_args(Fate), "doubted", "noted", *FLAGS, *REASONS, *FILE_ADVICE}
+        return TakeFilter(
+            participant and require_name(participant, self._by_participant, "participant"),
+            word and require_name(word, self.study.protocol.labels, "word"),
+            flag and require_name(flag, sorted(tags), "flag"),
+        )
+
+    def decide(self, listed: ListedTake, decision: Decision) -> str:
+        """Put it on the record, bring `takes` up to date, and say what has come of it."""
+        record, participant = listed.take.record, listed.take.head.participant
+        name = f"{record.word} #{record.repetition} of {participant}"
+        if listed.fate == "rejected":
+            return f"The checks rejected {name}, and that stands."
+        if listed.fate in _ALREADY[decision]:
+            return f"{name} is already {listed.fate}."
+        (current,) = review(self.study, [listed.take], decision)
+        self._by_participant[participant] = list_takes(read_index(self.study, participant))
+        if decision == "restore":
+            return f"Restored {name}. It is the slot's current take."
+        if current:
+            return f"Rejected {name}. Another take fills its slot. U restores it."
+        return f"Rejected {name}. Its slot is back on the schedule. U restores it."
+
+
+def _fate(take: Take) -> Fate:
+    if take.usable:
+        return "replaced"
+    if take.record.status == "rejected":
+        return "rejected"
+    return "set aside" if take.is_set_aside else "rejected in review"

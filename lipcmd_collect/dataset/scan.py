@@ -2,36 +2,60 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.problems import (
     Problem,
     index_notices,
     index_problems,
+    move_notices,
+    move_problems,
     withdrawal_problems,
 )
-from lipcmd_collect.dataset.take_files import StoredFile
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.compatibility import incompatibilities, incompatibility_error
+from lipcmd_collect.study.corrections.moves import Moves
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import in_bulk
-from lipcmd_collect.study.participants.enrolment import Participant, participants
-from lipcmd_collect.study.take_index import Take, TakeIndex, read_index
+from lipcmd_collect.study.participants.enrolment import participants
+from lipcmd_collect.study.participants.participant import Participant
+from lipcmd_collect.study.take import StoredFile
+from lipcmd_collect.study.take_index import TakeIndex, read_index, summarise
+
+
+class TakeFile(NamedTuple):
+    participant: str
+    take: str  # SESSION.NUMBER, by the session's present id.
+    file: StoredFile
+
+
+class Measured(NamedTuple):
+    """What the data card tells of a take, beyond its row."""
+
+    figures: dict[str, float]
+    device: str
+
+
+class _Current(NamedTuple):
+    """One participant's current takes."""
+
+    rows: list[Row]
+    measured: dict[str, Measured]
+    incompatibilities: list[str]
 
 
 @dataclass
 class Scan:
     study: Study
     people: list[Participant] = field(default_factory=list)  # Those who have not withdrawn.
+    withdrawn: list[str] = field(default_factory=list)
     simulated: bool = False  # True while the protocol has takes, and none is real.
     rows: list[Row] = field(default_factory=list)  # The manifest.
-    stored: list[StoredFile] = field(default_factory=list)  # Every WAV, current or not.
+    measured: dict[str, Measured] = field(default_factory=dict)  # By each row's id.
+    stored: list[TakeFile] = field(default_factory=list)  # Of every take, current or not.
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # Worth knowing, but no fault.
-    withdrawn: list[str] = field(default_factory=list)
-    figures: dict[str, dict[str, float]] = field(default_factory=dict)  # By each row's path.
-    device_of: dict[str, str] = field(default_factory=dict)  # By each row's path; publishable.
 
     def missing(self) -> dict[str, list[Slot]]:
         """The empty slots of each participant who has begun."""
@@ -42,53 +66,60 @@ class Scan:
         missing = {id: [slot for slot in slots if slot not in have] for id, have in filled.items()}
         return {id: slots for id, slots in missing.items() if slots}
 
-    def refuse_problems(self) -> None:
+    def require_valid(self) -> None:
         if self.problems:
             first, more = self.problems[0], len(self.problems) - 1
+            remedy = f"`lipcmd-collect validate` lists this and {more} more."
             raise DataError(
                 f"The study is not valid. {first.path}: {first.message}",
-                f"`lipcmd-collect validate` lists this and {more} more."
-                if more
-                else "Then try again.",
+                remedy if more else "Then try again.",
             )
 
 
-@in_bulk()
 def scan(study: Study) -> Scan:
-    whole = Scan(study)
-    kinds = {False: Scan(study), True: Scan(study, simulated=True)}
-    changes: dict[bool, list[str]] = {False: [], True: []}
-    reassigned: dict[tuple[str, int], Take] = {}
-    for participant in _present(whole):
-        index = read_index(study, participant.id)
-        whole.problems += index_problems(study, participant, index)
-        whole.problems += _reassigned_twice(index, reassigned)
-        whole.notices += index_notices(study, index)
-        whole.stored += (
-            StoredFile.of(t) for t in index.takes if t.record.file and not t.is_set_aside
-        )
-        for simulated in {head.simulated for head in index.sessions}:
-            _add_current(kinds[simulated], index)
-            changes[simulated] += incompatibilities(study.protocol, index, simulated=simulated)
-    whole.simulated = simulated = bool(kinds[True].rows) and not kinds[False].rows
-    kind = kinds[simulated]
-    whole.rows, whole.figures, whole.device_of = kind.rows, kind.figures, kind.device_of
-    if changes[simulated]:
-        error = incompatibility_error(
-            study, list(dict.fromkeys(changes[simulated])), simulated=simulated
-        )
-        whole.problems.append(Problem.of(study.relative(study.protocol_path), error))
-    return whole
+    found, moves, protocol = Scan(study), Moves(study), study.protocol
+    files: dict[int, tuple[StoredFile, ...]] = {}  # Of one participant's takes.
+
+    def indexes() -> Iterator[tuple[Participant, TakeIndex]]:
+        for participant in _readable_participants(found):
+            moves.add(index := read_index(study, participant.id))
+            found.problems += index_problems(study, participant, index)
+            found.notices += index_notices(study, index)
+            files.clear()
+            for take in (each for each in index.takes if not each.is_set_aside):
+                files[id(take)], alias = take.files, f"{take.head.session}.{take.record.number}"
+                found.stored += [TakeFile(participant.id, alias, file) for file in files[id(take)]]
+            yield participant, index
+
+    def current(_: Participant, index: TakeIndex, simulated: bool) -> _Current:
+        rows, measured = [], {}
+        for take in index.current(simulated=simulated).values():
+            if files[id(take)]:
+                rows.append(row := Row.of(take, files[id(take)]))
+                device = take.setup.device.publishable if take.setup else "an unknown device"
+                measured[row.id] = Measured(take.record.figures, device)
+        rows.sort(key=lambda row: row.sort_key)
+        return _Current(rows, measured, incompatibilities(protocol, index, simulated=simulated))
+
+    found.simulated, everyone = summarise(indexes(), current)
+    for each in everyone:
+        found.rows += each.rows
+        found.measured |= each.measured
+    found.problems += move_problems(moves)
+    found.notices += move_notices(moves)
+    if changes := list(dict.fromkeys(text for each in everyone for text in each.incompatibilities)):
+        error = incompatibility_error(study, changes, simulated=found.simulated)
+        found.problems.append(Problem(study.relative(study.protocol_path), error.one_line))
+    return found
 
 
-def _present(found: Scan) -> Iterator[Participant]:
-    """Those whose folders are to be read. Notes everyone, and their faults, on the way."""
-    found.study.protocol  # noqa: B018  A bad protocol is an error even while it has no takes.
+def _readable_participants(found: Scan) -> Iterator[Participant]:
+    """Those whose folders are to be read. Adds everyone, and their faults, to the scan."""
     spellings: dict[str, str] = {}
     for participant in participants(found.study, vacated=True):
         home = f"recordings/{participant.id}"
         if fault := participant.fault:
-            found.problems.append(Problem.of(home, fault))
+            found.problems.append(Problem(home, fault.one_line))
         if participant.withdrawn:
             found.withdrawn.append(participant.id)
             found.problems += withdrawal_problems(found.study, participant)
@@ -103,29 +134,3 @@ def _present(found: Scan) -> Iterator[Participant]:
                 found.problems.append(Problem(home, message))
         if participant.id in (participant.recorded_as or {participant.id}):  # Else it is misnamed.
             yield participant
-
-
-def _add_current(found: Scan, index: TakeIndex) -> None:
-    rows, setup, device = [], None, "an unknown device"
-    for take in index.current(simulated=found.simulated).values():
-        if take.setup is not setup:
-            setup = take.setup
-            device = setup.device.publishable if setup else "an unknown device"
-        rows.append(row := Row.of(take))
-        found.figures[row.path], found.device_of[row.path] = take.record.figures, device
-    found.rows += sorted(rows, key=lambda row: row.place)
-
-
-def _reassigned_twice(index: TakeIndex, seen: dict[tuple[str, int], Take]) -> list[Problem]:
-    """Sessions that two stations corrected in different ways, so that their audio counts twice."""
-    problems = {}
-    for take in (each for each in index.takes if each.head.origins and each.usable):
-        head = take.head
-        rival = seen.setdefault((head.origins[0].session, take.record.number), take).head
-        if rival.session != head.session:
-            problems[head.session] = Problem(
-                f"recordings/{head.participant}/{take.protocol_name}/{head.session}.jsonl",
-                f"Two stations reassigned one session differently: it is also {rival.session} of "
-                f"{rival.participant}. Reject the wrong one: `lipcmd-collect reject SESSION`.",
-            )
-    return list(problems.values())

@@ -10,14 +10,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.split import SplitRule, TrainTest, digest, split_rows
-from lipcmd_collect.errors import DataError, UsageError, suggest
+from lipcmd_collect.dataset.split import TrainTest, split_rows
+from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.table_output import encode_table
+from lipcmd_collect.names import name_matcher, suggest
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.protocol.split_rule import SplitRule, digest
+from lipcmd_collect.study.pruning import FOLD_PREFIX
 
 PAPER = "paper"
 SCHEMES = (PAPER, "participants", "sessions", "conditions", "sizes")
-FOLD_PREFIX = "fold_"  # Of a fold's column.
 _WITH_VALIDATION = "+validation"
 _FROM_CONDITION = "conditions-from-"
 _SIZES = 8  # Steps of 3 up to the paper's 24, as in its figure 13.
@@ -54,10 +56,7 @@ class Fold:
 def scheme_named(typed: str, protocol: Protocol) -> str:
     """The one spelling of a scheme's name."""
     bases = [*SCHEMES, *(_FROM_CONDITION + name for name in protocol.conditions)]
-    known = [base + ending for ending in ("", _WITH_VALIDATION) for base in bases]
-    if typed in known:
-        return typed
-    if name := next((name for name in known if name.lower() == typed.lower()), None):
+    if name := name_matcher([*bases, *(base + _WITH_VALIDATION for base in bases)])(typed):
         return name
     raise UsageError(
         f'There is no scheme "{typed}".',
@@ -69,8 +68,8 @@ def folds_of(rows: Iterable[Row], protocol: Protocol, scheme: str = PAPER) -> li
     """Whoever or whatever has no test take yet gets no fold. Any other empty side is refused."""
     scheme = scheme_named(scheme, protocol)
     base = scheme.removesuffix(_WITH_VALIDATION)
-    maker = _FoldBuilder(split_rows(rows, protocol.split), protocol, validating=base != scheme)
-    folds = [fold for fold in maker.folds(base) if fold.test]
+    builder = _FoldBuilder(split_rows(rows, protocol.split), protocol, validating=base != scheme)
+    folds = [fold for fold in builder.folds(base) if fold.test]
     if not folds or not all(fold.train for fold in folds):
         remedy = _REMEDIES.get(base.partition("-")[0], "Record more repetitions")
         raise DataError(
@@ -192,7 +191,7 @@ class _FoldBuilder:
 
     def _by_digest(self, rows: Iterable[Row]) -> list[Row]:
         seed = self._protocol.split.seed
-        return sorted(rows, key=lambda r: (r.place[:-1], digest(seed, r.participant, r.slot)))
+        return sorted(rows, key=lambda r: (r.sort_key[:-1], digest(seed, r.participant, r.slot)))
 
 
 def _ranked(rows: Iterable[Row]) -> Iterator[tuple[int, Row]]:

@@ -1,13 +1,14 @@
 """How far a study has come."""
 
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import in_bulk
-from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.records import ConsentLevel
-from lipcmd_collect.study.take_index import read_index
+from lipcmd_collect.study.participants.enrolment import participants, require_consent
+from lipcmd_collect.study.participants.participant import Participant
+from lipcmd_collect.study.records import ConsentLevel, SessionHead
+from lipcmd_collect.study.take_index import TakeIndex, read_index, read_indexes, summarise
 
 
 @dataclass(frozen=True)
@@ -25,28 +26,33 @@ class ParticipantStatus:
     conditions: dict[str, int]  # Filled slots.
 
 
-@in_bulk()
 def status(study: Study) -> list[ParticipantStatus]:
-    """As in the manifest, simulated takes count only until there is a real one."""
     slots = set(study.protocol.slots)
-    statuses: dict[bool, list[ParticipantStatus]] = {False: [], True: []}
-    for participant in (each for each in participants(study) if not each.withdrawn):
-        index = read_index(study, participant.id)
-        for simulated in (True,) if participant.simulated else (False, True):
-            current = index.current(simulated=simulated)
-            takes = [take for take in index.takes if take.head.simulated == simulated]
-            filled = Counter(slot.condition for slot in slots.intersection(current))
-            entry = ParticipantStatus(
-                participant=participant.id,
-                consent=participant.consent,
-                filled=filled.total(),
-                missing=len(slots) - filled.total(),
-                flagged=sum(bool(take.record.flags) for take in current.values()),
-                rejected=sum(not take.usable for take in takes),
-                sessions=sum(head.simulated == simulated for head in index.sessions),
-                simulated=simulated and bool(takes),
-                conditions={name: filled[name] for name in study.protocol.conditions},
-            )
-            statuses[simulated].append(entry)
-    real, rehearsed = (any(each.filled for each in statuses[kind]) for kind in (False, True))
-    return statuses[rehearsed and not real]
+
+    def of(participant: Participant, index: TakeIndex, simulated: bool) -> ParticipantStatus:
+        current = index.current(simulated=simulated)
+        takes = [take for take in index.takes if take.head.simulated == simulated]
+        filled = Counter(slot.condition for slot in slots.intersection(current))
+        return ParticipantStatus(
+            participant=participant.id,
+            consent=participant.consent,
+            filled=filled.total(),
+            missing=len(slots) - filled.total(),
+            flagged=sum(bool(take.record.flags) for take in current.values()),
+            rejected=sum(not take.usable for take in takes),
+            sessions=sum(head.simulated == simulated for head in index.sessions),
+            simulated=simulated and bool(takes),
+            conditions={name: filled[name] for name in study.protocol.conditions},
+        )
+
+    return summarise(read_indexes(study), of)[1]
+
+
+def sessions(study: Study, participant: str | None) -> Iterator[tuple[SessionHead, Counter[str]]]:
+    """Everyone's or one participant's, with the takes of each condition."""
+    people = [require_consent(study, participant)] if participant else participants(study)
+    for index in (read_index(study, each.id) for each in people if not each.withdrawn):
+        takes = {head.session: Counter[str]() for head in index.sessions}
+        for take in index.takes:
+            takes[take.head.session][take.record.condition] += 1
+        yield from ((head, takes[head.session]) for head in index.sessions)

@@ -5,19 +5,21 @@ from functools import partial
 from pathlib import Path
 
 from lipcmd_collect.dataset.manifest import stale_tables
-from lipcmd_collect.dataset.problems import SET_ASIDE, Problem
-from lipcmd_collect.dataset.scan import Scan, scan
-from lipcmd_collect.dataset.take_files import StoredFile, file_fault
+from lipcmd_collect.dataset.problems import Problem
+from lipcmd_collect.dataset.scan import Scan, TakeFile, scan
 from lipcmd_collect.parallel import in_batches
 from lipcmd_collect.progress import ProgressCallback, no_progress
-from lipcmd_collect.study.corrections.reviews import dismiss, review
+from lipcmd_collect.study.corrections.reviews import record_decisions, review
+from lipcmd_collect.study.damage import SET_ASIDE
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import restore_from_copy
 from lipcmd_collect.study.participants.enrolment import participant_lock
+from lipcmd_collect.study.records import Dismissal
+from lipcmd_collect.study.take_index import read_index
 
 
 def validate(study: Study, progress: ProgressCallback = no_progress) -> Scan:
-    """The survey, with every problem that the files' bytes add."""
+    """The scan, with every problem that the files' bytes add."""
     found = scan(study)
     found.problems += in_batches(
         partial(_check, study.root), found.stored, 64, "Checking", progress
@@ -37,14 +39,16 @@ def set_aside(found: Scan) -> list[Problem]:
         with participant_lock(found.study, participant):
             for journal in {each.journal for each in theirs if each.journal}:
                 restore_from_copy(journal)
-        review(found.study, participant, {each.take for each in theirs if each.take}, "set_aside")
-        dismiss(found.study, participant, [each.damage for each in theirs if each.damage])
+            dismissals = [Dismissal(damage=each.damage) for each in theirs if each.damage]
+            record_decisions(found.study, participant, dismissals)
+        damaged, takes = {each.take for each in theirs}, read_index(found.study, participant).takes
+        review(found.study, [take for take in takes if take.aliases[-1] in damaged], "set_aside")
     return solvable
 
 
-def _check(root: Path, batch: Sequence[StoredFile]) -> list[Problem]:
+def _check(root: Path, batch: Sequence[TakeFile]) -> list[Problem]:
     return [
-        Problem(each.path, f"{fault} {SET_ASIDE}", each.participant, each.take)
-        for each in batch
-        if (fault := file_fault(root, each))
+        Problem(file.path, f"{problem} {SET_ASIDE}", participant, take)
+        for participant, take, file in batch
+        if (problem := file.problem(root))
     ]

@@ -1,35 +1,50 @@
-"""What every end offers. An end knows nothing of takes."""
+"""What every device offers."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.base import Array
 from lipcmd_collect.study.records import DeviceInfo
 
 
 class Block(NamedTuple):
-    """Captured mono audio, of any length."""
+    """Captured samples, of any length."""
 
-    samples: Samples
+    samples: Array  # Audio is (channels, frames).
+    time: float  # When its first frame was captured, by `time.perf_counter`.
     gap: bool = False  # Frames were lost, in either direction, since the block before.
 
+    @property
+    def frames(self) -> int:
+        return int(self.samples.shape[-1])
 
-class AudioDevice(ABC):
-    simulated = False
 
-    # How long the end may be away before that is a fault. None: it comes and goes, like a phone,
-    # and the recorder starts without it.
-    max_absence_seconds: float | None = 10
-    absent_message = "Opening the sound device."
+class Device(ABC):
+    """The source of one signal."""
 
     @abstractmethod
     async def open(self) -> DeviceInfo:
-        """Return once audio flows, with the speaker silent; or raise `DeviceError`."""
+        """Return once samples flow, or raise `DeviceError`."""
 
     @abstractmethod
     async def read(self) -> Block:
-        """The next block; or `DeviceError` once they stop. Then close the end and open it again."""
+        """The next block, or `DeviceError` once they stop. Then close it and open it again."""
+
+    @abstractmethod
+    async def close(self) -> None:
+        """Release the device. Never hangs, and may be called at any time."""
+
+
+class AudioDevice(Device):
+    """A microphone with a speaker. It opens silent, and fades out as it closes."""
+
+    simulated = False
+    # How long it may be away before that is a fault. None: it comes and goes, like a phone, and
+    # the recorder starts without it.
+    max_absence_seconds: float | None = 10
+    absent_message = "Opening the sound device."
 
     @abstractmethod
     def loop(self, samples: Samples | None) -> None:
@@ -39,17 +54,13 @@ class AudioDevice(ABC):
     def play(self, samples: Samples) -> None:
         """Play `samples` once, over the loop."""
 
-    @abstractmethod
-    async def close(self) -> None:
-        """Fade out and let the device go. Never hangs, and may be called at any time."""
-
     @property
     def other_rates(self) -> tuple[int, ...]:
         """Rates at which the open device might really run, if nobody has said which."""
         return ()
 
-    def try_rate(self, rate: int) -> None:  # noqa: B027
+    def try_rate(self, rate: int) -> None:
         """Use this rate from the next opening on, if the device will open at it."""
 
-    def on_prompt(self, participant: str, word: str, attributes: Attributes) -> None:  # noqa: B027
-        """The simulator stands in for the person too, so it gets to read the prompt."""
+    def on_prompt(self, participant: str, word: str, attributes: Attributes) -> None:
+        """Called just before a beep. The simulator needs it, as it plays the person too."""

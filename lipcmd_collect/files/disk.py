@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from lipcmd_collect.errors import DataError, DiskError
+from lipcmd_collect.errors import DataError, DiskError, explain
 
 MAX_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a few kilobytes.
 MAX_STORED_BYTES = 400_000_000  # A take, record, journal or table: four times the largest.
@@ -32,7 +32,7 @@ def list_visible(folder: Path) -> list[str]:
 
 
 def is_system_file(name: str) -> bool:
-    """Whether an operating system leaves such a file in folders that are merely looked at."""
+    """Hidden files, and those that an operating system leaves in a folder that it shows."""
     return name.startswith(".") or name.lower() in ("thumbs.db", "desktop.ini")
 
 
@@ -69,7 +69,7 @@ def disk_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise DiskError.of(OSError(error.errno, error.strerror, str(path))) from error
+        raise explain(error, path) from error
 
 
 def write_synced(path: Path, data: bytes) -> None:
@@ -118,6 +118,27 @@ def erase(path: Path) -> None:
             path.unlink(missing_ok=True)
 
     _retry(remove)
+
+
+def merge_into(source: Path, target: Path) -> None:
+    """Move a file or a folder onto another. Of two files, one of which continues the other, the
+    longer is kept. Nothing else is ever replaced."""
+    if not target.exists():
+        make_folder(target.parent)
+        replace(source, target)
+    elif source.is_dir():
+        for path in sorted(source.iterdir()):
+            merge_into(path, target / path.name)
+        source.rmdir()
+    elif is_system_file(source.name) or target.read_bytes().startswith(source.read_bytes()):
+        erase(source)
+    elif source.read_bytes().startswith(target.read_bytes()):
+        replace(source, target)
+    else:
+        raise DataError(
+            f"{source} and {target} should be one file, but they differ.",
+            "Rename one of them, or move it out of the study. Then run this again.",
+        )
 
 
 def make_folder(folder: Path) -> None:

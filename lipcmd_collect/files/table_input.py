@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import read_text
-from lipcmd_collect.protocol.model import normalise_text
+from lipcmd_collect.names import normalise_text
 
 _SEPARATORS = ",;\t|"
 _MAX_TITLE_ROWS = 20

@@ -4,15 +4,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
 
 from lipcmd_collect.errors import DataError
+from lipcmd_collect.files.versioned import read_versioned
 from lipcmd_collect.models.inputs import features
 from lipcmd_collect.models.registry import InputKind
 from lipcmd_collect.protocol.model import Protocol, TakeSettings, Tone
 from lipcmd_collect.signals.acoustic import doppler
-from lipcmd_collect.study.records import FORMAT, is_from_newer_version
 
+FORMAT = 2  # Of a model's files.
 METADATA_KEY = "lipcmd_collect"
 
 FeatureSettings = dict[str, float]
@@ -41,7 +42,7 @@ class ModelCard(BaseModel):
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
-    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    format: int = FORMAT
     model: str
     words: tuple[str, ...]  # In output order.
     features: InputKind
@@ -67,14 +68,10 @@ class ModelCard(BaseModel):
 
 
 def parse(kind: type[T], text: str | bytes, path: Path) -> T:
-    try:
-        return kind.model_validate_json(text)
-    except ValidationError as error:
-        if is_from_newer_version(error):
-            raise DataError(
-                f"{path} was made by a newer version.", "Upgrade lipcmd-collect."
-            ) from None
-        raise not_a_model(path) from None
+    """Format 2 only added keys, so format 1 needs no migration."""
+    if parsed := read_versioned(kind, text, path):
+        return parsed
+    raise not_a_model(path)
 
 
 def not_a_model(path: Path) -> DataError:

@@ -43,5 +43,5 @@ def _requirement(extra: Extra) -> list[str]:
         return [f"lipcmd-collect[{extra}] @ {vcs['vcs']}+{origin['url']}@{vcs['commit_id']}"]
     url = urlsplit(origin.get("url", ""))
     path = url2pathname(url.path) if url.scheme == "file" else "PATH/TO/lipcmd-collect"
-    editable = bool(origin.get("dir_info", {}).get("editable"))
-    return [*["--editable"] * editable, f"{path}[{extra}]"]
+    options = ["--editable"] if origin.get("dir_info", {}).get("editable") else []
+    return [*options, f"{path}[{extra}]"]

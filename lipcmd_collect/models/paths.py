@@ -6,9 +6,19 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from lipcmd_collect.errors import UsageError, suggest
+from lipcmd_collect.dataset.manifest import provenance_of
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import disk_errors, make_folder
-from lipcmd_collect.study.provenance import OutputKind, register_output, registered_outputs
+from lipcmd_collect.names import suggest
+from lipcmd_collect.study.folder import Study, is_study
+from lipcmd_collect.study.participants.enrolment import participants
+from lipcmd_collect.study.provenance import (
+    OutputKind,
+    Provenance,
+    register_output,
+    registered_outputs,
+)
+from lipcmd_collect.study.withdrawal import withdrawn_provenance
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.api import Dataset
@@ -48,13 +58,14 @@ def new_folder(parent: Path, stem: str) -> Path:
 
 
 def register(
-    dataset: "Dataset", kind: OutputKind, paths: Iterable[Path], people: Iterable[str]
+    dataset: "Dataset", kind: OutputKind, paths: Iterable[Path], base: Path | None = None
 ) -> None:
-    """Tell the study, if there is one, so that a withdrawal finds these."""
-    people = set(people)
+    """Tell the study, if there is one, so that a withdrawal finds these. `base` is a model."""
     if dataset.study_root:
+        study = Study(dataset.study_root)
+        made_from = provenance_of(study, dataset.rows) | _model_provenance(study, base)
         for path in paths:
-            register_output(dataset.study_root, path, kind, people)
+            register_output(study, path, kind, made_from)
 
 
 def finished_models(models: Path, protocol: str | None = None) -> list[Path]:
@@ -83,13 +94,18 @@ def find_model(models: Path, protocol: str | None, typed: Path | None) -> Path:
 
 def withdrawn_from(root: Path, model: Path) -> list[str]:
     """Those whom a model of the study at `root` learned from, and who have since withdrawn."""
-    return [
-        participant
-        for record in registered_outputs(root).values()
-        if model.resolve().is_relative_to(root.resolve() / record.path)
-        for participant in record.participants
-        if any((root / "recordings" / participant).glob("withdrawal-*.json"))
-    ]
+    if not is_study(root):
+        return []
+    learned = _model_provenance(study := Study(root), model)
+    gone = (each for each in participants(study) if each.withdrawn)
+    return [each.id for each in gone if learned.overlaps(withdrawn_provenance(each))]
+
+
+def _model_provenance(study: Study, model: Path | None) -> Provenance:
+    for output in registered_outputs(study).values() if model else ():
+        if model and model.resolve().is_relative_to((study.root / output.path).resolve()):
+            return output.made_from
+    return Provenance()
 
 
 def _is_called(folder: Path, name: str) -> bool:

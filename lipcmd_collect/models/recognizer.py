@@ -1,6 +1,7 @@
 """Naming the word in a take, with an exported model. It needs onnxruntime, and no PyTorch."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from lipcmd_collect.models.card import (
 from lipcmd_collect.models.inputs.features import INPUTS, SHAPES
 from lipcmd_collect.models.paths import MODEL_FILE
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.study.importing.sound_file import UnusableError, read_sound
+from lipcmd_collect.study.importing.sound_file import UnusableFileError, read_sound
 
 MAX_MODEL_BYTES = 1_000_000_000  # VGG16, the largest, is 280 MB.
 _SILENT = 4  # Of onnxruntime's log levels: our own message says what is wrong.
@@ -39,28 +40,28 @@ class Recognizer:
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "")
         self.card = card = parse(ModelCard, text, self.path)
         require_same_settings(card, self.path)
-        ends = [*self._session.get_inputs(), *self._session.get_outputs()]
-        found = [(end.name, *end.shape[1:]) for end in ends]
+        tensors = [*self._session.get_inputs(), *self._session.get_outputs()]
+        found = [(each.name, *each.shape[1:]) for each in tensors]
         if found != [("features", *SHAPES[card.features]), ("probabilities", len(card.words))]:
             raise not_a_model(self.path)
 
     def read(self, path: Path) -> tuple[Samples, tuple[str, ...]]:
         """A file's samples at the model's rate, and any doubts about them."""
         if not path.is_file():
-            raise UnusableError(
+            raise UnusableFileError(
                 "It holds no WAV file." if path.is_dir() else "There is no such file."
             )
         sound = read_sound(path, self.card.protocol, None, keep_faulty=True)
         if "no_tone" in sound.verdict.flags:
-            raise UnusableError(
+            raise UnusableFileError(
                 f"It holds no tone at {self.card.tone.frequency_hz} Hz, whose echo the model reads."
             )
-        return sound.samples, sound.verdict.flags
+        return sound.samples[0], sound.verdict.flags
 
     def probabilities(self, samples: Samples) -> Samples:
         """For each of `card.words`, from mono samples at `card.sample_rate`."""
         card = self.card
-        inputs = INPUTS[card.features](samples, card.sample_rate, card.tone.frequency_hz)
+        inputs = INPUTS[card.features](np.asarray(samples)[None], card.protocol.audio)
         found: Samples = self._session.run(None, {"features": inputs[None]})[0][0]
         return found
 
@@ -89,3 +90,13 @@ def _open(path: Path, threads: int) -> onnxruntime.InferenceSession:
         return onnxruntime.InferenceSession(data, options, ["CPUExecutionProvider"])
     except Exception:  # Its errors have no base class of their own.
         raise not_a_model(path) from None
+
+
+def sound_files(typed: Sequence[Path], study: Path) -> list[Path]:
+    """A folder stands for its WAV files. One with none stays, to be refused in its turn."""
+    # The manifest's paths are relative to the study.
+    paths = [
+        study / path if (study / path).exists() and not path.exists() else path for path in typed
+    ]
+    inside = (sorted(path.rglob("[!.]*.[wW][aA][vV]")) if path.is_dir() else [] for path in paths)
+    return [file for path, found in zip(paths, inside, strict=True) for file in found or [path]]

@@ -3,7 +3,8 @@
 from collections.abc import Collection
 from typing import Literal, NamedTuple
 
-from lipcmd_collect.errors import UsageError, suggest
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import require_name
 
 Features = Literal["frequency", "time-frequency", "gradient", "baseband"]
 Vector = Literal["frequency", "time-frequency"]
@@ -38,14 +39,12 @@ TITLES = CLASSIFIERS | {name: design.title for name, design in NETWORKS.items()}
 
 
 def model_named(typed: str, known: Collection[str]) -> str:
-    if (name := typed.strip().lower()) in known:
-        return name
-    if name in CLASSIFIERS:
+    if (name := typed.strip().lower()) in CLASSIFIERS and name not in known:
         raise UsageError(
             f'"{name}" is a baseline, which is scored but never saved.',
             f"Run `lipcmd-collect bench --models {name}`, or train one of: {', '.join(known)}.",
         )
-    raise UsageError(f'There is no model "{typed.strip()}".', suggest(name, known))
+    return require_name(name, known, "model")
 
 
 def models_named(typed: str) -> list[str]:

@@ -9,8 +9,6 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.protocol.model import Protocol
 
 _Z = 1.959964  # Of a 95% interval.
-CONFUSABLE = "Confusable words"
-ALL_WORDS = "All words"
 
 
 class Prediction(NamedTuple):
@@ -32,7 +30,7 @@ class Score(NamedTuple):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """Wilson's, which stays honest for few takes and near 0 or 1."""
+        """Wilson's, which holds for few takes and near 0 or 1."""
         takes, wrong = self.takes, self.takes - self.correct
         centre = (self.correct + _Z**2 / 2) / (takes + _Z**2)
         reach = _Z / (takes + _Z**2) * math.sqrt(self.correct * wrong / takes + _Z**2 / 4)
@@ -51,20 +49,9 @@ def predictions(rows: Sequence[Row], words: Iterable[str]) -> list[Prediction]:
 
 
 def by_word_group(answers: Sequence[Prediction], protocol: Protocol) -> dict[str, Score]:
-    """The rows of the paper's tables 3 to 5, as far as the protocol tells the words apart."""
-    groups: dict[str, set[str]] = {}
-    for syllables in sorted({word.syllables for word in protocol.words if word.syllables}):
-        name = f"{syllables} syllable{'s' * (syllables > 1)}"
-        groups[name] = {word.text for word in protocol.words if word.syllables == syllables}
-    groups[CONFUSABLE] = {
-        text
-        for word in protocol.words
-        if word.confusable_with
-        for text in (word.text, word.confusable_with)
-    }
-    groups[ALL_WORDS] = set(protocol.labels)
     chosen = {
-        name: [each for each in answers if each.row.word in words] for name, words in groups.items()
+        name: [each for each in answers if each.row.word in words]
+        for name, words in protocol.word_groups.items()
     }
     return {name: Score.of(some) for name, some in chosen.items() if some}
 

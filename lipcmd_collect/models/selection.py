@@ -8,7 +8,8 @@ import numpy as np
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.schemes import Fold
-from lipcmd_collect.errors import DataError, UsageError, suggest
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.names import require_name, suggest
 
 
 def select_takes(
@@ -63,11 +64,5 @@ def shuffled(rows: Sequence[Row], seed: int) -> list[Row]:
 
 
 def _known(typed: Sequence[str], known: Collection[str], noun: str) -> Collection[str]:
-    folded = {name.casefold(): name for name in known}
-    names = [name.strip() for each in typed for name in each.split(",")]
-    for name in names:
-        if name.casefold() not in folded:
-            raise UsageError(
-                f'There are no takes for the {noun} "{name}".', suggest(name, sorted(known))
-            )
-    return {name if name in known else folded[name.casefold()] for name in names} or known
+    names = (name.strip() for each in typed for name in each.split(","))
+    return {require_name(name, sorted(known), f"take of the {noun}") for name in names} or known

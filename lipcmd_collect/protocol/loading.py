@@ -6,9 +6,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from lipcmd_collect.errors import ProtocolError, suggest
+from lipcmd_collect.errors import ProtocolError
 from lipcmd_collect.files.disk import read_text
 from lipcmd_collect.files.toml_input import parse_toml
+from lipcmd_collect.names import suggest
 from lipcmd_collect.protocol import model as model
 from lipcmd_collect.protocol.word_list import read_words
 

@@ -1,15 +1,19 @@
 """A protocol: what is to be recorded, and how."""
 
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
-from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.names import name_problem
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import counted, name_problem, normalise_text, suggest
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus, max_frequency_hz
+from lipcmd_collect.signals.base import Signal
+from lipcmd_collect.signals.registry import SIGNALS
 
 DEFAULT_CONDITION = "default"
 
@@ -18,9 +22,7 @@ MAX_REPETITIONS = 1000
 MAX_SLOTS = 200_000  # For one participant: about 200 hours.
 MAX_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
 MIN_TONE_HZ = 15000  # Any lower, and removing speech from a release would remove the tone.
-NYQUIST_ROOM_HZ = 500
 _MAX_SLOTS_NAMED = 6
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad"))  # Come along with pasted text.
 
 
 class Slot(NamedTuple):
@@ -29,11 +31,6 @@ class Slot(NamedTuple):
     word: str
     condition: str
     repetition: int
-
-
-def normalise_text(text: str) -> str:
-    """The one spelling of a word, however its spaces and accents were typed."""
-    return unicodedata.normalize("NFC", " ".join(text.translate(_INVISIBLE).split()))
 
 
 def _word(text: str) -> str:
@@ -105,12 +102,36 @@ class Condition(TomlTable):
     attributes: Attributes = {}
 
 
-class Protocol(TomlTable):
+class SignalSettings(BaseModel):
+    """The settings that a take's files depend on."""
+
+    signals: tuple[str, ...] = (Audio.name,)
+    sample_rate: int = Field(44100, ge=32000, le=192000, multiple_of=100)
+    tone: Tone = Field(default_factory=Tone)
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    @property
+    def stimulus(self) -> Stimulus:
+        return Stimulus(self.tone.frequency_hz, self.tone.level_dbfs)
+
+    @property
+    def audio(self) -> Audio:
+        return Audio(self.sample_rate, self.stimulus)
+
+    @cached_property
+    def signal(self) -> dict[str, Signal]:
+        """Each of `signals`, by name."""
+        return {name: SIGNALS[name](self.sample_rate, self.stimulus) for name in self.signals}
+
+    def take_bytes(self, seconds: float) -> int:
+        return sum(each.file_size(round(seconds * each.rate)) for each in self.signal.values())
+
+
+class Protocol(TomlTable, SignalSettings):
     description: str = Field("", max_length=2000)
     words: tuple[Word, ...] = Field(max_length=MAX_WORDS)
     repetitions: Repetitions = 30
-    sample_rate: int = Field(44100, ge=32000, le=192000, multiple_of=100)
-    tone: Tone = Field(default_factory=Tone)
     take: TakeSettings = Field(default_factory=TakeSettings)
     session: SessionSettings = Field(default_factory=SessionSettings)
     split: SplitSettings = Field(default_factory=SplitSettings)
@@ -138,15 +159,26 @@ class Protocol(TomlTable):
 
     def name_slots(self, slots: Sequence[Slot]) -> str:
         """The first few, for a message."""
-        several = len(self.conditions) > 1
-        named = (
-            f"{slot.word} #{slot.repetition}{f' ({slot.condition})' * several}"
-            for slot in slots[:_MAX_SLOTS_NAMED]
-        )
-        return ", ".join(named) + ", ..." * (len(slots) > _MAX_SLOTS_NAMED)
+        named = [
+            f"{word} #{repetition}" + (f" ({condition})" if len(self.conditions) > 1 else "")
+            for word, condition, repetition in slots[:_MAX_SLOTS_NAMED]
+        ]
+        return ", ".join([*named, "..."] if len(slots) > _MAX_SLOTS_NAMED else named)
 
     def repetitions_in(self, condition: str) -> int:
         return self.conditions[condition].repetitions or self.repetitions
+
+    @cached_property
+    def word_groups(self) -> dict[str, set[str]]:
+        """The rows of the paper's tables 2 to 5, as far as the words are told apart."""
+        groups: dict[str, set[str]] = defaultdict(set)
+        for word in sorted(self.words, key=lambda word: word.syllables or 0):
+            if word.syllables:
+                groups[counted(word.syllables, "syllable")].add(word.text)
+        for word in self.words:
+            if word.confusable_with:
+                groups["Confusable words"].update((word.text, word.confusable_with))
+        return {**groups, "All words": set(self.labels)}
 
     @cached_property
     def slots(self) -> list[Slot]:
@@ -168,11 +200,14 @@ class Protocol(TomlTable):
         for word in self.words:
             if word.confusable_with and word.confusable_with not in self.labels:
                 raise ValueError(f'words: confusable_with "{word.confusable_with}" is not listed')
-        highest_hz = self.sample_rate // 2 - NYQUIST_ROOM_HZ
-        if self.tone.frequency_hz > highest_hz:
+        if self.signals[:1] != (Audio.name,) or len(set(self.signals) & set(SIGNALS)) < len(
+            self.signals
+        ):
+            raise ValueError(f"signals: list audio first, and any of {list(SIGNALS)} once")
+        if not self.stimulus.fits(self.sample_rate):
             raise ValueError(
                 f"tone.frequency_hz: a sample_rate of {self.sample_rate} carries up to "
-                f"{highest_hz} Hz; lower the tone or raise the rate"
+                f"{max_frequency_hz(self.sample_rate)} Hz; lower the tone or raise the rate"
             )
         slots = len(self.active_words) * sum(map(self.repetitions_in, self.conditions))
         if slots > MAX_SLOTS:

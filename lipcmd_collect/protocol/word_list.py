@@ -8,7 +8,8 @@ from pathlib import Path
 from lipcmd_collect.errors import ProtocolError
 from lipcmd_collect.files.disk import read_text
 from lipcmd_collect.files.table_input import cell_value, read_input_table
-from lipcmd_collect.protocol.model import Word, normalise_text
+from lipcmd_collect.names import normalise_text
+from lipcmd_collect.protocol.model import Word
 
 _ALIASES = dict.fromkeys(("word", "words", "command", "phrase"), "text")
 _WORD_COLUMNS = ("text", "confusable_with")  # Where `no` and `7` are words.

@@ -36,7 +36,7 @@ def _rounds(protocol: Protocol, participant: str, condition: str) -> Iterator[Sl
 
 
 def separate_repeats(slots: Iterable[Slot]) -> Iterator[Slot]:
-    """The same order, but with twins parted where gaps have brought them together."""
+    """The same order, but with no word twice running where filled slots have left a gap."""
     held: deque[Slot] = deque()  # All of the word that came last.
     last: Slot | None = None
     for slot in slots:
@@ -69,17 +69,17 @@ class PromptQueue:
         self.total = len(slots)
         self._missing = set(missing)
         self._doubted: set[Slot] = set()
-        self._turns = deque(QueuedPrompt(slot) for slot in missing)
+        self._queue = deque(QueuedPrompt(slot) for slot in missing)
         if missing:
             first = missing[0]
             words = list(dict.fromkeys(slot.word for slot in slots if slot.word != first.word))
             for word in (words or [first.word])[:practice_takes]:
-                self._turns.appendleft(
+                self._queue.appendleft(
                     QueuedPrompt(Slot(word, first.condition, PRACTICE), "practice")
                 )
 
     def __len__(self) -> int:
-        return len(self._turns)
+        return len(self._queue)
 
     @property
     def filled(self) -> int:
@@ -87,34 +87,34 @@ class PromptQueue:
 
     @property
     def conditions(self) -> list[str]:
-        return list(dict.fromkeys(turn.slot.condition for turn in self._turns))
+        return list(dict.fromkeys(queued.slot.condition for queued in self._queue))
 
     @property
     def next(self) -> QueuedPrompt | None:
-        return self._turns[0] if self._turns else None
+        return self._queue[0] if self._queue else None
 
     def redo(self, slot: Slot) -> None:
         self._doubted.discard(slot)
-        self._turns = deque(turn for turn in self._turns if turn.slot != slot)
-        self._turns.appendleft(QueuedPrompt(slot, "redo"))
+        self._queue = deque(queued for queued in self._queue if queued.slot != slot)
+        self._queue.appendleft(QueuedPrompt(slot, "redo"))
 
     def skip(self) -> None:
         """Leave the next slot to a later session. Skipping practice ends the practice."""
-        if self._turns.popleft().slot.repetition == PRACTICE:
-            while self._turns and self._turns[0].slot.repetition == PRACTICE:
-                self._turns.popleft()
+        if self._queue.popleft().slot.repetition == PRACTICE:
+            while self._queue and self._queue[0].slot.repetition == PRACTICE:
+                self._queue.popleft()
 
-    def settle(self, turn: QueuedPrompt, verdict: Verdict) -> None:
-        slot = turn.slot
+    def settle(self, queued: QueuedPrompt, verdict: Verdict) -> None:
+        slot = queued.slot
         if verdict.accepted:
             self._missing.discard(slot)
-        if turn not in self._turns:  # A redo has taken its place.
+        if queued not in self._queue:  # A redo has taken its place.
             return
-        place = self._turns.index(turn)
+        place = self._queue.index(queued)
         if not verdict.accepted:
-            self._turns[place] = QueuedPrompt(slot, "again", verdict.advice)
+            self._queue[place] = QueuedPrompt(slot, "again", verdict.advice)
         elif verdict.flags and slot not in self._doubted:
             self._doubted.add(slot)
-            self._turns[place] = QueuedPrompt(slot, "doubt", verdict.advice)
+            self._queue[place] = QueuedPrompt(slot, "doubt", verdict.advice)
         else:
-            del self._turns[place]
+            del self._queue[place]

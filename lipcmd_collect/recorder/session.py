@@ -1,46 +1,57 @@
-"""One sitting, as a state machine. Time is counted in frames; a shell does all the I/O."""
+"""A session, as a state machine of prompts. It has no I/O and no clock, and sees no audio."""
 
 import random
 from collections import deque
+from collections.abc import Callable
+from functools import partial
 from statistics import median
+from typing import NamedTuple
 
-from lipcmd_collect.devices.base import Block
-from lipcmd_collect.errors import UsageError
+from lipcmd_collect.errors import DiskError, LipcmdError, UsageError
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Protocol, Slot
-from lipcmd_collect.recorder.capture.cutter import Cut, Cutter
-from lipcmd_collect.recorder.capture.setup_check import RateSearch, SetupCheck, SetupResult
-from lipcmd_collect.recorder.effects import Beep, Effect, Save, Settled
+from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
+from lipcmd_collect.recorder.capture.setup_check import SetupResult
 from lipcmd_collect.recorder.schedule import PromptQueue, QueuedPrompt
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
-from lipcmd_collect.signals.acoustic.checks import Baseline
 from lipcmd_collect.wire import Pause, Phase, Progress, Prompt, SlotRef
 
-FAULTS_IN_A_ROW = 3
 PROMPT_SPREAD = 0.2  # Hands-free prompts vary by this share, so that nobody learns the rhythm.
+_ADVICE_PROMPTS = 2  # The time to read advice, in prompts.
 
 
 class StaleError(UsageError):
     """The instruction was meant for a moment that has passed."""
 
 
+class Save(NamedTuple):
+    """Store this take, unless it is practice. Then call `saved` or `not_saved`."""
+
+    prompt: Prompt
+    take: CapturedTake
+
+
 class Session:
     """Instructions that come at the wrong moment raise `StaleError` and change nothing."""
 
-    def __init__(self, name: str, protocol: Protocol, queue: PromptQueue, *, guided: bool) -> None:
+    def __init__(
+        self,
+        name: str,
+        protocol: Protocol,
+        queue: PromptQueue,
+        capture: Capture,
+        *,
+        guided: bool,
+        on_beep: Callable[[Slot], None],
+    ) -> None:
         self.name = name
         self.prompt: Prompt | None = None
         self._protocol = protocol
         self._queue = queue
+        self._capture = capture
         self._guided = guided
+        self._on_beep = on_beep
         self._rng = random.Random(name)
-        self._rate: int | None = None  # None while the end is away.
-        self._setup_check: SetupCheck | None = None
-        self._baseline: Baseline | None = None  # None until the tone has settled.
-        self._rates = RateSearch()
-        self._round_trip_seconds = 0.0
-        self._turn: QueuedPrompt | None = None
-        self._countdown_frames: int | None = None
-        self._cutter: Cutter | None = None
+        self._queued: QueuedPrompt | None = None  # The one that `prompt` shows.
         self._unsaved: Save | None = None
         self._saving = False
         self._pause: Pause | None = None  # Takes hold once the take in progress is saved.
@@ -48,29 +59,28 @@ class Session:
         # The one that the room is set up for.
         self._condition = "" if default and default.instruction else DEFAULT_CONDITION
         self._taken: dict[Slot, None] = {}  # The latest last.
-        self._prompts = self._faults = self._since_break = 0
-        self._seconds_since_take = 0.0
+        self._prompts = self._since_break = 0
+        self._last_take_seconds = capture.seconds
         self._paces: deque[float] = deque(maxlen=25)
-        self._advance()
 
     @property
     def phase(self) -> Phase:
         if self._saving:
             return "saving"
-        if self._cutter:
-            return "ready" if self._cutter.onset is None else "speak"
+        if self.recording:
+            return "speak" if self._capture.phase == "recording" else "ready"
         if self._pause:
             return "paused"
         if self.prompt:
-            return "prompt" if self._countdown_frames is None else "ready"
+            return "ready" if self._capture.phase == "countdown" else "prompt"
         if self._queue.next is None:
             return "done"
-        return "checking" if self._setup_check else "waiting"
+        return "checking" if self._capture.phase == "checking" else "waiting"
 
     @property
     def recording(self) -> bool:
         """A take has had its beep, and is not complete."""
-        return self._cutter is not None
+        return self._capture.phase in ("beeped", "recording")
 
     @property
     def held(self) -> bool:
@@ -80,15 +90,6 @@ class Session:
     @property
     def paused_for(self) -> Pause | None:
         return self._pause if self.phase == "paused" else None
-
-    @property
-    def wants_tone(self) -> bool:
-        return self._baseline is not None or self._setup_check is not None
-
-    @property
-    def wanted_rate(self) -> int | None:
-        """The end is to be opened again at this rate, and then attached."""
-        return self._rates.wanted
 
     @property
     def condition(self) -> str | None:
@@ -103,54 +104,38 @@ class Session:
             filled=queue.filled, total=queue.total, seconds_left=round(pace * len(queue))
         )
 
-    def attach(self, rate: int, other_rates: tuple[int, ...] = ()) -> None:
-        """The end is delivering audio."""
-        self._rate = rate
-        self._rates.opened(rate, other_rates)
-        self._advance()
-
-    def detach(self) -> Save | None:
-        """The end has stopped."""
-        self._rate = None
-        self._cool()
-        if self._cutter:
-            return self._finish(Cut(None, frozenset({"device_lost"})))
-        self._advance()
-        return None
-
-    def feed(self, block: Block) -> Effect | None:
-        if not self._rate:
+    def update(self, event: SetupResult | CapturedTake | None = None) -> Save | None:
+        """Call it at the start, with each event of the capture, and as its device comes or goes."""
+        if event and event.error:
+            self._pause = Pause.of(event.error)
+        if not isinstance(event, CapturedTake):
+            self._advance()
             return None
-        self._seconds_since_take += len(block.samples) / self._rate
-        if self._cutter:
-            cut = self._cutter.feed(block)
-            return self._finish(cut) if cut else None
-        if self._countdown_frames is not None:
-            self._countdown_frames -= len(block.samples)
-            return self._beep() if self._countdown_frames <= 0 else None
-        if self._setup_check and (rest := self._setup_check.feed(block)):
-            return self._opened(rest)
-        return None
+        assert self.prompt
+        self._paces.append(self._capture.seconds - self._last_take_seconds)
+        self._last_take_seconds = self._capture.seconds
+        self._unsaved, self._saving = Save(self.prompt, event), True
+        return self._unsaved
 
-    def start(self, prompt: Prompt, *, hands_free: bool = False) -> Beep | None:
+    def start(self, prompt: Prompt, *, hands_free: bool = False) -> None:
         self._expect(prompt, "prompt")
-        if not hands_free:
-            return self._beep()
-        assert self._rate and self._turn
-        share = self._rng.uniform(1 - PROMPT_SPREAD, 1 + PROMPT_SPREAD)
-        if self._turn.advice and self._guided:
-            share += 2  # Time to read it.
-        # The word is still showing while the beep is on its way to the speaker.
-        seconds = self._protocol.take.prompt_seconds * share - self._round_trip_seconds / 2
-        self._countdown_frames = round(seconds * self._rate)
-        return None
+        seconds = 0.0
+        if hands_free:
+            share = self._rng.uniform(1 - PROMPT_SPREAD, 1 + PROMPT_SPREAD)
+            if self._guided and self.prompt and self.prompt.advice:
+                share += _ADVICE_PROMPTS
+            # The word is still showing while the beep is on its way to the speaker.
+            seconds = (
+                self._protocol.take.prompt_seconds * share - self._capture.round_trip_seconds / 2
+            )
+        self._capture.record(seconds, partial(self._beeped, slot_of(prompt)))
 
-    def stop(self, late_seconds: float = 0) -> None:
-        if not self._cutter or self.phase != "speak":
+    def stop(self) -> None:
+        if self.phase != "speak":
             raise StaleError(
                 "No take is being recorded.", 'Stop a take while the phase is "speak".'
             )
-        self._cutter.stop(late_seconds)
+        self._capture.stop()
 
     def skip(self, prompt: Prompt) -> None:
         self._expect(prompt, "prompt", "ready")
@@ -187,101 +172,62 @@ class Session:
         return None
 
     def saved(self) -> None:
-        assert self._unsaved and self._turn
-        verdict = self._unsaved.verdict
-        self._queue.settle(self._turn, verdict)
+        assert self._unsaved and self._queued
+        self._queue.settle(self._queued, self._unsaved.take.verdict)
         self._unsaved, self._saving = None, False
         self._since_break += 1
-        self._faults = 0 if verdict.accepted else self._faults + 1
-        if self._rates.reopens_after(verdict, self._round_trip_seconds):
-            self._rate = None
-        if self._faults == FAULTS_IN_A_ROW:
-            self._faults = 0
-            message = f"{FAULTS_IN_A_ROW} takes in a row were rejected.\n{verdict.advice}"
-            self._pause = Pause(kind="fault", message=message)
         self._advance()
 
-    def not_saved(self, message: str) -> None:
+    def not_saved(self, error: LipcmdError) -> None:
         """Hold on to the take, and offer it again on `resume`."""
         self._saving = False
-        self.pause(Pause(kind="fault", message=message))
+        self.pause(
+            Pause.of(DiskError(f"The last take is not saved yet. {error.cause}", error.remedy))
+        )
 
     def _expect(self, prompt: Prompt, *phases: Phase) -> None:
         now = self.prompt
         same = now and (now.id, slot_of(now)) == (prompt.id, slot_of(prompt))
-        if not same or self._cutter or self.phase not in phases:
+        if not same or self.recording or self.phase not in phases:
             raise StaleError(
                 "That prompt has already been started, or is no longer the current one.",
                 "Wait for the next state, and name the prompt in it.",
             )
 
-    def _beep(self) -> Beep:
-        assert self._rate and self._turn
-        self._countdown_frames = None
-        self._cutter = Cutter(self._rate, self._protocol.sample_rate, self._protocol.take_frames)
-        self._taken.pop(slot := self._turn.slot, None)
+    def _beeped(self, slot: Slot) -> None:
+        self._taken.pop(slot, None)
         self._taken[slot] = None
-        return Beep(slot)
-
-    def _finish(self, cut: Cut) -> Save:
-        assert self.prompt and self._turn and self._cutter
-        verdict = cut.verdict(self._protocol, self._baseline)
-        self._round_trip_seconds = self._cutter.round_trip_seconds if self._rate else 0
-        self._paces.append(self._seconds_since_take)
-        self._seconds_since_take = 0
-        self._cutter, self._saving = None, True
-        self._unsaved = Save(
-            self.prompt.id, self._turn.slot, cut.samples, verdict, self._turn.why == "redo"
-        )
-        return self._unsaved
-
-    def _opened(self, rest: SetupResult) -> Settled | None:
-        self._setup_check, self._baseline = None, rest.baseline
-        if self._rates.moves_on(rest.verdict):
-            self._rate = None
-        elif not rest.baseline:
-            self._pause = Pause(kind="fault", message=rest.refusal)
-        self._advance()
-        return Settled(rest.verdict.figures) if rest.baseline else None
-
-    def _cool(self) -> None:
-        """Switch the tone off. It will have to settle again."""
-        self._setup_check = self._baseline = None
+        self._on_beep(slot)
 
     def _advance(self) -> None:
         """Withdraw any prompt that has had no beep, and go on to whatever is due."""
-        if self._cutter or self._saving:
+        if self.recording or self._saving:
             return
-        self.prompt = self._countdown_frames = None
-        turn = self._queue.next
+        self.prompt, queued = None, self._queue.next
+        self._capture.cancel()
         if not self._unsaved:
-            self._pause = (self._pause or self._pause_before(turn)) if turn else None
-        if self._pause or not turn or not self._rate:
-            self._cool()
-        elif not self._baseline:
-            self._setup_check = self._setup_check or SetupCheck(
-                self._protocol, self._rate, patient=not self._rates.can_change
-            )
-        else:
+            self._pause = (self._pause or self._pause_before(queued)) if queued else None
+        self._capture.switch(bool(queued and not self._pause))
+        if queued and self._capture.phase == "ready":
             self._prompts += 1
-            self._turn = turn
+            self._queued = queued
             self.prompt = Prompt(
-                **turn.slot._asdict(),
+                **queued.slot._asdict(),
                 id=f"{self.name}:{self._prompts}",
-                why=turn.why,
-                advice=turn.advice,
+                why=queued.why,
+                advice=queued.advice,
             )
 
-    def _pause_before(self, turn: QueuedPrompt) -> Pause | None:
+    def _pause_before(self, queued: QueuedPrompt) -> Pause | None:
         if not self._guided:
             return None
-        if (name := turn.slot.condition) != self._condition:
+        if (name := queued.slot.condition) != self._condition:
             condition = self._protocol.conditions[name]
             details = ", ".join(f"{key} {value}" for key, value in condition.attributes.items())
             return Pause(
                 kind="setup", message=f'Set up for "{name}".\n{condition.instruction or details}'
             )
-        if turn.why == "first" and 0 < self._protocol.session.break_every <= self._since_break:
+        if queued.why == "first" and 0 < self._protocol.session.break_every <= self._since_break:
             return Pause(
                 kind="break", message="Time for a break. Rest your jaw and have some water."
             )

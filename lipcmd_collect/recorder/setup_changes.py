@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from lipcmd_collect.study.records import DeviceInfo, Setup
-from lipcmd_collect.study.take_index import Take
+from lipcmd_collect.study.take import Take
 
 LEVEL_CHANGE_DB = 6  # Sitting down again moves the tone by less; a step of the volume, by more.
 

@@ -4,26 +4,24 @@ import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from itertools import count
+from pathlib import Path
 
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DeviceError, UsageError
-from lipcmd_collect.files.disk import require_room
+from lipcmd_collect.files.disk import require_room, write_durably
 from lipcmd_collect.progress import ProgressCallback, no_progress
-from lipcmd_collect.recorder.effects import Effect
+from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.recorder.runner import SessionRunner
-from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol, participants
+from lipcmd_collect.study.rehearsals import has_real_takes
 from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.wire import Open
 
 _MAX_THREADS = 4  # More would only queue for the interpreter.
-
-
-def room_for(study: Study, seed: str, rate: int | None = None) -> Room:
-    protocol = study.protocol
-    return Room(rate=rate or protocol.sample_rate, take_seconds=protocol.take.seconds, seed=seed)
 
 
 def simulate(
@@ -36,7 +34,9 @@ def simulate(
         len(slots.difference(read_index(study, id).current(simulated=True))) for id in ids
     )
     require_room(
-        study.root, missing * study.protocol.take_frames * wav.BYTES_PER_FRAME, "the simulation"
+        study.root,
+        missing * study.protocol.take_bytes(study.protocol.take.seconds),
+        "the simulation",
     )
     enrol_simulated(study, ids)
     stop = threading.Event()
@@ -58,6 +58,21 @@ def simulate(
             stop.set()
 
 
+def create_demo(root: Path | None, protocol: str) -> Study:
+    """A study with one simulated participant: in `root`, or else in a new folder."""
+    if root is None:
+        names = (Path("demo-study" if n == 1 else f"demo-study-{n}") for n in count(1))
+        root = next(name for name in names if not name.exists())
+        write_durably(root / ".gitignore", b"*\n")
+    if has_real_takes(study := Study.create(root, protocol)):
+        raise UsageError(
+            f"{study.root} has real takes of {study.name}, and the demo would publish them.",
+            "Leave out --study, and the demo makes a folder of its own.",
+        )
+    enrol_simulated(study, ["sim01"])
+    return study
+
+
 def enrol_simulated(study: Study, ids: list[str]) -> None:
     enrolled = {participant.id: participant for participant in participants(study)}
     for participant_id in ids:
@@ -74,24 +89,22 @@ def _run_session(study: Study, participant: str, seed: int) -> Iterator[int]:
     """One whole session. After each take, yields how many slots it filled."""
     # The count of earlier takes keeps a resumed person from repeating their first takes exactly.
     earlier = len(read_index(study, participant).takes)
-    end = Simulator(room_for(study, f"{seed}\n{participant}\n{earlier}"))
-    take_frames = round((study.protocol.take.seconds + 0.25) * end.room.rate)
-    with SessionRunner(study, end, Open(participant=participant)) as runner:
-        session = runner.session
-        runner.attach(end.device)
-        effect: Effect | None = None
+    device = Simulator(Room.for_protocol(study.protocol, f"{seed}\n{participant}\n{earlier}"))
+    (capture := Capture(device, study.protocol)).attach(device.info)
+    with closing(SessionRunner(study, capture, Open(participant=participant))) as runner:
+        session, save = runner.session, runner.update()
         while session.phase != "done":
-            if save := runner.carry_out(effect):
+            if save:
                 filled = session.progress.filled
                 runner.save(save)
                 session.saved()
-                effect = None
+                save = None
                 yield session.progress.filled - filled
-            elif session.paused_for:
-                cause, _, advice = session.paused_for.message.partition("\n")
-                raise DeviceError(f"Simulating {participant}: {cause}", advice)
+            elif pause := session.paused_for:
+                raise DeviceError(f"Simulating {participant}: {pause.cause}", pause.remedy)
             elif session.phase == "prompt" and session.prompt:
-                effect = session.start(session.prompt)
+                session.start(session.prompt)
             else:
-                frames = end.room.rate // 2 if session.phase == "checking" else take_frames
-                effect = session.feed(end.capture(frames))
+                seconds = 0.5 if session.phase == "checking" else study.protocol.take.seconds + 0.25
+                if event := capture.feed(device.capture(round(seconds * device.room.rate))):
+                    save = runner.update(event)

@@ -1,1 +1,1 @@
-"""Signal processing: arrays in, arrays out."""
+"""What is recorded. Arrays in, arrays out, with every kind of signal behind `base.Signal`."""

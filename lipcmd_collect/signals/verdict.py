@@ -2,29 +2,54 @@
 
 from collections.abc import Container
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
-# Sure faults, most telling first. Each rejects the take.
+
+class Advice(NamedTuple):
+    cause: str
+    remedy: str
+
+    def __str__(self) -> str:
+        return f"{self.cause} {self.remedy}"
+
+
+# Faults, the most severe first. Each rejects the take.
 REASONS = {
-    "device_lost": "The audio stopped. Check the device and its connection.",
-    "non_finite": "The driver sent broken samples. Reconnect the device.",
-    "silence": "The microphone gives pure silence. Unmute it, and allow this program to use it.",
-    "no_beep": "The beep was not heard. Check the speaker and its volume.",
-    "no_tone": "The tone is not heard. Turn the volume up, or run `lipcmd-collect doctor`.",
-    "clipping": "Too loud. Turn the volume or the microphone's gain down.",
-    "gap": "The audio skipped. Close other programs.",
+    "device_lost": Advice("The audio stopped.", "Check the device and its connection."),
+    "non_finite": Advice("The driver sent broken samples.", "Reconnect the device."),
+    "silence": Advice(
+        "The microphone gives pure silence.", "Unmute it, and allow this program to use it."
+    ),
+    "no_beep": Advice("The beep was not heard.", "Check the speaker and its volume."),
+    "no_tone": Advice(
+        "The tone is not heard.", "Turn the volume up, or run `lipcmd-collect doctor`."
+    ),
+    "clipping": Advice("Too loud.", "Turn the volume or the microphone's gain down."),
+    "gap": Advice("The audio skipped.", "Close other programs."),
 }
-
-# Doubts. The slot is prompted once more, and the better take is kept with its flags.
+# A flagged take is kept, and its slot is prompted once more.
 FLAGS = {
-    "no_movement": "No movement seen. Come closer and mouth the word clearly.",
-    "starts_early": "Too early. Wait for the beep.",
-    "ends_late": "Cut off at the end. Start right after the beep.",
-    "voice": "A voice was heard. Mouth the word silently.",
+    "no_movement": Advice("No movement seen.", "Come closer and mouth the word clearly."),
+    "starts_early": Advice("Too early.", "Wait for the beep."),
+    "ends_late": Advice("Cut off at the end.", "Start right after the beep."),
+    "voice": Advice("A voice was heard.", "Mouth the word silently."),
+}
+# For a recording made elsewhere, which had no beep and cannot be prompted again.
+FILE_ADVICE = {
+    "non_finite": "It holds samples that are not numbers.",
+    "silence": "It is pure silence.",
+    "no_tone": "It holds no tone at that frequency.",
+    "clipping": "It is clipped.",
+    "gap": "The tone seems to skip. A strong movement can look the same.",
+    "duplicate": "Another take has the same bytes. Reject one of them.",
+    "no_movement": "No movement is seen in it.",
+    "starts_early": "The movement had begun when the recording did. Look for a longer cut of it.",
+    "ends_late": "The recording ends during the movement. Look for a longer cut of it.",
+    "voice": "A voice is heard in it.",
 }
 
 
 def by_severity(codes: Container[str]) -> tuple[str, ...]:
-    """The most telling first."""
     return tuple(code for code in (*REASONS, *FLAGS) if code in codes)
 
 
@@ -33,13 +58,26 @@ class Verdict:
     reasons: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     figures: dict[str, float] = field(default_factory=dict)
+    imported: bool = False
+
+    def __or__(self, other: "Verdict") -> "Verdict":
+        """The verdict on a take that has both signals."""
+        return Verdict(
+            tuple(dict.fromkeys(self.reasons + other.reasons)),
+            tuple(dict.fromkeys(self.flags + other.flags)),
+            self.figures | other.figures,
+        )
 
     @property
     def accepted(self) -> bool:
         return not self.reasons
 
     @property
+    def status(self) -> Literal["accepted", "rejected"]:
+        return "rejected" if self.reasons else "accepted"
+
+    @property
     def advice(self) -> str:
         """The one thing to put right, or nothing."""
-        found = (*self.reasons, *self.flags)
-        return next((text for code, text in (REASONS | FLAGS).items() if code in found), "")
+        table = FILE_ADVICE if self.imported else REASONS | FLAGS
+        return next((str(table[code]) for code in table if code in self.reasons + self.flags), "")

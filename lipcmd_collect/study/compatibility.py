@@ -1,46 +1,26 @@
-"""Changes to a protocol that its takes cannot follow."""
-
-from collections.abc import Iterator
+"""Checking that a protocol still fits the takes that were made with it."""
 
 from lipcmd_collect.errors import ProtocolError
+from lipcmd_collect.protocol.compatibility import ProtocolSnapshot
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import read_head
+from lipcmd_collect.study.journal import journal_paths, read_head
 from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.records import ProtocolSnapshot, SessionHead
-from lipcmd_collect.study.take_index import Take, TakeIndex, journal_paths, read_index
-
-_FIXED = (
-    "sample_rate",
-    "tone.frequency_hz",
-    "tone.level_dbfs",
-    "split.test_fraction",
-    "split.seed",
-)
-
-
-def settings_of(protocol: Protocol) -> ProtocolSnapshot:
-    return ProtocolSnapshot(
-        words=tuple(protocol.labels),
-        repetitions={name: protocol.repetitions_in(name) for name in protocol.conditions},
-        attributes={name: each.attributes for name, each in protocol.conditions.items()},
-        sample_rate=protocol.sample_rate,
-        take_seconds=protocol.take.seconds,
-        tone=protocol.tone,
-        split=protocol.split,
-    )
+from lipcmd_collect.study.records import SessionHead
+from lipcmd_collect.study.take_index import TakeIndex, read_index
 
 
 def incompatibilities(protocol: Protocol, index: TakeIndex, *, simulated: bool) -> list[str]:
     """Each way in which the protocol now contradicts the ledger's usable takes."""
-    now = settings_of(protocol)
+    now = ProtocolSnapshot.of(protocol)
     suspects = {
         head.session
         for head in index.sessions
         if head.simulated == simulated and head.settings != now
     }
     takes = (take for take in index.takes if take.head.session in suspects and take.usable)
-    return list(dict.fromkeys(change for take in takes for change in _changes(now, take)))
+    found = (now.conflicts(t.head.settings, t.record.slot, t.record.label) for t in takes)
+    return list(dict.fromkeys(change for changes in found for change in changes))
 
 
 def incompatibility_error(study: Study, changes: list[str], *, simulated: bool) -> ProtocolError:
@@ -58,32 +38,10 @@ def incompatibility_error(study: Study, changes: list[str], *, simulated: bool) 
 
 def require_compatible(study: Study, *, simulated: bool) -> None:
     """Check before adding takes. Only the heads are read, unless one of them differs."""
-    now = settings_of(study.protocol)
+    now = ProtocolSnapshot.of(study.protocol)
     for participant in (each for each in participants(study) if not each.withdrawn):
         heads = map(read_head, journal_paths(study.takes_folder(participant.id)))
         if any(isinstance(head, SessionHead) and head.settings != now for head in heads):
             index = read_index(study, participant.id)
             if changes := incompatibilities(study.protocol, index, simulated=simulated):
                 raise incompatibility_error(study, changes, simulated=simulated)
-
-
-def _changes(now: ProtocolSnapshot, take: Take) -> Iterator[str]:
-    then, record = take.head.settings, take.record
-    for key in _FIXED:
-        if (was := _value(then, key)) != (new := _value(now, key)):
-            yield f"{key} was {was}, and is now {new}"
-    if now.words[record.label : record.label + 1] != (record.word,):
-        yield f'word number {record.label + 1} was "{record.word}"'
-    if (name := record.condition) not in now.repetitions:
-        yield f'the condition "{name}" is gone'
-        return
-    if record.repetition > now.repetitions[name]:
-        yield f"repetitions was {then.repetitions.get(name)}, and is now {now.repetitions[name]}"
-    for key, value in then.attributes.get(name, {}).items():
-        if now.attributes[name].get(key) != value:
-            yield f"conditions.{name}.attributes.{key} was {value}"
-
-
-def _value(settings: ProtocolSnapshot, key: str) -> object:
-    table, _, name = key.rpartition(".")
-    return getattr(getattr(settings, table) if table else settings, name)

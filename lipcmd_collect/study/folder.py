@@ -1,12 +1,20 @@
 """The study folder: where everything is."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from lipcmd_collect.errors import UsageError, suggest
-from lipcmd_collect.files.disk import disk_errors, list_visible, make_folder, write_durably
-from lipcmd_collect.names import name_problem
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.files.disk import (
+    disk_errors,
+    erase,
+    list_visible,
+    locked,
+    make_folder,
+    write_durably,
+)
+from lipcmd_collect.names import name_problem, require_name, suggest
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
 
@@ -23,8 +31,9 @@ class Study:
         self.protocols = root / "protocols"
         self.recordings = root / "recordings"
         self.releases = root / "releases"
+        self.release_history = self.releases / ".history"
         self._asked_name = protocol_name
-        if not self.protocols.is_dir():
+        if not is_study(root):
             raise UsageError(
                 f"{root.absolute()} is not a study: it has no protocols folder.",
                 "Give --study DIR, or make a study with `lipcmd-collect init DIR`.",
@@ -84,13 +93,34 @@ class Study:
         journals = self.recordings.glob("[!.]*/[!.]*/s*.jsonl")
         return sorted({journal.parent.name for journal in journals})
 
-    def with_takes_of(self, participant: str) -> Iterator["Study"]:
-        """The study through each protocol that they have takes of, even if its file is gone."""
-        for name in list_visible(home := self.recordings / participant):
-            if (home / name).is_dir():
-                other = Study(self.root)
-                other.name = name
-                yield other
+    def release_names(self) -> list[str]:
+        """All that is in `releases/` or on record there, with v9 before v10."""
+        records = (name for name in list_visible(self.release_history) if name.endswith(".json"))
+        names = {*list_visible(self.releases), *(name.removesuffix(".json") for name in records)}
+        return sorted(names, key=lambda name: (len(name), name))
+
+    def with_protocol(self, name: str) -> "Study":
+        """The same study through a protocol that has takes, even if its file is gone."""
+        other = Study(self.root)
+        other.name = name
+        return other
+
+    def with_takes_of(self, participant: str) -> list["Study"]:
+        home = self.recordings / participant
+        return [self.with_protocol(name) for name in list_visible(home) if (home / name).is_dir()]
+
+    @contextmanager
+    def release_lock(self) -> Iterator[Path]:
+        """Keep other releases from being made. Gives the empty place in which one is built."""
+        busy = DataError("A release of this study is being made.", "Wait for it, then try again.")
+        with locked(self.root / "manifests" / ".releasing", busy):
+            erase(partial := self.release_history / "partial")
+            try:
+                yield partial
+            finally:
+                with suppress(OSError):
+                    erase(partial)
+                    self.release_history.rmdir()  # Only if it is empty.
 
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
@@ -103,6 +133,15 @@ class Study:
                 "Choose one with --protocol.",
             )
         return recorded[0] if recorded else DEFAULT_PROTOCOL
+
+
+def is_study(folder: Path) -> bool:
+    return (folder / "protocols").is_dir()
+
+
+def bundled_protocol(name: str | None) -> Protocol:
+    name = require_name(name or DEFAULT_PROTOCOL, BUNDLED, "bundled protocol")
+    return read_protocol(_bundled_folder() / f"{name}.toml")
 
 
 def _bundled_folder() -> Path:

@@ -1,33 +1,28 @@
 """Append-only JSON Lines files: a head, then entries. Each line ends with its own checksum."""
 
 import codecs
-import gc
 import os
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, TypeAdapter
+from pydantic_core import from_json
 
-from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import (
     MAX_STORED_BYTES,
     append_durably,
     disk_errors,
+    list_visible,
     read_stored,
     write_durably,
 )
-from lipcmd_collect.study.records import (
-    Entry,
-    JournalHead,
-    Record,
-    SessionHead,
-    is_from_newer_version,
-)
+from lipcmd_collect.files.versioned import read_versioned
+from lipcmd_collect.study import migration
+from lipcmd_collect.study.records import FORMAT, Entry, JournalHead, Record, ReviewHead, SessionHead
 
 MAX_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
 COPY_SUFFIX = ".closed"
@@ -45,7 +40,7 @@ class Journal:
 
 def read_head(path: Path) -> JournalHead | None:
     with path.open("rb") as file:
-        return _head(path, file)
+        return _read_head(path, file)[0]
 
 
 def read_journal(path: Path) -> Journal:
@@ -68,18 +63,6 @@ def restore_from_copy(path: Path) -> None:
     write_durably(path, path.with_suffix(COPY_SUFFIX).read_bytes())
 
 
-@contextmanager
-def in_bulk() -> Iterator[None]:
-    """Rest the garbage collector. Records hold no cycles, and it would walk them over and over."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
 def _continues(copy: Path, path: Path) -> bool:
     return (
         copy.exists()
@@ -90,16 +73,14 @@ def _continues(copy: Path, path: Path) -> bool:
 
 def _read(path: Path) -> Journal:
     with path.open("rb") as file:
-        journal = Journal(_head(path, file))
-        if journal.head is None:
-            return journal
-        parse = _entry_adapter().validator.validate_json
-        for number, line in enumerate(_lines(file), start=2):
+        head, parse = _read_head(path, file)
+        journal = Journal(head)
+        for number, line in enumerate(_lines(file) if head else (), start=2):
             try:
                 if _is_whole(line):
                     journal.entries.append(parse(line))
                     continue
-            except ValidationError:
+            except (ValueError, KeyError):
                 pass
             # An unfinished last line was never acknowledged, so it is no loss.
             if line.strip() and line.endswith(b"\n"):
@@ -107,11 +88,16 @@ def _read(path: Path) -> Journal:
     return journal
 
 
-def newer_format(path: Path) -> DataError:
-    return DataError(
-        f"{path} was written by a newer version of lipcmd-collect.",
-        "Upgrade lipcmd-collect to open this study.",
-    )
+def _read_head(path: Path, file: BinaryIO) -> tuple[JournalHead | None, Callable[[bytes], Entry]]:
+    """The head, and the parser for the entries of its format."""
+    line = file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
+    head = read_versioned(SessionHead, line, path) or read_versioned(ReviewHead, line, path)
+    validator = _entry_adapter().validator
+    if not (head and _is_whole(line)) or os.fstat(file.fileno()).st_size > MAX_STORED_BYTES:
+        return None, validator.validate_json
+    if from_json(line)["format"] == FORMAT:
+        return head, validator.validate_json
+    return head, lambda text: validator.validate_python(migration.entry(from_json(text)))
 
 
 class JournalWriter:
@@ -133,7 +119,7 @@ class JournalWriter:
         self._size += len(data)
 
     def close(self) -> None:
-        """Leave a copy under a name that no backup taken during the session has."""
+        """Leave a copy. A backup taken during the session cannot replace that when merged back."""
         if self._size > self._copied_size:
             with disk_errors(self.path):
                 data = self.path.read_bytes()[: self._size]
@@ -155,24 +141,15 @@ def _lines(file: BinaryIO) -> Iterator[bytes]:
     return iter(lambda: file.readline(MAX_LINE_BYTES), b"")
 
 
-def _head(path: Path, file: BinaryIO) -> JournalHead | None:
-    if os.fstat(file.fileno()).st_size > MAX_STORED_BYTES:
-        return None
-    line = file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
-    try:
-        head = _head_adapter().validate_json(line)
-    except ValidationError as error:
-        if is_from_newer_version(error):
-            raise newer_format(path) from None
-        return None
-    return head if _is_whole(line) else None
-
-
-@cache
-def _head_adapter() -> TypeAdapter[JournalHead]:
-    return TypeAdapter(Annotated[JournalHead, Field(discriminator="kind")])
-
-
 @cache
 def _entry_adapter() -> TypeAdapter[Entry]:
     return TypeAdapter(Annotated[Entry, Field(discriminator="kind")])
+
+
+def journal_paths(folder: Path) -> list[Path]:
+    return [folder / name for name in list_visible(folder) if name.endswith(".jsonl")]
+
+
+def session_paths(folder: Path, session: str) -> list[Path]:
+    """All of a session. Erased in this order, a second run can finish an interrupted one."""
+    return [folder / session, folder / f"{session}{COPY_SUFFIX}", folder / f"{session}.jsonl"]

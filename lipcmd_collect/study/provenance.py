@@ -1,64 +1,129 @@
-"""A register of what has been made from people's takes, so that a withdrawal can find it."""
+"""What has been made from whose takes, so that a withdrawal can find it."""
 
+import csv
 import hashlib
-from collections.abc import Iterable
+import json
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from pydantic import Field, ValidationError
+from pydantic import BaseModel, ConfigDict
 
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import list_visible, read_stored, write_durably
+from lipcmd_collect.files.table_output import read_table
+from lipcmd_collect.files.versioned import read_versioned
 from lipcmd_collect.names import is_text
+from lipcmd_collect.study import migration
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants.participant import read_participant
 from lipcmd_collect.study.records import FORMAT, Record
+from lipcmd_collect.study.take_index import read_index
 
-OutputKind = Literal["features", "report", "picture", "model"]
+OutputKind = Literal["features", "report", "picture", "model", "release"]
+
+
+class Provenance(BaseModel):
+    """People and takes by their permanent ids, which no rename or reassignment changes."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    enrolments: frozenset[str] = frozenset()
+    sessions: frozenset[str] = frozenset()  # The SESSION of each take's id.
+
+    @classmethod
+    def of(cls, study: Study, participants: Iterable[str], take_ids: Iterable[str]) -> "Provenance":
+        people = (read_participant(study.recordings / name) for name in set(participants))
+        return cls(
+            enrolments=frozenset(
+                id for each in people for id in (*each.enrolment_ids, *each.renamed)
+            ),
+            sessions=frozenset({id.partition(".")[0] for id in take_ids}),
+        )
+
+    @classmethod
+    def of_names(cls, study: Study, participants: Collection[str]) -> "Provenance":
+        """All that these people's folders have ever held, where only their names are known."""
+        indexes = [
+            read_index(each, name) for name in participants for each in study.with_takes_of(name)
+        ]
+        sessions = [head.session for index in indexes for head in index.sessions]
+        return cls.of(
+            study,
+            participants,
+            sessions + [move.session for index in indexes for move in index.moves],
+        )
+
+    def __or__(self, other: "Provenance") -> "Provenance":
+        return Provenance(
+            enrolments=self.enrolments | other.enrolments, sessions=self.sessions | other.sessions
+        )
+
+    def overlaps(self, other: "Provenance") -> bool:
+        return bool(self.enrolments & other.enrolments or self.sessions & other.sessions)
 
 
 class Output(Record):
-    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    format: int = FORMAT
     kind: OutputKind
     path: str  # Relative to the study if it lies within it.
-    participants: list[str]
+    made_from: Provenance
 
 
-def register_output(root: Path, path: Path, kind: OutputKind, participants: Iterable[str]) -> None:
-    """Call before writing the file or folder `path`. `root` is the study's folder."""
-    path, root = path.resolve(), root.resolve()
+def register_output(study: Study, path: Path, kind: OutputKind, made_from: Provenance) -> None:
+    """Call before writing the file or folder `path`."""
+    root, path = study.root.resolve(), path.parent.resolve() / path.name
     name = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
     if not is_text(name):
         raise UsageError(f"The name {name!r} is not valid text.", "Choose another.")
-    entry = _register(root) / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.json"
+    entry = _register(study) / f"{hashlib.sha256(name.encode()).hexdigest()[:16]}.json"
     # Until the new one is written, the path still holds whoever it held before.
-    earlier = _read(entry) if path.exists() and entry.exists() else None
-    everyone = {*participants, *(earlier.participants if earlier else ())}
-    _write(entry, Output(kind=kind, path=name, participants=sorted(everyone)))
+    if path.exists() and entry.exists() and (earlier := _read(study, entry)):
+        made_from |= earlier.made_from
+    write_durably(
+        entry, Output(kind=kind, path=name, made_from=made_from).model_dump_json().encode()
+    )
 
 
-def registered_outputs(root: Path) -> dict[Path, Output]:
+def registered_outputs(study: Study) -> dict[Path, Output]:
     """Each readable entry of the register, by its own file."""
-    entries = (_register(root) / name for name in list_visible(_register(root)))
-    return {entry: record for entry in entries if (record := _read(entry))}
+    entries = (_register(study) / name for name in list_visible(_register(study)))
+    return {entry: output for entry in entries if (output := _read(study, entry))}
 
 
-def share_outputs(root: Path, participant: str, other: str) -> None:
-    """What was made from takes of `participant` may hold those that now belong to `other`."""
-    for entry, record in registered_outputs(root).items():
-        if participant in record.participants and other not in record.participants:
-            everyone = sorted([*record.participants, other])
-            _write(entry, record.model_copy(update={"participants": everyone}))
+def release_provenance(study: Study) -> dict[str, Provenance]:
+    """Every release that the study has made or holds, by name, with v9 before v10."""
+    registered = {output.path: output.made_from for output in registered_outputs(study).values()}
+    found = {}
+    for name in study.release_names():
+        if made_from := registered.get(f"releases/{name}"):
+            found[name] = made_from
+        elif names := _published_names(study, name):
+            found[name] = Provenance.of_names(study, names)
+    return found
 
 
-def _register(root: Path) -> Path:
-    return root / "manifests" / ".derived"
+def releases_holding(study: Study, wanted: Provenance) -> list[str]:
+    return [name for name, each in release_provenance(study).items() if each.overlaps(wanted)]
 
 
-def _write(entry: Path, record: Output) -> None:
-    write_durably(entry, record.model_dump_json().encode())
+def _published_names(study: Study, release: str) -> set[str]:
+    """For a release that is not in the register: one that was copied here, or is older."""
+    data = study.releases / release / "data"
+    for path in (study.release_history / f"{release}.json", data / "release.json"):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return set(json.loads(read_stored(path))["participants"])
+    with suppress(OSError, ValueError, KeyError, csv.Error):
+        return {row["participant"] for path in data.glob("t*.csv") for row in read_table(path)}
+    return set()
 
 
-def _read(entry: Path) -> Output | None:
-    try:
-        return Output.model_validate_json(read_stored(entry))
-    except ValidationError:
-        return None
+def _register(study: Study) -> Path:
+    return study.root / "manifests" / ".derived"
+
+
+def _read(study: Study, entry: Path) -> Output | None:
+    migrate = partial(migration.output, provenance_of=partial(Provenance.of_names, study))
+    return read_versioned(Output, read_stored(entry), entry, migrate)

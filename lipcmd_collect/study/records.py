@@ -1,15 +1,19 @@
 """The records that are stored. docs/formats.md describes them for other programs."""
 
 import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Literal
+from functools import cached_property
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, model_serializer
 
 from lipcmd_collect.names import NAME_PATTERN
-from lipcmd_collect.protocol.model import Attributes, Slot, SplitSettings, Tone
+from lipcmd_collect.protocol.compatibility import ProtocolSnapshot
+from lipcmd_collect.protocol.model import Attributes, Slot
 
-FORMAT = 1
+FORMAT = 2  # Of a study. Releases and models have numbers of their own.
 
 _DEVICE_KINDS = {
     "card": "a sound card",
@@ -20,12 +24,20 @@ _DEVICE_KINDS = {
 
 ConsentLevel = Literal["record", "release"]
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
-INNER_PATH = rf"^{NAME_PATTERN}(/[A-Za-z0-9][A-Za-z0-9_.-]*){{1,2}}$"  # Cannot leave recordings/.
 
 
 def now() -> str:
     """For people to read. No rule depends on a clock."""
     return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def timestamp(seconds: float | None) -> str | None:
+    """In UTC, to the millisecond."""
+    return (
+        None
+        if seconds is None
+        else datetime.fromtimestamp(seconds, UTC).isoformat("T", "milliseconds")
+    )
 
 
 class Record(BaseModel):
@@ -37,19 +49,12 @@ class Record(BaseModel):
 class FileRecord(Record):
     """The first record of a file, which states the file's format."""
 
-    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    format: int = FORMAT
     participant: Name
 
 
-def is_from_newer_version(error: ValidationError) -> bool:
-    return any(
-        fault["loc"][-1:] == ("format",) and fault["type"] == "less_than_equal"
-        for fault in error.errors()
-    )
-
-
 class ParticipantRecord(FileRecord):
-    """A file in a participant's folder. `enrolment` says which person it is about."""
+    """A file in a participant's folder. `enrolment` is the person's permanent id."""
 
     enrolment: Name
 
@@ -79,7 +84,7 @@ class SamePerson(ParticipantRecord):
 
 
 class Renaming(ParticipantRecord):
-    """Stays behind when a person takes another id, so that a merge cannot undo it."""
+    """Stays in the old folder when a person takes another id, so that a merge cannot undo it."""
 
     same_as: tuple[Name, ...] = ()
     new_id: Name
@@ -92,9 +97,9 @@ class Renaming(ParticipantRecord):
 class Withdrawal(ParticipantRecord):
     """The tombstone."""
 
-    copies: tuple[Annotated[str, Field(pattern=INNER_PATH)], ...] = ()  # In others' folders.
-    releases: tuple[str, ...] = ()  # Those that may hold their takes, under any id.
-    fingerprints: tuple[str, ...] = ()  # Of their sound files, so that no import brings one back.
+    sessions: tuple[str, ...] = ()  # Every id that one of their sessions has had.
+    releases: tuple[str, ...] = ()  # Those that may hold their takes.
+    fingerprints: tuple[str, ...] = ()  # Of their files, so that no import brings one back.
 
 
 def fingerprint(sha256: str) -> str:
@@ -109,21 +114,6 @@ class Origin(BaseModel):
 
     participant: Name
     session: Name
-    releases: tuple[str, ...] = ()  # Those that may hold it as it was.
-
-
-class ProtocolSnapshot(BaseModel):
-    """What the protocol said when a session was recorded."""
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    words: tuple[str, ...]
-    repetitions: dict[str, int]  # By condition.
-    attributes: dict[str, Attributes]  # By condition.
-    sample_rate: int = Field(gt=0)
-    take_seconds: float
-    tone: Tone
-    split: SplitSettings
 
 
 class SessionHead(FileRecord):
@@ -134,6 +124,11 @@ class SessionHead(FileRecord):
     tool_version: str
     settings: ProtocolSnapshot
     origins: tuple[Origin, ...] = ()  # Earliest first.
+
+    @cached_property
+    def ids(self) -> tuple[str, ...]:
+        """Each id that the session has had. The first is permanent, and the last is `session`."""
+        return (*(origin.session for origin in self.origins), self.session)
 
 
 class ReviewHead(FileRecord):
@@ -150,7 +145,7 @@ class DeviceInfo(BaseModel):
     rate: int
     details: Attributes = {}
 
-    @property
+    @cached_property
     def publishable(self) -> str:
         """A description that names no owner and no host."""
         return f"{_DEVICE_KINDS.get(self.end, 'another device')} at {self.rate} Hz"
@@ -174,6 +169,14 @@ class ImportSource(BaseModel):
     channel: int  # From 1.
 
 
+@dataclass(frozen=True, slots=True)
+class SignalFile:
+    file: Annotated[str, Field(pattern=r"^[0-9][a-z0-9_-]*\.[a-z0-9]+$")]
+    sha256: str
+    frames: Annotated[int, Field(ge=0)]
+    start: str | None = None  # When its first frame was captured. Unknown if it was imported.
+
+
 class TakeRecord(Record):
     kind: Literal["take"] = "take"
     number: int = Field(ge=1)  # Within its session.
@@ -182,19 +185,24 @@ class TakeRecord(Record):
     condition: str
     repetition: int = Field(ge=1)
     attempt: int  # Within its slot.
-    choice: int  # How many choices people had made about its slot.
+    choice: int  # How many redos and reviews its slot had had. Below zero: a spare.
     status: Literal["accepted", "rejected"]
     reasons: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     figures: dict[str, float] = {}
-    file: Annotated[str, Field(pattern=r"^[0-9][a-z0-9_-]*\.wav$")] | None  # None: nothing was cut.
-    frames: int = Field(ge=0)
-    sha256: str
+    signals: dict[str, SignalFile]  # Empty if the take was rejected before anything was cut.
     source: ImportSource | None = None
 
     @property
     def slot(self) -> Slot:
         return Slot(self.word, self.condition, self.repetition)
+
+    @model_serializer(mode="wrap")
+    def _with_first_signal(self, serialise: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
+        """Like a row of the manifest, a line gives its first signal's keys as its own."""
+        line = serialise(self)
+        nothing = {"file": None, "sha256": "", "frames": 0, "start": None}
+        return line | next(iter(line["signals"].values()), nothing)
 
 
 class Note(Record):
@@ -207,10 +215,9 @@ class Review(Record):
     """A person's decision on a take. `set_aside` rejects one whose file is damaged."""
 
     kind: Literal["review"] = "review"
-    take: str
+    take: str  # SESSION.NUMBER, by the session's id at the time.
     action: Literal["reject", "restore", "set_aside"]
     choice: int
-    earlier_choice: int | None = None  # Of the review that it repeats, after a reassignment.
 
 
 class Dismissal(Record):
@@ -225,26 +232,9 @@ class Reassignment(Record):
 
     kind: Literal["reassignment"] = "reassignment"
     session: Name
-    first: int  # The numbers of the takes that moved. Another station may yet bring later ones.
-    last: int
     participant: Name
     conditions: dict[str, str]  # Old to new.
     new_session: Name
-
-    def new_id(self, take_id: str) -> str | None:
-        """What a take is called now, if it is one of those that moved."""
-        session, _, number = take_id.partition(".")
-        moved = (
-            session == self.session
-            and number.isdecimal()
-            and self.first <= int(number) <= self.last
-        )
-        return f"{self.new_session}.{number}" if moved else None
-
-    def repeat(self, review: Review, choice: int) -> Review:
-        """The same decision, on the take under its new id."""
-        news = {"take": self.new_id(review.take), "choice": choice, "earlier_choice": review.choice}
-        return review.model_copy(update=news)
 
 
 JournalHead = SessionHead | ReviewHead

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -11,11 +11,11 @@ from lipcmd_collect import __version__
 from lipcmd_collect.errors import DiskError, UsageError
 from lipcmd_collect.files.disk import list_visible, require_room, write_durably
 from lipcmd_collect.names import random_id, slug
+from lipcmd_collect.protocol.compatibility import ProtocolSnapshot
 from lipcmd_collect.protocol.model import Slot
-from lipcmd_collect.signals.acoustic import wav
-from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.base import Signal, Track
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.study.compatibility import require_compatible, settings_of
+from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
 from lipcmd_collect.study.participants.enrolment import (
@@ -23,20 +23,39 @@ from lipcmd_collect.study.participants.enrolment import (
     require_consent,
     require_recordable,
 )
-from lipcmd_collect.study.records import ImportSource, Note, SessionHead, Setup, TakeRecord
-from lipcmd_collect.study.take_index import Take, read_index
+from lipcmd_collect.study.records import (
+    ImportSource,
+    Note,
+    SessionHead,
+    Setup,
+    SignalFile,
+    TakeRecord,
+    timestamp,
+)
+from lipcmd_collect.study.take import Take
+from lipcmd_collect.study.take_index import read_index
 
 _SPARE_SHARE = 1.2  # Room for redone and rejected takes.
 
 Write = Callable[[list[tuple[Path, bytes]]], None]
 
 
-class UnsavedTake(NamedTuple):
-    """A take that is yet to be stored."""
-
-    slot: Slot
-    data: bytes | None  # The WAV file.
+class EncodedTrack(NamedTuple):
+    data: bytes
     sha256: str
+    frames: int
+    start: str | None
+
+    @classmethod
+    def of(cls, signal: Signal, track: Track) -> "EncodedTrack":
+        data = signal.encode(track.samples)
+        sha256 = hashlib.sha256(data).hexdigest()
+        return cls(data, sha256, track.samples.shape[-1], timestamp(track.start))
+
+
+class UnsavedTake(NamedTuple):
+    slot: Slot
+    tracks: Mapping[str, EncodedTrack]  # By signal.
     verdict: Verdict
     redo: bool = False
     source: ImportSource | None = None
@@ -70,7 +89,7 @@ class SessionStore:
         self._attempts: dict[Slot, int] = {}
         self._choices: dict[Slot, int] = {}
         for take in self.index.takes:
-            self._count_in(take)
+            self._remember(take)
 
     def _begin(self) -> None:
         self._sessions += 1
@@ -80,7 +99,7 @@ class SessionStore:
             enrolment=self._enrolment,
             simulated=self._simulated,
             tool_version=__version__,
-            settings=settings_of(self._study.protocol),
+            settings=ProtocolSnapshot.of(self._study.protocol),
         )
         self.setup: Setup | None = None  # Journalled with the next take.
         self._journalled_setup: Setup | None = None
@@ -104,34 +123,39 @@ class SessionStore:
 
     @property
     def folder(self) -> Path:
-        """Where this session's WAV files go."""
+        """Where the files of this session's takes go."""
         return self._folder / self.head.session
 
     def require_room_for(self, takes: int) -> None:
-        take_bytes = self._study.protocol.take_frames * wav.BYTES_PER_FRAME
+        take_bytes = self._study.protocol.take_bytes(self._study.protocol.take.seconds)
         require_room(self._folder.parent, round(takes * take_bytes * _SPARE_SHARE), "this session")
 
     def save(
-        self, slot: Slot, samples: Samples | None, verdict: Verdict, *, redo: bool = False
+        self, slot: Slot, tracks: Mapping[str, Track], verdict: Verdict, *, redo: bool = False
     ) -> Take:
         """Return once the take would survive a power cut. After a failure, call it again."""
-        data = None if samples is None else wav.encode(samples, self._study.protocol.sample_rate)
-        sha256 = hashlib.sha256(data).hexdigest() if data else ""
-        return self.save_all([UnsavedTake(slot, data, sha256, verdict, redo)])[0]
+        signals = self._study.protocol.signal
+        encoded = {name: EncodedTrack.of(signals[name], track) for name, track in tracks.items()}
+        return self.save_all([UnsavedTake(slot, encoded, verdict, redo)])[0]
 
-    def save_all(self, drafts: Sequence[UnsavedTake], write: Write = _write_each) -> list[Take]:
+    def save_all(self, unsaved: Sequence[UnsavedTake], write: Write = _write_each) -> list[Take]:
         """Save takes of different slots together. `write` makes their files durable."""
-        records = [self._record(n, draft) for n, draft in enumerate(drafts, self._count + 1)]
-        pairs = zip(records, drafts, strict=True)
-        write([(self.folder / r.file, d.data) for r, d in pairs if r.file and d.data])
-        # The journal line comes second: a crash may leave a spare WAV, but no record without audio.
+        records = [self._record(n, take) for n, take in enumerate(unsaved, self._count + 1)]
+        write(
+            [
+                (self.folder / record.signals[name].file, track.data)
+                for record, take in zip(records, unsaved, strict=True)
+                for name, track in take.tracks.items()
+            ]
+        )
+        # The journal line comes second: a crash may leave spare files, but no record without them.
         setup = self.setup
-        news = [setup] if setup and setup is not self._journalled_setup else []
-        self._journal.append(*news, *records)
+        new_setup = [setup] if setup and setup is not self._journalled_setup else []
+        self._journal.append(*new_setup, *records)
         self._journalled_setup, self._count = setup, self._count + len(records)
         takes = [Take(record, self.head, setup, self._study.name) for record in records]
         for take in takes:
-            self._count_in(take)
+            self._remember(take)
         return takes
 
     def note(self, take_id: str, text: str) -> None:
@@ -143,8 +167,9 @@ class SessionStore:
             )
         self._journal.append(Note(take=take_id, text=text))
 
-    def _record(self, number: int, draft: UnsavedTake) -> TakeRecord:
-        slot, data, verdict = draft.slot, draft.data, draft.verdict
+    def _record(self, number: int, take: UnsavedTake) -> TakeRecord:
+        slot, verdict, signals = take.slot, take.verdict, self._study.protocol.signal
+        stem = f"{number:05}_{slug(slot.word)}_{slot.repetition:02}"
         return TakeRecord(
             number=number,
             word=slot.word,
@@ -152,18 +177,21 @@ class SessionStore:
             condition=slot.condition,
             repetition=slot.repetition,
             attempt=self._attempts.get(slot, 0) + 1,
-            choice=self._choices.get(slot, 0) + draft.redo,
-            status="accepted" if verdict.accepted else "rejected",
+            choice=self._choices.get(slot, 0) + take.redo,
+            status=verdict.status,
             reasons=verdict.reasons,
             flags=verdict.flags,
             figures=verdict.figures,
-            file=f"{number:05}_{slug(slot.word)}_{slot.repetition:02}.wav" if data else None,
-            frames=(len(data) - wav.HEADER_BYTES) // wav.BYTES_PER_FRAME if data else 0,
-            sha256=draft.sha256,
-            source=draft.source,
+            signals={
+                name: SignalFile(
+                    stem + signals[name].suffix, track.sha256, track.frames, track.start
+                )
+                for name, track in take.tracks.items()
+            },
+            source=take.source,
         )
 
-    def _count_in(self, take: Take) -> None:
+    def _remember(self, take: Take) -> None:
         slot = take.record.slot
         self._attempts[slot] = max(self._attempts.get(slot, 0), take.record.attempt)
         self._choices[slot] = max(self._choices.get(slot, 0), take.choice)

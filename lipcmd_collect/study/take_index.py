@@ -1,67 +1,20 @@
 """What one participant's journals say about one protocol, and which takes are current."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
-from lipcmd_collect.files.disk import list_visible
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import COPY_SUFFIX, Journal, in_bulk, read_journal
+from lipcmd_collect.study.journal import Journal, journal_paths, read_journal
 from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.records import (
-    Dismissal,
-    Note,
-    Reassignment,
-    Review,
-    SessionHead,
-    Setup,
-    TakeRecord,
-)
+from lipcmd_collect.study.participants.participant import Participant
+from lipcmd_collect.study.records import JournalHead, Reassignment, Review, SessionHead
+from lipcmd_collect.study.take import Take
 
-
-@dataclass(slots=True)
-class Take:
-    record: TakeRecord
-    head: SessionHead
-    setup: Setup | None
-    protocol_name: str
-    review: Review | None = None  # The latest.
-
-    @property
-    def id(self) -> str:
-        return f"{self.head.session}.{self.record.number}"
-
-    @property
-    def path(self) -> str | None:
-        """The WAV file, relative to the study."""
-        if self.record.file is None:
-            return None
-        folder = f"recordings/{self.head.participant}/{self.protocol_name}/{self.head.session}"
-        return f"{folder}/{self.record.file}"
-
-    @property
-    def usable(self) -> bool:
-        """Rejected neither by the checks nor in review."""
-        return self.record.status == "accepted" and (
-            self.review is None or self.review.action == "restore"
-        )
-
-    @property
-    def is_set_aside(self) -> bool:
-        """Its file was damaged, and has been given up."""
-        return self.review is not None and self.review.action == "set_aside"
-
-    @property
-    def choice(self) -> int:
-        return self.review.choice if self.review else self.record.choice
-
-    @property
-    def rank(self) -> tuple[int, int, int, str, int]:
-        """Of a slot's usable takes, the highest is current. No clock has a say."""
-        record = self.record
-        return self.choice, -len(record.flags), record.attempt, self.head.session, record.number
+T = TypeVar("T")
 
 
 class Damage(NamedTuple):
@@ -77,16 +30,14 @@ class TakeIndex:
     participant: str
     sessions: list[SessionHead] = field(default_factory=list)
     takes: list[Take] = field(default_factory=list)
-    reviews: list[Review] = field(default_factory=list)  # The one that holds comes last.
-    notes: list[Note] = field(default_factory=list)
+    reviews: list[Review] = field(default_factory=list)
     damage: list[Damage] = field(default_factory=list)
     dismissed: set[str] = field(default_factory=set)
     moves: list[Reassignment] = field(default_factory=list)
     left_behind: list[Take] = field(default_factory=list)  # Of sessions that were reassigned.
 
-    @property
-    def has_real_takes(self) -> bool:
-        return any(take.usable and not take.head.simulated for take in self.takes)
+    def has_usable(self, *, simulated: bool) -> bool:
+        return any(take.head.simulated == simulated and take.usable for take in self.takes)
 
     def current(self, *, simulated: bool) -> dict[Slot, Take]:
         """Each filled slot's take. Simulated and real takes never fill each other's slots."""
@@ -99,29 +50,18 @@ class TakeIndex:
         return best
 
 
-def journal_paths(folder: Path) -> list[Path]:
-    return [folder / name for name in list_visible(folder) if name.endswith(".jsonl")]
-
-
-def session_paths(folder: Path, session: str) -> list[Path]:
-    """All of a session. Erased in this order, a second run can finish an interrupted one."""
-    return [folder / session, folder / f"{session}{COPY_SUFFIX}", folder / f"{session}.jsonl"]
-
-
-@in_bulk()
 def read_index(study: Study, participant: str) -> TakeIndex:
     index = TakeIndex(participant)
     for path in journal_paths(study.takes_folder(participant)):
         journal = read_journal(path)
-        if not _note_damage(index, path, journal):
-            _add_journal(index, journal, study.name)
-    if index.reviews:
-        by_id = {take.id: take for take in index.takes}
-        # Where two stations decided at once, the rejection stands.
-        index.reviews.sort(key=lambda each: (each.choice, each.action != "restore", each.action))
-        for review in index.reviews:
-            if review.take in by_id:
-                by_id[review.take].review = review
+        if problem := _head_problem(journal.head, path, participant):
+            index.damage.append(Damage(path.name, path, problem))
+            continue
+        for line in journal.damaged_lines:
+            index.damage.append(Damage(f"{path.name}:{line}", path, f"Line {line} is damaged."))
+        _add_journal(index, journal, study.name)
+    for take, review in reviewed_takes(index.takes, index.reviews):
+        take.review = review
     if moved := {move.session for move in index.moves}:
         index.left_behind = [take for take in index.takes if take.head.session in moved]
         index.takes = [take for take in index.takes if take.head.session not in moved]
@@ -129,50 +69,85 @@ def read_index(study: Study, participant: str) -> TakeIndex:
     return index
 
 
-def read_indexes(study: Study) -> Iterator[TakeIndex]:
+def moved_sessions(study: Study, participant: str) -> list[str]:
+    """The sessions that have left a folder, without reading its takes."""
+    journals = map(read_journal, study.takes_folder(participant).glob("review-*.jsonl"))
+    return [
+        entry.session for each in journals for entry in each.entries if entry.kind == "reassignment"
+    ]
+
+
+def read_indexes(study: Study) -> Iterator[tuple[Participant, TakeIndex]]:
     """One participant's at a time, which keeps memory flat. Those who withdrew have none."""
     for participant in participants(study):
         if not participant.withdrawn:
-            yield read_index(study, participant.id)
+            yield participant, read_index(study, participant.id)
 
 
-def _note_damage(index: TakeIndex, path: Path, journal: Journal) -> bool:
-    """Answer whether the whole journal is to be left out."""
-    head = journal.head
+def reviewed_takes(takes: Iterable[Take], reviews: list[Review]) -> Iterator[tuple[Take, Review]]:
+    """Each review that outranks the one that its take has, with that take."""
+    by_alias = defaultdict(list)
+    for review in reviews:
+        by_alias[review.take].append(review)
+    for take in takes if reviews else ():
+        theirs = (review for alias in take.aliases for review in by_alias.get(alias, ()))
+        yield from ((take, review) for review in theirs if take.is_overruled_by(review))
+
+
+def summarise(
+    indexes: Iterable[tuple[Participant, TakeIndex]],
+    summary: Callable[[Participant, TakeIndex, bool], T],
+) -> tuple[bool, list[T]]:
+    """Whether simulated takes are the ones that count, and a summary of each participant's.
+
+    They count only while the protocol has no usable real take. `summary` is told which kind it is
+    to sum up, and may be called for both, so that one pass over the journals is enough.
+    """
+    summaries: dict[bool, list[T]] = {False: [], True: []}
+    real = rehearsed = False
+    for participant, index in indexes:
+        real = real or index.has_usable(simulated=False)
+        rehearsed = rehearsed or index.has_usable(simulated=True)
+        if not participant.simulated:
+            summaries[False].append(summary(participant, index, False))
+        if not real:
+            summaries[True].append(summary(participant, index, True))
+    simulated = rehearsed and not real
+    return simulated, summaries[simulated]
+
+
+def _head_problem(head: JournalHead | None, path: Path, participant: str) -> str | None:
     if head is None:
-        fault = "The journal's first line is damaged, so its takes cannot be trusted."
-    elif head.participant.lower() != index.participant.lower():  # One folder on many disks.
-        fault = (
+        return "The journal's first line is damaged, so its takes cannot be trusted."
+    if head.participant.lower() != participant.lower():  # Windows and macOS ignore case.
+        return (
             f"This journal belongs to {head.participant}, and `lipcmd-collect participant repair "
-            f"{index.participant}` returns it."
+            f"{participant}` returns it."
         )
-    elif isinstance(head, SessionHead) and head.session != path.stem:
-        fault = f"This is a renamed copy of the journal {head.session}.jsonl."
-    else:
-        for line in journal.damaged_lines:
-            index.damage.append(Damage(f"{path.name}:{line}", path, f"Line {line} is damaged."))
-        return False
-    index.damage.append(Damage(path.name, path, fault))
-    return True
+    if isinstance(head, SessionHead) and head.session != path.stem:
+        return f"This is a renamed copy of the journal {head.session}.jsonl."
+    return None
 
 
 def _add_journal(index: TakeIndex, journal: Journal, protocol_name: str) -> None:
     head = journal.head if isinstance(journal.head, SessionHead) else None
-    if head:
-        index.sessions.append(head)
-    setup, numbers = None, set()
+    setup = None
+    takes: dict[str, Take] = {}
     for entry in journal.entries:
         if entry.kind == "take":
-            if head and entry.number not in numbers:
-                numbers.add(entry.number)
-                index.takes.append(Take(entry, head, setup, protocol_name))
-        elif isinstance(entry, Setup):
+            if head:
+                takes.setdefault(str(entry.number), Take(entry, head, setup, protocol_name))
+        elif entry.kind == "setup":
             setup = entry
-        elif isinstance(entry, Note):
-            index.notes.append(entry)
-        elif isinstance(entry, Dismissal):
+        elif entry.kind == "note":
+            if take := takes.get(entry.take.rpartition(".")[2]):
+                take.notes += (entry,)
+        elif entry.kind == "dismissal":
             index.dismissed.add(entry.damage)
-        elif isinstance(entry, Reassignment):
+        elif entry.kind == "reassignment":
             index.moves.append(entry)
         else:
             index.reviews.append(entry)
+    if head:
+        index.sessions.append(head)
+        index.takes += takes.values()

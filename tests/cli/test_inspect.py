@@ -1,17 +1,22 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
 from PIL import Image
 
-from lipcmd_collect.dataset.inspection import inspect_file, inspect_take
+from lipcmd_collect.dataset.inspection import inspect
 from lipcmd_collect.dataset.report.page import write_report
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.protocol.model import Slot
-from lipcmd_collect.signals.verdict import FLAGS, REASONS
-from lipcmd_collect.study.importing.advice import FILE_ADVICE
+from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS
 from lipcmd_collect.study.take_index import read_index
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study, record, tone
+
+
+def look_at(name, root=Path()):
+    return inspect(root, None, str(name), None, None)
 
 
 def approaching(rate, carrier_hz):
@@ -69,7 +74,7 @@ def test_a_figure_is_saved_and_registered_for_withdrawal(study, tmp_path):
 )
 def test_a_file_with_no_tone_gets_a_verdict_and_a_dark_map(tmp_path, samples, reason):
     soundfile.write(path := tmp_path / "a.wav", samples, 44100, "FLOAT")
-    found = inspect_file(path, None, None)
+    found = look_at(path)
     assert reason in found.verdict.reasons
     assert found.image.mean() < 180
 
@@ -77,7 +82,7 @@ def test_a_file_with_no_tone_gets_a_verdict_and_a_dark_map(tmp_path, samples, re
 def test_a_file_that_cannot_be_shown_says_why(tmp_path):
     soundfile.write(path := tmp_path / "speech.wav", np.zeros(16000), 16000)
     with pytest.raises(DataError, match="16000 Hz"):
-        inspect_file(path, None, None)
+        look_at(path)
     assert "no file" in cli("inspect", "nowhere.wav", cwd=tmp_path, status=2).stderr
 
 
@@ -89,7 +94,7 @@ def test_a_recording_that_had_no_beep_gets_no_advice_about_one(study, tmp_path):
     (take,) = read_index(study, "p01").takes
     assert "starts_early" in take.record.flags
     write_report(study, page := tmp_path / "report.html")
-    found = inspect_file(folder / "help.wav", None, None), inspect_take(study, take.id)
+    found = look_at(folder / "help.wav"), look_at(take.id, study.root)
     for text in (*(each.verdict.advice for each in found), page.read_text("utf-8")):
         assert ("longer cut" in text, "Wait for the beep" in text) == (True, False)
     assert FILE_ADVICE.keys() >= FLAGS.keys() | REASONS.keys() - {"device_lost", "no_beep"}

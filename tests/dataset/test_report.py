@@ -13,9 +13,10 @@ from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
+from lipcmd_collect.study.withdrawal import withdraw
 from tests.support.browser import DESKTOP, PHONE, chromium
 from tests.support.processes import cli, cli_json
-from tests.support.studies import make_study, record, tone
+from tests.support.studies import audio, make_study, record, tone
 
 HELP = Slot("help", "default", 1)
 
@@ -29,7 +30,7 @@ def test_a_whole_participant_gives_the_papers_table_2(study):
     study = Study(study.root, "lipcmd")
     with SessionStore(study, "p01", simulated=False) as store:
         for slot in study.protocol.slots:
-            store.save(slot, None, Verdict())
+            store.save(slot, audio(tone(10)), Verdict())
     rows = sample_counts(study.protocol, study_statistics(study).people)
     assert {row.group: row.everyone for row in rows} == {
         "1 syllable": [600, 150],
@@ -43,7 +44,7 @@ def test_a_whole_participant_gives_the_papers_table_2(study):
 def test_the_counts_are_those_of_the_split_and_the_journals(study):
     enrol(study, "p02", "record")
     takes = record(study)
-    review(study, "p01", [takes[0].id], "reject")
+    review(study, [takes[0]], "reject")
     record(study, "p02", study.protocol.slots[:7], flags=("voice",))
     record(study, "p02", [HELP], reasons=("gap",))
     sides, text = split_rows(scan(study).rows, study.protocol.split), text_of(study)
@@ -68,7 +69,7 @@ def test_an_empty_study_says_so_and_the_report_is_registered_for_withdrawal(stud
     path = study.root / "reports" / "mini.html"
     assert line == {"report": str(path), "takes": 0, "simulated": False}
     assert "No takes yet" in path.read_text("utf-8")
-    assert "p01" in next((study.root / "manifests" / ".derived").iterdir()).read_text()
+    assert list(withdraw(study, "p01").derived) == [study.root / "reports/mini.html"]
     refused = cli("report", "-o", study.protocol_path, study=study, status=2)
     assert ".html" in refused.stderr
 
@@ -77,9 +78,9 @@ def test_takes_of_any_length_in_several_conditions_and_a_lost_file(study):
     study = make_study(study.root, extra="[conditions.near]\n[conditions.far]\nrepetitions = 2")
     figures = {"tone_dbfs": -200, "movement_start_seconds": 0.1, "movement_end_seconds": 0.5}
     with SessionStore(study, "p01", simulated=False) as store:
-        store.save(Slot("help", "near", 1), tone(100), Verdict(flags=("duplicate",)))
-        store.save(Slot("play", "far", 1), tone(20 * 44100), Verdict(figures=figures))
-        lost = store.save(Slot("good bye", "far", 1), tone(44100), Verdict())
+        store.save(Slot("help", "near", 1), audio(tone(100)), Verdict(flags=("duplicate",)))
+        store.save(Slot("play", "far", 1), audio(tone(20 * 44100)), Verdict(figures=figures))
+        lost = store.save(Slot("good bye", "far", 1), audio(tone(44100)), Verdict())
     (study.root / lost.path).unlink()
     text = text_of(study)
     assert "p01 release 3 18" in text

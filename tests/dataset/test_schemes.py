@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 
 from lipcmd_collect import Row, open_dataset
 from lipcmd_collect.dataset.schemes import SCHEMES, folds_of
-from lipcmd_collect.dataset.split import SplitRule, split_rows
+from lipcmd_collect.dataset.split import split_rows
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study, read_csv, record
@@ -25,7 +26,7 @@ def rows_of(*people, protocol=PROTOCOL):
     return [
         Row(
             f"{id}/{slot}", id, slot.word, protocol.labels[slot.word], *slot[1:],
-            f"s{(slot.repetition + 5) // 6:03}", 44100, 1, "", False, (),
+            f"s{(slot.repetition + 5) // 6:03}", 44100, 1, "", False, (), f"{id}/{slot}", (),
         )
         for id in people
         for slot in protocol.slots
@@ -40,7 +41,7 @@ def folds(scheme, rows=ROWS):
 
 
 def repetitions(rows):
-    return [row.repetition for row in rows if row.place[:3] == ("p01", 0, "default")]
+    return [row.repetition for row in rows if row.sort_key[:3] == ("p01", 0, "default")]
 
 
 @given(st.sampled_from(EVERY_NAME), st.sets(st.sampled_from(ROWS), max_size=60))
@@ -77,7 +78,7 @@ def test_a_held_out_participant_is_only_in_the_test_and_the_nested_shots():
     assert {row.participant for row in fold.train + fold.validation} == {"p01", "p03"}
     assert {row.participant for row in fold.test + fold.shots} == {"p02"}
     assert set(fold.first_shots(1)) < set(fold.first_shots(6)) < set(fold.shots)
-    assert set(Counter(row.place[:3] for row in fold.first_shots(6)).values()) == {6}
+    assert set(Counter(row.sort_key[:3] for row in fold.first_shots(6)).values()) == {6}
     without_p03 = folds("participants", rows_of("p01", "p02"))["p02"]
     assert (without_p03.test, without_p03.shots) == (fold.test, fold.shots)
 

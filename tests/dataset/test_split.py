@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lipcmd_collect.dataset.split import SplitRule
 from lipcmd_collect.protocol.model import Slot, SplitSettings
+from lipcmd_collect.protocol.split_rule import SplitRule
 
 
 def held_out(seed, participant, word, condition, fraction, repetitions):

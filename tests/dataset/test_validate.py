@@ -53,7 +53,7 @@ def test_damaged_cut_lost_and_copied_journals_are_problems_with_a_way_on(study):
     assert len(found.problems) == 5
     assert all(
         part in said
-        for part in ("Line 4", "12 WAV files", "15 WAV files", "first line", "renamed copy")
+        for part in ("Line 4", "12 takes here", "15 takes here", "first line", "renamed copy")
     )
     set_aside(found)
     assert (validate(study).problems, len(validate(study).rows)) == ([], 15)

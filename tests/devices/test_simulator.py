@@ -5,7 +5,7 @@ from lipcmd_collect import signal_gradient
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.recorder.simulate import simulate
-from lipcmd_collect.signals.acoustic.stimulus import tone_loop
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.study.take_index import read_indexes
 from tests.support.injected_faults import WORDS
 from tests.support.recorder import raw_controller, recorder_on, simulator
@@ -14,13 +14,13 @@ from tests.support.studies import make_study
 
 def gradients(person, distance_cm=3, seed=""):
     """Five takes of each word, scaled alike."""
-    end = Simulator(Room(take_seconds=2, seed=f"{person}{seed}"))
-    end.loop(tone_loop(44100, 20000, -12))
-    end.capture(22050)
+    device = Simulator(Room(take_seconds=2, seed=f"{person}{seed}"))
+    device.loop(Stimulus(20000, -12).loop(44100))
+    device.capture(22050)
     takes = []
     for word in WORDS * 5:
-        end.on_prompt(person, word, {"distance_cm": distance_cm})
-        takes.append(signal_gradient(end.capture(96000).samples[-88200:], 44100).ravel())
+        device.on_prompt(person, word, {"distance_cm": distance_cm})
+        takes.append(signal_gradient(device.capture(96000).samples[0, -88200:], 44100).ravel())
     return np.array(takes) / np.linalg.norm(takes, axis=1, keepdims=True)
 
 
@@ -46,13 +46,13 @@ def test_clean_takes_raise_no_doubt_in_any_protocol(tmp_path, seconds, rate, car
     text = study.protocol_path.read_text("utf-8")
     study.protocol_path.write_text(f"sample_rate = {rate}\n{text}", "utf-8")
     assert simulate(study, 2) == 2 * len(WORDS)
-    assert {take.record.flags for index in read_indexes(study) for take in index.takes} == {()}
+    assert {take.record.flags for _, index in read_indexes(study) for take in index.takes} == {()}
 
 
 @pytest.mark.parametrize("flag", ["no_movement", "starts_early", "ends_late", "voice"])
 async def test_a_doubtful_take_is_kept_with_its_flag_and_asked_for_once_more(study, flag):
-    end = simulator(study, faults=[flag])
-    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+    device = simulator(study, faults=[flag])
+    async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         await controller.send("start", prompt=await controller.open())
         doubted = await controller.hear("take")
         assert (doubted["take"]["status"], doubted["take"]["flags"]) == ("accepted", [flag])

@@ -14,8 +14,7 @@ WORDS = ("help", "play", "good bye", "no", "你好")
 _PRELOADED = (
     "tests.faults.forks",
     "lipcmd_collect.cli.app",
-    "lipcmd_collect.cli.controlling",
-    "lipcmd_collect.cli.running",
+    "lipcmd_collect.cli.event_loop",
     "lipcmd_collect.dataset.publish",
     "lipcmd_collect.recorder.server.listener",
     "lipcmd_collect.recorder.simulate",
@@ -81,15 +80,15 @@ def _mark_the_simulator():
     on_prompt, capture = Simulator.on_prompt, Simulator.capture
     mark = {"hz": 0, "frame": 0}
 
-    def witness_and_mark(end, participant, word, *more):
+    def witness_and_mark(device, participant, word, *more):
         mark["hz"] = MARK_HZ + MARK_STEP_HZ * WORDS.index(word)
-        on_prompt(end, participant, word, *more)
+        on_prompt(device, participant, word, *more)
 
-    def capture_marked(end, frames):
-        block = capture(end, frames)
-        at = mark["frame"] + np.arange(len(block.samples))
+    def capture_marked(device, frames):
+        block = capture(device, frames)
+        at = mark["frame"] + np.arange(block.frames)
         mark["frame"] += len(at)
-        block.samples[:] += MARK_LEVEL * np.sin(2 * np.pi * mark["hz"] * at / end.room.rate)
+        block.samples[:] += MARK_LEVEL * np.sin(2 * np.pi * mark["hz"] * at / device.room.rate)
         return block
 
     Simulator.on_prompt, Simulator.capture = witness_and_mark, capture_marked

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import zlib
 
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from lipcmd_collect.dataset.status import status
 from lipcmd_collect.dataset.validate import set_aside, validate
 from lipcmd_collect.errors import LipcmdError
+from lipcmd_collect.study.journal import read_journal
 from tests.support.recorder import raw_controller, recorder_on
 from tests.support.studies import journal_of, record
 
@@ -76,26 +78,41 @@ def test_no_message_keeps_the_recorder_from_the_next_take(study, messages):
 
 @st.composite
 def spoiled(draw, journal):
-    """The journal with some bytes, or one value of one record, replaced."""
+    """The journal with some bytes replaced; or with one value, under a checksum that is right."""
     if draw(st.booleans()):
         at = draw(st.integers(0, len(journal)))
-        return (
+        return False, (
             journal[:at] + draw(st.binary(max_size=8)) + journal[at + draw(st.integers(0, 300)) :]
         )
     records = [json.loads(line) for line in journal.splitlines()]
-    holder = draw(st.sampled_from([*records, records[0]["settings"]]))
+    for each in records:
+        del each["crc"]
+    inner = [records[0]["settings"], records[-1]["signals"], records[-1]["signals"]["audio"]]
+    holder = draw(st.sampled_from([*records, *inner]))
     holder[draw(st.sampled_from(sorted(holder)))] = draw(values)
-    return "".join(f"{json.dumps(each)}\n" for each in records).encode()
+    bodies = (json.dumps(each).encode().removesuffix(b"}") for each in records)
+    return True, b"".join(b'%s,"crc":"%08x"}\n' % (body, zlib.crc32(body)) for body in bodies)
+
+
+def readable_entries(path):
+    try:
+        return read_journal(path).entries
+    except LipcmdError:
+        return []
 
 
 def test_a_spoiled_journal_is_explained_and_never_relabels_a_take(study):
     takes = record(study, slots=study.protocol.slots[::4])
     path, labels = journal_of(study, takes[0]), {t.path: t.record.slot for t in takes}
 
+    parsed = []
+
     @SHARED_STUDY
     @given(spoiled(path.read_bytes()))
-    def check(journal):
+    def check(case):
+        checksums_right, journal = case
         path.write_bytes(journal)
+        parsed.append(checksums_right and len(readable_entries(path)) == len(takes))
         for decisions in path.parent.glob("review-*"):
             decisions.unlink()
         try:
@@ -105,6 +122,10 @@ def test_a_spoiled_journal_is_explained_and_never_relabels_a_take(study):
         except LipcmdError as error:
             assert "newer version" in error.cause
             return
-        assert found.problems or all(labels[row.path] == row.slot for row in found.rows)
+        for row in () if found.problems else found.rows:
+            # Whoever can write a checksum can change a repetition, but no word goes unnoticed.
+            assert row.word == labels[row.path].word
+            assert checksums_right or row.slot == labels[row.path]
 
     check()
+    assert sum(parsed) >= 10, "Too few changed records were parsed for this to show anything."

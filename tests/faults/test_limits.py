@@ -42,34 +42,42 @@ def words(number):
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        (words(100_000), "5000"),
+        (words(100_000), "at most 5000 items"),
         (words(5000) + "repetitions = 1000", "200,000"),
-        (words(1) + f"repetitions = {10**18}", "1000"),
-        (words(1) + "[take]\nseconds = 1e9", "30"),
-        (words(1) + "".join(f"[conditions.c{n}]\n" for n in range(50_000)), "limit"),
+        (
+            words(1) + f"repetitions = {10**18}",
+            "repetitions: should be less than or equal to 1000,",
+        ),
+        (words(1) + "[take]\nseconds = 1e9", "take.seconds: should be less than or equal to 30,"),
+        (
+            words(1) + "".join(f"[conditions.c{n}]\n" for n in range(50_000)),
+            "over the limit of 200,000",
+        ),
         (f"words = ['{'a' * 1_000_000}']", "100 characters"),
-        ("words = " + "[" * 500_000, "TOML"),
-        (words(1) + "a" + ".a" * 100_000 + " = 1", "mini.toml"),
+        ("words = " + "[" * 500_000, "not valid TOML"),
+        (words(1) + "a" + ".a" * 100_000 + " = 1", "a key of over 32 parts"),
     ],
     ids=["words", "slots", "repetitions", "seconds", "conditions", "word", "nesting", "dotted key"],
 )
-def test_a_protocol(study, text, said):
+def test_an_oversized_protocol_is_refused(study, text, said):
     study.protocol_path.write_text(text)
     assert said in refused(study, "status")
 
 
-def test_a_file_that_people_write(study, tmp_path):
-    assert "MB" in refused(study, "participant", "import", inflate(tmp_path / "roster.csv"))
+def test_an_oversized_file_that_people_write_is_refused(study, tmp_path):
+    assert "over the limit of 2 MB" in refused(
+        study, "participant", "import", inflate(tmp_path / "roster.csv")
+    )
     (many := tmp_path / "many.csv").write_text(
         "id,consent\n" + "".join(f"q{n},record\n" for n in range(100_000))
     )
-    assert "2,000" in refused(study, "participant", "import", many)
+    assert "from 1 to 2,000" in refused(study, "participant", "import", many)
     inflate(study.protocol_path)
-    assert "MB" in refused(study, "status")
+    assert "over the limit of 2 MB" in refused(study, "status")
 
 
 @pytest.mark.parametrize("kind", ["take", "journal", "closing copy", "enrolment"])
-def test_a_stored_file(study, kind):
+def test_an_oversized_stored_file_is_refused(study, kind):
     take = record(study)[0]
     path = {
         "take": study.root / take.path,
@@ -84,7 +92,7 @@ def test_a_stored_file(study, kind):
         assert path.name in refused(study, "validate")
 
 
-def test_a_file_in_a_release(study):
+def test_an_oversized_file_in_a_release_is_refused(study):
     record(study)
     cli("split", study=study)
     release = study.releases / "mini-v1"
@@ -96,9 +104,9 @@ def test_a_file_in_a_release(study):
         assert inflate(path).name in refused(study, "validate", release)
 
 
-def test_a_recording(study, tmp_path):
+def test_an_oversized_recording_is_refused(study, tmp_path):
     (folder := tmp_path / "old").mkdir()
     hours = inflate(folder / "help.wav", wav.header(44100, HUGE_BYTES // 2 - 100))
-    assert "60" in refused(study, "inspect", hours)
+    assert "at most 600 s" in refused(study, "inspect", hours)
     options = ("--pattern", "{word}.wav", "--participant", "p01", "--consent", "release")
-    assert "60" in refused(study, "import", folder, *options)
+    assert "at most 60 s" in refused(study, "import", folder, *options)

@@ -13,7 +13,7 @@ from lipcmd_collect.errors import DiskError
 from lipcmd_collect.files import disk
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.store import SessionStore
-from tests.support.studies import journal_of, tone
+from tests.support.studies import audio, journal_of, tone
 
 
 def pretend(monkeypatch, platform):
@@ -25,11 +25,11 @@ def test_on_macos_a_take_has_left_the_drives_cache_before_it_is_acknowledged(stu
     flushed = []
     fcntl = SimpleNamespace(F_FULLFSYNC=51, fcntl=lambda fd, _: flushed.append(os.fstat(fd).st_ino))
     with SessionStore(study, "p01", simulated=False) as store:
-        store.save(study.protocol.slots[0], tone(100), Verdict())
+        store.save(study.protocol.slots[0], audio(tone(100)), Verdict())
         with monkeypatch.context() as patch:
             pretend(patch, "darwin")
             patch.setitem(sys.modules, "fcntl", fcntl)
-            take = store.save(study.protocol.slots[1], tone(100), Verdict())
+            take = store.save(study.protocol.slots[1], audio(tone(100)), Verdict())
     in_order = (study.root / take.path, store.folder, journal_of(study, take))
     assert flushed == [path.stat().st_ino for path in in_order]
 

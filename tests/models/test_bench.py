@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from lipcmd_collect.models.benchmark.classifiers import Vectoriser, components_for
-from lipcmd_collect.models.benchmark.report import write_report
-from lipcmd_collect.models.benchmark.results import pooled
+from lipcmd_collect.models.benchmark.report import run_with_report
+from lipcmd_collect.models.benchmark.results import POOLED, pooled
 from lipcmd_collect.models.benchmark.runner import Benchmark
 from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.registry import CLASSIFIERS
@@ -62,11 +62,11 @@ def test_bench_prints_a_line_for_each_result_and_writes_the_papers_tables(spoken
 
 def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
     bench = Benchmark(dataset, dataset.folds("participants"), shots=[1, 99])
-    results = list(bench.run(["knn"]))
+    results = list(run_with_report(bench, ["knn"], "participants", tmp_path))
+    results = [each for each in results if each.fold != POOLED]
     curve = [each for each in pooled(results) if each.features == "time-frequency"]
     assert [(each.shots, each.score.takes) for each in curve] == [(0, 96), (1, 96), (4, 96)]
     assert curve[-1].score.accuracy > curve[0].score.accuracy
-    write_report(tmp_path, bench, "participants", results)
     assert (tmp_path / "bench.html").read_text("utf-8").count("<figure><svg") == 2
 
 

@@ -11,9 +11,15 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.models.inputs import features
 from lipcmd_collect.models.inputs.export import export_features
 from lipcmd_collect.models.inputs.features import INPUTS, SHAPES
+from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.resample import resample
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from tests.support.processes import cli, cli_json
 from tests.support.studies import read_csv, record, tone
+
+
+def read(extract, samples, rate):
+    return extract(samples[None], Audio(rate, Stimulus()))
 
 
 def echo(offset_hz, seconds=2.5, start=0.8, drift_hz=0):
@@ -29,7 +35,7 @@ def echo(offset_hz, seconds=2.5, start=0.8, drift_hz=0):
 
 @pytest.mark.parametrize("offset_hz", [-25, 12])
 def test_the_frequency_vector_has_485_features_that_find_the_echo(offset_hz):
-    vector = features.frequency_vector(echo(offset_hz), 44100, 20000)
+    vector = read(features.frequency_vector, echo(offset_hz), 44100)
     assert vector.shape == (485,)
     (mean, variance, shift_hz), dft, psd = np.split(vector, [3, 244])
     assert (mean, variance) == pytest.approx((dft.mean(), dft.var()))
@@ -44,7 +50,7 @@ def test_the_frequency_vector_has_485_features_that_find_the_echo(offset_hz):
 
 @pytest.mark.parametrize("drift_hz", [0, 2])
 def test_the_baseband_keeps_the_echos_direction_whatever_the_clocks_do(drift_hz):
-    real, imaginary = features.baseband_input(echo(-10, drift_hz=drift_hz), 44100, 20000)
+    real, imaginary = read(features.baseband_input, echo(-10, drift_hz=drift_hz), 44100)
     offsets_hz = np.fft.fftfreq(600, 1 / 200)
     peak = np.argmax(abs(np.fft.fft(real + 1j * imaginary)))
     assert offsets_hz[peak] == pytest.approx(-10, abs=0.5)  # A difference leans to the faster side.
@@ -53,16 +59,16 @@ def test_the_baseband_keeps_the_echos_direction_whatever_the_clocks_do(drift_hz)
 @pytest.mark.parametrize("kind", INPUTS)
 def test_inputs_ignore_the_level_and_the_sample_rate(kind, dataset):
     samples = dataset.load(dataset.rows[0])
-    usual = INPUTS[kind](samples, 44100, 20000)
-    np.testing.assert_allclose(INPUTS[kind](samples / 32, 44100, 20000), usual, atol=0.01)
-    other = INPUTS[kind](resample(samples, 44100, 48000), 48000, 20000)
+    usual = read(INPUTS[kind], samples, 44100)
+    np.testing.assert_allclose(read(INPUTS[kind], samples / 32, 44100), usual, atol=0.01)
+    other = read(INPUTS[kind], resample(samples, 44100, 48000), 48000)
     assert np.corrcoef(usual.ravel(), other.ravel())[0, 1] > 0.95
 
 
 @pytest.mark.parametrize("kind", INPUTS)
 def test_a_word_at_the_start_of_a_long_file_is_not_cropped_away(kind):
     samples = echo(10, seconds=12, start=1.5) + tone(12 * 44100, level=0)
-    power = np.square(INPUTS[kind](samples, 44100, 20000)).reshape(-1, SHAPES[kind][-1]).sum(axis=0)
+    power = np.square(read(INPUTS[kind], samples, 44100)).reshape(-1, SHAPES[kind][-1]).sum(axis=0)
     assert power.max() > 10 * np.median(power)
 
 
@@ -71,7 +77,7 @@ def test_any_length_and_level_give_finite_features_of_one_shape(frames, level):
     samples = tone(frames, level=level) * bool(level)
     shapes = {INPUTS[kind]: SHAPES[kind] for kind in INPUTS} | {features.frequency_vector: (485,)}
     for extract, shape in shapes.items():
-        values = extract(samples, 44100, 20000)
+        values = read(extract, samples, 44100)
         assert (values.shape, values.dtype) == (shape, np.float32)
         assert np.isfinite(values.astype(np.float16)).all()
 
@@ -88,7 +94,7 @@ def test_features_exports_each_takes_gradient_beside_its_label(spoken, dataset):
     assert json.loads((folder / "features.json").read_bytes())["words"] == dataset.words
     register = [json.loads(each.read_bytes()) for each in spoken.root.glob("manifests/.derived/*")]
     (entry,) = (each for each in register if each["path"].endswith("gradient/features.npy"))
-    assert (entry["kind"], entry["participants"]) == ("features", ["sim01", "sim02"])
+    assert set(entry["made_from"]["sessions"]) == {row.session for row in dataset.rows}
 
 
 def test_a_downloaded_release_is_read_and_left_whole(study, tmp_path):

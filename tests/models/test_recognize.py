@@ -16,7 +16,9 @@ from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import find_model
 from lipcmd_collect.models.recognizer import Recognizer
+from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.resample import resample
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, tone
 
@@ -38,7 +40,9 @@ def test_the_onnx_model_agrees_with_pytorch_and_has_no_heads(
     card = Recognizer(compact["path"]).card
     card = card.model_copy(update={"features": features, "settings": SETTINGS[features]})
     takes = [dataset.load(row) for row in dataset.rows[::30]]
-    inputs = torch.from_numpy(np.array([INPUTS[features](each, 44100, 20000) for each in takes]))
+    inputs = torch.from_numpy(
+        np.array([INPUTS[features](each[None], Audio(44100, Stimulus())) for each in takes])
+    )
     learner = Learner(model, 8)
     with torch.no_grad():
         learner.network(inputs)  # So that batch normalisation has something to fold in.

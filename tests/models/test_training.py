@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import signal
 import socket
@@ -12,6 +13,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from safetensors.torch import load_file
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models.inputs.cache import FeatureCache
@@ -22,6 +24,7 @@ from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer, 
 from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.progress import no_progress
 from lipcmd_collect.recorder.simulate import simulate
+from lipcmd_collect.study.provenance import Provenance
 from tests.support.processes import cli, cli_json
 from tests.support.studies import make_study
 
@@ -138,7 +141,7 @@ def test_two_processes_train_one_model_together(spoken, tmp_path):
     torchrun = (
         f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
     )
-    train = "-m lipcmd_collect train --model compact --device cpu --epochs 15 --json"
+    train = "-m tests.models.save_weights train --model compact --device cpu --epochs 15 --json"
     done = subprocess.run(
         [
             sys.executable,
@@ -147,8 +150,10 @@ def test_two_processes_train_one_model_together(spoken, tmp_path):
             "--study",
             spoken.root,
             "--out",
-            tmp_path,
+            tmp_path / "model",
         ],
+        env=os.environ | {"WEIGHTS_FOLDER": str(tmp_path)},
+        cwd=Path(__file__).parents[2],
         capture_output=True,
         encoding="utf-8",
         timeout=200,
@@ -157,6 +162,9 @@ def test_two_processes_train_one_model_together(spoken, tmp_path):
     (line,) = map(json.loads, done.stdout.splitlines())
     assert line["processes"] == 2
     assert line["accuracy"] > 0.6
+    # Each process sees other takes, so only shared gradients can keep their weights equal.
+    first, second = (load_file(tmp_path / f"rank-{rank}.safetensors") for rank in (0, 1))
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
 
 
 def test_finetune_picks_the_trained_model_and_the_person_who_is_new_to_it(
@@ -168,7 +176,8 @@ def test_finetune_picks_the_trained_model_and_the_person_who_is_new_to_it(
     assert line["after"] > line["before"]
     register = [json.loads(each.read_bytes()) for each in spoken.root.glob("manifests/.derived/*")]
     (entry,) = (each for each in register if each["path"] == tmp_path.resolve().as_posix())
-    assert (entry["kind"], entry["participants"]) == ("model", ["sim01", "sim02"])
+    everyone = Provenance.of_names(spoken, ["sim01", "sim02"])
+    assert (entry["kind"], Provenance(**entry["made_from"])) == ("model", everyone)
 
 
 @pytest.mark.timeout(480)  # Two trainings of LipReader, on a machine that may be busy.

@@ -15,8 +15,8 @@ from tests.support.sound_card import require_program
 PROTOCOL = Protocol(words=["a"])
 
 
-async def checkup(end):
-    found = await measure(end, PROTOCOL)
+async def checkup(device):
+    found = await measure(device, PROTOCOL)
     return found, {finding.code: finding for finding in findings(found, PROTOCOL)}
 
 
@@ -37,8 +37,8 @@ async def test_a_good_device_passes_with_its_true_figures(latency_seconds):
     found, said = await checkup(ProcessedSimulator(rate=48000, latency_seconds=latency_seconds))
     assert (said, found.best_carrier_hz) == ({}, 20000)
     assert found.round_trip_seconds == pytest.approx(latency_seconds, abs=1e-3)
-    assert [band.frequency_hz for band in found.bands] == list(range(17000, 22001, 500))
-    for band in found.bands:
+    assert [band.frequency_hz for band in found.bands] == list(range(17000, 21501, 500))
+    for band in found.bands[:-2]:  # The resampler weakens those above.
         assert band.tone_dbfs == pytest.approx(-1 - band.frequency_hz / 1000, abs=0.3)
         assert band.noise_dbfs == pytest.approx(-78, abs=3.5)
 

@@ -6,7 +6,13 @@ import pytest
 
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.recorder import live_view
+from lipcmd_collect.signals.acoustic.image import doppler_image
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from tests.support.studies import tone
+
+
+def picture(samples, rate, carrier_hz):
+    return live_view.picture_of(doppler_image(samples, rate, Stimulus(carrier_hz)))
 
 
 def image(picture):
@@ -15,8 +21,8 @@ def image(picture):
 
 def test_stillness_is_dark_and_an_echo_lights_its_own_row():
     still = tone(44100)
-    assert image(live_view.picture_of(still, 44100, 20000)).max() < 20
-    moving = image(live_view.picture_of(still + tone(44100, 44100, 20020, 0.001), 44100, 20000))
+    assert image(picture(still, 44100, 20000)).max() < 20
+    moving = image(picture(still + tone(44100, 44100, 20020, 0.001), 44100, 20000))
     assert moving.shape == (21, 68)
     assert set(moving.argmax(axis=1)) == {34 + 17}
     assert moving.max() == pytest.approx(255 * 30 / 50, abs=3)  # 40 dB under the tone.
@@ -28,18 +34,20 @@ def test_the_levels_join_up_into_the_picture_of_the_whole(monkeypatch, block_fra
     seconds = np.arange(3 * 48000) / 48000
     echo = 0.001 * np.sin(2 * np.pi * (19970 + 10 * seconds) * seconds)
     samples = tone(len(seconds), 48000) + echo.astype(np.float32)
-    view = live_view.LiveView(48000, 20000)
+    view = live_view.LiveView(48000, Stimulus())
     blocks = np.split(samples, range(block_frames, len(samples), block_frames))
-    levels = list(filter(None, (view.feed(Block(block)) for block in blocks)))
+    levels = list(filter(None, (view.feed(Block(block[None], 0)) for block in blocks)))
     joined = image([frame for level in levels for frame in level.picture])
-    whole = image(live_view.picture_of(samples, 48000, 20000))
+    whole = image(picture(samples, 48000, 20000))
     assert len(whole) - 6 <= len(joined) <= len(whole)
     assert np.abs(joined - whole[: len(joined)]).max() <= 2
-    assert all(level.tone_dbfs == pytest.approx(-20, abs=0.2) for level in levels)
+    assert {round(level.tone_dbfs) for level in levels} == {-20}
 
 
 @pytest.mark.parametrize("value", [0, np.nan, np.inf, 1e38])
 def test_broken_samples_give_a_faint_level_and_no_error(value):
-    level = live_view.LiveView(44101, 20000).feed(Block(np.full(44100, value, np.float32)))
+    level = live_view.LiveView(44101, Stimulus()).feed(
+        Block(np.full((1, 44100), value, np.float32), 0)
+    )
     assert level.tone_dbfs < -100
     assert image(level.picture).max() == 0

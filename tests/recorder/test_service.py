@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 import pytest
 
 from lipcmd_collect import wire
-from lipcmd_collect.errors import DiskError
+from lipcmd_collect.errors import DiskError, explain
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
@@ -47,7 +47,7 @@ async def held_take(study, failures):
 
 
 def full_disk():
-    return [DiskError.of(OSError(errno.ENOSPC, "No space left on device"))]
+    return [explain(OSError(errno.ENOSPC, "No space left on device"))]
 
 
 @pytest.mark.parametrize("ending", ENDINGS)
@@ -145,16 +145,16 @@ async def test_no_session_opens_on_a_protocol_that_was_edited_since_the_start(st
 
 async def test_stop_during_a_stall_keeps_the_audio_that_is_held_up(study):
     study = make_study(study.root, seconds=20)
-    end, flowing = simulator(study, 2), asyncio.Event()
-    read = end.read
+    device, flowing = simulator(study, 2), asyncio.Event()
+    read = device.read
     flowing.set()
 
     async def stalling():
         await flowing.wait()
         return await read()
 
-    end.read = stalling
-    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+    device.read = stalling
+    async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         await controller.send("start", prompt=await controller.open())
         await controller.phase("speak")
         flowing.clear()
@@ -165,4 +165,4 @@ async def test_stop_during_a_stall_keeps_the_audio_that_is_held_up(study):
         flowing.set()
         await controller.hear("take")
     (take,) = read_index(study, "p01").takes
-    assert 1.3 < take.record.frames / 44100 < 10
+    assert 1.3 < take.files[0].frames / 44100 < 10

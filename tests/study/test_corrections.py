@@ -1,15 +1,18 @@
 import shutil
+from collections import Counter
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lipcmd_collect.dataset.reassign import reassign, rename
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.study.corrections.reviews import review
+from lipcmd_collect.study import take_index
+from lipcmd_collect.study.corrections.reassignment import reassign
+from lipcmd_collect.study.corrections.rename import rename
+from lipcmd_collect.study.corrections.reviews import find_takes, review
 from lipcmd_collect.study.participants.enrolment import (
     change_consent,
     enrol,
@@ -20,7 +23,7 @@ from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index, read_indexes
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import cli, cli_json
-from tests.support.studies import audio_of, copy_of, make_study, merge, record, tone
+from tests.support.studies import audio, audio_of, copy_of, make_study, merge, record, tone
 
 CONDITIONS = "[conditions.near]\n[conditions.far]\nrepetitions = 2\nattributes = { cm = 5 }"
 
@@ -44,11 +47,11 @@ def wrong(study):
 
 
 def as_p02(takes):
-    return {("p02", "default", take.record.repetition): take.record.sha256 for take in takes}
+    return {("p02", "default", take.record.repetition): take.files[0].sha256 for take in takes}
 
 
 def test_a_session_moves_with_its_audio_and_reviews_and_its_history(study, wrong):
-    review(study, "p01", [wrong[2].id], "reject")
+    review(study, [wrong[2]], "reject")
     audio = audio_of(study, "p01")
     enrol(study, "p03", "record")
     others = record(study, "p03", helps(1, 2, 3, 4, 5))
@@ -56,7 +59,7 @@ def test_a_session_moves_with_its_audio_and_reviews_and_its_history(study, wrong
     (done,) = cli_json("reassign", wrong[0].path, "--participant", "p02", study=study)
     assert (done["takes"], done["consent"]) == (3, "record")
     assert (audio_of(study, "p01"), audio_of(study, "p02")) == (set(), audio)
-    review(study, "p03", [take.id for take in others], "reject")
+    review(study, others, "reject")
     assert current(study) == as_p02(wrong[:2])
     for table in ("manifest.csv", "schemes/sizes.csv"):
         assert wrong[0].head.session not in (study.manifests / table).read_text()
@@ -67,16 +70,16 @@ def test_it_takes_free_repetitions_and_never_displaces_a_take(study, wrong):
     own = record(study, "p02", helps(1, 2, 3, 5), flags=("voice",))
     moved = reassign(study, wrong[0].id, "p02").moved
     assert (moved.renumbered, moved.spare) == (1, 2)
-    assert current(study) == as_p02(own) | {("p02", "default", 4): wrong[0].record.sha256}
+    assert current(study) == as_p02(own) | {("p02", "default", 4): wrong[0].files[0].sha256}
     spare = next(t for t in read_index(study, "p02").takes if t.choice < 0)
     assert "is current" in cli("restore", spare.id, study=study).stdout
-    assert current(study)["p02", "default", 2] == wrong[1].record.sha256
+    assert current(study)["p02", "default", 2] == wrong[1].files[0].sha256
 
 
 def test_a_spare_never_displaces_an_earlier_spare_that_became_current(study, wrong):
     own = record(study, "p02", helps(1, 2, 3, 4, 5))
     reassign(study, wrong[0].id, "p02")
-    review(study, "p02", [own[0].id], "reject")
+    review(study, [own[0]], "reject")
     before = current(study)
     reassign(study, record(study, slots=helps(1))[0].id, "p02")
     assert current(study) == before
@@ -97,7 +100,7 @@ def test_one_condition_of_a_session_can_be_corrected(study):
     with pytest.raises(UsageError, match="several conditions"):
         reassign(study, takes[0].id, condition="near")
     reassign(study, takes[0].id, condition="near", was="far")
-    first, second, third = (take.record.sha256 for take in takes)
+    first, second, third = (take.files[0].sha256 for take in takes)
     assert current(study) == {
         ("p01", "near", 1): first,
         ("p01", "near", 2): third,
@@ -130,9 +133,9 @@ def test_an_old_copy_changes_nothing_in_either_direction(study, wrong, tmp_path)
 def test_takes_that_arrive_after_the_move_follow_it(study, tmp_path):
     enrol(study, "p02", "release")
     with SessionStore(study, "p01", simulated=False) as store:
-        takes = [store.save(*helps(1), tone(100), Verdict())]
+        takes = [store.save(*helps(1), audio(tone(100)), Verdict())]
         early = copy_of(study, tmp_path / "early")
-        takes.append(store.save(*helps(2), tone(200), Verdict()))
+        takes.append(store.save(*helps(2), audio(tone(200)), Verdict()))
     reassign(early, takes[0].id, "p02")
     merge(study, early)
     assert "have not moved yet" in validate(early).problems[0].message
@@ -162,14 +165,14 @@ def test_two_people_with_one_id_are_parted_and_stay_so(study, tmp_path):
     with pytest.raises(DataError, match="--enrolment"):
         rename(study, "p01", "p02")
     cli("participant", "rename", "p01", "p02", "--enrolment", enrolment, study=study)
-    kept = {("p01", "default", 1): ours[0].record.sha256}
+    kept = {("p01", "default", 1): ours[0].files[0].sha256}
     assert current(study) == kept | as_p02(theirs)
     assert [each.attributes for each in participants(study)] == [{}, {"age": 40}]
 
     theirs += record(other, slots=helps(4))
     change_consent(other, "p01", "record")
     merge(other, study)
-    assert all("participant rename p01 p02" in p.message for p in validate(study).problems)
+    assert {"participant rename p01 p02" in p.message for p in validate(study).problems} == {True}
     rename(study, "p01", "p02")
     assert current(study) == kept | as_p02(theirs)
     assert [each.consent for each in participants(study)] == ["release", "record"]
@@ -255,12 +258,14 @@ def test_any_run_of_moves_and_merges_keeps_each_take_exactly_once(tmp_path_facto
         enrol(study, id, "release")
     made, backups = [], []
     for at, (action, id, condition, pick) in enumerate(steps):
-        takes = [take for index in read_indexes(study) for take in index.takes]
+        takes = [take for _, index in read_indexes(study) for take in index.takes]
         if action == "record" or not takes:
             with SessionStore(study, id, simulated=False) as store:
                 for slot in helps(1, 2, condition=condition):
                     made.append(
-                        store.save(slot, tone(100, seed=len(made)), Verdict()).record.sha256
+                        store.save(slot, audio(tone(100, seed=len(made))), Verdict())
+                        .files[0]
+                        .sha256
                     )
         elif action == "back up":
             backups.append(copy_of(study, folder / str(at)))
@@ -275,34 +280,59 @@ def test_any_run_of_moves_and_merges_keeps_each_take_exactly_once(tmp_path_facto
             others = {slot: r for slot, r in before.items() if r.session != take.head.session}
             assert others.items() <= after.items()
         found = validate(study)
-        assert (found.problems, sorted(each.sha256 for each in found.stored)) == ([], sorted(made))
+        assert (found.problems, sorted(each.file.sha256 for each in found.stored)) == (
+            [],
+            sorted(made),
+        )
 
 
 @pytest.mark.parametrize("route", [["p02"], ["p03", "p02"], ["p03", "p01", "p02"]])
 def test_a_review_from_a_station_that_missed_the_move_follows_it(study, wrong, tmp_path, route):
     enrol(study, "p03", "record")
-    review(study, "p01", [wrong[0].id], "reject")
+    review(study, [wrong[0]], "reject")
     other, session = copy_of(study, tmp_path / "other"), wrong[0].head.session
-    review(other, "p01", [wrong[2].id], "reject")
+    review(other, [wrong[2]], "reject")
     for target in route:
         session = reassign(study, session, target).session
-    review(study, "p02", [f"{session}.1"], "restore")
+    review(study, find_takes(study, f"{session}.1"), "restore")
     assert current(study) == as_p02(wrong)
     merge(other, study)
     merge(study, other)
     for station in (study, other):
         assert "has reviewed it as it was" in validate(station).problems[0].message
-        assert reassign(station, wrong[0].id).reviews == 1
+        assert reassign(station, wrong[0].id).moved.reviews == 1
         assert current(station) == as_p02(wrong[:2])
-    review(study, "p02", [f"{session}.3"], "restore")
+    review(study, find_takes(study, f"{session}.3"), "restore")
     merge(other, study)
     assert current(study) == as_p02(wrong)
 
 
 def test_a_review_outlasts_the_same_move_on_another_station(study, wrong, tmp_path):
     other = copy_of(study, tmp_path / "other")
-    review(study, "p01", [wrong[2].id], "reject")
+    review(study, [wrong[2]], "reject")
     for station in (study, other):
         reassign(station, wrong[0].id, "p02")
     merge(other, study)
     assert current(study) == as_p02(wrong[:2])
+
+
+def test_a_take_keeps_its_id_and_is_found_by_every_one_that_it_has_had(study, wrong):
+    second = reassign(study, wrong[0].id, "p02").session
+    rename(study, "p02", "p03")
+    third = read_index(study, "p03").sessions[0].session
+    assert [row.id for row in validate(study).rows] == [take.id for take in wrong]
+    for number, session in enumerate((wrong[0].head.session, second, third), 1):
+        (done,) = cli_json("reject", f"{session}.{number}", study=study)
+        assert done["take"] == wrong[number - 1].id
+    assert current(study) == {}
+
+
+def test_a_rename_reads_each_journal_a_few_times_however_many_there_are(study, monkeypatch):
+    for _ in range(30):
+        record(study, slots=helps(1))
+    reads, read = Counter(), take_index.read_journal
+    monkeypatch.setattr(
+        take_index, "read_journal", lambda path: (reads.update([path]), read(path))[1]
+    )
+    assert rename(study, "p01", "p02") == 30
+    assert max(reads.values()) <= 3

@@ -7,15 +7,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.dataset.publish import publish
-from lipcmd_collect.dataset.reassign import reassign
 from lipcmd_collect.dataset.validate import validate
-from lipcmd_collect.dataset.withdrawal import withdraw
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.study.corrections.reassignment import reassign
 from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
 from lipcmd_collect.study.importing.pattern import Pattern
 from lipcmd_collect.study.importing.sources import PathOptions
 from lipcmd_collect.study.participants.enrolment import enrol, require_consent
 from lipcmd_collect.study.take_index import read_index
+from lipcmd_collect.study.withdrawal import withdraw
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, files_in, make_study, merge, record, tone

@@ -10,7 +10,7 @@ from lipcmd_collect.study.participants.enrolment import (
     require_consent,
 )
 from lipcmd_collect.study.participants.roster import typed_attributes
-from lipcmd_collect.study.provenance import register_output
+from lipcmd_collect.study.provenance import Provenance, register_output
 from tests.support.studies import make_study
 
 
@@ -52,4 +52,4 @@ def test_bytes_that_are_no_text_are_refused_before_anything_is_stored(study):
     with pytest.raises(UsageError, match="not an attribute"):
         typed_attributes(["language=fran\udce7ais"])
     with pytest.raises(UsageError, match="not valid text"):
-        register_output(study.root, study.root / "\udce7.html", "report", ["p01"])
+        register_output(study, study.root / "\udce7.html", "report", Provenance())

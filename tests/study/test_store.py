@@ -11,6 +11,7 @@ from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
 from tests.support.studies import (
     as_after_a_crash,
+    audio,
     copy_of,
     edit_protocol,
     journal_of,
@@ -53,11 +54,11 @@ def test_the_fewest_flags_win_and_then_the_later_attempt(study):
 
 def test_review_rejects_and_restores(study):
     first = one(study)
-    review(study, "p01", [first.id], "reject")
+    review(study, [first], "reject")
     assert current(study) is None
     second = one(study, redo=True)
     assert current(study) == second.id
-    review(study, "p01", [first.id], "restore")
+    review(study, [first], "restore")
     assert current(study) == first.id
 
 
@@ -84,9 +85,9 @@ def test_a_torn_last_line_loses_only_itself(study):
 
 def test_a_backup_taken_during_a_session_cannot_cut_it_short_when_merged_back(study, tmp_path):
     with SessionStore(study, "p01", simulated=False) as store:
-        store.save(SLOT, tone(100), Verdict())
+        store.save(SLOT, audio(tone(100)), Verdict())
         backup = copy_of(study, tmp_path / "backup")
-        store.save(SLOT._replace(repetition=2), tone(100), Verdict())
+        store.save(SLOT._replace(repetition=2), audio(tone(100)), Verdict())
     merge(backup, study)
     assert len(read_index(study, "p01").takes) == 2
 
@@ -100,7 +101,7 @@ def test_a_journal_saved_by_notepad_reads_the_same(study):
 
 def test_a_journal_from_a_newer_version_asks_for_an_upgrade(study):
     journal = journal_of(study, one(study))
-    journal.write_bytes(journal.read_bytes().replace(b'"format":1', b'"format":2'))
+    journal.write_bytes(journal.read_bytes().replace(b'"format":2', b'"format":3'))
     with pytest.raises(DataError, match="newer version"):
         read_index(study, "p01")
 

@@ -6,14 +6,16 @@ import subprocess
 import pytest
 
 from lipcmd_collect.dataset.publish import publish
-from lipcmd_collect.dataset.reassign import reassign, rename
 from lipcmd_collect.dataset.validate import validate
-from lipcmd_collect.dataset.withdrawal import withdraw
 from lipcmd_collect.errors import DataError, DiskError, UsageError
 from lipcmd_collect.files.disk import write_durably
+from lipcmd_collect.study.corrections.reassignment import reassign
+from lipcmd_collect.study.corrections.rename import rename
 from lipcmd_collect.study.participants.enrolment import enrol, participants
-from lipcmd_collect.study.provenance import register_output
+from lipcmd_collect.study.provenance import Provenance, register_output
 from lipcmd_collect.study.store import SessionStore
+from lipcmd_collect.study.take_index import read_index
+from lipcmd_collect.study.withdrawal import withdraw
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import COMMAND, cli, cli_json
 from tests.support.studies import audio_of, copy_of, files_in, make_study, merge, read_csv, record
@@ -32,8 +34,13 @@ def study(tmp_path):
     return made
 
 
+def made_from(study, *people):
+    takes = (take.id for id in people for take in read_index(study, id).takes)
+    return Provenance.of(study, people, takes)
+
+
 def derive(study, name, kind, people):
-    register_output(study.root, path := study.root / name, kind, people)
+    register_output(study, path := study.root / name, kind, made_from(study, *people))
     write_durably(path, b"" if kind == "model" or "p02" not in people else SECRET.encode())
     return path
 
@@ -161,7 +168,7 @@ def test_it_waits_for_their_session_to_end(study):
 
 
 def test_a_folder_of_the_users_choosing_is_listed_and_not_erased(study, tmp_path):
-    register_output(study.root, tmp_path, "features", ["p02"])
+    register_output(study, tmp_path, "features", made_from(study, "p02"))
     assert withdraw(study, "p02").unsure == [tmp_path]
     assert audio_of(study, "p01")
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from lipcmd_collect.devices.base import Block
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 
@@ -23,7 +22,8 @@ class ProcessedSimulator(Simulator):
     def capture(self, frames):
         seconds = self._seconds + np.arange(frames) / self.room.rate
         self._seconds += frames / self.room.rate
-        return Block(self._process(super().capture(frames).samples, seconds).astype(np.float32))
+        block = super().capture(frames)
+        return block._replace(samples=self._process(block.samples, seconds).astype(np.float32))
 
 
 class WrongRateSimulator(Simulator):
@@ -40,7 +40,7 @@ class WrongRateSimulator(Simulator):
 
     def try_rate(self, rate):
         self.room = replace(self.room, rate=rate)
-        self.device = self.device.model_copy(update={"rate": rate})
+        self.info = self.info.model_copy(update={"rate": rate})
 
     def stall(self, seconds):
         """From now on, everything is heard so much later."""
@@ -53,7 +53,9 @@ class WrongRateSimulator(Simulator):
         return await super().open()
 
     def capture(self, frames):
-        samples, before = super().capture(frames).samples, self._seconds
+        block, before = super().capture(frames), self._seconds
         self._seconds += frames / self.room.rate
         due = self._seconds // self._every_seconds > before // self._every_seconds
-        return Block(samples[int(due and self.room.rate != self._true_rate) :])
+        return block._replace(
+            samples=block.samples[:, int(due and self.room.rate != self._true_rate) :]
+        )

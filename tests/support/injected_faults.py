@@ -1,4 +1,4 @@
-"""Simulated takes on random devices, spoiled in known ways, through the opening and the cutter."""
+"""Simulated takes on random devices, with known faults, through the capture's own parts."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -12,10 +12,9 @@ from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.capture.cutter import Cutter
-from lipcmd_collect.recorder.capture.setup_check import SetupCheck
+from lipcmd_collect.recorder.capture.setup_check import LISTEN_SECONDS, SetupCheck
 from lipcmd_collect.signals.acoustic.beep import beep
-from lipcmd_collect.signals.acoustic.checks import check_take
-from lipcmd_collect.signals.acoustic.stimulus import tone_loop
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import amplitude
 from lipcmd_collect.signals.verdict import Verdict
 from tests.support.contract import envelope
@@ -56,29 +55,32 @@ class Trial:
         protocol = Protocol(
             words=["a"], tone={"frequency_hz": carrier_hz}, take={"seconds": self.seconds}
         )
-        end, opening = Simulator(self.room), SetupCheck(protocol, rate)
-        end.loop(tone_loop(rate, carrier_hz, -12))
+        device, setup_check = (
+            Simulator(self.room),
+            SetupCheck(protocol.audio, rate, LISTEN_SECONDS, patient=True),
+        )
+        device.loop(Stimulus(carrier_hz, -12).loop(rate))
         if self.fidgets:
-            end.room = replace(self.room, take_seconds=2.5)
-            end.on_prompt(person, "fidgeting", {})
-            end.room = self.room
-        while not (rest := opening.feed(end.capture(rate // 5))):
+            device.room = replace(self.room, take_seconds=2.5)
+            device.on_prompt(person, "fidgeting", {})
+            device.room = self.room
+        while not (rest := setup_check.feed(device.capture(rate // 5))):
             pass
-        end.capture(rate)
-        self.speak(end)
+        device.capture(rate)
+        self.speak(device)
         if self.beeps:
-            end.play(beep(rate))
-        heard = self.spoil(end.capture(round(3.5 * rate)).samples).astype(np.float32)
+            device.play(beep(rate))
+        heard = self.spoil(device.capture(round(3.5 * rate)).samples[0]).astype(np.float32)
         cutter = Cutter(rate, 44100, protocol.take_frames)
-        cut = cutter.feed(Block(heard[: self.at]))
-        cut = cut or cutter.feed(Block(heard[self.at :], self.flagged))
+        cut = cutter.feed(Block(heard[None, : self.at], 0))
+        cut = cut or cutter.feed(Block(heard[None, self.at :], 0, self.flagged))
         if cut.samples is None or not rest.baseline:
             return Verdict(tuple(cut.faults) or rest.verdict.reasons)
-        return check_take(cut.samples, 44100, carrier_hz, cut.faults, rest.baseline)
+        return protocol.audio.check(cut.samples, cut.faults, rest.baseline)
 
-    def speak(self, end):
-        end._rng = talker.seeded("take", self.room.seed)  # The same utterance on any end.
-        end.on_prompt(self.room.seed, self.word, {"distance_cm": self.distance_cm})
+    def speak(self, device):
+        device._rng = talker.seeded("take", self.room.seed)  # The same utterance on any end.
+        device.on_prompt(self.room.seed, self.word, {"distance_cm": self.distance_cm})
 
     def set(self, frames, value):
         self.spoil = lambda heard: np.where(self._within(heard, frames), value, heard)
@@ -159,10 +161,10 @@ def _edge_percent(trial, edge):
     quiet = Simulator(
         replace(trial.room, noise_dbfs_per_hz=-200, clock_ppm=0, spur_db=None, latency_seconds=0)
     )
-    quiet.loop(tone_loop(trial.rate, trial.carrier_hz, -12))
+    quiet.loop(Stimulus(trial.carrier_hz, -12).loop(trial.rate))
     quiet.capture(trial.rate // 5)
     trial.speak(quiet)
-    take = quiet.capture(round((0.12 + trial.seconds) * trial.rate)).samples
+    take = quiet.capture(round((0.12 + trial.seconds) * trial.rate)).samples[0]
     echo = envelope(take[round(0.12 * trial.rate) :], trial.rate, trial.carrier_hz)
     travels = np.abs(echo[trial.rate // 20 :] - echo[: -(trial.rate // 20)])
     noise = amplitude(trial.room.noise_dbfs_per_hz) * 80**0.5

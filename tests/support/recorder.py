@@ -8,19 +8,19 @@ from dataclasses import replace
 from websockets.asyncio.client import connect
 
 from lipcmd_collect.devices.simulator.device import Simulator
+from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.recorder.server.listener import serving
 from lipcmd_collect.recorder.service import Recorder
-from lipcmd_collect.recorder.simulate import room_for
 
 
 def simulator(study, speed=50, faults=(), **room):
-    return Simulator(replace(room_for(study, "test"), **room), speed, faults)
+    return Simulator(replace(Room.for_protocol(study.protocol, "test"), **room), speed, faults)
 
 
 @asynccontextmanager
-async def recorder_on(study, end=None, port=0):
+async def recorder_on(study, device=None, port=0):
     """Gives the recorder, with its address as `url`."""
-    recorder = Recorder(study, end or simulator(study))
+    recorder = Recorder(study, device or simulator(study))
     async with serving(recorder, port) as served:
         recorder.url = served.url
         yield recorder

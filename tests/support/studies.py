@@ -7,6 +7,7 @@ import zlib
 
 import numpy as np
 
+from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.store import SessionStore
@@ -38,13 +39,21 @@ def tone(frames, rate=44100, frequency_hz=20000, level=0.1, seed=0):
     return (wave + noise).astype(np.float32)
 
 
+def audio(samples):
+    """A take's tracks, from one channel."""
+    return {"audio": Track(samples[None])}
+
+
 def record(study, participant="p01", slots=None, *, simulated=False, redo=False, **verdict):
     """One session with a take for each slot. `verdict` may give `reasons` or `flags`."""
     with SessionStore(study, participant, simulated=simulated) as store:
         seed = len(store.index.takes) + zlib.crc32(participant.encode())
         return [
             store.save(
-                slot, tone(study.protocol.take_frames, seed=seed + n), Verdict(**verdict), redo=redo
+                slot,
+                audio(tone(study.protocol.take_frames, seed=seed + n)),
+                Verdict(**verdict),
+                redo=redo,
             )
             for n, slot in enumerate(study.protocol.slots if slots is None else slots)
         ]

@@ -4,7 +4,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from lipcmd_collect.cli.reviewing import StudyShelf
+from lipcmd_collect.dataset.review import StudyReview
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.verdict import Verdict
@@ -22,8 +22,8 @@ HELP, PLAY = Slot("help", "default", 1), Slot("play", "default", 1)
 
 @asynccontextmanager
 async def reviewing(study, participant=None, word=None, flag=None, size=(80, 24)):
-    shelf = StudyShelf(study)
-    async with ReviewApp(shelf, shelf.wanted(participant, word, flag)).run_test(size=size) as pilot:
+    takes = StudyReview(study)
+    async with ReviewApp(takes, takes.filter(participant, word, flag)).run_test(size=size) as pilot:
         yield AppDriver(pilot)
 
 
@@ -66,7 +66,7 @@ async def test_filters_combine_and_words_and_notes_stay_text(study, size):
     enrol(study, "p02", "record")
     record(study)
     with SessionStore(study, "p02", simulated=False) as store:
-        take = store.save(Slot("[/oops", "default", 1), None, Verdict(("no_beep",)))
+        take = store.save(Slot("[/oops", "default", 1), {}, Verdict(("no_beep",)))
         store.note(take.id, "[red]a cough\x1b[2J")
     async with reviewing(study, size=size) as driver:
         await driver.sees("1 of 7")
@@ -97,7 +97,7 @@ async def test_a_participant_who_is_being_recorded_is_left_alone(study):
 async def test_a_damaged_take_cannot_be_restored(study):
     take, _ = record(study, slots=[HELP, PLAY])
     (study.root / take.path).write_bytes(b"RIFF")
-    review(study, "p01", [take.id], "set_aside")
+    review(study, [take], "set_aside")
     async with reviewing(study, size=(160, 40)) as driver:
         await driver.sees("set aside")
         await driver.sees("has changed since")

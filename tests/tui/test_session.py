@@ -29,10 +29,12 @@ NO_PRACTICE = "[session]\npractice_takes = 0"
 
 
 @asynccontextmanager
-async def desk_at(url, *arguments, size=(80, 24), **options):
+async def controller_at(url, *arguments, size=(80, 24), **options):
     async with (
         Client(url) as client,
-        ControllerApp(client, *arguments, **options).run_test(size=size) as pilot,
+        ControllerApp(client, *arguments, **options).run_test(
+            size=size, notifications=True
+        ) as pilot,
     ):
         yield AppDriver(pilot)
 
@@ -40,7 +42,7 @@ async def desk_at(url, *arguments, size=(80, 24), **options):
 async def test_enrol_practise_record_redo_note_skip_and_pause(study):
     async with (
         recorder_on(study, simulator(study, speed=10)) as recorder,
-        desk_at(recorder.url) as driver,
+        controller_at(recorder.url) as driver,
     ):
         await driver.sees("p01")
         await driver.press("e")
@@ -57,7 +59,7 @@ async def test_enrol_practise_record_redo_note_skip_and_pause(study):
         await driver.sees("○  GET READY")
         word = recorder.state.prompt.word
         await driver.space()
-        await driver.sees(f"✔ saved: {word}")
+        await driver.sees("✓ Saved")
         await driver.press("r")
         await driver.sees("AGAIN")
         await driver.space()
@@ -73,24 +75,22 @@ async def test_enrol_practise_record_redo_note_skip_and_pause(study):
     index = read_index(study, "p02")
     assert require_consent(study, "p02").consent == "record"
     assert [take.record.word for take in index.takes] == [word, word]
-    assert [(note.take, note.text) for note in index.notes] == [(index.takes[1].id, "sq[b]")]
+    assert [[note.text for note in take.notes] for take in index.takes] == [[], ["sq[b]"]]
 
 
 @pytest.mark.parametrize("size", [(80, 24), (200, 55)])
 async def test_hands_free_runs_to_the_end_and_shows_words_as_text(study, size):
     study = make_study(study.root, ["[b]x[/]", "[/oops", "さん"], 1, extra=NO_PRACTICE)
-    end = simulator(study, faults=[None, None, "gap"])
+    device = simulator(study, faults=[None, None, "gap"])
     async with (
-        recorder_on(study, end) as recorder,
-        desk_at(recorder.url, "p01", size=size) as driver,
+        recorder_on(study, device) as recorder,
+        controller_at(recorder.url, "p01", size=size) as driver,
     ):
         await driver.sees("GET READY")
         await driver.press("h")
         await driver.sees("FINISHED")
         await driver.sees("rejected: gap")
-        assert all(
-            word in driver.text() for word in study.protocol.active_words[:2] if size[1] > 24
-        )
+        assert {"[b]x[/]", "[/oops"} <= set(driver.text().split())
     assert len(validate(study).rows) == 3
 
 
@@ -98,7 +98,7 @@ async def test_enter_stops_early_and_quitting_waits_for_the_take(study):
     study = make_study(study.root, seconds=20, extra=NO_PRACTICE)
     async with (
         recorder_on(study, simulator(study, speed=8)) as recorder,
-        desk_at(recorder.url, "p01") as driver,
+        controller_at(recorder.url, "p01") as driver,
     ):
         for key in ("enter", "q"):
             await driver.sees("GET READY")
@@ -106,7 +106,7 @@ async def test_enter_stops_early_and_quitting_waits_for_the_take(study):
             await driver.sees("SPEAK")
             await driver.press(key)
         await until(lambda: recorder.state.phase == "idle")
-    short, whole = (take.record.frames for take in read_index(study, "p01").takes)
+    short, whole = (take.files[0].frames for take in read_index(study, "p01").takes)
     assert short < whole == 20 * 44100
 
 
@@ -114,7 +114,7 @@ async def test_a_note_asked_for_during_a_take_is_on_that_take(study):
     study = make_study(study.root, seconds=20, extra=NO_PRACTICE)
     async with (
         recorder_on(study, simulator(study, speed=8)) as recorder,
-        desk_at(recorder.url, "p01", hands_free=True) as driver,
+        controller_at(recorder.url, "p01", hands_free=True) as driver,
     ):
         await driver.sees("SPEAK")
         word = recorder.state.prompt.word
@@ -128,7 +128,7 @@ async def test_quitting_with_a_take_that_cannot_be_saved_says_so_first(study, mo
     study = make_study(study.root, extra=NO_PRACTICE)
     async with (
         recorder_on(study) as recorder,
-        desk_at(recorder.url, "p01", hands_free=True, takes=5) as driver,
+        controller_at(recorder.url, "p01", hands_free=True, takes=5) as driver,
     ):
         with monkeypatch.context() as full:
             full.setattr(
@@ -136,9 +136,7 @@ async def test_quitting_with_a_take_that_cannot_be_saved_says_so_first(study, mo
             )
             await driver.sees("not saved yet")
             await driver.press("q")
-            await until(
-                lambda: any("Q again" in each.message for each in driver.app._notifications)
-            )
+            await driver.sees("Q again")
         await driver.space()
         await until(lambda: driver.app.return_code == 0)
     assert len(read_index(study, "p01").takes) == 5
@@ -148,7 +146,7 @@ async def test_quitting_with_a_take_that_cannot_be_saved_says_so_first(study, mo
 async def test_the_longest_instruction_of_a_condition_is_shown_whole(study, name):
     instruction = f"Begin {'move the [b]tripod back ' * 20}end."
     study = make_study(study.root, extra=f'[conditions.{name}]\ninstruction = "{instruction}"')
-    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as driver:
+    async with recorder_on(study) as recorder, controller_at(recorder.url, "p01") as driver:
         for text in ("Begin move the [b]tripod", "end.", "Press Space"):
             await driver.sees(text)
 
@@ -157,7 +155,7 @@ async def test_a_lost_connection_is_shown_and_mended(study, monkeypatch):
     monkeypatch.setenv("LIPCMD_COLLECT_TOKEN", "the lab's own token")
     first = recorder_on(study)
     url = (await first.__aenter__()).url
-    async with desk_at(url, "p01") as driver:
+    async with controller_at(url, "p01") as driver:
         await driver.sees("● connected")
         await first.__aexit__(None, None, None)
         await driver.sees("✖ reconnecting")
@@ -170,14 +168,14 @@ async def test_the_waterfall_flows_and_the_last_take_has_its_map_under_a_large_w
     study = make_study(study.root, extra=NO_PRACTICE)
     async with (
         recorder_on(study, simulator(study, speed=10)) as recorder,
-        desk_at(recorder.url, "p01") as driver,
+        controller_at(recorder.url, "p01") as driver,
     ):
         await driver.sees("GET READY")
         live, last = driver.app.screen.query("#live, #last")
         assert not last.image.size
         await driver.space()
         await until(lambda: live.image.size and live.image.max() > 60)
-        await driver.sees("✔ saved")
+        await driver.sees("✓ Saved")
         assert last.image.shape == (68, 21)
         assert last.image.max() > 60
         assert live.image.shape == (68, WATERFALL_SECONDS * wire.PICTURE_FRAMES_PER_SECOND)
@@ -189,7 +187,7 @@ async def test_the_waterfall_flows_and_the_last_take_has_its_map_under_a_large_w
 
 async def test_no_take_starts_while_the_waterfall_hides_the_word(study):
     study = make_study(study.root, repetitions=1, extra=NO_PRACTICE)
-    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as driver:
+    async with recorder_on(study) as recorder, controller_at(recorder.url, "p01") as driver:
         await driver.sees("GET READY")
         await driver.press("w", "h", "s")
         await driver.sees("PLACE THE MICROPHONE")
@@ -200,7 +198,7 @@ async def test_no_take_starts_while_the_waterfall_hides_the_word(study):
 
 
 async def test_warnings_are_shown_as_text_until_each_is_read(study):
-    async with recorder_on(study) as recorder, desk_at(recorder.url, "p01") as driver:
+    async with recorder_on(study) as recorder, controller_at(recorder.url, "p01") as driver:
         await driver.sees("PRACTICE")
         await driver.press("p")
         await driver.sees("PAUSED")
@@ -214,28 +212,31 @@ async def test_warnings_are_shown_as_text_until_each_is_read(study):
 
 
 async def test_the_people_screen_says_what_is_wrong(study):
-    async with recorder_on(study) as recorder, desk_at(recorder.url, "p02") as driver:
+    async with recorder_on(study) as recorder, controller_at(recorder.url, "p02") as driver:
         await driver.sees('Nobody is enrolled as "p02"')
         await driver.sees("consent: release")
-        async with desk_at(recorder.url) as watcher:
+        async with controller_at(recorder.url) as watcher:
             await watcher.sees("Another controller is in charge")
         await driver.press("enter")
         await driver.sees("PRACTICE")
 
 
 async def test_the_phones_code_is_shown_whole_until_the_phone_comes(study):
-    end, arrived = simulator(study), asyncio.Event()
-    end.max_absence_seconds, end.absent_message, opening = None, "No phone yet.", end.open
+    device, arrived = simulator(study), asyncio.Event()
+    device.max_absence_seconds, device.absent_message, opening = None, "No phone yet.", device.open
 
     async def open_on_arrival():
         await arrived.wait()
         return await opening()
 
-    end.open = open_on_arrival
+    device.open = open_on_arrival
     pages = {
         name: f"https://192.168.1.20:8765/{name}?token={'x' * 43}" for name in ("phone", "screen")
     }
-    async with recorder_on(study, end) as recorder, desk_at(recorder.url, pages=pages) as driver:
+    async with (
+        recorder_on(study, device) as recorder,
+        controller_at(recorder.url, pages=pages) as driver,
+    ):
         await driver.sees("No phone yet.")
         await driver.sees("The phone's page")
         code = np.array(segno.make_qr(pages["phone"], error="L").matrix)

@@ -19,7 +19,7 @@ def test_a_terminal_that_closes_ends_collect_and_its_session(study, hangs_up):
     options = ("--study", study.root, "--protocol", study.name, "--participant", "p01")
     simulated = ("--audio", "simulated", "--hands-free")
     with Terminal("collect", *options, *simulated, hangs_up=hangs_up) as terminal:
-        terminal.sees("saved:")
+        terminal.sees("Saved")
         terminal.close()
         terminal.process.wait(12)
     assert (closed_sessions(study), validate(study).problems) == (1, [])

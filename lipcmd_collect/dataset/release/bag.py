@@ -1,7 +1,6 @@
 """Writing a BagIt bag (RFC 8493) whose bytes depend on its contents alone."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -27,12 +26,7 @@ class Bag:
         if (folder := name.rpartition("/")[0]) not in self._folders:
             (self._folder / folder).mkdir(parents=True, exist_ok=True)
             self._folders.add(folder)
-        with (self._folder / name).open("wb") as file:
-            file.write(data)
-            file.flush()
-            if hasattr(os, "posix_fadvise"):
-                # Linux then starts on the disk at once, so that `seal` has little to wait for.
-                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        (self._folder / name).write_bytes(data)
         sha256 = hashlib.sha256(data).hexdigest()
         self._payload[name] = sha256, len(data)
         return sha256

@@ -1,10 +1,10 @@
 """Numbering a release, and making it appear whole or not at all."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from lipcmd_collect.dataset.manifest import provenance_of
 from lipcmd_collect.dataset.release import history
 from lipcmd_collect.dataset.release.bag import Bag
 from lipcmd_collect.dataset.release.changes import removed
@@ -14,6 +14,7 @@ from lipcmd_collect.dataset.release.layout import ReleaseInfo
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import (
     disk_errors,
+    erase,
     make_folder,
     replace,
     require_room,
@@ -21,12 +22,11 @@ from lipcmd_collect.files.disk import (
     write_durably,
 )
 from lipcmd_collect.progress import ProgressCallback
-from lipcmd_collect.signals.acoustic import wav
-from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.take_index import read_index
+from lipcmd_collect.study.provenance import register_output
+from lipcmd_collect.study.take_index import moved_sessions
 
-_BYTES_PER_LISTING = 6000  # A take's lines in every table, and the unused end of its last block.
+_BYTES_PER_LISTING = 6000  # A file's lines in every table, and the unused end of its last block.
 
 
 class BuildResult(NamedTuple):
@@ -37,85 +37,77 @@ class BuildResult(NamedTuple):
 
 def build_release(contents: ReleaseContents, progress: ProgressCallback) -> BuildResult:
     study = contents.study
-    with history.release_lock(study):
-        issues = history.release_records(study)
-        latest = max(issues, default=0)
-        known = [issue for issue in issues.values() if issue]
-        head, last = contents.head(latest), issues.get(latest)
-        if last and last.fingerprint == head.fingerprint:
-            if (folder := study.releases / head.name).exists():
-                _refuse_lost_consent(study, head)
-                return BuildResult(folder, False, removed(head, known))
+    with study.release_lock() as partial:
+        records = history.release_records(study)
+        latest = max(records, default=0)
+        earlier = [record for record in records.values() if record]
+        info, last = contents.info(latest), records.get(latest)
+        if last and last.fingerprint == info.fingerprint:
+            if (folder := study.releases / info.name).exists():
+                _require_unchanged(contents)
+                return BuildResult(folder, False, removed(info, earlier))
             # Its folder was deleted. It keeps its number only if every byte comes out the same.
-            if _build(contents, head, known[:-1], progress, last):
-                return BuildResult(folder, True, removed(head, known))
-        _build(contents, head := contents.head(latest + 1), known, progress)
-        return BuildResult(study.releases / head.name, True, removed(head, known))
+            if _fill(partial, contents, info, earlier[:-1], progress) == last.seal:
+                _commit(partial, contents, last)
+                return BuildResult(folder, True, removed(info, earlier))
+            erase(partial)
+        info = contents.info(latest + 1)
+        seal = _fill(partial, contents, info, earlier, progress)
+        _commit(partial, contents, ReleaseRecord(**dict(info), seal=seal))
+        return BuildResult(study.releases / info.name, True, removed(info, earlier))
 
 
-def _build(
+def _fill(
+    partial: Path,
     contents: ReleaseContents,
-    head: ReleaseInfo,
+    info: ReleaseInfo,
     earlier: Sequence[ReleaseInfo],
     progress: ProgressCallback,
-    before: ReleaseRecord | None = None,
-) -> bool:
-    study, partial = contents.study, history.partial_folder(contents.study)
-    needed = sum(row.frames * wav.BYTES_PER_FRAME + _BYTES_PER_LISTING for row in contents.rows)
-    try:
-        with disk_errors(study.releases / head.name):
-            make_folder(partial)
-            require_room(study.releases, needed, "the release")
-            contents.fill(bag := Bag(partial), head, earlier, progress)
-            seal = bag.seal({"External-Identifier": head.name}, progress)
-            if before and before.seal != seal:
-                return False
-            _commit(contents, ReleaseRecord(**dict(head), seal=seal), recorded=before is not None)
-            return True
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+) -> str:
+    """Write the release into `partial`, and give its seal."""
+    files = (file for row in contents.rows for file in row.files)
+    needed = sum(file.signal.file_size(file.frames) + _BYTES_PER_LISTING for file in files)
+    with disk_errors(contents.study.releases / info.name):
+        make_folder(partial)
+        require_room(contents.study.releases, needed, "the release")
+        contents.fill(bag := Bag(partial), info, earlier, progress)
+        return bag.seal({"External-Identifier": info.name}, progress)
 
 
-def _commit(contents: ReleaseContents, issue: ReleaseRecord, *, recorded: bool) -> None:
+def _commit(partial: Path, contents: ReleaseContents, record: ReleaseRecord) -> None:
     """Consent is read again on both sides of the rename. So a change either stops the release,
     or comes after it and finds it on record."""
     study = contents.study
-    partial, folder = history.partial_folder(study), study.releases / issue.name
-    record = history.record_path(study, issue.name)
-    _refuse_lost_consent(study, issue)
-    try:
-        write_durably(record, issue.model_dump_json().encode())
-        replace(partial, folder)
-        _refuse_lost_consent(study, issue)
-        _refuse_reassigned(contents)
-    except BaseException:
-        if not partial.exists():
-            replace(folder, partial)
-        if not recorded:
-            record.unlink(missing_ok=True)
-        raise
-    finally:
-        sync_folder(study.releases)
+    folder, path = study.releases / record.name, history.record_path(study, record.name)
+    recorded_before = path.exists()
+    _require_unchanged(contents)
+    with disk_errors(folder):
+        try:
+            register_output(study, folder, "release", provenance_of(study, contents.rows))
+            write_durably(path, record.model_dump_json().encode())
+            replace(partial, folder)
+            _require_unchanged(contents)
+        except BaseException:
+            if not partial.exists():
+                replace(folder, partial)
+            if not recorded_before:
+                path.unlink(missing_ok=True)
+            raise
+        finally:
+            sync_folder(study.releases)
 
 
-def _refuse_lost_consent(study: Study, head: ReleaseInfo) -> None:
-    agreed = {
-        each.id for each in participants(study) if each.consent == "release" and not each.fault
-    }
-    if lost := sorted(head.participants.keys() - agreed):
-        raise DataError(
-            f"The consent of {', '.join(lost)} changed during the split. Nothing was published.",
-            "Run `lipcmd-collect split` again.",
-        )
-
-
-def _refuse_reassigned(contents: ReleaseContents) -> None:
-    """The session may now be that of someone who never agreed."""
-    held = {(row.participant, row.session) for row in contents.rows}
-    for participant in {participant for participant, _ in held}:
-        for move in read_index(contents.study, participant).moves:
-            if (participant, move.session) in held:
-                raise DataError(
-                    f"{move.session} was reassigned during the split. Nothing was published.",
-                    "Run `lipcmd-collect split` again.",
-                )
+def _require_unchanged(contents: ReleaseContents) -> None:
+    """A consent may have ended, or a session may now be that of someone who never agreed."""
+    study, again = contents.study, "Run `lipcmd-collect split` again."
+    people = {each.id: each for each in participants(study) if not each.fault}
+    sessions = {(row.participant, row.session) for row in contents.rows}
+    for id in sorted({id for id, _ in sessions}):
+        if id not in people or people[id].consent != "release":
+            raise DataError(
+                f"The consent of {id} changed during the split. Nothing was published.", again
+            )
+        for session in (each for each in moved_sessions(study, id) if (id, each) in sessions):
+            raise DataError(
+                f"{session} was reassigned during the split. Nothing was published.", again
+            )

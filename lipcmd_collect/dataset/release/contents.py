@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
-from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.manifest import Row, encode_rows
 from lipcmd_collect.dataset.release import exports, layout
 from lipcmd_collect.dataset.release.bag import Bag
 from lipcmd_collect.dataset.release.changes import changes
@@ -14,15 +14,13 @@ from lipcmd_collect.dataset.release.data_card import NO_LICENCE, DataCard
 from lipcmd_collect.dataset.release.layout import ParticipantShare, ReleaseInfo
 from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import TrainTest
-from lipcmd_collect.dataset.take_files import read_take
-from lipcmd_collect.files.table_output import encode_table
 from lipcmd_collect.parallel import in_batches
 from lipcmd_collect.progress import ProgressCallback
-from lipcmd_collect.signals.acoustic import wav
-from lipcmd_collect.signals.acoustic.highpass import remove_audible
+from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.take import StoredFile
 
-# Raise it with any change to the filter or the catalogues, whose bytes no fingerprint sees.
+# Raise it with any change to the filter or the exports, whose bytes no fingerprint sees.
 _RECIPE = 1
 _BATCH = 32
 
@@ -38,15 +36,15 @@ class ReleaseContents:
     @cached_property
     def rows(self) -> list[Row]:
         """With the study's paths and hashes, in the manifest's order."""
-        return sorted(self.card.sides.train + self.card.sides.test, key=lambda row: row.place)
+        return sorted(self.card.sides.train + self.card.sides.test, key=lambda row: row.sort_key)
 
-    def head(self, number: int) -> ReleaseInfo:
-        return self._head.model_copy(update={"name": f"{self.study.name}-v{number}"})
+    def info(self, number: int) -> ReleaseInfo:
+        return self._info.model_copy(update={"name": f"{self.study.name}-v{number}"})
 
     def fill(
         self,
         bag: Bag,
-        head: ReleaseInfo,
+        info: ReleaseInfo,
         earlier: Sequence[ReleaseInfo],
         progress: ProgressCallback,
     ) -> None:
@@ -56,34 +54,33 @@ class ReleaseContents:
         )
         sides = TrainTest(rows[: len(card.sides.train)], rows[len(card.sides.train) :])
         for side, table in sides._asdict().items():
-            bag.add(f"{side}.csv", encode_table(Row._fields, table))
+            bag.add(f"{side}.csv", encode_rows(table, self.study.protocol))
         for name, folds in card.schemes.items():
-            paths = [self._paths[row.path] for row in self.rows]
+            paths = [self._paths[row.id][0] for row in self.rows]
             bag.add(f"schemes/{name}.csv", encode_scheme(self.rows, folds, paths))
         for files in (
             exports.hugging_face(sides),
             exports.lhotse(sides),
-            exports.croissant(sides, card.croissant(head.version)),
-            self._documents(head.version, changes(head, earlier)),
+            exports.croissant(sides, card.croissant(info.version)),
+            self._documents(info.version, changes(info, earlier)),
         ):
             for name, data in files:
                 bag.add(name, data)
-        bag.add(layout.INFO_FILE, f"{head.model_dump_json(indent=2)}\n".encode())
+        bag.add(layout.INFO_FILE, f"{info.model_dump_json(indent=2)}\n".encode())
 
-    def _documents(self, version: str, news: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    def _documents(self, version: str, change_lines: Sequence[str]) -> Iterator[tuple[str, bytes]]:
         licence = self.card.licence
-        yield "README.md", self.card.markdown(version, news)
+        yield "README.md", self.card.markdown(version, change_lines)
         yield "LICENSE.txt", f"{licence.text if licence else NO_LICENCE}\n".encode()
         yield layout.PROTOCOL_FILE, layout.encode_protocol(self.study.protocol)
 
     @cached_property
-    def _head(self) -> ReleaseInfo:
+    def _info(self) -> ReleaseInfo:
         """Its fingerprint covers all that a release holds, but for its number and its history."""
         card = self.card
+        enrolments = {each.id: min(each.enrolment_ids) for each in card.found.people}
         shares = {
-            id: ParticipantShare(
-                takes=len(cells := [row[1:] for row in rows]), digest=_sha256(ascii(cells))
-            )
+            id: _share(list(rows), enrolments[id])
             for id, rows in groupby(self.rows, lambda row: row.participant)
         }
         documents = dict(self._documents("", ()))
@@ -100,10 +97,10 @@ class ReleaseContents:
         )
 
     @cached_property
-    def _paths(self) -> dict[str, str]:
-        """Each take's path in the release, by its path in the study."""
+    def _paths(self) -> dict[str, list[str]]:
+        """The paths of each take's files in the release, by its id."""
         return {
-            row.path: layout.take_path(side, index)
+            row.id: [layout.take_path(side, index, file.signal) for file in row.files]
             for side, rows in self.card.sides._asdict().items()
             for index, row in enumerate(rows)
         }
@@ -111,12 +108,21 @@ class ReleaseContents:
     def _add_takes(self, bag: Bag, rows: Sequence[Row]) -> list[Row]:
         published = []
         for row in rows:
-            data, path = read_take(self.study.root, row), self._paths[row.path]
-            if not self.card.keep_audible:
-                rate, carrier_hz = row.sample_rate, self.study.protocol.tone.frequency_hz
-                data = wav.encode(remove_audible(wav.decode(data), rate, carrier_hz), rate)
-            published.append(row._replace(path=path, sha256=bag.add(path, data)))
+            files = tuple(map(partial(self._add_file, bag), row.files, self._paths[row.id]))
+            published.append(row._replace(path=files[0].path, sha256=files[0].sha256, files=files))
         return published
+
+    def _add_file(self, bag: Bag, file: StoredFile, path: str) -> StoredFile:
+        data = file.read(self.study.root)
+        if not (self.card.keep_audible and file.signal.name == Audio.name):
+            data = file.signal.sanitise(data)
+        return file._replace(path=path, sha256=bag.add(path, data))
+
+
+def _share(rows: list[Row], enrolment: str) -> ParticipantShare:
+    """Its digest is of what the rows say, and not of where the files lie."""
+    digest = _sha256(ascii([row[1 : Row._fields.index("id")] for row in rows]))
+    return ParticipantShare(takes=len(rows), digest=digest, enrolment=enrolment)
 
 
 def _sha256(text: str) -> str:

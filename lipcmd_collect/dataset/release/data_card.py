@@ -20,6 +20,7 @@ from lipcmd_collect.dataset.release.metadata import PublisherMetadata
 from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.dataset.split import TrainTest
+from lipcmd_collect.names import counted
 from lipcmd_collect.signals.acoustic.highpass import stop_edge_hz
 
 NO_LICENCE = (
@@ -59,7 +60,7 @@ class DataCard:
 
     def croissant(self, version: str) -> dict[str, Any]:
         protocol = self.found.study.protocol
-        warning = f"Do not resample: the signal lies at {protocol.tone.frequency_hz} Hz."
+        warning = f"Do not resample: the signal lies at {protocol.stimulus.carrier_hz} Hz."
         parts = [warning, self._facts["summary"], *self._facts["paragraphs"]]
         return {
             "name": self._title,
@@ -86,7 +87,7 @@ class DataCard:
     def _facts(self) -> dict[str, Any]:
         found, protocol = self.found, self.found.study.protocol
         rows = self.sides.train + self.sides.test
-        people, words = self._tally(lambda r: r.participant), self._tally(lambda r: r.word)
+        people, words = self._count(lambda r: r.participant), self._count(lambda r: r.word)
         tests, block = Fraction(str(protocol.split.test_fraction)).as_integer_ratio()
         seconds = [row.frames / row.sample_rate for row in rows]
         text = f"{protocol.description}\n\n{self.metadata.description}"
@@ -100,22 +101,22 @@ class DataCard:
             "summary": _summary(found.simulated, len(words), len(people), seconds),
             "paragraphs": [" ".join(p.split()) for p in re.split(r"\n\s*\n", text) if p.strip()],
             "lengths": " to ".join(dict.fromkeys(f"{f(seconds):.2f} s" for f in (min, max))),
-            "stop_hz": not self.keep_audible and stop_edge_hz(protocol.tone.frequency_hz),
+            "stop_hz": not self.keep_audible and stop_edge_hz(protocol.stimulus),
             "participants": people,
-            "whole": self._tally(lambda _: "")[""],
+            "whole": self._count(lambda _: "")[""],
             "words": words,
-            "conditions": self._tally(lambda row: row.condition),
+            "conditions": self._count(lambda row: row.condition),
             "tests": tests,
             "block": block,
             "schemes": self.schemes,
             "attributes": aggregate([p.attributes for p in found.people if p.id in people]),
             "smallest_group": SMALLEST_GROUP,
-            "devices": sorted(Counter(found.device_of[row.path] for row in rows).items()),
+            "devices": sorted(Counter(found.measured[row.id].device for row in rows).items()),
             "flags": sorted(Counter(flag for row in rows for flag in row.flags).items()),
-            "figures": list(_figures([found.figures[row.path] for row in rows])),
+            "figures": list(_figures([found.measured[row.id].figures for row in rows])),
         }
 
-    def _tally(self, key: Callable[[Row], str]) -> dict[str, TakeCounts]:
+    def _count(self, key: Callable[[Row], str]) -> dict[str, TakeCounts]:
         groups: dict[str, TrainTest] = {}
         for at, side in enumerate(self.sides):
             for row in side:
@@ -136,9 +137,10 @@ class DataCard:
 def _summary(simulated: bool, words: int, people: int, seconds: list[float]) -> str:
     minutes = sum(seconds) / 60
     length = f"{minutes / 60:.1f} hours" if minutes >= 120 else f"{minutes:.1f} minutes"
+    takes = counted(len(seconds), "simulated take" if simulated else "take")
     return (
-        f"Acoustic silent speech: {len(seconds):,} {'simulated ' * simulated}takes of {words:,} "
-        f"word{'s' * (words > 1)} by {people:,} participant{'s' * (people > 1)}, {length} in all."
+        f"Acoustic silent speech: {takes} of {counted(words, 'word')} by "
+        f"{counted(people, 'participant')}, {length} in all."
     )
 
 

@@ -14,17 +14,18 @@ _TAKES = "takes.json"
 _FIELDS = {
     "path": ("sc:Text", "The WAV file, relative to this file."),
     "split": ("sc:Text", "train or test."),
+    "id": ("sc:Text", "The take's, which is the same in every version."),
     "participant": ("sc:Text", "A pseudonym."),
     "word": ("sc:Text", "What was mouthed."),
     "label": ("sc:Integer", "The word's place in the protocol, from 0."),
     "condition": ("sc:Text", "The set-up, as protocol.toml describes it."),
     "repetition": ("sc:Integer", "From 1."),
-    "session": ("sc:Text", "One sitting of the participant."),
+    "session": ("sc:Text", "One session of the participant."),
     "sample_rate": ("sc:Integer", "In Hz. Do not resample."),
     "frames": ("sc:Integer", "The length, in samples."),
     "sha256": ("sc:Text", "Of the WAV file."),
     "simulated": ("sc:Boolean", "True if no person made the take."),
-    "flags": ("sc:Text", "The checks' doubts, separated by spaces."),
+    "flags": ("sc:Text", "The checks' flags, separated by spaces."),
 }
 _CR_TERMS = (
     "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset "
@@ -99,7 +100,7 @@ def _field(name: str) -> dict[str, object]:
 
 def _cells(row: Row) -> dict[str, object]:
     # An empty list has no type, so a split with no flag would not match one with some.
-    cells = {**row._asdict(), "flags": " ".join(row.flags)}
+    cells: dict[str, object] = {**row.cells(), "flags": " ".join(row.flags)}
     del cells["path"]
     return cells
 
@@ -133,7 +134,8 @@ def _supervision(row: Row) -> dict[str, object]:
         "custom": {
             name: cells[name]
             for name in ("label", "condition", "repetition", "session", "simulated", "flags")
-        },
+        }
+        | {"take": row.id},
     }
 
 

@@ -1,7 +1,8 @@
 """The terms under which a release may be used. The publisher chooses them; none is assumed."""
 
-import re
 from typing import NamedTuple
+
+from lipcmd_collect.names import name_matcher
 
 NONE = "none"
 OWN = "own"
@@ -33,8 +34,7 @@ class Licence(NamedTuple):
 
 def choice_named(typed: str) -> str | None:
     """Spaces and letter case do not matter. A missing version is never guessed."""
-    plain = re.sub(r"[\s_–-]+", "-", typed.strip()).lower()
-    return next((choice for choice in CHOICES if choice.lower() == plain), None)
+    return name_matcher(CHOICES)(typed)
 
 
 def known_licence(choice: str) -> Licence:

@@ -8,9 +8,10 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field,
 
 from lipcmd_collect.dataset.release import licences
 from lipcmd_collect.dataset.release.licences import CHOICES, NONE, OWN, Licence
-from lipcmd_collect.errors import DataError, UsageError, suggest
+from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import read_text, write_durably
 from lipcmd_collect.files.toml_input import parse_toml
+from lipcmd_collect.names import suggest
 from lipcmd_collect.study.folder import Study
 
 _TEMPLATE = """\
@@ -25,7 +26,6 @@ licence = "none"
 # citation = '''@misc{...}'''
 # schemes = ["participants", "sizes"]
 """
-_LICENCE_LINE = re.compile(r"^[ \t]*licen[cs]e[ \t]*=.*$", re.MULTILINE)
 
 SingleLine = Annotated[
     str, AfterValidator(lambda text: " ".join(re.findall(r"[^\s\0-\x1f\x7f-\x9f]+", text)))
@@ -73,18 +73,13 @@ def choose_licence(study: Study, typed: str) -> None:
         raise UsageError(*_unknown(typed))
     elif choice == OWN:
         _own_terms(_terms_path(study))
-    path, line = metadata_path(study), f'licence = "{choice}"'
-    text = read_text(path) if path.exists() else _TEMPLATE
-    wanted = _parse(path, text).model_copy(update={"licence": choice})
-    # A line like ours may be part of a citation, so only an edit that reads back right is kept.
-    edits = [text[: at.start()] + line + text[at.end() :] for at in _LICENCE_LINE.finditer(text)]
-    for edited in (*edits, f"{line}\n{text}"):
-        if _reads_as(path, edited, wanted):
-            write_durably(path, edited.encode())
-            return
-    raise DataError(
-        f"{path} gives its licence in a form of its own.", f"Change it there to: {line}"
-    )
+    import tomlkit
+
+    path = metadata_path(study)
+    read_metadata(study)  # So that a mistake in the file is named.
+    document = tomlkit.parse(read_text(path).replace("\xa0", " ") if path.exists() else _TEMPLATE)
+    document["license" if "license" in document else "licence"] = choice
+    write_durably(path, tomlkit.dumps(document).encode())
 
 
 def _terms_path(study: Study) -> Path:
@@ -102,13 +97,6 @@ def _unknown(typed: str, place: str = "") -> tuple[str, str]:
         f'{place}"{typed}" is not a licence that is known here. {suggest(typed, CHOICES)}',
         "For any other terms, give their text: `lipcmd-collect split --licence FILE`.",
     )
-
-
-def _reads_as(path: Path, text: str, wanted: PublisherMetadata) -> bool:
-    try:
-        return _parse(path, text).model_dump() == wanted.model_dump()
-    except DataError:
-        return False
 
 
 def _parse(path: Path, text: str) -> PublisherMetadata:

@@ -13,18 +13,16 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.problems import Problem
 from lipcmd_collect.dataset.release import layout
 from lipcmd_collect.dataset.release.bag import DECLARATION, INFO, MANIFEST, TAG_MANIFEST
-from lipcmd_collect.dataset.split import SplitRule, TrainTest
-from lipcmd_collect.dataset.take_files import (
-    CHANGED,
-    MISSING,
-    file_fault,
-)
+from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import MAX_STORED_BYTES, is_system_file
 from lipcmd_collect.parallel import in_batches
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.protocol.split_rule import SplitRule
+from lipcmd_collect.signals.registry import SIGNALS
+from lipcmd_collect.study.take import CHANGED, MISSING, StoredFile
 
 T = TypeVar("T")
 
@@ -56,6 +54,10 @@ def validate_release(folder: Path, progress: ProgressCallback = no_progress) -> 
     return _ReleaseValidator(folder, bagged=data != folder).run(progress)
 
 
+def _is_take(path: str) -> bool:
+    return path.endswith(tuple(signal.suffix for signal in SIGNALS.values()))
+
+
 def _is_bag(folder: Path) -> bool:
     return any((folder / name).exists() for name in (DECLARATION, MANIFEST, TAG_MANIFEST))
 
@@ -63,12 +65,12 @@ def _is_bag(folder: Path) -> bool:
 class _ReleaseValidator:
     def __init__(self, folder: Path, *, bagged: bool) -> None:
         self._folder, self._bagged = folder, bagged
-        self._prefix = "data/" * bagged
+        self._prefix = "data/" if bagged else ""
         self._checked = ReleaseValidation(folder.name)
         self._faults: dict[str, str] = {}  # The first one of each path.
         self._sizes = dict(self._walk())
         self._hashes: dict[str, str] = {}
-        self._takes: dict[str, Row] = {}
+        self._takes: dict[str, StoredFile] = {}
 
     def run(self, progress: ProgressCallback) -> ReleaseValidation:
         checked = self._checked
@@ -77,10 +79,10 @@ class _ReleaseValidator:
         else:
             checked.notices.append("This is a data folder with no bag: only its takes are checked.")
         # The small files go first, so that no damaged table is believed.
-        for path in [path for path in self._hashes if not path.endswith(".wav")]:
+        for path in [path for path in self._hashes if not _is_take(path)]:
             self._note(path, self._fault_of(path))
         self._read_tables()
-        takes = sorted({path for path in self._hashes if path.endswith(".wav")} | set(self._takes))
+        takes = sorted({path for path in self._hashes if _is_take(path)} | set(self._takes))
         for path, fault in in_batches(self._check, takes, 64, "Checking", progress):
             self._note(path, fault)
         checked.files = len(self._hashes.keys() | self._takes.keys())
@@ -149,24 +151,24 @@ class _ReleaseValidator:
         return path not in self._faults
 
     def _read_tables(self) -> None:
-        data, head, protocol = self._folder / self._prefix, None, None
+        data, info, protocol = self._folder / self._prefix, None, None
         if self._is_whole(layout.INFO_FILE):
-            head = self._read(layout.INFO_FILE, lambda: layout.read_info(data))
+            info = self._read(layout.INFO_FILE, lambda: layout.read_info(data))
         if self._is_whole(layout.PROTOCOL_FILE):
             protocol = self._read(
                 layout.PROTOCOL_FILE, lambda: read_protocol(data / layout.PROTOCOL_FILE)
             )
         for side in TrainTest._fields:
-            if self._is_whole(table := f"{side}.csv"):
-                rows = self._read(table, partial(layout.read_side, data, side))
+            if self._is_whole(table := f"{side}.csv") and protocol:
+                rows = self._read(table, partial(layout.read_side, data, side, protocol))
                 self._add(side, rows or [], protocol)
         rows = self._checked.rows
-        tables_whole = not any(
+        tables_whole = protocol and not any(
             f"{self._prefix}{side}.csv" in self._faults for side in TrainTest._fields
         )
-        if head:
-            self._checked.name = head.name
-            promised = sum(share.takes for share in head.participants.values())
+        if info:
+            self._checked.name = info.name
+            promised = sum(share.takes for share in info.participants.values())
             if tables_whole and promised != len(rows):
                 fault = f"It counts {promised:,} takes, and the tables list {len(rows):,}."
                 self._note(self._prefix + layout.INFO_FILE, fault)
@@ -178,20 +180,23 @@ class _ReleaseValidator:
         try:
             return read()
         except DataError as error:
-            self._note(self._prefix + name, f"{error.cause} {error.remedy}")
+            self._note(self._prefix + name, error.one_line)
             return None
 
-    def _add(self, side: str, rows: list[Row], protocol: Protocol | None) -> None:
+    def _add(self, side: str, rows: list[Row], protocol: Protocol) -> None:
         self._checked.rows += rows
-        rule = SplitRule(protocol.split) if protocol else None
-        for row in rows:
-            if self._takes.setdefault(path := self._prefix + row.path, row) is not row:
+        rule = SplitRule(protocol.split)
+        for row, file in ((each, file) for each in rows for file in each.files):
+            if self._takes.setdefault(path := self._prefix + file.path, file) is not file:
                 self._note(path, "The tables list this take twice.")
-            elif self._hashes.get(path, row.sha256) != row.sha256:
+            elif self._hashes.get(path, file.sha256) != file.sha256:
                 self._note(path, f"{side}.csv and {MANIFEST} differ on its SHA-256.")
-            elif protocol and protocol.labels.get(row.word) != row.label:
-                self._note(path, "Its word and its label do not match in the protocol.")
-            elif rule and rule.is_test(row.participant, row.slot) != (side == "test"):
+            elif (protocol.labels.get(row.word), protocol.sample_rate) != (
+                row.label,
+                row.sample_rate,
+            ):
+                self._note(path, "Its word, label or rate does not match the protocol.")
+            elif rule.is_test(row.participant, row.slot) != (side == "test"):
                 self._note(path, f"It is in {side}.csv, against the split rule.")
 
     def _check(self, paths: Sequence[str]) -> list[tuple[str, str | None]]:
@@ -202,8 +207,8 @@ class _ReleaseValidator:
             return MISSING
         if path in self._faults:
             return self._faults[path]
-        if row := self._takes.get(path):
-            return file_fault(self._folder / self._prefix, row)
+        if stored := self._takes.get(path):
+            return stored.problem(self._folder / self._prefix)
         try:
             with (self._folder / path).open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()

@@ -11,13 +11,13 @@ import numpy as np
 from PIL import Image
 
 from lipcmd_collect.dataset.report.statistics import ParticipantStatistics
-from lipcmd_collect.dataset.take_list import take_image
+from lipcmd_collect.dataset.review import take_image
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.doppler import ROWS
 from lipcmd_collect.signals.acoustic.image import COLOURS, resize
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.take_index import Take
+from lipcmd_collect.study.take import Take
 
 _TONE_POINTS = 100  # For one participant, however many takes.
 _LOWEST_TONE_DBFS = -90  # One silent take must not flatten everyone's line.
@@ -121,17 +121,8 @@ class SampleCounts(NamedTuple):
 def sample_counts(
     protocol: Protocol, people: Iterable[ParticipantStatistics]
 ) -> list[SampleCounts]:
-    groups: dict[str, set[str]] = {}
-    for word in sorted(protocol.words, key=lambda word: word.syllables or 0):
-        if word.syllables:
-            name = f"{word.syllables} syllable{'s' * (word.syllables > 1)}"
-            groups.setdefault(name, set()).add(word.text)
-    for word in protocol.words:
-        if word.confusable_with:
-            groups.setdefault("Confusable words", set()).update((word.text, word.confusable_with))
-    groups["All words"] = set(protocol.labels)
     begun, rows = [person for person in people if person.sides], []
-    for group, words in groups.items():
+    for group, words in protocol.word_groups.items():
         sides = [
             [sum(person.sides[word, test] for word in words) for person in begun] or [0]
             for test in (False, True)

@@ -12,10 +12,9 @@ from lipcmd_collect.dataset.report import charts
 from lipcmd_collect.dataset.report.statistics import StudyStatistics, study_statistics
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB
-from lipcmd_collect.signals.verdict import FLAGS, REASONS
+from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.advice import FILE_ADVICE
-from lipcmd_collect.study.provenance import register_output
+from lipcmd_collect.study.provenance import Provenance, register_output
 
 MAX_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
 
@@ -23,7 +22,10 @@ MAX_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
 def write_report(study: Study, path: Path) -> StudyStatistics:
     found = study_statistics(study)
     page = _environment().get_template("page.html").render(_contents(study, found))
-    register_output(study.root, path, "report", (person.id for person in found.people))
+    sessions = (each.permanent_id for each in found.sessions)
+    register_output(
+        study, path, "report", Provenance.of(study, (each.id for each in found.people), sessions)
+    )
     write_durably(path, page.encode())
     return found
 
@@ -35,11 +37,11 @@ def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
     lengths_vary = len({length for each in found.lengths.values() for length in each}) > 1
     movements = charts.box_plot(found.movements, words)
     recorded = {cause for session in sessions if not session.imported for cause in session.causes}
-    prompted = {cause: text for cause, text in (REASONS | FLAGS).items() if cause in recorded}
+    prompted = {cause: str(text) for cause, text in (REASONS | FLAGS).items() if cause in recorded}
     return {
         "name": study.name,
         "protocol": protocol,
-        "tally": found,
+        "statistics": found,
         "words": words,
         "sessions": sessions,
         "slots_per_word": slots_per_word,

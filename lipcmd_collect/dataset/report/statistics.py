@@ -1,13 +1,15 @@
 """One pass over the journals, which keeps only what the report draws."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from lipcmd_collect.dataset.split import SplitRule
 from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants.enrolment import Participant, participants
-from lipcmd_collect.study.take_index import Take, read_index
+from lipcmd_collect.study.participants.participant import Participant
+from lipcmd_collect.study.take import Take
+from lipcmd_collect.study.take_index import TakeIndex, read_indexes, summarise
 
 EXAMPLE_PEOPLE, EXAMPLE_WORDS = 3, 6
 
@@ -15,6 +17,7 @@ EXAMPLE_PEOPLE, EXAMPLE_WORDS = 3, 6
 @dataclass
 class SessionStatistics:
     id: str
+    permanent_id: str
     participant: str
     began: str
     imported: bool
@@ -56,23 +59,23 @@ class StudyStatistics:
 
 
 def study_statistics(study: Study) -> StudyStatistics:
-    """As in the manifest, simulated takes count only until there is a usable real one."""
-    real, rehearsal, slots = (
-        StudyStatistics(False),
-        StudyStatistics(True),
-        set(study.protocol.slots),
-    )
-    for participant in (each for each in participants(study) if not each.withdrawn):
-        index = read_index(study, participant.id)
-        for kind in (rehearsal,) if participant.simulated else (real, rehearsal):
-            takes = [take for take in index.takes if take.head.simulated == kind.simulated]
-            current = index.current(simulated=kind.simulated)
-            kind.people.append(_person(study, participant, takes, current, slots))
-            kind.damaged += sum(damage.key not in index.dismissed for damage in index.damage)
-            _measure(kind, list(current.values()))
-            _pick_examples(kind, takes, list(current.values()))
-    real.rehearsed = sum(session.outcomes.total() for session in rehearsal.sessions)
-    return rehearsal if rehearsal.current and not real.current else real
+    kinds = {False: StudyStatistics(False), True: StudyStatistics(True)}
+    slots = set(study.protocol.slots)
+
+    def indexes() -> Iterator[tuple[Participant, TakeIndex]]:
+        for participant, index in read_indexes(study):
+            kinds[False].rehearsed += sum(take.head.simulated for take in index.takes)
+            yield participant, index
+
+    def add(participant: Participant, index: TakeIndex, simulated: bool) -> None:
+        kind, current = kinds[simulated], index.current(simulated=simulated)
+        takes = [take for take in index.takes if take.head.simulated == simulated]
+        kind.people.append(_person(study, participant, takes, current, slots))
+        kind.damaged += sum(damage.key not in index.dismissed for damage in index.damage)
+        _measure(kind, list(current.values()))
+        _pick_examples(kind, takes, list(current.values()))
+
+    return kinds[summarise(indexes(), add)[0]]
 
 
 def _person(
@@ -98,7 +101,7 @@ def _sessions(takes: list[Take]) -> list[SessionStatistics]:
         if head.session not in sessions:
             imported = bool(take.setup and take.setup.device.end == "import")
             sessions[head.session] = SessionStatistics(
-                head.session, head.participant, record.time, imported
+                head.session, head.ids[0], head.participant, record.time, imported
             )
         session = sessions[head.session]
         session.conditions[record.condition] = None
@@ -117,7 +120,7 @@ def _sessions(takes: list[Take]) -> list[SessionStatistics]:
 def _measure(kind: StudyStatistics, current: list[Take]) -> None:
     for take in current:
         word, figures = take.record.word, take.record.figures
-        kind.lengths[word].append(take.record.frames / take.head.settings.sample_rate)
+        kind.lengths[word].append(take.seconds)
         if "movement_start_seconds" in figures and "movement_end_seconds" in figures:
             seconds = figures["movement_end_seconds"] - figures["movement_start_seconds"]
             kind.movements[word].append(seconds)
@@ -125,7 +128,7 @@ def _measure(kind: StudyStatistics, current: list[Take]) -> None:
 
 def _pick_examples(kind: StudyStatistics, takes: list[Take], current: list[Take]) -> None:
     for take in takes:
-        for cause in (*take.record.reasons, *take.record.flags) if take.record.file else ():
+        for cause in (*take.record.reasons, *take.record.flags) if take.record.signals else ():
             kind.faulty.setdefault(cause, take)
     if current and len(kind.examples) < EXAMPLE_PEOPLE:
         shown = {word for takes in kind.examples.values() for word in takes}

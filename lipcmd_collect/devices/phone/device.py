@@ -1,6 +1,7 @@
-"""The phone end: a page that plays what it is given, and streams what its microphone hears."""
+"""A phone: a page that plays what it is given, and streams what its microphone hears."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,6 +10,8 @@ from websockets.asyncio.server import ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
 
 from lipcmd_collect.devices.base import AudioDevice, Block
+from lipcmd_collect.devices.clock import FrameClock
+from lipcmd_collect.devices.mixer import RAMP_SECONDS
 from lipcmd_collect.devices.phone.heartbeat import heartbeat
 from lipcmd_collect.devices.phone.messages import (
     AudioPacket,
@@ -18,13 +21,12 @@ from lipcmd_collect.devices.phone.messages import (
     Welcome,
 )
 from lipcmd_collect.errors import DeviceError
-from lipcmd_collect.signals.acoustic.stimulus import RAMP_SECONDS
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.records import DeviceInfo
 
 LOST_SECONDS = 5  # Wi-Fi stalls for a second or two, and then delivers everything.
 LATE_SECONDS = 0.4  # The most audio that is delivered while a sound is still on its way.
-_MAX_CAPTURES = 2000  # About 40 s. Beyond it the oldest are dropped, which shows as a gap.
+_MAX_PACKETS = 2000  # About 40 s. Beyond it the oldest are dropped, which shows as a gap.
 _PROCESSING = ("echoCancellation", "noiseSuppression", "autoGainControl", "voiceIsolation")
 _TRACKING = ("deviceId", "groupId")
 
@@ -51,19 +53,28 @@ class _PhoneConnection:
     def __init__(self, connection: ServerConnection, hello: Hello) -> None:
         self.connection = connection
         self.hello = hello
-        self.captures: deque[AudioPacket] = deque(maxlen=_MAX_CAPTURES)
+        self._packets: deque[tuple[AudioPacket, float]] = deque(maxlen=_MAX_PACKETS)
         self.loss: DeviceError | None = None
         self._sounds = 0
         self._late_frames = 0
         self._next_frame: int | None = None
         self._gap = False
+        self._clock = FrameClock(hello.rate)
+
+    @property
+    def has_audio(self) -> bool:
+        return bool(self._packets)
+
+    def receive(self, packet: AudioPacket) -> None:
+        self._packets.append((packet, time.perf_counter()))
 
     def send(self, sound: PlayMode, samples: Samples | None) -> None:
         self._sounds, self._late_frames = self._sounds + 1, 0
         broadcast([self.connection], sound.pack(samples))
 
-    def forget(self) -> None:
-        self.captures.clear()
+    def discard_audio(self) -> None:
+        self._packets.clear()
+        self._clock = FrameClock(self.hello.rate)
         self._next_frame, self._gap = None, False
 
     def next_block(self) -> Block | None:
@@ -71,16 +82,18 @@ class _PhoneConnection:
 
         Otherwise a take would give up on its beep, and the beep would sound under the next word.
         """
-        while self.captures:
-            capture = self.captures.popleft()
-            self._gap |= capture.glitch or self._next_frame not in (None, capture.frame)
-            self._next_frame = capture.frame + len(capture.samples)
-            if capture.sounds < self._sounds:
-                self._late_frames += len(capture.samples)
+        while self._packets:
+            packet, arrived = self._packets.popleft()
+            lost = packet.glitch or self._next_frame not in (None, packet.frame)
+            captured = self._clock.time_of(len(packet.samples), arrived, gap=lost)
+            self._gap |= lost
+            self._next_frame = packet.frame + len(packet.samples)
+            if packet.sounds < self._sounds:
+                self._late_frames += len(packet.samples)
                 if self._late_frames > LATE_SECONDS * self.hello.rate:
                     continue
             gap, self._gap = self._gap, False
-            return Block(capture.samples, gap)
+            return Block(packet.samples[None], captured, gap)
         return None
 
 
@@ -103,14 +116,14 @@ class Phone(AudioDevice):
         self._changed = asyncio.Event()
 
     async def open(self) -> DeviceInfo:
-        while not (self._link and self._link.captures):
+        while not (self._link and self._link.has_audio):
             refusal, self._refusal = self._refusal, None
             if refusal:
                 raise refusal
             await self._wait_for_change()
         self._opened, self._refusal = self._link, None
-        self._opened.forget()
-        return self._device(self._opened.hello)
+        self._opened.discard_audio()
+        return self._info(self._opened.hello)
 
     async def read(self) -> Block:
         link = self._opened
@@ -177,7 +190,7 @@ class Phone(AudioDevice):
             while not link.loss:
                 async with asyncio.timeout(LOST_SECONDS):
                     message = await link.connection.recv()
-                link.captures.append(AudioPacket.unpack(message))
+                link.receive(AudioPacket.unpack(message))
                 self._changed.set()
         except ValueError:
             self._lose(link, _GARBLED)
@@ -196,7 +209,7 @@ class Phone(AudioDevice):
         self._changed.clear()
         await self._changed.wait()
 
-    def _device(self, hello: Hello) -> DeviceInfo:
+    def _info(self, hello: Hello) -> DeviceInfo:
         granted = {name: value for name, value in hello.settings.items() if name not in _TRACKING}
         details = {
             "browser": hello.browser,

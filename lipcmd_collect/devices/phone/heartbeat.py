@@ -18,12 +18,12 @@ class Heartbeat(wire.Message):
 
 @contextmanager
 def heartbeat(connection: ServerConnection) -> Iterator[None]:
-    async def beat() -> NoReturn:
+    async def send_for_ever() -> NoReturn:
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
             broadcast([connection], Heartbeat().model_dump_json())
 
-    task = asyncio.create_task(beat())
+    task = asyncio.create_task(send_for_ever())
     try:
         yield
     finally:

@@ -1,4 +1,4 @@
-"""The messages between the phone end and its page. docs/wire.md describes them."""
+"""The messages between `Phone` and its page. docs/wire.md describes them."""
 
 import struct
 from enum import IntEnum

@@ -1,4 +1,4 @@
-"""The simulated end: a room with a talker in it, and faults on demand. A test instrument."""
+"""The simulator: a room with a talker in it, and faults on demand. A test instrument."""
 
 import asyncio
 import time
@@ -9,12 +9,12 @@ from typing import Literal
 import numpy as np
 
 from lipcmd_collect.devices.base import AudioDevice, Block
+from lipcmd_collect.devices.mixer import Mixer
 from lipcmd_collect.devices.simulator import talker
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
-from lipcmd_collect.signals.acoustic.stimulus import Mixer
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
 from lipcmd_collect.study.records import DeviceInfo
 
@@ -35,7 +35,7 @@ class Simulator(AudioDevice):
 
     def __init__(self, room: Room, speed: float = 1, faults: Iterable[Fault | None] = ()) -> None:
         self.room = room
-        self.device = DeviceInfo(end="simulated", name="simulator", rate=room.rate)
+        self.info = DeviceInfo(end="simulated", name="simulator", rate=room.rate)
         self.faults = deque(faults)
         self._speed = speed
         self._rng = talker.seeded("room", room.seed)
@@ -57,7 +57,7 @@ class Simulator(AudioDevice):
 
     async def open(self) -> DeviceInfo:
         self._reset()
-        return self.device
+        return self.info
 
     async def close(self) -> None:
         self.loop(None)
@@ -125,7 +125,8 @@ class Simulator(AudioDevice):
         heard *= amplitude(self.room.gain_db)
         heard += self.room.noise(frames, self._rng)
         heard[first : first + len(self._voice[since])] += self._voice[since]
-        return self._spoil(heard, since_beep) if self._fault else Block(heard)
+        heard, gap = self._inject_fault(heard, since_beep) if self._fault else (heard, False)
+        return Block(heard[None], time.perf_counter() - frames / self.room.rate, gap)
 
     def _weights(self, change: np.ndarray) -> Samples:
         """Weights on a sample and the one before it, which give the carrier any gain and phase."""
@@ -133,14 +134,14 @@ class Simulator(AudioDevice):
         before = -change.imag / (np.sin(radians) or 1)
         return np.array([change.real - before * np.cos(radians), before], np.float32)
 
-    def _spoil(self, heard: Samples, since_beep: int) -> Block:
+    def _inject_fault(self, heard: Samples, since_beep: int) -> tuple[Samples, bool]:
         rate, fault = self.room.rate, self._fault
         if fault == "no_tone":
             quiet = np.clip([0.07 * rate, (self.room.take_seconds + 0.15) * rate], since_beep, None)
             heard[slice(*(quiet.astype(int) - since_beep))] *= 1e-5
         at = round(_FAULT_SECONDS * rate) - since_beep
         if not 0 <= at < len(heard):
-            return Block(heard)
+            return heard, False
         if fault == "unplugged":
             raise DeviceError("The simulated device was unplugged.", "It comes back by itself.")
         if fault == "clipping":
@@ -149,7 +150,7 @@ class Simulator(AudioDevice):
             heard[at] = np.nan
         elif fault == "unflagged_gap":
             heard = np.delete(heard, at)
-        return Block(heard, gap=fault == "gap")
+        return heard, fault == "gap"
 
 
 def _fastest_at(point: int, change: np.ndarray) -> np.ndarray:

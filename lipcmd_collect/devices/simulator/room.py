@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
 
 _NOISE_FRAMES = 1 << 20
@@ -27,6 +28,10 @@ class Room:
     take_seconds: float = 2.5  # The talker keeps within it.
     onset_seconds: float | None = None  # From the beep's start to the first movement.
     seed: str = ""
+
+    @classmethod
+    def for_protocol(cls, protocol: Protocol, seed: str, rate: int | None = None) -> "Room":
+        return cls(rate=rate or protocol.sample_rate, take_seconds=protocol.take.seconds, seed=seed)
 
     def response(self, frequency_hz: float) -> float:
         """The gain of a tone, beyond `gain_db`."""

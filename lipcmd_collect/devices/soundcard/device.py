@@ -1,4 +1,4 @@
-"""The sound-card end: the recorder's side of the PortAudio process."""
+"""A sound card: the recorder's side of the PortAudio process."""
 
 import asyncio
 import json
@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from lipcmd_collect.devices.base import AudioDevice, Block
-from lipcmd_collect.devices.soundcard.pipe import HEADER, PacketKind, packet
+from lipcmd_collect.devices.soundcard.pipe import BLOCK_HEADER, HEADER, PacketKind, packet
 from lipcmd_collect.devices.soundcard.selection import PortAudioDevice, SoundCardOptions
 from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.protocol.model import Attributes
@@ -64,11 +64,12 @@ class SoundCard(AudioDevice):
                 if not openings_left:
                     raise
                 await self.close()
-        return self._device()
+        return self._info()
 
     async def read(self) -> Block:
-        kind, payload = await self._receive(WATCHDOG_SECONDS)
-        return Block(np.frombuffer(payload, np.float32), kind == PacketKind.BLOCK_AFTER_GAP)
+        _, payload = await self._receive(WATCHDOG_SECONDS)
+        samples = np.frombuffer(payload, np.float32, offset=BLOCK_HEADER.size)
+        return Block(samples[None], *BLOCK_HEADER.unpack_from(payload))
 
     def loop(self, samples: Samples | None) -> None:
         self._send(PacketKind.LOOP, b"" if samples is None else samples.tobytes())
@@ -81,7 +82,7 @@ class SoundCard(AudioDevice):
             await _finish(self._process)
             self._process = None  # Only now, so that a cancelled call can be made again.
 
-    def _device(self) -> DeviceInfo:
+    def _info(self) -> DeviceInfo:
         choice = self.choice
         assert choice.input and choice.output and choice.rate
         details: Attributes = {

@@ -4,6 +4,7 @@ import struct
 from enum import IntEnum
 
 HEADER = struct.Struct("<BI")
+BLOCK_HEADER = struct.Struct("<d?3x")  # Its capture time, and whether a gap came before it.
 
 
 class PacketKind(IntEnum):
@@ -12,8 +13,7 @@ class PacketKind(IntEnum):
     DEVICES = 3  # From the process: JSON.
     OPENED = 4
     FAILED = 5
-    BLOCK = 6  # From the process: float32 samples.
-    BLOCK_AFTER_GAP = 7
+    BLOCK = 6  # From the process: a `BLOCK_HEADER`, then float32 samples.
 
 
 def packet(kind: PacketKind, payload: bytes) -> bytes:

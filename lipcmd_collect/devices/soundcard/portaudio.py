@@ -16,9 +16,11 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from lipcmd_collect.devices.clock import FrameClock
+from lipcmd_collect.devices.mixer import RAMP_SECONDS, Mixer
 from lipcmd_collect.devices.soundcard.likely_rate import likely_rate
 from lipcmd_collect.devices.soundcard.loss_detector import LossDetector
-from lipcmd_collect.devices.soundcard.pipe import HEADER, PacketKind, packet
+from lipcmd_collect.devices.soundcard.pipe import BLOCK_HEADER, HEADER, PacketKind, packet
 from lipcmd_collect.devices.soundcard.selection import (
     Direction,
     PortAudioDevice,
@@ -26,7 +28,6 @@ from lipcmd_collect.devices.soundcard.selection import (
     choose_pair,
 )
 from lipcmd_collect.errors import DeviceError, LipcmdError, UsageError
-from lipcmd_collect.signals.acoustic.stimulus import RAMP_SECONDS, Mixer
 from lipcmd_collect.signals.acoustic.units import Samples
 
 # Short buffers glitch under load, and latency costs nothing: the beep is found in the recording.
@@ -46,7 +47,7 @@ class DuplexStream:
         self.chosen = choice.model_copy(update={**names, "rate": rate, "pinned": True})
         self.mixer = Mixer(rate)
         self.captured: queue.Queue[tuple[Samples, bool, float]] = queue.Queue(_BACKLOG_BLOCKS)
-        self._count = LossDetector(rate)
+        self._losses, self._clock = LossDetector(rate), FrameClock(rate)
         self._input_column = choice.input_channel - 1
         self._output_columns = [channel - 1 for channel in choice.output_channels]
         self._overrun = False
@@ -86,10 +87,10 @@ class DuplexStream:
             self._overrun = True
             self.mixer.loop(None)
 
-    def handle(self, orders: BinaryIO) -> None:
-        while len(header := orders.read(HEADER.size)) == HEADER.size:
+    def handle(self, commands: BinaryIO) -> None:
+        while len(header := commands.read(HEADER.size)) == HEADER.size:
             kind, length = HEADER.unpack(header)
-            if len(payload := orders.read(length)) < length:
+            if len(payload := commands.read(length)) < length:
                 break
             samples = np.frombuffer(payload, np.float32)
             if kind == PacketKind.PLAY:
@@ -103,10 +104,9 @@ class DuplexStream:
         with suppress(OSError):  # The recorder has gone, and `handle` is fading out.
             while True:
                 samples, flagged, arrived = self.captured.get()
-                gap = self._count.detect_loss(len(samples), arrived, flagged=flagged) or flagged
-                _send(
-                    pipe, PacketKind.BLOCK_AFTER_GAP if gap else PacketKind.BLOCK, samples.tobytes()
-                )
+                gap = self._losses.detect_loss(len(samples), arrived, flagged=flagged) or flagged
+                header = BLOCK_HEADER.pack(self._clock.time_of(len(samples), arrived, gap=gap), gap)
+                _send(pipe, PacketKind.BLOCK, header + samples.tobytes())
 
 
 def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[PortAudioDevice]:
@@ -175,7 +175,7 @@ def _run(arguments: list[str]) -> None:
             listing = [each.model_dump() for each in list_devices(sd)]
             _send(pipe, PacketKind.DEVICES, json.dumps(listing).encode())
             return
-        card = DuplexStream(sd, SoundCardOptions.model_validate_json(arguments[0]))
+        duplex = DuplexStream(sd, SoundCardOptions.model_validate_json(arguments[0]))
     except LipcmdError as error:
         _send(
             pipe,
@@ -183,9 +183,9 @@ def _run(arguments: list[str]) -> None:
             json.dumps([error.exit_status, error.cause, error.remedy]).encode(),
         )
         return
-    _send(pipe, PacketKind.OPENED, card.chosen.model_dump_json().encode())
-    threading.Thread(target=card.deliver, args=[pipe], daemon=True).start()
-    card.handle(sys.stdin.buffer)
+    _send(pipe, PacketKind.OPENED, duplex.chosen.model_dump_json().encode())
+    threading.Thread(target=duplex.deliver, args=[pipe], daemon=True).start()
+    duplex.handle(sys.stdin.buffer)
 
 
 if __name__ == "__main__":

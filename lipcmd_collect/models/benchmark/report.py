@@ -3,7 +3,8 @@
 import io
 import json
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,8 @@ from lipcmd_collect.models.benchmark.runner import Benchmark
 from lipcmd_collect.models.paths import register
 from lipcmd_collect.models.registry import CLASSIFIERS, TITLES
 from lipcmd_collect.models.selection import words_in
-from lipcmd_collect.study.records import FORMAT
 
+FORMAT = 1  # Of the JSON file.
 JSON_FILE = "bench.json"
 PAGE_FILE = "bench.html"
 
@@ -42,7 +43,24 @@ def facts_of(bench: Benchmark, scheme: str) -> dict[str, Any]:
     }
 
 
-def write_report(
+def run_with_report(
+    bench: Benchmark, models: Sequence[str], scheme: str, folder: Path
+) -> Generator[BenchResult, None, None]:
+    """Each result as it comes, then the pooled ones. Those so far outlive a Ctrl-C or a failure."""
+    results = []
+    try:
+        for result in bench.run(models):
+            results.append(result)
+            yield result
+    finally:
+        if results:
+            _write_report(folder, bench, scheme, results)
+        with suppress(OSError):
+            folder.rmdir()  # Only if it is empty.
+    yield from pooled(results)
+
+
+def _write_report(
     folder: Path, bench: Benchmark, scheme: str, results: Sequence[BenchResult]
 ) -> None:
     dataset, options = bench.dataset, bench.options
@@ -57,7 +75,7 @@ def write_report(
     }
     records = [result.record(dataset.protocol) for result in results]
     paths = folder / JSON_FILE, folder / PAGE_FILE
-    register(dataset, "report", paths, (row.participant for row in dataset.rows))
+    register(dataset, "report", paths)
     whole = {"format": FORMAT, **facts, "results": records}
     write_durably(paths[0], json.dumps(whole, ensure_ascii=False, indent=1).encode())
     write_durably(paths[1], _page(bench, facts, results).encode())
@@ -107,7 +125,8 @@ def _best_of_columns(table: ScoreTable) -> dict[str, float]:
 
 
 def _title(result: BenchResult) -> str:
-    return TITLES[result.model] + f", {result.features}" * (result.model in CLASSIFIERS)
+    title = TITLES[result.model]
+    return f"{title}, {result.features}" if result.model in CLASSIFIERS else title
 
 
 def _confusion(result: BenchResult) -> dict[str, Any]:
@@ -134,12 +153,12 @@ def _curve(table: ScoreTable, axis: str, chance: float, joined: bool) -> str:
     for at, (title, row) in enumerate(table.items()):
         # Side by side, so that equal scores do not hide each other.
         places = [steps.index(step) + 0.3 * ((at + 0.5) / len(table) - 0.5) for step in row]
-        style = "osD^"[at // 10 % 4] + "-" * joined
+        style = "osD^"[at // 10 % 4] + ("-" if joined else "")
         axes.plot(
             places, [score.accuracy for score in row.values()], style, markersize=5, label=title
         )
     axes.axhline(chance, color="grey", linestyle=":", label="chance")
-    axes.set_xticks(range(len(steps)), steps, rotation=90 * (len(steps) > 8))
+    axes.set_xticks(range(len(steps)), steps, rotation=90 if len(steps) > 8 else 0)
     axes.set(xlabel=axis, ylabel="accuracy", ylim=(0, 1.03), xlim=(-0.5, len(steps) - 0.5))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.spines[["top", "right"]].set_visible(False)

@@ -59,6 +59,6 @@ def pooled(results: Sequence[BenchResult]) -> Iterator[BenchResult]:
         for shots in dict.fromkeys(each.shots for each in theirs):
             folds = {each.fold: each for each in theirs if each.shots <= shots}.values()
             answers = [answer for each in folds for answer in each.answers]
-            if len(folds) > 1 and len({row.path for row, _ in answers}) == len(answers):
+            if len(folds) > 1 and len({row.id for row, _ in answers}) == len(answers):
                 seconds = sum(each.seconds for each in folds)
                 yield BenchResult(model, features, POOLED, shots, None, seconds, answers)

@@ -112,7 +112,7 @@ class Benchmark:
 
     def _shots(self, fold: Fold) -> list[tuple[int, list[Row]]]:
         """Each few-shot set, under the number of takes a word that it really has."""
-        most = max(Counter(row.place[:-1] for row in fold.shots).values(), default=0)
+        most = max(Counter(row.sort_key[:-1] for row in fold.shots).values(), default=0)
         counts = sorted({min(wanted, most) for wanted in self.shots} - {0})
         return [(shots, self._labelled(fold.first_shots(shots))) for shots in counts]
 

@@ -36,16 +36,16 @@ def write_features(
 ) -> None:
     """Append each row's features. Each thread writes its own, so none wait in memory."""
     start, lock = file.tell(), threading.Lock()
-    rate, carrier_hz = dataset.sample_rate, dataset.carrier_hz
+    audio = dataset.protocol.audio
 
-    def work(places: Sequence[int]) -> list[None]:
+    def work(positions: Sequence[int]) -> list[None]:
         block = np.array(
-            [extract(dataset.load(rows[at]), rate, carrier_hz) for at in places], dtype
+            [extract(rows[at].files[0].load(dataset.root), audio) for at in positions], dtype
         )
         with lock:
-            file.seek(start + places[0] * block[0].nbytes)
+            file.seek(start + positions[0] * block[0].nbytes)
             file.write(block.data)
-        return [None] * len(places)
+        return [None] * len(positions)
 
     for _ in in_batches(work, range(len(rows)), _BATCH_TAKES, "Features", progress):
         pass
@@ -62,8 +62,8 @@ class FeatureCache:
         features: InputKind | Literal["frequency"],
         progress: ProgressCallback,
     ) -> None:
-        rows = list({row.path: row for row in rows}.values())
-        self._places = {row.path: place for place, row in enumerate(rows)}
+        rows = list({row.id: row for row in rows}.values())
+        self._positions = {row.id: position for position, row in enumerate(rows)}
         extract: Extractor = frequency_vector
         shape: tuple[int, ...] = (FREQUENCY_FEATURES,)
         dtype: np.dtype[Any] = np.dtype(np.float32)
@@ -78,4 +78,4 @@ class FeatureCache:
             self._values = np.memmap(file, dtype, "r", shape=(len(rows), *shape))
 
     def __getitem__(self, rows: Sequence[Row]) -> NDArray[np.floating]:
-        return np.asarray(self._values[[self._places[row.path] for row in rows]])
+        return np.asarray(self._values[[self._positions[row.id] for row in rows]])

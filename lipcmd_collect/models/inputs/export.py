@@ -8,22 +8,24 @@ from typing import Literal
 import numpy as np
 
 from lipcmd_collect.dataset.api import Dataset
-from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.split import SplitRule
+from lipcmd_collect.dataset.manifest import columns_of
 from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.models.inputs.cache import write_features
 from lipcmd_collect.models.inputs.features import Extractor, baseband_input, frequency_vector
 from lipcmd_collect.models.paths import output_dir, outside_release, register
 from lipcmd_collect.progress import ProgressCallback, no_progress
+from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.signals.acoustic.doppler import signal_gradient
-from lipcmd_collect.study.records import FORMAT
 
 ExportKind = Literal["gradient", "frequency", "baseband"]
 
+FORMAT = 1  # Of features.json.
 FILES = ("features.npy", "labels.npy", "takes.csv", "features.json")
 _EXTRACTORS: dict[ExportKind, Extractor] = {
-    "gradient": signal_gradient,
+    "gradient": lambda samples, audio: signal_gradient(
+        samples[0], audio.rate, audio.stimulus.carrier_hz
+    ),
     "frequency": frequency_vector,
     "baseband": baseband_input,
 }
@@ -41,20 +43,23 @@ def export_features(
         dataset, out or output_dir(dataset, "features") / f"{dataset.name}-{kind}"
     )
     features, labels, takes, head = paths = [folder / name for name in FILES]
-    one = _EXTRACTORS[kind](dataset.load(rows[0]), dataset.sample_rate, dataset.carrier_hz)
+    one = _EXTRACTORS[kind](rows[0].files[0].load(dataset.root), dataset.protocol.audio)
     shape = (len(rows), *one.shape)
     with disk_errors(folder):
         make_folder(folder)
         for path in paths:  # Old labels must never lie beside new features.
             path.unlink(missing_ok=True)
     require_room(folder, len(rows) * one.nbytes, "the export")
-    register(dataset, "features", paths, (row.participant for row in rows))
+    register(dataset, "features", paths)
     _write_array(dataset, _EXTRACTORS[kind], shape, features, progress)
     np.save(buffer := io.BytesIO(), np.array([row.label for row in rows], np.int64))
     write_durably(labels, buffer.getvalue())
     rule = SplitRule(dataset.protocol.split)
-    sides = ((*row, "test" if rule.is_test(row.participant, row.slot) else "train") for row in rows)
-    write_table(takes, (*Row._fields, "split"), sides)
+    sides = (
+        (*row.cells().values(), "test" if rule.is_test(row.participant, row.slot) else "train")
+        for row in rows
+    )
+    write_table(takes, (*columns_of(dataset.protocol), "split"), sides)
     facts = {
         "format": FORMAT,
         "dataset": dataset.name,

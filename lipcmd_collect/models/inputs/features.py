@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lipcmd_collect.models.registry import InputKind
 from lipcmd_collect.signals.acoustic import doppler
+from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.baseband import baseband, baseband_rate
 from lipcmd_collect.signals.acoustic.doppler import (
     COLUMNS,
@@ -18,7 +19,7 @@ from lipcmd_collect.signals.acoustic.doppler import (
 )
 from lipcmd_collect.signals.acoustic.units import Samples
 
-Extractor = Callable[[Samples, int, int], Samples]  # Given samples, their rate and the carrier.
+Extractor = Callable[[Samples, Audio], Samples]  # Given a take's (channels, frames).
 
 BINS = 241  # A third of a hertz apart, over the carrier ± 40 Hz.
 FREQUENCY_FEATURES = 3 + 2 * BINS
@@ -35,22 +36,23 @@ _DRIFT_STEPS = BASEBAND_HZ // 10  # Tells a drift of up to 5 Hz, or 250 parts in
 _FLOOR = 1e-9  # Under the noise of 16 bits; it only keeps a logarithm or a ratio finite.
 
 
-def gradient_input(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+def gradient_input(samples: Samples, audio: Audio) -> Samples:
     """The gradient's signed square root, scaled. Of a long take, the part that moves most."""
+    rate, carrier_hz = audio.rate, audio.stimulus.carrier_hz
     hop = rate // HOPS_PER_SECOND
-    if len(samples) // hop > COLUMNS + HOPS_PER_WINDOW:
+    if samples.shape[-1] // hop > COLUMNS + HOPS_PER_WINDOW:
         change = np.diff(doppler.doppler_map(samples, rate, carrier_hz))
-        first = _busiest(np.square(change).sum(axis=0), COLUMNS)
-        samples = samples[first * hop : (first + COLUMNS + HOPS_PER_WINDOW) * hop]
-    gradient = doppler.signal_gradient(samples, rate, carrier_hz)[None]
+        first = _busiest(np.square(change).sum(axis=(0, 1)), COLUMNS)
+        samples = samples[:, first * hop : (first + COLUMNS + HOPS_PER_WINDOW) * hop]
+    gradient = doppler.signal_gradient(samples, rate, carrier_hz)
     # Left as they are, a few peaks dwarf the rest, and equation 4, which takes their fourth
     # power, drowns the other losses.
     return _scaled(np.copysign(np.sqrt(np.abs(gradient)), gradient))
 
 
-def baseband_input(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+def baseband_input(samples: Samples, audio: Audio) -> Samples:
     """The change of the complex baseband signal, as real and imaginary rows, scaled and centred."""
-    echo = _slow_baseband(samples, rate, carrier_hz)
+    echo = _slow_baseband(samples[0], audio)
     if len(echo) > _DRIFT_STEPS:
         # A speaker and a microphone on different clocks turn the direct path, which then moves
         # more than any lip.
@@ -67,9 +69,9 @@ def baseband_input(samples: Samples, rate: int, carrier_hz: int) -> Samples:
 INPUTS: dict[InputKind, Extractor] = {"gradient": gradient_input, "baseband": baseband_input}
 
 
-def frequency_vector(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+def frequency_vector(samples: Samples, audio: Audio) -> Samples:
     """Mean and variance of the log DFT, Doppler shift in hertz, the log DFT and the log PSD."""
-    echo = _slow_baseband(samples, rate, carrier_hz)
+    echo = _slow_baseband(samples[0], audio)
     echo = np.pad(echo, (0, max(0, _SEGMENT_STEPS - len(echo))))
     dft = np.log10(np.abs(_spectra(echo)) + _FLOOR)
     segments = np.lib.stride_tricks.sliding_window_view(echo, _SEGMENT_STEPS)[
@@ -83,12 +85,12 @@ def frequency_vector(samples: Samples, rate: int, carrier_hz: int) -> Samples:
     )
 
 
-def _slow_baseband(samples: Samples, rate: int, carrier_hz: int) -> NDArray[np.complex64]:
+def _slow_baseband(samples: Samples, audio: Audio) -> NDArray[np.complex64]:
     """The carrier's amplitude and phase, 200 times a second at any sample rate."""
-    if len(samples) < rate * HOPS_PER_WINDOW // HOPS_PER_SECOND:
+    if len(samples) < audio.rate * HOPS_PER_WINDOW // HOPS_PER_SECOND:
         return np.zeros(0, np.complex64)
-    fast = baseband(samples, rate, carrier_hz)
-    ratio = baseband_rate(rate) / BASEBAND_HZ
+    fast = baseband(samples, audio.rate, audio.stimulus.carrier_hz)
+    ratio = baseband_rate(audio.rate) / BASEBAND_HZ
     window = np.hanning(2 * round(ratio) + 1)
     smooth = np.convolve(fast, window / window.sum(), "valid")
     places = np.arange(0, len(smooth) - 1, ratio)

@@ -28,7 +28,7 @@ class Compact(nn.Module):
         widths = (3 * _FILTERS, *_CHANNELS)
         self.body = nn.Sequential(
             nn.BatchNorm1d(widths[0]),
-            *(_Block(widths[at], widths[at + 1]) for at in range(len(_CHANNELS))),
+            *(_ResidualBlock(widths[at], widths[at + 1]) for at in range(len(_CHANNELS))),
         )
         self.last = nn.Sequential(nn.Dropout(0.2), nn.Linear(_CHANNELS[-1], words))
 
@@ -46,7 +46,7 @@ class Compact(nn.Module):
         return logits
 
 
-class _Block(nn.Module):
+class _ResidualBlock(nn.Module):
     """A residual block that halves the time steps."""
 
     def __init__(self, channels: int, new_channels: int) -> None:

@@ -49,5 +49,5 @@ def _kept(takes: int, size: int, device: torch.device) -> Tensor:
     lengths = torch.randint(round(MAX_MASK * size) + 1, (takes, 1), device=device)
     lengths *= torch.rand(takes, 1, device=device) < CHANCE
     starts = (torch.rand(takes, 1, device=device) * (size - lengths + 1)).long()
-    places = torch.arange(size, device=device)
-    return (places < starts) | (places >= starts + lengths)
+    indices = torch.arange(size, device=device)
+    return (indices < starts) | (indices >= starts + lengths)

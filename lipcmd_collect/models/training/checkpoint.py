@@ -14,8 +14,7 @@ from torch import Tensor, nn
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import write_durably
-from lipcmd_collect.models.card import METADATA_KEY, not_a_model
-from lipcmd_collect.study.records import FORMAT
+from lipcmd_collect.models.card import FORMAT, METADATA_KEY, not_a_model
 
 
 class Epoch(BaseModel):
@@ -47,12 +46,12 @@ class Checkpoint:
         return time.monotonic() - self._saved_at >= self._every_seconds
 
     def save(
-        self, learner: nn.Module, optimiser: torch.optim.Adam, progress: TrainingState
+        self, learner: nn.Module, optimiser: torch.optim.Adam, training: TrainingState
     ) -> None:
-        parts = {"weights": learner.state_dict(), "best": progress.best}
+        parts = {"weights": learner.state_dict(), "best": training.best}
         parts |= optimiser.state_dict()["state"]
         tensors = {f"{part}/{name}": each for part in parts for name, each in parts[part].items()}
-        write_tensors(self.path, tensors, {METADATA_KEY: progress.model_dump_json()})
+        write_tensors(self.path, tensors, {METADATA_KEY: training.model_dump_json()})
         self._saved_at = time.monotonic()
 
     def load(self, learner: nn.Module, optimiser: torch.optim.Adam) -> TrainingState:
@@ -61,12 +60,12 @@ class Checkpoint:
         )
         parts: dict[str, dict[str, Tensor]] = defaultdict(dict)
         with _reraise_as(damaged), safe_open(self.path, "pt") as file:
-            progress = TrainingState.model_validate_json((file.metadata() or {})[METADATA_KEY])
+            training = TrainingState.model_validate_json((file.metadata() or {})[METADATA_KEY])
             for key in file.keys():  # noqa: SIM118 (it is no mapping)
                 part, name = key.split("/")
                 parts[part][name] = file.get_tensor(key).clone()  # Else it keeps the file open.
             learner.load_state_dict(parts.pop("weights"))
-            progress.best = parts.pop("best", {})
+            training.best = parts.pop("best", {})
             # Fused Adam walks through memory, so a moment must be laid out as its weight is.
             state = {
                 at: {
@@ -76,7 +75,7 @@ class Checkpoint:
                 for at, weight in enumerate(learner.parameters())
             }
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
-        return progress
+        return training
 
 
 def write_tensors(

@@ -22,7 +22,7 @@ class Distributed:
 
     @property
     def is_main(self) -> bool:
-        """The leader alone prints and writes."""
+        """Only the main process prints and writes."""
         return self.rank == 0
 
     @property
@@ -38,8 +38,8 @@ class Distributed:
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
 
-    def joined(self, module: nn.Module) -> nn.Module:
-        """`module`, with its gradients averaged over the team."""
+    def wrap(self, module: nn.Module) -> nn.Module:
+        """`module`, with its gradients averaged over the processes."""
         return module if self.size == 1 else nn.parallel.DistributedDataParallel(module)
 
     def mean(self, value: Tensor) -> float:

@@ -5,15 +5,17 @@ from pathlib import Path
 
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.schemes import Fold
-from lipcmd_collect.dataset.split import digest
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models import paths
 from lipcmd_collect.models.training.runs import RUN_FILE, SavedModel, read_model
+from lipcmd_collect.protocol.split_rule import digest
 
 
-def newest_base(dataset: Dataset) -> SavedModel:
-    """Not one that is itself fine-tuned, or each person's model would build on the last one's."""
+def base_model(dataset: Dataset, typed: Path | None) -> SavedModel:
+    """By default the newest that is not fine-tuned, or each person's would build on the last."""
     models = paths.output_dir(dataset, "models")
+    if typed:
+        return read_model(paths.find_model(models, None, typed))
     for folder in paths.finished_models(models):
         if not (folder / RUN_FILE).exists():  # An ONNX file alone, copied here to recognise with.
             continue

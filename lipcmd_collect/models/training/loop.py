@@ -30,7 +30,7 @@ _PREDICTION_BATCH = 32
 
 @dataclass
 class Callbacks:
-    """Whoever follows a training."""
+    """How a training reports, and is asked to stop."""
 
     progress: ProgressCallback = no_progress
     began: Callable[[Recipe, int], None] = lambda recipe, step: None
@@ -93,84 +93,84 @@ class Trainer:
         labels = {word: label for label, word in enumerate(classifier.words)}
         self._labels = torch.tensor([labels[row.word] for row in train])
         self._optimiser = torch.optim.Adam(classifier.learner.parameters(), fused=True)
-        self._progress = TrainingState()
+        self._state = TrainingState()
         if checkpoint and checkpoint.path.exists():
-            self._progress = checkpoint.load(classifier.learner, self._optimiser)
-        self._joined = self._group.joined(classifier.learner)
-        self._loss = torch.tensor(float(self._progress.loss), device=self._group.device)
+            self._state = checkpoint.load(classifier.learner, self._optimiser)
+        self._model = self._group.wrap(classifier.learner)
+        self._loss = torch.tensor(float(self._state.loss), device=self._group.device)
 
     def run(self, callbacks: Callbacks) -> list[Epoch]:
-        """Train to the end, and leave the reader with the last weights or the best validated."""
-        recipe, progress = self._recipe, self._progress
-        callbacks.began(recipe, progress.step)
+        """Train to the end. The classifier keeps the last weights, or the best validated."""
+        recipe, state = self._recipe, self._state
+        callbacks.began(recipe, state.step)
         with callbacks.progress(f"Training {recipe.model}", recipe.steps) as advance:
-            advance(progress.step)
-            while progress.step < recipe.steps:
+            advance(state.step)
+            while state.step < recipe.steps:
                 started = time.perf_counter()
                 self._step()
-                if progress.step % recipe.steps_per_epoch:
-                    progress.seconds += time.perf_counter() - started
+                if state.step % recipe.steps_per_epoch:
+                    state.seconds += time.perf_counter() - started
                 else:
                     callbacks.epoch_ended(recipe, self._end_epoch(started))
                 advance(1)
                 self._save_if_due(callbacks.wants_to_stop())
-        if progress.best:
-            self._classifier.learner.load_state_dict(progress.best)
-        return progress.epochs
+        if state.best:
+            self._classifier.learner.load_state_dict(state.best)
+        return state.epochs
 
     def _step(self) -> None:
-        recipe, step, group = self._recipe, self._progress.step, self._group
+        recipe, step, group = self._recipe, self._state.step, self._group
         torch.manual_seed(
             int(np.random.default_rng([recipe.seed, step, group.rank]).integers(2**63))
         )
-        places = batch_at(recipe, step, group.rank, group.size)
-        inputs = augment(self._classifier.inputs([self._train[at] for at in places]))
+        indices = batch_at(recipe, step, group.rank, group.size)
+        inputs = augment(self._classifier.inputs([self._train[at] for at in indices]))
         self._optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
         self._optimiser.zero_grad()
         try:
             with group.autocast():
-                loss = self._joined.train()(
-                    inputs, self._classifier.on_device(self._labels[places])
+                loss = self._model.train()(
+                    inputs, self._classifier.on_device(self._labels[indices])
                 )
             loss.backward()
             self._optimiser.step()
         except torch.OutOfMemoryError:
             raise DeviceError(
-                f"A batch of {len(places)} does not fit in the GPU's memory.",
+                f"A batch of {len(indices)} does not fit in the GPU's memory.",
                 "Give a smaller --batch-size.",
             ) from None
         self._loss += loss.detach()  # Reading it at each step would stall a GPU.
-        self._progress.step += 1
+        self._state.step += 1
 
     def _end_epoch(self, step_started: float) -> Epoch:
-        recipe, progress = self._recipe, self._progress
+        recipe, state = self._recipe, self._state
         loss = self._group.mean(self._loss) / recipe.steps_per_epoch
-        seconds = progress.seconds + time.perf_counter() - step_started
+        seconds = state.seconds + time.perf_counter() - step_started
         self._loss.zero_()
-        progress.seconds = 0
+        state.seconds = 0
         if not math.isfinite(loss):
             raise DataError(
-                f"Training diverged in epoch {len(progress.epochs) + 1}.",
+                f"Training diverged in epoch {len(state.epochs) + 1}.",
                 f"Give a --learning-rate under {recipe.learning_rate:g}.",
             )
         accuracy = None
         if self._validation and self._group.is_main:
             accuracy = self._classifier.accuracy(self._validation)
-            if all(accuracy >= (each.validation_accuracy or 0) for each in progress.epochs):
-                progress.best = self._classifier.weights()
+            if all(accuracy >= (each.validation_accuracy or 0) for each in state.epochs):
+                state.best = self._classifier.weights()
         epoch = Epoch(
-            epoch=len(progress.epochs) + 1,
+            epoch=len(state.epochs) + 1,
             loss=loss,
             validation_accuracy=accuracy,
             samples_a_second=recipe.steps_per_epoch * recipe.batch_size / seconds,
         )
-        progress.epochs.append(epoch)
+        state.epochs.append(epoch)
         return epoch
 
     def _save_if_due(self, stopping: bool) -> None:
         if self._checkpoint and self._group.is_main and (stopping or self._checkpoint.is_due):
-            self._progress.loss = float(self._loss)
-            self._checkpoint.save(self._classifier.learner, self._optimiser, self._progress)
+            self._state.loss = float(self._loss)
+            self._checkpoint.save(self._classifier.learner, self._optimiser, self._state)
         if stopping:
             raise KeyboardInterrupt
 
@@ -179,8 +179,8 @@ def batch_at(recipe: Recipe, step: int, rank: int, size: int) -> NDArray[np.intp
     """One process's share of a step's takes. An epoch's last batch is filled from its first."""
     epoch, batch = divmod(step, recipe.steps_per_epoch)
     share = math.ceil(recipe.batch_size / size)
-    places = batch * recipe.batch_size + rank * share + np.arange(share)
-    return _order(recipe.seed, epoch, recipe.takes).take(places, mode="wrap")
+    indices = batch * recipe.batch_size + rank * share + np.arange(share)
+    return _order(recipe.seed, epoch, recipe.takes).take(indices, mode="wrap")
 
 
 @lru_cache(maxsize=1)

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.schemes import Fold
@@ -20,6 +20,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import list_visible, locked, write_durably
 from lipcmd_collect.models import paths
 from lipcmd_collect.models.card import (
+    FORMAT,
     SETTINGS,
     ModelCard,
     not_a_model,
@@ -35,7 +36,6 @@ from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, read_we
 from lipcmd_collect.models.training.distributed import Distributed
 from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
-from lipcmd_collect.study.records import FORMAT
 
 RUN_FILE = "run.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -43,11 +43,12 @@ CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
 class Run(BaseModel):
-    format: int = Field(FORMAT, ge=1, le=FORMAT)
+    format: int = FORMAT
     card: ModelCard
     recipe: Recipe
     takes_sha256: str  # Of the training and validation takes, and of the run before.
     seen: list[tuple[str, str]]  # Each participant and condition that it learned from.
+    takes: list[str] = []  # The id of each take that it learned from.
     fine_tuned: bool = False
     epochs: list[Epoch] = []
 
@@ -79,7 +80,7 @@ class TrainJob:
 
 
 def train(job: TrainJob, group: Distributed, callbacks: Callbacks) -> TrainResult | None:
-    """Train, or go on with the same job where it stopped. Only the team's leader gets a result."""
+    """Train, or go on with the same job where it stopped. Only the main process gets a result."""
     run, fold = _plan(job), job.fold
     rows = [*fold.train, *fold.validation, *(fold.test if group.is_main else ())]
     cache = FeatureCache(job.dataset, rows, run.card.features, callbacks.progress)
@@ -144,6 +145,7 @@ def _plan(job: TrainJob) -> Run:
         seen=sorted(
             {(row.participant, row.condition) for row in rows}.union(base.seen if base else ())
         ),
+        takes=sorted({row.id for row in rows}.union(base.takes if base else ())),
         fine_tuned=bool(base),
     )
 
@@ -159,7 +161,8 @@ def _locked_folder(job: TrainJob, run: Run, group: Distributed) -> Iterator[Path
         "Wait for it, or train beside it with another --out.",
     )
     with locked(folder, busy):
-        paths.register(job.dataset, "model", [folder], (person for person, _ in run.seen))
+        learned = job.dataset.subset([*job.fold.train, *job.fold.validation])
+        paths.register(learned, "model", [folder], job.base.folder if job.base else None)
         if not job.resume:
             (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
         _write_run(folder, run)
@@ -176,7 +179,7 @@ def _folder_for(job: TrainJob, run: Run) -> Path:
         return paths.outside_release(job.dataset, job.out)
     models = paths.output_dir(job.dataset, "models")
     earlier = (models / name for name in list_visible(models) if job.resume)
-    stem = f"{job.dataset.name}-{job.model}" + f"-{paths.TUNED}" * run.fine_tuned
+    stem = "-".join([job.dataset.name, job.model, *([paths.TUNED] if run.fine_tuned else [])])
     return next((each for each in earlier if _is_unfinished(each, run)), None) or paths.new_folder(
         models, stem
     )

@@ -1,32 +1,25 @@
 """Cutting one take out of the captured stream. No I/O and no clock."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from lipcmd_collect.devices.base import Block
-from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS, beep, find_beep
-from lipcmd_collect.signals.acoustic.checks import Baseline, check_take, sample_faults
+from lipcmd_collect.signals.acoustic.checks import sample_faults
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
 from lipcmd_collect.signals.acoustic.units import Samples, finite
-from lipcmd_collect.signals.verdict import Verdict, by_severity
 
 BEEP_WAIT_SECONDS = 3  # Longer than any device's round trip, and than a stall of Wi-Fi.
 SHORTEST_SECONDS = 0.5  # After `stop`. The Doppler window alone is 0.2 s.
 _SEARCH_SECONDS = 0.02
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(NamedTuple):
     samples: Samples | None  # Finite, at the protocol's rate. None if no beep was heard.
     faults: frozenset[str]
-
-    def verdict(self, protocol: Protocol, baseline: Baseline | None) -> Verdict:
-        if self.samples is None:
-            return Verdict(by_severity(self.faults))
-        rate, carrier_hz = protocol.sample_rate, protocol.tone.frequency_hz
-        return check_take(self.samples, rate, carrier_hz, self.faults, baseline)
+    time: float = 0  # When its first frame was captured.
 
 
 class CaptureBuffer:
@@ -35,21 +28,25 @@ class CaptureBuffer:
     def __init__(self, rate: int, seconds: float) -> None:
         self.rate = rate
         self.frames = 0
-        self._samples = np.empty(round((seconds + 2 * CONTEXT_SECONDS) * rate) + 4, np.float32)
+        size = round((seconds + 2 * CONTEXT_SECONDS) * rate) + 4
+        self._samples = np.empty((Audio.channels, size), np.float32)
+        self._times: list[tuple[int, float]] = []  # Each block's first frame, and its time.
         self._gaps: list[range] = []
 
     def __getitem__(self, frames: slice) -> Samples:
-        return self._samples[: self.frames][frames]
+        return self._samples[:, : self.frames][:, frames]
 
     def add(self, block: Block) -> None:
-        part = block.samples[: len(self._samples) - self.frames]
+        part = block.samples[:, : self._samples.shape[1] - self.frames]
+        stop = self.frames + part.shape[1]
         if block.gap:  # Anywhere up to the block's end.
-            self._gaps.append(range(self.frames, self.frames + len(part)))
-        self._samples[self.frames : self.frames + len(part)] = part
-        self.frames += len(part)
+            self._gaps.append(range(self.frames, stop))
+        self._times.append((self.frames, block.time))
+        self._samples[:, self.frames : stop] = part
+        self.frames = stop
 
     def cut(self, start: int, frames: int, new_rate: int, gaps_from: int = 0) -> Cut | None:
-        """`frames` frames at the new rate from frame `start` of the tape, once they are there."""
+        """`frames` frames at the new rate from frame `start` of the buffer, once they are there."""
         context = 0 if new_rate == self.rate else round(CONTEXT_SECONDS * self.rate)
         stop = start + -(-frames * self.rate // new_rate) + context
         if self.frames < stop:
@@ -61,9 +58,9 @@ class CaptureBuffer:
         if any(gap.start < stop and gap.stop >= gaps_from for gap in self._gaps):
             faults.add("gap")
         skipped = round(context * new_rate / self.rate)
-        return Cut(
-            resample(raw, self.rate, new_rate)[skipped : skipped + frames], frozenset(faults)
-        )
+        samples = resample(raw, self.rate, new_rate)[:, skipped : skipped + frames]
+        first, captured = next(each for each in reversed(self._times) if each[0] <= start)
+        return Cut(samples, frozenset(faults), captured + (start - first) / self.rate)
 
 
 class Cutter:
@@ -97,7 +94,7 @@ class Cutter:
 
     def stop(self, late_seconds: float = 0) -> None:
         """End the take early, but keep the audio that is still on its way: that of a round trip,
-        and `late_seconds` that a stall is holding up."""
+        and `late_seconds` that has been captured but not delivered."""
         if self.onset is not None:
             wanted = self._buffer.frames + self.onset - self._start(self.onset)
             seconds = max(wanted / self._buffer.rate + late_seconds, SHORTEST_SECONDS)
@@ -117,7 +114,7 @@ class Cutter:
         ):
             self._searched += step
             first = max(0, self._searched - length - step - 2 * margin)
-            found = find_beep(buffer[first : self._searched], buffer.rate)
+            found = find_beep(buffer[first : self._searched][0], buffer.rate)
             if found is not None and first + found + length + margin <= self._searched:
                 return first + found
         return None

@@ -1,4 +1,4 @@
-"""What an examination means, and what to change."""
+"""What `doctor`'s measurements mean, and what to change."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -26,10 +26,8 @@ class Finding(NamedTuple):
 
 
 def findings(found: DoctorResult, protocol: Protocol) -> list[Finding]:
-    """The most telling first. A set-up passes if none of them fails it."""
-    broken = [
-        Finding(code, *_sentences(REASONS[code])) for code in REASONS if code in found.sample_faults
-    ]
+    """The most severe first. A set-up passes if none of them fails it."""
+    broken = [Finding(code, *REASONS[code]) for code in REASONS if code in found.sample_faults]
     if "silence" in found.sample_faults:
         return broken
     return [
@@ -39,13 +37,8 @@ def findings(found: DoctorResult, protocol: Protocol) -> list[Finding]:
     ]
 
 
-def _sentences(advice: str) -> tuple[str, str]:
-    cause, _, remedy = advice.partition(". ")
-    return f"{cause}.", remedy
-
-
 def _of_sweep(found: DoctorResult, protocol: Protocol) -> Iterator[Finding]:
-    wanted_hz, best_hz = protocol.tone.frequency_hz, found.best_carrier_hz
+    wanted_hz, best_hz = protocol.stimulus.carrier_hz, found.best_carrier_hz
     working = [band.frequency_hz for band in found.bands if band.works]
     if wanted_hz not in working:
         if all(band.frequency_hz != wanted_hz for band in found.bands):
@@ -65,8 +58,8 @@ def _of_sweep(found: DoctorResult, protocol: Protocol) -> Iterator[Finding]:
             "Bluetooth cannot carry the tone."
         )
         yield Finding("no_tone", cause, remedy)
-    if found.round_trip_seconds is None:
-        yield Finding("no_beep", *_sentences(REASONS["no_beep"]))
+    if found.bands and found.round_trip_seconds is None:
+        yield Finding("no_beep", *REASONS["no_beep"])
 
 
 def _of_hold(found: DoctorResult, hold: SteadyTone) -> Iterator[Finding]:

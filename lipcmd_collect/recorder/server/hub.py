@@ -1,6 +1,6 @@
 """The controllers that are connected: one controls, and the others watch.
 
-The participant's page is the exception. With the controlling token it steers beside the
+The participant's page is the exception. With the controlling token it sends instructions beside the
 experimenter's controller, so that neither has to take control from the other.
 """
 
@@ -14,7 +14,7 @@ from websockets.frames import CloseCode
 
 from lipcmd_collect import wire
 from lipcmd_collect.devices.phone.heartbeat import heartbeat
-from lipcmd_collect.errors import DiskError, LipcmdError, UsageError
+from lipcmd_collect.errors import LipcmdError, UsageError, explain
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.recorder.session import StaleError
 
@@ -29,8 +29,8 @@ class ControllerHub:
         self._recorder = recorder
         self._connections: list[ServerConnection] = []
         self._candidates: list[ServerConnection] = []  # Programs that may control. The first does.
-        self._pages: dict[ServerConnection, bool] = {}  # Whether each may steer.
-        self._steering: list[ServerConnection] = []  # Pages that have done so.
+        self._pages: dict[ServerConnection, bool] = {}  # Whether each may send instructions.
+        self._active_pages: list[ServerConnection] = []  # Pages that have done so.
         recorder.publish = self._publish
 
     @property
@@ -44,7 +44,7 @@ class ControllerHub:
             self._pages[connection] = may_control
         elif may_control:
             self._candidates.append(connection)
-        self._publish_state([connection, *self._steering])
+        self._publish_state([connection, *self._active_pages])
         try:
             with suppress(ConnectionClosed), heartbeat(connection) if page else nullcontext():
                 await self._listen(connection)
@@ -72,8 +72,8 @@ class ControllerHub:
             self._publish_state(self._candidates)
             return None
         if self._pages.get(connection):
-            if instruction.type != "people" and connection not in self._steering:
-                self._steering.append(connection)
+            if instruction.type != "people" and connection not in self._active_pages:
+                self._active_pages.append(connection)
                 self._publish_state([connection])
             if instruction.type == "control":
                 return None
@@ -88,23 +88,21 @@ class ControllerHub:
             await _caught_up([page for page in self._pages if page is not connection])
         try:
             return await self._recorder.handle(instruction)
-        except LipcmdError as error:
-            return _refusal(instruction, error)
-        except OSError as error:
-            return _refusal(instruction, DiskError.of(error))
+        except (LipcmdError, OSError) as error:
+            return _refusal(instruction, explain(error))
 
     def _leave(self, connection: ServerConnection) -> None:
-        prompted = self._controls(connection) or connection in self._steering
+        prompted = self._controls(connection) or connection in self._active_pages
         self._pages.pop(connection, None)
-        for group in (self._connections, self._candidates, self._steering):
+        for group in (self._connections, self._candidates, self._active_pages):
             if connection in group:
                 group.remove(connection)
         if prompted:
             self._recorder.abandoned()
-            self._publish_state((self._candidates or self._steering)[:1])
+            self._publish_state((self._candidates or self._active_pages)[:1])
 
     def _controls(self, connection: ServerConnection) -> bool:
-        return (self._candidates or self._steering)[:1] == [connection]
+        return (self._candidates or self._active_pages)[:1] == [connection]
 
     def _publish(self, event: wire.Event) -> None:
         # `broadcast` never waits, so a stalled watcher cannot hold up the session.

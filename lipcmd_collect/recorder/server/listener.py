@@ -1,4 +1,4 @@
-"""The recorder's port: who may come in by it, and to whom they are handed."""
+"""The recorder's port: which requests are let in, and what serves them."""
 
 import asyncio
 import errno
@@ -38,7 +38,7 @@ _PAGES = {"/screen": "screen.html", "/watch": "screen.html", "/phone": "phone.ht
 
 
 class Server:
-    """With no switchboard it serves a phone alone."""
+    """With no hub it serves a phone alone."""
 
     def __init__(self, hub: ControllerHub | None, phone: Phone | None, lan: "Lan | None") -> None:
         self.hub = hub
@@ -145,6 +145,7 @@ class Server:
 @dataclass(frozen=True)
 class RunningServer:
     server: Server
+    recorder: Recorder
     pump: asyncio.Task[NoReturn]  # Ends only if the recorder breaks.
 
     @property
@@ -157,10 +158,10 @@ class RunningServer:
 async def serving(
     recorder: Recorder, port: int, lan: "Lan | None" = None
 ) -> AsyncIterator[RunningServer]:
-    phone = recorder.end if isinstance(recorder.end, Phone) else None
+    phone = recorder.device if isinstance(recorder.device, Phone) else None
     server = Server(ControllerHub(recorder), phone, lan)
     async with server.listening(port), recorder.running() as pump:
-        yield RunningServer(server, pump)
+        yield RunningServer(server, recorder, pump)
 
 
 def _needs_https(link: str) -> Response:

@@ -1,4 +1,4 @@
-"""One port for TLS and for plain HTTP, which is owed an explanation and not a broken handshake."""
+"""One port for both TLS and plain HTTP, so that an http:// address gets an explanation."""
 
 import asyncio
 import socket

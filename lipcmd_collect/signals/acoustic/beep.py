@@ -15,7 +15,7 @@ BEEP_DBFS = -22
 # The share of the band's signal that has the beep's shape. Noise, speech and clicks stay under
 # 0.4; a beep through a small speaker in a room is over 0.7.
 MIN_CORRELATION = 0.5
-_FLOOR_DBFS = -110  # Below this, likeness would be measured on rounding errors.
+_FLOOR_DBFS = -110  # Below this, correlation would be measured on rounding errors.
 
 
 @cache
@@ -39,7 +39,7 @@ def find_beep(samples: Samples, rate: int) -> int | None:
     spectrum = np.fft.rfft(finite(samples), size)[band]
 
     def best(step: int) -> tuple[int, float]:
-        """The best of every `step`th frame, and its likeness."""
+        """The best of every `step`th frame, and its correlation."""
         # One-sided spectra give envelopes, which no speaker's phase or polarity can shift.
         heard, match = np.abs(np.fft.ifft([spectrum, spectrum * matched], size // step)) / step
         at = int(np.argmax(match[: -(-lags // step)]))

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lipcmd_collect.signals.acoustic.doppler import HALF_BAND_HZ
+from lipcmd_collect.signals.acoustic.stimulus import max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
 
 LOWEST_HZ = 12000  # Above the harmonics of voices and hum.
@@ -18,7 +18,7 @@ def find_carrier(samples: Samples, rate: int) -> int | None:
     pieces = np.stack([channels[:, start : start + size] for start in starts]) * np.hanning(size)
     spectra = np.abs(np.fft.rfft(pieces, rate))  # One bin to the hertz.
     spectrum = np.median(spectra, axis=0).max(axis=0)
-    band = spectrum[LOWEST_HZ : rate // 2 - HALF_BAND_HZ]
+    band = spectrum[LOWEST_HZ : max_frequency_hz(rate) + 1]
     if not band.size:
         return None
     peak = int(band.argmax())

@@ -16,6 +16,7 @@ from lipcmd_collect.signals.acoustic.baseband import (
     quantile,
 )
 from lipcmd_collect.signals.acoustic.gaps import find_gaps, has_hole, without_clicks
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels
 from lipcmd_collect.signals.acoustic.voice import find_voice, room_dbfs
 from lipcmd_collect.signals.verdict import Verdict, by_severity
@@ -40,7 +41,8 @@ class Baseline:
 class MeasuredTone:
     """The carrier as it was heard in finite samples."""
 
-    def __init__(self, samples: Samples, rate: int, carrier_hz: int) -> None:
+    def __init__(self, samples: Samples, rate: int, stimulus: Stimulus) -> None:
+        carrier_hz = stimulus.carrier_hz
         self._heard = samples, rate, carrier_hz
         self.carrier: Baseband = baseband(samples, rate, carrier_hz)
         self.amplitude = quantile(levels(samples, rate, carrier_hz), 0.5)
@@ -75,16 +77,16 @@ def sample_faults(samples: Samples) -> set[str]:
 def check_take(
     samples: Samples,
     rate: int,
-    carrier_hz: int,
+    stimulus: Stimulus,
     known: Collection[str] = (),
     baseline: Baseline | None = None,
 ) -> Verdict:
-    """Check finite samples. `known` holds the faults that were seen as they were captured.
+    """Check one channel of finite samples. `known` holds the faults seen during capture.
 
     With no baseline they are a recording made elsewhere: its own calmest part stands for
     stillness, and its tone may ramp in and out.
     """
-    tone = MeasuredTone(samples, rate, carrier_hz)
+    tone = MeasuredTone(samples, rate, stimulus)
     span = slice(0, len(tone.carrier)) if baseline else _between_ramps(tone)
     reasons, figures = _faults(samples, tone, span, known)
     flags: set[str] = set()
@@ -93,15 +95,15 @@ def check_take(
         voice_db, voice = find_voice(samples, rate, baseline.room_dbfs if baseline else None)
         flags |= {"voice"} if voice else set()
         figures |= moved | {"voice_db": round(voice_db, 1)}
-    # A gap or a clip looks like movement and sounds like a voice, so it leaves no doubts.
+    # A gap or a clip looks like movement and sounds like a voice, so a rejected take has no flags.
     return Verdict(reasons, () if reasons else by_severity(flags), figures)
 
 
 def check_baseline(
-    samples: Samples, rate: int, carrier_hz: int, known: Collection[str] = ()
+    samples: Samples, rate: int, stimulus: Stimulus, known: Collection[str] = ()
 ) -> tuple[Verdict, Baseline | None]:
     """Check a recording of the participant keeping still. If it passes, it is their baseline."""
-    tone = MeasuredTone(samples, rate, carrier_hz)
+    tone = MeasuredTone(samples, rate, stimulus)
     reasons, figures = _faults(samples, tone, slice(None), known)
     if reasons:
         return Verdict(reasons, (), figures), None

@@ -115,7 +115,7 @@ def _audio(samples: ArrayLike) -> NDArray[Any]:
 
 @lru_cache(maxsize=16)
 def _factors(rate: int, carrier_hz: float) -> _Factors:
-    if rate % HOPS_PER_SECOND or not HALF_BAND_HZ < carrier_hz < rate / 2 - HALF_BAND_HZ:
+    if rate % HOPS_PER_SECOND or not 0 < carrier_hz < rate / 2:
         raise UsageError(
             f"Audio at {rate} Hz cannot be analysed around a carrier of {carrier_hz:g} Hz.",
             "Give a rate that is a multiple of 100 Hz and over twice the carrier, such as 44100.",

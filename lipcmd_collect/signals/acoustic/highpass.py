@@ -6,6 +6,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples
 
 _PASS_HZ = 16000
@@ -14,30 +15,33 @@ _STOP_DB = 100  # Puts the loudest voice under the noise of 16 bits.
 _FADE_SECONDS = 0.003  # A tone that starts at once clicks, and a click is audible.
 
 
-def stop_edge_hz(carrier_hz: int) -> int:
+def stop_edge_hz(stimulus: Stimulus) -> int:
     """Everything under this is removed."""
-    return min(_PASS_HZ, carrier_hz - _SLOPE_HZ) - _SLOPE_HZ
+    return min(_PASS_HZ, stimulus.carrier_hz - _SLOPE_HZ) - _SLOPE_HZ
 
 
-def remove_audible(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+def remove_audible(samples: Samples, rate: int, stimulus: Stimulus) -> Samples:
     """A high-pass with no delay, by overlap-save.
 
     Short blocks stay in the cache and are transformed several at once, so this is three times as
     fast as one transform of the take, whatever its length.
     """
-    gains, reach = _design(rate, stop_edge_hz(carrier_hz))
+    gains, reach = _design(rate, stop_edge_hz(stimulus))
     block = 2 * (len(gains) - 1)
     hop = block - 2 * reach
-    padded = np.zeros((len(samples) // hop + 1) * hop + 2 * reach, np.float32)
-    padded[reach : reach + len(samples)] = samples
+    channels, frames = samples.shape
+    padded = np.zeros((channels, (frames // hop + 1) * hop + 2 * reach), np.float32)
+    padded[:, reach : reach + frames] = samples
     # With the default norm, numpy would work in float64.
-    spectra = np.fft.rfft(sliding_window_view(padded, block)[::hop], norm="ortho")
+    spectra = np.fft.rfft(sliding_window_view(padded, block, axis=1)[:, ::hop], norm="ortho")
     spectra *= gains
     blocks = np.fft.irfft(spectra, norm="ortho")
-    filtered = blocks[:, reach:-reach].reshape(-1)[: len(samples)].astype(np.float32, copy=False)
-    fade = _fade(min(round(_FADE_SECONDS * rate), len(samples)))
-    filtered[: len(fade)] *= fade
-    filtered[::-1][: len(fade)] *= fade
+    filtered = (
+        blocks[..., reach:-reach].reshape(channels, -1)[:, :frames].astype(np.float32, copy=False)
+    )
+    fade = _fade(min(round(_FADE_SECONDS * rate), frames))
+    filtered[:, : len(fade)] *= fade
+    filtered[:, ::-1][:, : len(fade)] *= fade
     return filtered
 
 

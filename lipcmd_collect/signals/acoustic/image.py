@@ -1,4 +1,4 @@
-"""A Doppler map as the eye can read it: the carrier taken out, and what is left in shades."""
+"""A Doppler map as an image: the carrier is taken out, and what is left is scaled to bytes."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from lipcmd_collect.signals.acoustic.doppler import (
     ROWS,
     doppler_spectra,
 )
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
 
 DopplerImage = NDArray[np.uint8]  # (68, frames), lowest frequency first.
@@ -40,9 +41,9 @@ def _carrier_rows() -> NDArray[np.complex64]:
 _CARRIER_ROWS = _carrier_rows()
 
 
-def doppler_image(samples: Samples, rate: int, carrier_hz: float) -> DopplerImage:
+def doppler_image(samples: Samples, rate: int, stimulus: Stimulus) -> DopplerImage:
     """Stillness is dark. Upper rows are movement towards the microphone, lower ones away."""
-    spectra = doppler_spectra(finite(samples).clip(-1, 1), rate, carrier_hz)
+    spectra = doppler_spectra(finite(samples).clip(-1, 1), rate, stimulus.carrier_hz)
     if not spectra.size:
         return np.zeros(spectra.shape, np.uint8)
     carrier = spectra[ROWS // 2]

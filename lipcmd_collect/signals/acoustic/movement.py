@@ -21,6 +21,7 @@ EDGE_UNDER_PEAK_DB = 18  # Weaker movement at an edge is the mouth getting ready
 EDGE_OVER_REST_DB = 9  # A short window's noise varies more than a long one's.
 _SPAN_UNDER_PEAK_DB = 25
 
+_QUARTILE_UNDER_MEDIAN_DB, _MINIMUM_UNDER_MEDIAN_DB, _SHORT_UNDER_MEDIAN_DB = 3, 8, 18
 _SMOOTH_POINTS = 22  # Of the baseband. Cancels spurs at the usual buffer rates, 43 and 47 Hz.
 _FAST_POINTS = 11  # Passes the whole Doppler band.
 _STEP_POINTS = 5
@@ -96,7 +97,11 @@ def _own_rest_db(long: Powers, short: Powers) -> float:
 
     Each is raised by as much as it would lie under the median, were the whole take at rest.
     """
-    return min(_db(quantile(long, 0.25)) + 3, _db(long.min()) + 8, _db(quantile(short, 0.2)) + 18)
+    return min(
+        _db(quantile(long, 0.25)) + _QUARTILE_UNDER_MEDIAN_DB,
+        _db(long.min()) + _MINIMUM_UNDER_MEDIAN_DB,
+        _db(quantile(short, 0.2)) + _SHORT_UNDER_MEDIAN_DB,
+    )
 
 
 def _remove_drift(carrier: Baseband, points: int = _SMOOTH_POINTS) -> NDArray[np.complex128]:

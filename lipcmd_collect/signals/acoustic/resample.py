@@ -9,4 +9,4 @@ CONTEXT_SECONDS = 0.02  # Longer than the resampler's filter, so that no edge re
 
 def resample(samples: Samples, rate: int, new_rate: int) -> Samples:
     # Lower qualities lose up to 23 dB at 20 kHz.
-    return samples if rate == new_rate else soxr.resample(samples, rate, new_rate, "HQ")
+    return samples if rate == new_rate else soxr.resample(samples.T, rate, new_rate, "HQ").T

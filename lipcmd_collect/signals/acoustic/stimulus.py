@@ -1,67 +1,33 @@
-"""What the speaker plays: a looped tone, and sounds mixed over it."""
+"""What the speaker loops while a take is recorded."""
 
-from collections import deque
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-import numpy as np
+if TYPE_CHECKING:  # numpy is loaded on use: reading a protocol needs none.
+    from lipcmd_collect.signals.acoustic.units import Samples
 
-from lipcmd_collect.signals.acoustic.units import Samples, amplitude
-
-RAMP_SECONDS = 0.03  # A tone that starts or stops any faster clicks.
-
-
-def tone_loop(rate: int, frequency_hz: int, level_dbfs: float) -> Samples:
-    """One second of tone. It holds whole periods, so it can loop for hours with exact phase."""
-    turns = np.arange(rate, dtype=np.int64) * frequency_hz % rate / rate
-    return (amplitude(level_dbfs) * np.sin(2 * np.pi * turns)).astype(np.float32)
+NYQUIST_MARGIN_HZ = 500  # For the side bands, and the slope of a converter's filter.
 
 
-class Mixer:
-    """Renders the speaker's signal. One thread may call `render` while another gives orders."""
+def max_frequency_hz(rate: int) -> int:
+    """The highest tone that audio at this rate can carry."""
+    return rate // 2 - NYQUIST_MARGIN_HZ
 
-    def __init__(self, rate: int) -> None:
-        self._ramp_frames = round(RAMP_SECONDS * rate)
-        self._wanted: Samples | None = None
-        self._looping: Samples | None = None
-        self._position = 0
-        self._risen_frames = 0
-        self._sounds: deque[Samples] = deque()
 
-    def loop(self, samples: Samples | None) -> None:
-        """Fade out what is looping, and fade `samples` in."""
-        self._wanted = samples
+@dataclass(frozen=True)
+class Stimulus:
+    carrier_hz: int = 20000
+    level_dbfs: float = -12
 
-    def play(self, samples: Samples) -> None:
-        """Play `samples` once, over the loop."""
-        self._sounds.append(samples)
+    def __str__(self) -> str:
+        return f"tone of {self.carrier_hz} Hz"
 
-    def render(self, frames: int) -> Samples:
-        out = self._render_loop(frames)
-        done = 0
-        while self._sounds and done < frames:
-            sound = self._sounds.popleft()
-            part = sound[: frames - done]
-            out[done : done + len(part)] += part
-            done += len(part)
-            if len(part) < len(sound):
-                self._sounds.appendleft(sound[len(part) :])
-        return out
+    def fits(self, rate: int) -> bool:
+        return self.carrier_hz <= max_frequency_hz(rate)
 
-    def _render_loop(self, frames: int) -> Samples:
-        wanted = self._wanted
-        if self._risen_frames == 0:
-            self._looping = wanted
-        if (table := self._looping) is None:
-            return np.zeros(frames, np.float32)
-        start = self._position % len(table)
-        head = table[start : start + frames]
-        laps, rest = divmod(frames - len(head), len(table))
-        out = np.concatenate([head, *[table] * laps, table[:rest]])
-        self._position = start + frames
-        step = 1 if table is wanted else -1
-        if step < 0 or self._risen_frames < self._ramp_frames:
-            risen = np.clip(
-                self._risen_frames + step * np.arange(1, frames + 1), 0, self._ramp_frames
-            )
-            out *= np.sin(np.pi / 2 * risen / self._ramp_frames) ** 2
-            self._risen_frames = int(risen[-1])
-        return out
+    def loop(self, rate: int) -> "Samples":
+        """One second. It holds whole periods, so it can loop for hours with exact phase."""
+        import numpy as np
+
+        turns = np.arange(rate, dtype=np.int64) * self.carrier_hz % rate / rate
+        return np.asarray(10 ** (self.level_dbfs / 20) * np.sin(2 * np.pi * turns), np.float32)

@@ -61,7 +61,7 @@ def _levels(spectra: Samples) -> Samples:
 
 
 def _periodicity(spectra: Samples) -> Samples:
-    """Each frame's best likeness to itself one pitch period later, from 0 to about 1."""
+    """Each frame's best correlation with itself one pitch period later, from 0 to about 1."""
     # The square root flattens the spectrum, so that a rumble does not pass for a pitch.
     flattened = np.sqrt(spectra)
     return np.asarray((flattened @ _band()[1]).max(axis=1) / flattened.sum(axis=1))

@@ -1,4 +1,4 @@
-"""A take's file: mono, 16-bit PCM."""
+"""A take's file: 16-bit PCM, from and to (channels, frames)."""
 
 import io
 import struct
@@ -11,7 +11,7 @@ if TYPE_CHECKING:  # numpy is loaded on use: checking files needs none, and star
 _FULL_SCALE = 32768
 _HEADER = struct.Struct("<4sI4s 4sIHHIIHH 4sI")
 HEADER_BYTES = _HEADER.size
-BYTES_PER_FRAME = 2
+BYTES_PER_SAMPLE = 2
 
 
 class WavInfo(NamedTuple):
@@ -21,12 +21,12 @@ class WavInfo(NamedTuple):
     frames: int
 
 
-def header(rate: int, frames: int) -> bytes:
-    size = frames * BYTES_PER_FRAME
+def header(rate: int, frames: int, channels: int = 1) -> bytes:
+    frame_bytes = channels * BYTES_PER_SAMPLE
     return _HEADER.pack(
-        *(b"RIFF", HEADER_BYTES - 8 + size, b"WAVE"),
-        *(b"fmt ", 16, 1, 1, rate, rate * BYTES_PER_FRAME, BYTES_PER_FRAME, 8 * BYTES_PER_FRAME),
-        *(b"data", size),
+        *(b"RIFF", HEADER_BYTES - 8 + frames * frame_bytes, b"WAVE"),
+        *(b"fmt ", 16, 1, channels, rate, rate * frame_bytes, frame_bytes, 8 * BYTES_PER_SAMPLE),
+        *(b"data", frames * frame_bytes),
     )
 
 
@@ -35,15 +35,16 @@ def encode(samples: "Samples", rate: int) -> bytes:
 
     scaled = samples * np.float32(_FULL_SCALE)
     np.rint(scaled, out=scaled).clip(-_FULL_SCALE, _FULL_SCALE - 1, out=scaled)
-    return header(rate, len(samples)) + scaled.astype("<i2").data
+    channels, frames = samples.shape
+    return header(rate, frames, channels) + scaled.T.astype("<i2", order="C").data
 
 
-def decode(data: bytes) -> "Samples":
+def decode(data: bytes, channels: int = 1) -> "Samples":
     """The samples of a file that `encode` made."""
     import numpy as np
 
     pcm = np.frombuffer(data, "<i2", offset=HEADER_BYTES)
-    samples = pcm.astype(np.float32)
+    samples = pcm.reshape(-1, channels).T.astype(np.float32, order="C")
     samples /= _FULL_SCALE
     return samples
 

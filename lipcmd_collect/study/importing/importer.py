@@ -5,19 +5,17 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from lipcmd_collect.dataset.problems import IMPORT_MARK
-from lipcmd_collect.errors import LipcmdError
+from lipcmd_collect.errors import LipcmdError, UsageError
 from lipcmd_collect.files.disk import (
     disk_errors,
     erase,
-    list_visible,
     require_room,
     sync_folder,
     write_durably,
@@ -25,12 +23,14 @@ from lipcmd_collect.files.disk import (
 )
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
-from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.compatibility import require_compatible
+from lipcmd_collect.study.damage import IMPORT_MARK, spare_files
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.known_files import KnownFiles
-from lipcmd_collect.study.importing.sound_file import UnusableError, read_sound
+from lipcmd_collect.study.importing.sound_file import UnusableFileError, read_sound
 from lipcmd_collect.study.importing.sources import (
     LeftOut,
     PathOptions,
@@ -46,7 +46,7 @@ from lipcmd_collect.study.participants.enrolment import (
     require_recordable,
 )
 from lipcmd_collect.study.records import ConsentLevel, DeviceInfo, ImportSource, Setup
-from lipcmd_collect.study.store import SessionStore, UnsavedTake
+from lipcmd_collect.study.store import EncodedTrack, SessionStore, UnsavedTake
 from lipcmd_collect.study.take_index import TakeIndex, read_index
 
 _BATCH = 32  # Takes that share one flush of the folder and the journal.
@@ -78,8 +78,7 @@ class ImportResult:
 
 
 class _LoadedFile(NamedTuple):
-    data: bytes
-    sha256: str
+    tracks: dict[str, EncodedTrack]
     verdict: Verdict
     source: ImportSource
     rate: int
@@ -90,6 +89,10 @@ def import_recordings(
 ) -> ImportResult:
     """Safe to interrupt: a second run adds what the first did not, in the same slots."""
     require_compatible(study, simulated=False)
+    if others := study.protocol.signals[1:]:
+        raise UsageError(
+            f"Sound files hold no {others[0]}.", "Import into a protocol of audio alone."
+        )
     done = ImportResult(list_sources(study, options.folder, options.paths))
     by_person: dict[str, list[SourceFile]] = defaultdict(list)
     for file in done.listing.files:
@@ -98,9 +101,9 @@ def import_recordings(
         ThreadPoolExecutor(_THREADS) as pool,
         progress("Importing", len(done.listing.files)) as advance,
     ):
-        intake = _Importer(study, options, done, pool)
+        importer = _Importer(study, options, done, pool)
         for participant, files in by_person.items():
-            for handled in intake.add_person(participant, files):
+            for handled in importer.add_person(participant, files):
                 advance(handled)
     return done
 
@@ -110,7 +113,7 @@ class _Importer:
         self, study: Study, options: ImportOptions, done: ImportResult, pool: Executor
     ) -> None:
         self._study, self._options, self._done, self._pool = study, options, done, pool
-        self._memory = KnownFiles(study, done.listing.files)
+        self._known_files = KnownFiles(study, done.listing.files)
         self._known = {each.id for each in participants(study)}
 
     def add_person(self, participant: str, files: list[SourceFile]) -> Iterator[int]:
@@ -148,7 +151,7 @@ class _Importer:
                 return twin and f'"{twin}" and "{participant}" differ only in case. Give --alias.'
             consent = require_recordable(self._study, participant, simulated=False).consent
         except LipcmdError as error:
-            return f"{error.cause} {error.remedy}"
+            return error.one_line
         if consent == "release" and self._options.consent == "record":
             return (
                 f"{participant} has consented to release, so these would be published. Narrow "
@@ -174,11 +177,11 @@ class _Importer:
         try:
             with (path := options.folder / file.path).open("rb", buffering=0) as opened:
                 sha256 = hashlib.file_digest(opened, "sha256").hexdigest()
-            if self._memory.holds(file, sha256):
+            if self._known_files.holds(file, sha256):
                 return None
             if refusal:
                 return refusal
-            if not options.new_consent and (gone := self._memory.withdrew(sha256)):
+            if not options.new_consent and (gone := self._known_files.withdrew(sha256)):
                 return (
                     f"It is a recording of {gone}, who has withdrawn. Delete it, or if they have "
                     "consented anew, add --new-consent."
@@ -186,13 +189,11 @@ class _Importer:
             sound = read_sound(path, protocol, options.channel, keep_faulty=options.keep_faulty)
         except OSError as error:
             return f"It cannot be read: {error.strerror}."
-        except UnusableError as error:
-            return str(error)
-        data = wav.encode(sound.samples, protocol.sample_rate)
+        except UnusableFileError as error:
+            return error.one_line
+        tracks = {Audio.name: EncodedTrack.of(protocol.audio, Track(sound.samples))}
         source = ImportSource(path=file.storable_path, sha256=sha256, channel=sound.channel)
-        return _LoadedFile(
-            data, hashlib.sha256(data).hexdigest(), sound.verdict, source, sound.rate
-        )
+        return _LoadedFile(tracks, sound.verdict, source, sound.rate)
 
     def _place(
         self, file: SourceFile, loaded: _LoadedFile | str | None, slots: "_SlotAllocator"
@@ -200,21 +201,21 @@ class _Importer:
         done = self._done
         if isinstance(loaded, str):
             done.listing.left_out.append(LeftOut(file.path, loaded))
-        elif loaded is None or self._memory.claims(file, loaded.source.sha256):
+        elif loaded is None or self._known_files.claims(file, loaded.source.sha256):
             done.already += 1
         elif isinstance(slot := slots.claim(file), str):
             done.listing.left_out.append(LeftOut(file.path, slot))
         else:
             verdict = loaded.verdict
-            if loaded.source.sha256 in self._memory.sums:
+            if loaded.source.sha256 in self._known_files.sums:
                 verdict = replace(verdict, flags=(*verdict.flags, "duplicate"))
-            self._memory.sums.add(loaded.source.sha256)
+            self._known_files.sums.add(loaded.source.sha256)
             done.added.append((file.path, file.participant, slot))
             done.flags.update(verdict.flags)
             if file.participant not in self._known and file.participant not in done.enrolled:
                 done.enrolled.append(file.participant)
-            draft = UnsavedTake(slot, loaded.data, loaded.sha256, verdict, source=loaded.source)
-            return draft, loaded.rate
+            take = UnsavedTake(slot, loaded.tracks, verdict, source=loaded.source)
+            return take, loaded.rate
         return None
 
     def _open(self, participant: str) -> SessionStore:
@@ -225,12 +226,14 @@ class _Importer:
 
     def _save(self, store: SessionStore, ready: list[tuple[UnsavedTake, int]]) -> None:
         require_room(
-            store.folder, sum(len(draft.data or b"") for draft, _ in ready), "the next files"
+            store.folder,
+            sum(len(track.data) for take, _ in ready for track in take.tracks.values()),
+            "the next files",
         )
         for rate, alike in groupby(ready, key=lambda each: each[1]):
             if not store.setup or store.setup.device.rate != rate:
                 store.setup = Setup(device=DeviceInfo(end="import", name="import", rate=rate))
-            store.save_all([draft for draft, _ in alike], self._write_together)
+            store.save_all([take for take, _ in alike], self._write_together)
 
     def _write_together(self, files: list[tuple[Path, bytes]]) -> None:
         with disk_errors(folder := files[0][0].parent):
@@ -263,15 +266,10 @@ class _SlotAllocator:
 
 def _clear_interrupted(study: Study, participant: str) -> None:
     """Delete the copies that an interrupted import wrote but did not journal."""
-    folder = study.takes_folder(participant)
-    for mark in folder.glob(f"*/{IMPORT_MARK}"):
+    for mark in study.takes_folder(participant).glob(f"*/{IMPORT_MARK}"):
         with participant_lock(study, participant):
-            index, session = read_index(study, participant), mark.parent.name
-            if any(damage.path.stem == session for damage in index.damage):
-                continue
-            takes = (*index.takes, *index.left_behind)
-            kept = {take.record.file for take in takes if take.head.session == session}
-            for name in list_visible(mark.parent):
-                if name.endswith(".wav") and name not in kept:
-                    erase(mark.parent / name)
-            erase(mark if kept else mark.parent)
+            spare = dict(spare_files(study, read_index(study, participant)))
+            for name in (*spare.get(mark.parent.name, ()), IMPORT_MARK):
+                erase(mark.parent / name)
+            with suppress(OSError):
+                mark.parent.rmdir()  # Only if it is empty.

@@ -20,7 +20,7 @@ class KnownFiles:
         stones = (stone for each in participants(study) for stone in each.all(Withdrawal))
         self._withdrawn = {mark: s.participant for s in stones for mark in s.fingerprints}
         paths = {file.storable_path for file in files}
-        for take in (take for index in read_indexes(study) for take in index.takes):
+        for take in (take for _, index in read_indexes(study) for take in index.takes):
             if (source := take.record.source) and not take.is_set_aside:
                 self.sums.add(source.sha256)
                 for id in {take.head.participant, *(o.participant for o in take.head.origins)}:

@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping
 from functools import cache
 from string import Formatter
 
-from lipcmd_collect.errors import UsageError, suggest
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import suggest
 
 FIELDS = ("participant", "word", "condition", "repetition", "session")
 _EXAMPLE = 'An example: --pattern "{participant}/{word}_{repetition}.wav".'

@@ -5,14 +5,12 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from lipcmd_collect.errors import UsageError, suggest
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import is_system_file
-from lipcmd_collect.names import name_problem
-from lipcmd_collect.protocol.model import normalise_text
+from lipcmd_collect.names import name_matcher, name_problem, normalise_text, suggest
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.pattern import FieldParser, Pattern
 
@@ -105,16 +103,8 @@ def _field_parsers(study: Study, typed_aliases: Mapping[str, str]) -> dict[str, 
     }
 
     def one_of(names: Iterable[str]) -> FieldParser:
-        exact = set(names)
-        counts = Counter(map(_loose, exact))
-        near = {_loose(name): name for name in exact if counts[_loose(name)] == 1}
-
-        @cache
-        def meaning(piece: str) -> str | None:
-            name = aliases.get(piece, piece)
-            return name if name in exact else near.get(_loose(name))
-
-        return meaning
+        match = name_matcher(names)
+        return lambda piece: match(aliases.get(piece) or piece)
 
     return {
         "participant": lambda piece: None if name_problem(id := aliases.get(piece, piece)) else id,
@@ -122,11 +112,6 @@ def _field_parsers(study: Study, typed_aliases: Mapping[str, str]) -> dict[str, 
         "condition": one_of(study.protocol.conditions),
         "repetition": _number,
     }
-
-
-def _loose(name: str) -> str:
-    """File names spell `good bye` as `Good_Bye` or `good-bye`."""
-    return re.sub(r"[\s_-]+", " ", name.casefold())
 
 
 def _number(piece: str) -> str | None:

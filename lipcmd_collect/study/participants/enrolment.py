@@ -1,16 +1,20 @@
 """Finding and enrolling participants, and recording what they agree to."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
-from lipcmd_collect.errors import DataError, UsageError, suggest
+from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import list_visible, locked
-from lipcmd_collect.names import name_problem, random_id
+from lipcmd_collect.names import name_problem, random_id, suggest
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.consent import consent_text
-from lipcmd_collect.study.participants.participant import Participant as Participant
-from lipcmd_collect.study.participants.participant import read_participant, write_record
+from lipcmd_collect.study.participants.participant import (
+    Participant,
+    read_participant,
+    write_record,
+)
 from lipcmd_collect.study.records import AttributeUpdate, Consent, ConsentLevel, Enrolment
 
 
@@ -29,6 +33,17 @@ def find_participant(study: Study, participant_id: str) -> Participant:
             "Check the id. To enrol someone: `lipcmd-collect participant add ID --consent record`.",
         )
     return read_participant(folder)
+
+
+def follow_renames(study: Study, participant_id: str) -> Participant:
+    """The person who had this id, under the one that they have now."""
+    seen = set()
+    while (participant := read_participant(study.recordings / participant_id)).vacated:
+        seen.add(participant_id)
+        participant_id = min(each.new_id for each in participant.renamings.values())
+        if participant_id in seen:
+            break
+    return participant
 
 
 def require_consent(study: Study, participant_id: str) -> Participant:
@@ -133,6 +148,20 @@ def participant_lock(study: Study, participant_id: str) -> AbstractContextManage
     )
     # Not in recordings/, where a merge would replace the lock and a withdrawal would erase it.
     return locked(study.root / "manifests" / ".locks" / participant_id.lower(), busy)
+
+
+@contextmanager
+def participant_locks(study: Study) -> Iterator[Callable[[str], None]]:
+    """Gives a function that locks a participant's folder, unless it is locked already."""
+    held: set[str] = set()
+
+    def lock(participant_id: str) -> None:
+        if participant_id.lower() not in held:
+            stack.enter_context(participant_lock(study, participant_id))
+            held.add(participant_id.lower())
+
+    with ExitStack() as stack:
+        yield lock
 
 
 def require_free_id(study: Study, participant_id: str) -> None:

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
-from pydantic import ValidationError
-
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import list_visible, read_stored, write_durably
+from lipcmd_collect.files.versioned import read_versioned
 from lipcmd_collect.protocol.model import Attributes
-from lipcmd_collect.study.journal import newer_format
+from lipcmd_collect.study import migration
 from lipcmd_collect.study.records import (
     AttributeUpdate,
     Consent,
@@ -20,7 +19,6 @@ from lipcmd_collect.study.records import (
     Renaming,
     SamePerson,
     Withdrawal,
-    is_from_newer_version,
 )
 
 R = TypeVar("R", bound=ParticipantRecord)
@@ -120,7 +118,7 @@ class Participant:
         twins = all(other.lower() == self.id.lower() for other in others)
         if len(people := self.people) > 1 and twins:
             return DataError(
-                f"{len(people)} enrolments share the id {self.id}: {self._introduce(people)}.",
+                f"{len(people)} enrolments share the id {self.id}: {self._describe(people)}.",
                 f"If they are one person, run {repair} --same-person`. If not, run "
                 f"`lipcmd-collect participant rename {self.id} NEW --enrolment {min(people[-1])}`.",
             )
@@ -139,7 +137,7 @@ class Participant:
             )
         return None
 
-    def _introduce(self, people: Iterable[set[str]]) -> str:
+    def _describe(self, people: Iterable[set[str]]) -> str:
         times = {each.enrolment: f"enrolled {each.time}" for each in self.enrolments}
         times |= dict.fromkeys(self.tombstones, "withdrawn")
         return " and ".join(f"{id} ({times.get(id, 'incomplete')})" for id in map(min, people))
@@ -158,13 +156,16 @@ def read_participant(folder: Path) -> Participant:
     unreadable, tombstones = [], set()
     for name in (name for name in names if name.endswith(".json")):
         kind, _, rest = name.removesuffix(".json").partition("-")
-        record = _parse(folder / name, _KINDS[kind]) if kind in _KINDS else None
+        if kind not in _KINDS:
+            continue
+        path = folder / name
+        record = read_versioned(_KINDS[kind], read_stored(path), path, migration.participant_record)
         if kind == "withdrawal":  # It holds however damaged it is.
             tombstones.add(record.enrolment if record else rest.partition("-")[0])
         if record:
             found[name] = record
-        elif kind in _KINDS and kind != "withdrawal" and name + GIVEN_UP_SUFFIX not in names:
-            unreadable.append(folder / name)
+        elif kind != "withdrawal" and name + GIVEN_UP_SUFFIX not in names:
+            unreadable.append(path)
     renamings = {name: each for name, each in found.items() if isinstance(each, Renaming)}
     gone = {enrolment for each in renamings.values() for enrolment in each.enrolments}
     rest_of = {name: each for name, each in found.items() if name not in renamings}
@@ -182,15 +183,6 @@ def write_record(folder: Path, record: ParticipantRecord, mark: str) -> None:
     """`mark` ends the file's name, and keeps it apart from others of its kind."""
     kind = next(name for name, model in _KINDS.items() if isinstance(record, model))
     write_durably(folder / f"{kind}-{mark}.json", f"{record.model_dump_json(indent=2)}\n".encode())
-
-
-def _parse(path: Path, model: type[R]) -> R | None:
-    try:
-        return model.model_validate_json(read_stored(path))
-    except ValidationError as error:
-        if is_from_newer_version(error):
-            raise newer_format(path) from None
-        return None
 
 
 def _quoted(name: str) -> str:

@@ -1,16 +1,16 @@
 """Making a participant's folder stand for one consenting person again."""
 
-from contextlib import nullcontext
+from collections.abc import Callable
 from pathlib import Path
 
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.files.disk import erase, is_system_file, make_folder, replace
+from lipcmd_collect.files.disk import merge_into, replace
 from lipcmd_collect.names import name_problem, random_id
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.journal import read_head
+from lipcmd_collect.study.journal import journal_paths, read_head, session_paths
 from lipcmd_collect.study.participants.enrolment import (
     find_participant,
-    participant_lock,
+    participant_locks,
     write_consent,
 )
 from lipcmd_collect.study.participants.participant import (
@@ -20,7 +20,7 @@ from lipcmd_collect.study.participants.participant import (
     write_record,
 )
 from lipcmd_collect.study.records import ConsentLevel, Enrolment, SamePerson
-from lipcmd_collect.study.take_index import journal_paths, read_index, session_paths
+from lipcmd_collect.study.take_index import read_index
 
 
 def repair(
@@ -33,11 +33,13 @@ def repair(
     """Do what can be done, and say what that was. No take and no record is lost."""
     participant = find_participant(study, participant_id)
     home = study.recordings / participant_id
-    with participant_lock(study, participant_id):
+    with participant_locks(study) as lock:
+        lock(participant_id)
         if len(owners := participant.recorded_as) == 1 and participant_id not in owners:
-            _restore_folder_name(study, home, owner := min(owners))
+            lock(owner := min(owners))
+            _restore_folder_name(study, home, owner)
             return [f"The folder {participant_id} is {owner} again."]
-        done = _return_misplaced(study, participant)
+        done = _return_misplaced(study, participant, lock)
         if same_person and len(read_participant(home).people) > 1:
             done.append(_join(study, read_participant(home), consent))
         done += _replace_damaged(study, read_participant(home), consent)
@@ -49,50 +51,32 @@ def repair(
 def _restore_folder_name(study: Study, home: Path, owner: str) -> None:
     target = study.recordings / owner
     if target.exists() and not target.samefile(home):
-        with (
-            participant_lock(study, owner) if owner.lower() != home.name.lower() else nullcontext()
-        ):
-            # The records go last: they tell a second run whose folder this is.
-            for path in sorted(home.iterdir(), key=Path.is_file):
-                _merge(path, target / path.name)
+        # The records go last: they tell a second run whose folder this is.
+        for path in sorted(home.iterdir(), key=Path.is_file):
+            merge_into(path, target / path.name)
         home.rmdir()
     else:
         replace(home, target)
 
 
-def _return_misplaced(study: Study, participant: Participant) -> list[str]:
+def _return_misplaced(
+    study: Study, participant: Participant, lock: Callable[[str], None]
+) -> list[str]:
     """Records and sessions that were copied into the wrong person's folder."""
     home = study.recordings / participant.id
-    strays = {home / name: each.participant for name, each in participant.records.items()}
+    misplaced = {home / name: each.participant for name, each in participant.records.items()}
     for opened in study.with_takes_of(participant.id):
         for journal in journal_paths(opened.takes_folder(participant.id)):
             if head := read_head(journal):
                 paths = session_paths(journal.parent, journal.stem)
-                strays |= {path: head.participant for path in paths if path.exists()}
-    strays = {path: id for path, id in strays.items() if id.lower() != participant.id.lower()}
-    for path, owner in strays.items():
-        with participant_lock(study, owner):
-            _merge(path, study.recordings / owner / path.relative_to(home))
-    return [f"Files of {owner} are back in that folder." for owner in sorted(set(strays.values()))]
-
-
-def _merge(source: Path, target: Path) -> None:
-    if source.is_dir():
-        for path in sorted(source.iterdir()):
-            _merge(path, target / path.name)
-        source.rmdir()
-        return
-    ours, theirs = source.read_bytes(), target.read_bytes() if target.exists() else None
-    if is_system_file(source.name) or (theirs is not None and theirs.startswith(ours)):
-        erase(source)
-    elif theirs is None or ours.startswith(theirs):
-        make_folder(target.parent)
-        replace(source, target)
-    else:
-        raise DataError(
-            f"{source} and {target} should be one file, but they differ.",
-            "Move the damaged one out of the study, then run this again.",
-        )
+                misplaced |= {path: head.participant for path in paths if path.exists()}
+    misplaced = {path: id for path, id in misplaced.items() if id.lower() != participant.id.lower()}
+    for path, owner in misplaced.items():
+        lock(owner)
+        merge_into(path, study.recordings / owner / path.relative_to(home))
+    return [
+        f"Files of {owner} are back in that folder." for owner in sorted(set(misplaced.values()))
+    ]
 
 
 def _join(study: Study, participant: Participant, consent: ConsentLevel | None) -> str:

@@ -7,8 +7,8 @@ from typing import NamedTuple, get_args
 
 from lipcmd_collect.errors import DataError, LipcmdError, UsageError
 from lipcmd_collect.files.table_input import InputRow, cell_value, column_name, read_input_table
-from lipcmd_collect.names import is_text
-from lipcmd_collect.protocol.model import Attributes, normalise_text
+from lipcmd_collect.names import is_text, normalise_text
+from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import (
     enrol,
@@ -86,7 +86,7 @@ def import_roster(study: Study, path: Path, consent: ConsentLevel | None = None)
                 raise DataError(f"{id} is listed twice, differently.", "Keep one line.")
             _check(study, entrant, enrolled=id in known)
         except LipcmdError as error:
-            faults.append(f"{path}, line {line.number}: {error.cause} {error.remedy}")
+            faults.append(f"{path}, line {line.number}: {error.one_line}")
     if faults:
         raise DataError(
             "\n".join(faults[:_MAX_FAULTS_SHOWN]), "Nobody was enrolled. Correct the file first."

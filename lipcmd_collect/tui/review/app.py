@@ -9,9 +9,10 @@ from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.widgets import Footer, Select, Static
 
-from lipcmd_collect.errors import DiskError, LipcmdError
+from lipcmd_collect.dataset.review import Decision, ListedTake, StudyReview, TakeFilter, take_image
+from lipcmd_collect.errors import LipcmdError, explain
+from lipcmd_collect.names import printable
 from lipcmd_collect.tui.base import BaseApp
-from lipcmd_collect.tui.review.model import Decision, Listed, Shelf, TakeFilter
 from lipcmd_collect.tui.review.take_list import TakeList, verdict_of
 from lipcmd_collect.tui.widgets.maps import MapView
 from lipcmd_collect.tui.widgets.verdicts import DOUBTED, REJECTED, figures_line, spelled
@@ -32,20 +33,22 @@ class ReviewApp(BaseApp):
         Binding("ctrl+c", "quit", show=False, priority=True),
     ]
 
-    def __init__(self, shelf: Shelf, wanted: TakeFilter) -> None:
+    def __init__(self, review: StudyReview, wanted: TakeFilter) -> None:
         super().__init__()
-        self._shelf = shelf
-        self._wanted = wanted
-        self._drawn: Listed | None = None
+        self._review = review
+        self._filter = wanted
+        self._drawn: ListedTake | None = None
 
     def compose(self) -> ComposeResult:
-        takes, wanted = self._shelf.takes, self._wanted
+        takes, wanted = self._review.takes, self._filter
         with Horizontal(id="filters"):
-            yield Static(self._shelf.name, id="name", markup=False)
-            yield _filter("participant", "Everyone", (t.participant for t in takes), wanted)
-            yield _filter("word", "Every word", (t.word for t in takes), wanted)
+            yield Static(self._review.study.name, id="name", markup=False)
+            yield _select(
+                "participant", "Everyone", (t.take.head.participant for t in takes), wanted
+            )
+            yield _select("word", "Every word", (t.take.record.word for t in takes), wanted)
             tags = (tag for take in takes for tag in take.tags)
-            yield _filter("tag", "Every take", ("rejected in review", *tags), wanted)
+            yield _select("tag", "Every take", ("rejected in review", *tags), wanted)
         with Container(id="body"):
             yield TakeList()
             with Container(id="take"):
@@ -56,13 +59,13 @@ class ReviewApp(BaseApp):
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
-        self.query_one(TakeList).show(self._wanted.among(self._shelf.takes))
+        self.query_one(TakeList).show(self._filter.among(self._review.takes))
 
     def on_select_changed(self) -> None:
         wanted = TakeFilter(*(each.selection for each in self.query(Select)))
-        if wanted != self._wanted:
-            self._wanted = wanted
-            self.query_one(TakeList).show(wanted.among(self._shelf.takes))
+        if wanted != self._filter:
+            self._filter = wanted
+            self.query_one(TakeList).show(wanted.among(self._review.takes))
 
     def on_descendant_focus(self) -> None:
         """The arrows always move through the takes, unless a filter is open."""
@@ -88,50 +91,50 @@ class ReviewApp(BaseApp):
         if not takes.chosen:
             return
         try:
-            news = Text(self._shelf.decide(takes.chosen, decision))
+            news = Text(self._review.decide(takes.chosen, decision))
         except (LipcmdError, OSError) as error:
             news = _explained(error)
         self.query_one("#news", Static).update(news)
         # A take stays in the list though it no longer fits the filters, so a slip can be undone.
-        fresh = {take.id: take for take in self._shelf.takes}
-        takes.show([fresh[take.id] for take in takes.takes if take.id in fresh], takes.cursor)
+        fresh = {each.key: each for each in self._review.takes}
+        takes.show([fresh[each.key] for each in takes.takes if each.key in fresh], takes.cursor)
 
-    def _draw(self, take: Listed | None) -> None:
-        if not (take and self._drawn and take.id == self._drawn.id):
+    def _draw(self, take: ListedTake | None) -> None:
+        if not (take and self._drawn and take.key == self._drawn.key):
             self.query_one("#news", Static).update("")
         self._drawn = take
         view, lines = self.query_one(MapView), _about(take) if take else []
         view.clear()
-        view.border_title = f"±40 Hz over {take.seconds:.1f} s" if take else ""
+        view.border_title = f"±40 Hz over {take.take.seconds:.1f} s" if take else ""
         try:
             if take:
-                view.show(self._shelf.image(take))
+                view.show(take_image(self._review.study, take.take))
         except (LipcmdError, OSError) as error:
             lines.insert(2, _explained(error))
         self.query_one("#about", Static).update(Text("\n").join(filter(None, lines)))
 
 
-def _filter(name: str, anything: str, values: Iterable[str], wanted: TakeFilter) -> Select[str]:
+def _select(name: str, anything: str, values: Iterable[str], wanted: TakeFilter) -> Select[str]:
     chosen: str | None = getattr(wanted, name)
     known = sorted({*values, *filter(None, [chosen])}, key=str.casefold)
     options = [(Text(spelled([each]) if name == "tag" else each), each) for each in known]
     return Select(options, prompt=anything, value=chosen or Select.NULL, id=name, compact=True)
 
 
-def _about(take: Listed) -> list[Text]:
-    title = Text(f"{take.word} #{take.repetition} · {take.participant}", "bold")
-    if take.simulated:
+def _about(listed: ListedTake) -> list[Text]:
+    take, record = listed.take, listed.take.record
+    title = Text(f"{record.word} #{record.repetition} · {take.head.participant}", "bold")
+    if take.head.simulated:
         title = Text.assemble(title, "  ", ("SIMULATED", "reverse"))
     return [
         title,
-        Text(" ").join(verdict_of(take)),
-        *(Text(f"✎ {note}", DOUBTED) for note in take.notes),
+        Text(" ").join(verdict_of(listed)),
+        *(Text(f"✎ {printable(note.text)}", DOUBTED) for note in take.notes),
         Text(take.verdict.advice),
-        Text(figures_line(take.verdict.figures)),
-        Text(f"{take.id}\n{take.time[:16].replace('T', ' ')} UTC", "dim"),
+        Text(figures_line(record.figures)),
+        Text(f"{take.id}\n{record.time[:16].replace('T', ' ')} UTC", "dim"),
     ]
 
 
 def _explained(error: LipcmdError | OSError) -> Text:
-    told = DiskError.of(error) if isinstance(error, OSError) else error
-    return Text(f"{told.cause} {told.remedy}", REJECTED)
+    return Text(explain(error).one_line, REJECTED)

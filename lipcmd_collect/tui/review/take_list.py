@@ -11,7 +11,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from lipcmd_collect.tui.review.model import Listed
+from lipcmd_collect.dataset.review import ListedTake
 from lipcmd_collect.tui.widgets.verdicts import REJECTED, verdict_parts
 
 
@@ -30,19 +30,19 @@ class TakeList(ScrollView, can_focus=True):
 
     def __init__(self) -> None:
         super().__init__()
-        self.takes: list[Listed] = []
+        self.takes: list[ListedTake] = []
         self.cursor = 0
         self._widths = (0, 0)
         self._strip = lru_cache(maxsize=512)(self._draw)
 
     @property
-    def chosen(self) -> Listed | None:
+    def chosen(self) -> ListedTake | None:
         return self.takes[self.cursor] if self.takes else None
 
-    def show(self, takes: list[Listed], cursor: int = 0) -> None:
+    def show(self, takes: list[ListedTake], cursor: int = 0) -> None:
         self.takes = takes
-        people = {take.participant for take in takes}
-        slots = {(take.word, take.condition) for take in takes}
+        people = {each.take.head.participant for each in takes}
+        slots = {each.take.record.slot[:2] for each in takes}
         self._widths = (
             max(map(len, people), default=0),
             max((_slot(*slot, 99).cell_len for slot in slots), default=0),
@@ -83,25 +83,29 @@ class TakeList(ScrollView, can_focus=True):
         self.refresh()
         self.post_message(self.Moved())
 
-    def _line(self, take: Listed, *, chosen: bool) -> Text:
-        sign, words = verdict_of(take)
-        slot = _slot(take.word, take.condition, take.repetition)
+    def _line(self, listed: ListedTake, *, chosen: bool) -> Text:
+        (sign, words), take = verdict_of(listed), listed.take
+        slot = _slot(*take.record.slot)
         slot.truncate(min(self._widths[1], self.size.width // 2), overflow="ellipsis", pad=True)
-        cells = [Text("▶" if chosen else " "), sign, Text(take.participant.ljust(self._widths[0]))]
-        return Text(" ").join([*cells, slot, words, Text("✎" * bool(take.notes))])
+        cells = [
+            Text("▶" if chosen else " "),
+            sign,
+            Text(take.head.participant.ljust(self._widths[0])),
+        ]
+        return Text(" ").join([*cells, slot, words, Text("✎" if take.notes else "")])
 
 
-def verdict_of(take: Listed) -> tuple[Text, Text]:
+def verdict_of(listed: ListedTake) -> tuple[Text, Text]:
     """The sign and the words, which tell of a person's decision before the checks'."""
-    sign, words = verdict_parts(take.verdict.reasons, take.verdict.flags, "good")
-    if take.fate in ("current", "rejected"):
+    sign, words = verdict_parts(listed.take.record.reasons, listed.take.record.flags, "good")
+    if listed.fate in ("current", "rejected"):
         return sign, words
-    mark, style = ("·", "dim") if take.fate == "replaced" else ("✖", REJECTED)
-    doubts = f"; {words.plain}" * bool(take.verdict.flags)
-    return Text(mark, style), Text(take.fate + doubts, style)
+    mark, style = ("·", "dim") if listed.fate == "replaced" else ("✖", REJECTED)
+    doubts = f"; {words.plain}" if listed.take.record.flags else ""
+    return Text(mark, style), Text(listed.fate + doubts, style)
 
 
 def _slot(word: str, condition: str, repetition: int) -> Text:
     return Text.assemble(
-        word, (f" #{repetition}" + f" {condition}" * (condition != "default"), "dim")
+        word, (f" #{repetition}" + ("" if condition == "default" else f" {condition}"), "dim")
     )

@@ -160,13 +160,13 @@ class ControllerApp(BaseApp):
         elif moved and "phone" in self._pages and not state.device:
             await self.push_screen(PagesScreen(self._pages, state))
 
-    async def _change_screen(self, state: wire.State, seated: str | None) -> None:
+    async def _change_screen(self, state: wire.State, chosen: str | None) -> None:
         while len(self.screen_stack) > 1:
             await self.pop_screen()
         if state.session:
             self._main = SessionScreen(state, hands_free=self._hands_free)
         else:
-            self._main = PeopleScreen(self._condition, seated)
+            self._main = PeopleScreen(self._condition, chosen)
         await self.push_screen(self._main)
 
     async def _take_control(self, state: wire.State) -> None:

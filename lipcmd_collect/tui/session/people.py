@@ -27,9 +27,9 @@ class PeopleScreen(Screen[None]):
         Binding("q,Q", "app.quit", "Quit"),
     ]
 
-    def __init__(self, condition: str | None, seated: str | None) -> None:
+    def __init__(self, condition: str | None, chosen: str | None) -> None:
         super().__init__()
-        self._seated = seated  # A session ended by a slip must not go on under another id.
+        self._chosen = chosen  # A session ended by a slip must not go on under another id.
         self._condition = condition
         self._consent_text = ""
 
@@ -60,14 +60,14 @@ class PeopleScreen(Screen[None]):
 
     def show_people(self, listing: wire.ParticipantList, enrolled: str | None) -> None:
         if enrolled:
-            self._seated = enrolled
+            self._chosen = enrolled
             self._say("")
         self._consent_text = listing.consent_text
         options = self.query_one("#people", OptionList).clear_options()
         options.add_options(Option(_line(person), person.id) for person in listing.people)
         options.add_option(Option("+ Enrol a new participant"))
         ids = [person.id for person in listing.people]
-        options.highlighted = ids.index(self._seated) if self._seated in ids else 0
+        options.highlighted = ids.index(self._chosen) if self._chosen in ids else 0
         conditions = self.query_one(Select)
         conditions.display = len(listing.conditions) > 1
         condition = conditions.selection or self._condition
@@ -91,7 +91,7 @@ class PeopleScreen(Screen[None]):
         if event.option.id is None:
             self.action_enrol()
             return
-        self._seated = event.option.id
+        self._chosen = event.option.id
         self._say("")
         condition = self.query_one(Select).selection
         self.post_message(

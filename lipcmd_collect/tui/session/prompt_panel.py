@@ -4,13 +4,26 @@ from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.widgets import Static
 
-from lipcmd_collect.tui.session.cue import Cue
+from lipcmd_collect import wire
 from lipcmd_collect.tui.widgets.big_word import BigWord
 from lipcmd_collect.tui.widgets.maps import Waterfall
 
+# Each look has its own sign and frame, not only a colour.
+_SIGNS = {"ready": "○", "again": "↻", "speak": "●  ●  ● ", "done": "✔", "fault": "✖"}
+_OFFLINE = wire.Cue(
+    look="fault",
+    title="No connection",
+    detail="The connection to the recorder is lost. Reconnecting…\nEvery saved take is safe.",
+)
+_POSITIONING = wire.Cue(
+    title="Place the microphone",
+    detail="Mouth a word, and move the microphone until that lights up the picture\n"
+    "while stillness leaves it dark. Up is towards the microphone. W goes back.",
+)
+
 
 class PromptPanel(Vertical):
-    cue: Cue | None = None
+    _shown: tuple[wire.Cue, str] | None = None
 
     def compose(self) -> ComposeResult:
         yield Static(id="banner", markup=False)
@@ -18,11 +31,21 @@ class PromptPanel(Vertical):
         yield Waterfall()
         yield Static(id="detail", markup=False)
 
-    def show(self, cue: Cue) -> None:
-        if cue == self.cue:
+    def show(self, state: wire.State, *, connected: bool, positioning: bool) -> None:
+        cue, keys = state.cue, ""
+        if not connected:
+            cue = _OFFLINE
+        elif positioning and state.phase == "prompt":
+            cue = _POSITIONING
+        elif state.pause and state.controlling:
+            keys = "Press Space to go on."
+        elif state.phase == "done":
+            keys = "Q quits. Esc goes to the participants."
+        if (cue, keys) == self._shown:
             return
-        self.cue = cue
-        self.set_classes([cue.look, "worded" if cue.word else "wordless"])
-        self.query_one("#banner", Static).update(cue.title)
-        self.query_one("#detail", Static).update(cue.detail)
+        self._shown, sign = (cue, keys), _SIGNS.get(cue.look, "")
+        look = "positioning" if cue is _POSITIONING else cue.look
+        self.set_classes([look, "worded" if cue.word else "wordless"])
+        self.query_one("#banner", Static).update(f"{sign}  {cue.title.upper()}  {sign[::-1]}")
+        self.query_one("#detail", Static).update("\n\n".join(filter(None, (cue.detail, keys))))
         self.query_one(BigWord).word = cue.word

@@ -10,7 +10,6 @@ from textual.screen import Screen
 from textual.widgets import Footer
 
 from lipcmd_collect import wire
-from lipcmd_collect.tui.session.cue import cue_for
 from lipcmd_collect.tui.session.dialogs import HelpScreen, NoteScreen
 from lipcmd_collect.tui.session.messages import Send
 from lipcmd_collect.tui.session.prompt_panel import PromptPanel
@@ -27,7 +26,7 @@ class SessionScreen(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "go", "Go"),
         Binding("h,H", "hands_free", "Hands-free"),
-        Binding("enter", "order('stop')", "Stop early", show=False),
+        Binding("enter", "send('stop')", "Stop early", show=False),
         Binding("r,R", "redo", "Redo"),
         Binding("s,S", "skip", "Skip"),
         Binding("p,P", "pause", "Pause"),
@@ -44,7 +43,7 @@ class SessionScreen(Screen[None]):
         self.hands_free = hands_free
         self._started: str | None = None
         self._connected = True
-        self._positioning = False  # The waterfall has the stage, and no take starts.
+        self._positioning = False  # The waterfall replaces the word, and no take starts.
         self._note_due = False  # Asked for during a take.
 
     @property
@@ -66,9 +65,7 @@ class SessionScreen(Screen[None]):
         if state.pause and state.pause != self.state.pause:
             self._positioning = False
         self.state, self._connected = state, connected
-        self.query_one(PromptPanel).show(
-            cue_for(state, connected=connected, positioning=self._positioning)
-        )
+        self.query_one(PromptPanel).show(state, connected=connected, positioning=self._positioning)
         self.query_one("#takes").display = not self._positioning
         self.query_one(RecentTakes).takes = state.recent
         line = self.query_one(ProgressLine)
@@ -102,7 +99,7 @@ class SessionScreen(Screen[None]):
         if self._positioning:
             self.action_place()
         elif self.state.phase == "paused":
-            self.action_order("resume")
+            self.action_send("resume")
         elif self.state.phase == "prompt" and self.state.prompt:
             self.post_message(Send(wire.Start(prompt=self.state.prompt)))
 
@@ -110,12 +107,12 @@ class SessionScreen(Screen[None]):
         state = self.state
         self._positioning = not self._positioning and state.phase != "done"
         if state.controlling and self._positioning and state.pause:
-            self.action_order("resume")
+            self.action_send("resume")
         elif state.controlling and not self._positioning and state.phase == "prompt":
             # The microphone has moved, so the tone and the stillness are measured anew.
             self._started = state.prompt.id if state.prompt else None
-            self.action_order("pause")
-            self.action_order("resume")
+            self.action_send("pause")
+            self.action_send("resume")
         self.show(state, connected=self._connected)
 
     def action_hands_free(self) -> None:
@@ -123,11 +120,11 @@ class SessionScreen(Screen[None]):
         self._show_mode()
         self._start_hands_free()
 
-    def action_order(self, order: Literal["stop", "pause", "resume", "close"]) -> None:
-        self.post_message(Send(wire.SimpleInstruction(type=order)))
+    def action_send(self, instruction: Literal["stop", "pause", "resume", "close"]) -> None:
+        self.post_message(Send(wire.SimpleInstruction(type=instruction)))
 
     def action_pause(self) -> None:
-        self.action_order("resume" if self.state.phase == "paused" else "pause")
+        self.action_send("resume" if self.state.phase == "paused" else "pause")
 
     def action_redo(self) -> None:
         """The word being spoken, or else the one before: what the person saw as they pressed."""
@@ -165,23 +162,23 @@ class SessionScreen(Screen[None]):
         if self._positioning:
             self.action_place()
         else:
-            self.action_order("close")
+            self.action_send("close")
 
     def hold(self) -> None:
         """No word may be recorded while a window hides it."""
         if self.state.controlling and (self.hands_free or self.state.phase == "ready"):
-            self.action_order("pause")
+            self.action_send("pause")
 
     def _show_mode(self) -> None:
-        stage, prompt = self.query_one(PromptPanel), self.state.prompt
-        stage.border_subtitle = _HINTS.get(self.state.phase, "")
+        panel, prompt = self.query_one(PromptPanel), self.state.prompt
+        panel.border_subtitle = _HINTS.get(self.state.phase, "")
         if self._positioning:
-            stage.border_subtitle = "no take will start"
+            panel.border_subtitle = "no take will start"
             prompt = None if self.state.phase == "prompt" else prompt
         elif self.hands_free:
-            stage.border_subtitle = "hands-free"
+            panel.border_subtitle = "hands-free"
         repetition = f" · #{prompt.repetition}" if prompt and prompt.repetition else ""
-        stage.border_title = Text(prompt.word + repetition) if prompt else ""
+        panel.border_title = Text(prompt.word + repetition) if prompt else ""
 
     def _start_hands_free(self) -> None:
         state = self.state

@@ -12,18 +12,19 @@ from scipy import signal
 
 from lipcmd_collect import doppler_map
 from lipcmd_collect.dataset.publish import publish
-from lipcmd_collect.dataset.reassign import reassign
 from lipcmd_collect.dataset.release import build, history
 from lipcmd_collect.dataset.release.bag import Bag
 from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DataError, DiskError
 from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.corrections.reassignment import reassign
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import change_consent, enrol
+from lipcmd_collect.study.provenance import Provenance, releases_holding
 from lipcmd_collect.study.store import SessionStore
 from tests.support.processes import cli, cli_json
-from tests.support.studies import edit_protocol, files_in, make_study, read_csv, record, tone
+from tests.support.studies import audio, edit_protocol, files_in, make_study, read_csv, record, tone
 
 
 def released(study, **options):
@@ -111,7 +112,7 @@ def test_the_audible_band_is_removed_and_the_doppler_map_is_kept(study):
     voice = 0.3 * signal.sosfilt(signal.butter(6, 6000, fs=44100, output="sos"), buzz)
     spoken = (tone(44100) + tone(44100, frequency_hz=20017, level=0.01) + voice).astype(np.float32)
     with SessionStore(study, "p01", simulated=False) as store:
-        original = [store.save(slot, spoken, Verdict()) for slot in study.protocol.slots][0]  # noqa: RUF015
+        original = [store.save(slot, audio(spoken), Verdict()) for slot in study.protocol.slots][0]  # noqa: RUF015
     release = released(study)
     samples, rate = soundfile.read(release / "data" / tables(release)[0]["path"])
     hz, power = signal.welch(samples, rate, nperseg=4096)
@@ -121,7 +122,7 @@ def test_the_audible_band_is_removed_and_the_doppler_map_is_kept(study):
     assert 10 * np.log10(2 * power[: 2 * 14000].sum() / len(samples) ** 2) < -85
     before = doppler_map(spoken, rate)
     assert np.abs(doppler_map(samples, rate) - before).max() < 1e-3 * before.max()
-    assert tables(released(study, keep_audible=True))[0]["sha256"] == original.record.sha256
+    assert tables(released(study, keep_audible=True))[0]["sha256"] == original.files[0].sha256
 
 
 def test_flagged_takes_are_counted_and_can_be_dropped(study):
@@ -192,8 +193,10 @@ def test_releases_are_known_without_their_records_or_their_folders(study):
     history.record_path(study, second.name).unlink()
     assert not publish(scan(study), keep_audible=True).new
     (second / "data/release.json").write_text("damaged")
-    assert history.releases_holding(study, "p01") == [("mini-v1", None), ("mini-v2", second)]
-    assert history.releases_holding(study, "p0") == []
+    for _ in ("with the register", "without it"):
+        assert releases_holding(study, Provenance.of(study, ["p01"], [])) == ["mini-v1", "mini-v2"]
+        assert releases_holding(study, Provenance.of(study, ["p0"], [])) == []
+        shutil.rmtree(study.root / "manifests/.derived", ignore_errors=True)
     assert released(study, keep_audible=True).name == "mini-v3"
 
 
@@ -245,9 +248,9 @@ def test_a_session_that_is_reassigned_during_a_split_stops_the_release(study):
 
 def test_what_a_killed_split_left_is_deleted_and_one_split_runs_at_a_time(study):
     record(study)
-    (left := history.partial_folder(study) / "data/train/000/999999.wav").parent.mkdir(parents=True)
+    (left := study.release_history / "partial/data/train/000/999999.wav").parent.mkdir(parents=True)
     left.write_bytes(b"audio")
-    with history.release_lock(study):
+    with study.release_lock():
         assert not left.exists()
         assert "being made" in cli("split", study=study, status=1).stderr
 
@@ -269,5 +272,5 @@ def test_any_damaged_file_stops_a_split_even_if_nothing_has_changed(study, optio
 def test_copies_of_one_file_on_both_sides_are_pointed_out(study):
     with SessionStore(study, "p01", simulated=False) as store:
         for slot in study.protocol.slots:
-            store.save(slot, tone(44100), Verdict())
+            store.save(slot, audio(tone(44100)), Verdict())
     assert "bytes of a training take: 3." in cli("split", study=study).stdout

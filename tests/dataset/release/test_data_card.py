@@ -17,7 +17,7 @@ from lipcmd_collect.study.participants.enrolment import change_consent, enrol
 from lipcmd_collect.study.records import DeviceInfo, Setup
 from lipcmd_collect.study.store import SessionStore
 from tests.support.processes import cli, cli_json
-from tests.support.studies import files_in, make_study, record, tone
+from tests.support.studies import audio, files_in, make_study, record, tone
 
 
 def card(study, **options):
@@ -130,7 +130,7 @@ def test_nothing_private_is_in_any_file(study):
             )
             store.setup = Setup(device=device)
             for slot in study.protocol.slots:
-                store.note(store.save(slot, tone(9000), Verdict()).id, "A secret.")
+                store.note(store.save(slot, audio(tone(9000)), Verdict()).id, "A secret.")
     study.protocol_path.write_text(
         f"{study.protocol_path.read_text('utf-8')}# A secret.\n", "utf-8"
     )

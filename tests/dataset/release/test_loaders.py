@@ -19,7 +19,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
-from tests.support.studies import make_study, read_csv, record, tone
+from tests.support.studies import audio, make_study, read_csv, record, tone
 
 WORDS = ["train", "test", "no", "null", "你好", "=1+1", "'tis", "2024-05-01"]
 PEOPLE = ["007", "dev", "test"]
@@ -33,7 +33,7 @@ def publish_and_move(folder, people):
         with SessionStore(study, id, simulated=False) as store:
             for n, slot in enumerate(study.protocol.slots):
                 verdict = Verdict(flags=("voice", "ends_late") if n == number == 0 else ())
-                store.save(slot, tone(9001 + 37 * n, seed=1000 * number + n), verdict)
+                store.save(slot, audio(tone(9001 + 37 * n, seed=1000 * number + n)), verdict)
     choose_licence(study, "CC-BY-4.0")
     schemes = ["paper+validation", "conditions-from-eval", *["participants"] * (len(people) > 1)]
     made = publish(scan(study), schemes=schemes).release

@@ -4,6 +4,8 @@ import os
 import signal
 import subprocess
 import time
+from datetime import UTC, datetime
+from itertools import pairwise
 
 import numpy as np
 import psutil
@@ -11,6 +13,7 @@ import pytest
 import soundfile
 
 from lipcmd_collect.dataset.validate import validate
+from lipcmd_collect.study.take_index import read_index
 from tests.support.contract import assert_good_take, envelope
 from tests.support.processes import cli, cli_json, next_json
 from tests.support.recorder import raw_controller
@@ -28,6 +31,7 @@ def on_card(processes, study, card, *more):
 def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, sound_card, rate):
     study = make_study(study.root, repetitions=1)
     recorder = processes.recorder(study, env=sound_card(rate).env)  # It finds the rate itself.
+    began = datetime.now(UTC)
     takes = [
         t for t in cli_json("controller", recorder.url, *HEADLESS) if t["status"] == "accepted"
     ]
@@ -35,6 +39,10 @@ def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, 
     for take in takes:
         level_dbfs = assert_good_take(study.root / take["path"], 44100, swing_db=0.1)
         assert level_dbfs == pytest.approx(-12, abs=0.5)
+    stored = {take.id: take.record.signals for take in read_index(study, "p01").takes}
+    assert [take["start"] for take in takes] == [stored[t["id"]]["audio"].start for t in takes]
+    times = [began, *(datetime.fromisoformat(take["start"]) for take in takes), datetime.now(UTC)]
+    assert min(later - earlier for earlier, later in pairwise(times)).total_seconds() > 1  # A take.
     found = validate(study)
     assert (len(found.rows), found.simulated, found.problems) == (3, False, [])
 

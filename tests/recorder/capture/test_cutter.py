@@ -25,8 +25,8 @@ def cut(samples, rate=44100, sizes=(1024,), cutter=None, gap_at=None):
     for size in cycle(sizes):
         assert at < len(samples)
         gap = gap_at is not None and at <= gap_at < at + size
-        if found := cutter.feed(Block(samples[at : at + size], gap)):
-            return found
+        if found := cutter.feed(Block(samples[None, at : at + size], 100 + at / rate, gap)):
+            return found if found.samples is None else found._replace(samples=found.samples[0])
         at += size
     return None
 
@@ -37,6 +37,7 @@ def test_the_take_starts_120_ms_after_the_beep_at_any_latency_and_block_size(lat
     found = cut(samples, sizes=[*sizes, 701])
     np.testing.assert_array_equal(found.samples, samples[latency + 5292 :][:FRAMES])
     assert not found.faults
+    assert found.time == pytest.approx(100 + (latency + 5292) / 44100, abs=1e-6)
 
 
 @given(st.sampled_from([48000, 88200, 96000]), st.integers(0, 40_000), st.integers(300, 9000))
@@ -83,7 +84,7 @@ def test_a_gap_that_was_over_before_the_take_began_does_not_waste_it():
 
 def test_stop_keeps_the_audio_that_was_still_on_its_way():
     samples, cutter = stream(44100, 4410), Cutter(44100, 44100, 110250)
-    assert cutter.feed(Block(samples[:44100])) is None
+    assert cutter.feed(Block(samples[None, :44100], 0)) is None
     cutter.stop()
     found = cut(samples[44100:], cutter=cutter)
     np.testing.assert_array_equal(found.samples, samples[4410 + 5292 : 44100 + 4410])

@@ -9,60 +9,60 @@ from tests.support.recorder import raw_controller, recorder_on
 from tests.support.studies import make_study
 
 
-async def refusal(study, end):
-    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+async def refusal(study, device):
+    async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         await controller.send("open", participant="p01")
         state = await controller.phase("paused")
     assert (state["pause"]["kind"], state["prompt"]) == ("fault", None)
     return state["pause"]["message"]
 
 
-async def one_take(study, end, **session):
-    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+async def one_take(study, device, **session):
+    async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         await controller.open(**session)
         return await controller.take(), controller.state["warnings"]
 
 
 def real(name="AppDriver", **room):
-    end = ProcessedSimulator(take_seconds=1, **room)
-    end.simulated, end.device = False, end.device.model_copy(update={"name": name})
-    return end
+    device = ProcessedSimulator(take_seconds=1, **room)
+    device.simulated, device.info = False, device.info.model_copy(update={"name": name})
+    return device
 
 
 @pytest.mark.parametrize(("true_rate", "openings"), [(44100, [44100]), (48000, [44100, 48000])])
 async def test_the_true_rate_is_found_before_the_first_prompt(study, true_rate, openings):
-    take, _ = await one_take(study, end := WrongRateSimulator(true_rate, take_seconds=1))
-    assert (take["advice"], end.openings) == ("", openings)
+    take, _ = await one_take(study, device := WrongRateSimulator(true_rate, take_seconds=1))
+    assert (take["advice"], device.openings) == ("", openings)
     assert read_index(study, "p01").takes[0].setup.device.rate == true_rate
 
 
 async def test_a_rate_that_glitches_too_seldom_for_the_opening_costs_two_takes(study):
     study = make_study(study.root, seconds=2.5)
-    end = WrongRateSimulator(every_seconds=2)
-    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+    device = WrongRateSimulator(every_seconds=2)
+    async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         await controller.open()
         reasons = [(await controller.take())["reasons"] for _ in range(2)]
         await controller.phase("prompt")
         reasons.append((await controller.take())["reasons"])
-    assert (reasons, end.openings) == ([["gap"], ["gap"], []], [44100, 48000])
+    assert (reasons, device.openings) == ([["gap"], ["gap"], []], [44100, 48000])
 
 
 async def test_a_backlog_that_stays_is_cleared_by_opening_the_device_again(study):
-    end = WrongRateSimulator(44100, take_seconds=1)
-    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+    device = WrongRateSimulator(44100, take_seconds=1)
+    async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         await controller.open()
         await controller.take()
-        end.stall(0.5)
+        device.stall(0.5)
         await controller.take()
-        assert end.openings == [44100]
+        assert device.openings == [44100]
         await controller.take()
         await controller.phase("prompt")
-        assert ((await controller.take())["advice"], end.openings) == ("", [44100, 44100])
+        assert ((await controller.take())["advice"], device.openings) == ("", [44100, 44100])
 
 
 async def test_a_device_that_is_clean_at_no_rate_does_not_start(study):
-    assert "skipped" in await refusal(study, end := WrongRateSimulator(true_rate=None))
-    assert end.openings == [44100, 48000, 44100]
+    assert "skipped" in await refusal(study, device := WrongRateSimulator(true_rate=None))
+    assert device.openings == [44100, 48000, 44100]
 
 
 async def test_a_missing_tone_stops_the_session_and_names_doctor(study):

@@ -105,8 +105,8 @@ async def test_a_disk_that_fills_between_the_wav_and_its_record_loses_nothing(st
 
 
 async def test_a_lost_device_rejects_the_take_and_the_session_goes_on(study):
-    end = simulator(study, faults=["unplugged"])
-    async with recorder_on(study, end) as recorder, raw_controller(recorder.url) as controller:
+    device = simulator(study, faults=["unplugged"])
+    async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         prompt = await controller.open()
         assert (await controller.take())["reasons"] == ["device_lost"]
         await controller.phase("prompt")
@@ -125,7 +125,9 @@ async def test_practice_is_never_stored_and_notes_are(study):
         await controller.send("note", take=take["id"], text="coughed")
         await controller.send("close")
         await controller.phase("idle")
-    assert [(n.take, n.text) for n in read_index(study, "p01").notes] == [(take["id"], "coughed")]
+    assert [(t.id, n.text) for t in read_index(study, "p01").takes for n in t.notes] == [
+        (take["id"], "coughed")
+    ]
 
 
 async def test_one_controls_and_a_watcher_carries_on_when_it_goes(study):
@@ -149,7 +151,7 @@ async def test_the_tone_stops_when_nobody_records(study, monkeypatch):
     async with recorder_on(study) as recorder, raw_controller(recorder.url) as controller:
         await controller.open()
         assert (await controller.phase("paused"))["pause"]["kind"] == "idle"
-        await until(lambda: abs(recorder.end.capture(4410).samples).max() < 0.01)
+        await until(lambda: abs(recorder.device.capture(4410).samples).max() < 0.01)
 
 
 async def test_a_wrong_token_or_origin_fails_the_handshake(study):

@@ -1,34 +1,39 @@
-// What the participant is told in each state. Each has its own sign and words, not only a colour.
+// Drawing a cue, with its word as large as will fit.
 
+import { $, write } from "./page.js";
+
+// Each look has its own sign, not only a colour.
 const SIGNS = { ready: "○ ", again: "↻ ", speak: "● ", done: "✓ ", fault: "✕ " };
-const PAUSES = { break: "Break", setup: "Change the set-up", fault: "Stopped" };
+const SMALLEST_PX = 10;
+const LEGIBLE_PX = 32; // A word is broken across lines sooner than drawn smaller.
 
-export function cue(look, title, detail = "", word = "") {
-  return { look, sign: SIGNS[look] ?? "", title, detail, word };
+export function drawCue({ look, title, detail, word }) {
+  const changed = $("word").textContent !== word;
+  document.body.dataset.look = look;
+  $("stage").classList.toggle("prompting", Boolean(word));
+  $("title").dataset.sign = SIGNS[look] ?? "";
+  write("title", title);
+  write("detail", detail);
+  write("word", word);
+  if (changed) fit();
 }
 
-export function cueFor(state) {
-  const { phase, pause, prompt, progress } = state;
-  if (pause) {
-    return cue(pause.kind === "fault" ? "fault" : "rest", PAUSES[pause.kind] ?? "Paused", pause.message);
+/** Only the browser knows how wide a script runs, so sizes are tried. */
+function fit() {
+  const [word, frame] = [$("word"), $("frame")];
+  const fits = (size) => {
+    word.style.fontSize = `${size}px`;
+    return word.scrollWidth <= frame.clientWidth && word.offsetHeight <= frame.clientHeight;
+  };
+  word.style.overflowWrap = "normal";
+  if (!fits(LEGIBLE_PX)) word.style.overflowWrap = "anywhere";
+  let [low, high] = [SMALLEST_PX, frame.clientHeight];
+  while (high - low > 1) {
+    const size = (low + high) / 2;
+    if (fits(size)) low = size;
+    else high = size;
   }
-  if (prompt) return prompting(state);
-  if (phase === "checking") return cue("rest", "Keep still", "Take your place. Listening to the tone…");
-  if (phase === "done") {
-    const left = progress.total - progress.filled;
-    return cue("done", "Finished", left ? `Thank you!\n${left} left for the next session.` : "Thank you!");
-  }
-  return cue("rest", "Waiting", state.message || "The session has not begun.");
+  fits(low);
 }
 
-function prompting({ phase, prompt: { word, why, advice }, recent }) {
-  if (phase === "speak") return cue("speak", "Speak", "With no voice", word);
-  if (phase === "saving") return cue("ready", "Saving", "", word);
-  if (["again", "doubt", "redo"].includes(why)) return cue("again", "Again: get ready", advice, word);
-  if (why === "practice") {
-    return cue("ready", "Practice: get ready", "After the beep, mouth it silently.", word);
-  }
-  const last = recent.at(-1);
-  // The last word is not named: a second word on the screen could be mouthed by mistake.
-  return cue("ready", "Get ready", last?.id && last.status === "accepted" ? "✓ Saved" : "", word);
-}
+new ResizeObserver(fit).observe($("frame"));

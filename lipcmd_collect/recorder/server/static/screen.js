@@ -1,15 +1,15 @@
 // The participant's page: it draws the recorder's state, and sends what the buttons say.
 
 import { drawPeople } from "./chooser.js";
-import { cue, cueFor } from "./cue.js";
 import { Link } from "./link.js";
 import { $, stayAwake, write } from "./page.js";
-import { drawCue } from "./stage.js";
+import { drawCue } from "./cue.js";
 
 // With no message for so long the word may be out of date, and is hidden. The recorder holds a
 // beep back for longer than this (CATCH_UP_SECONDS), so none sounds under the wrong word.
 const STALE_MS = 1500;
 const READING_MS = 250; // A double tap must not start a word that nobody has read.
+const cue = (look, title, detail = "") => ({ look, title, detail, word: "" });
 const OFFLINE = cue("fault", "No connection", "Reconnecting… Every saved take is safe.");
 
 const maySteer = location.pathname === "/screen";
@@ -57,7 +57,7 @@ function draw(newTrouble = trouble) {
   const choosing = maySteer && !trouble && !state.session;
   [$("chooser").hidden, $("stage").hidden] = [!choosing, choosing];
   $("controls").hidden = !maySteer || !state?.session;
-  drawCue(trouble ?? cueFor(state));
+  drawCue(trouble ?? state.cue);
   if (!state) return;
   drawHeader(state);
   for (const [id, [label, instruction]] of Object.entries(buttons())) {

@@ -1,15 +1,16 @@
 """Simulated takes and people: whether they count, and deleting them."""
 
-from lipcmd_collect.dataset.pruning import TableFilter
 from lipcmd_collect.files.disk import erase, list_visible
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.journal import journal_paths, session_paths
 from lipcmd_collect.study.participants.enrolment import participant_lock, participants
-from lipcmd_collect.study.take_index import journal_paths, read_index, session_paths
+from lipcmd_collect.study.pruning import TableFilter
+from lipcmd_collect.study.take_index import read_index
 
 
 def has_real_takes(study: Study) -> bool:
     people = (each for each in participants(study) if not (each.simulated or each.withdrawn))
-    return any(read_index(study, each.id).has_real_takes for each in people)
+    return any(read_index(study, each.id).has_usable(simulated=False) for each in people)
 
 
 def discard_simulated(study: Study) -> int:

@@ -1,12 +1,10 @@
-"""The paper's pipeline, from features to a trained model."""
+"""`train` and `finetune`."""
 
-from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.bench import bench
 from lipcmd_collect.cli.model_options import (
     SIMULATED,
     DataOptions,
@@ -15,10 +13,9 @@ from lipcmd_collect.cli.model_options import (
     SchemeOption,
     training_callbacks,
 )
-from lipcmd_collect.cli.option_groups import with_option_groups
-from lipcmd_collect.cli.options import JsonOption
-from lipcmd_collect.cli.output import count, notify, progress_bar, show
-from lipcmd_collect.cli.recognize import recognize
+from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.output import lines, notify
+from lipcmd_collect.names import counted
 
 if TYPE_CHECKING:
     from lipcmd_collect.models.training.runs import TrainResult
@@ -32,44 +29,6 @@ CheckpointOption = Annotated[
 CHECKPOINT_SECONDS = 60
 
 
-class FeatureKind(StrEnum):
-    GRADIENT = "gradient"
-    FREQUENCY = "frequency"
-    BASEBAND = "baseband"
-
-
-@with_option_groups
-def features(
-    source: DataOptions,
-    kind: Annotated[
-        FeatureKind,
-        typer.Option(case_sensitive=False, help="68 x 300, 485, or 2 x 600 numbers a take."),
-    ] = FeatureKind.GRADIENT,
-    out: OutOption = None,
-    json: JsonOption = False,
-) -> None:
-    """Export the gradient matrices and labels as NumPy files."""
-    from lipcmd_collect.models.inputs.export import FILES, export_features
-
-    dataset = source.open()
-    folder, shape = export_features(dataset, kind.value, out, progress_bar)
-    takes = count(shape[0], "simulated take" if dataset.simulated else "take")
-    show(
-        json,
-        {
-            "path": str(folder.absolute()),
-            "kind": kind,
-            "takes": shape[0],
-            "shape": shape,
-            "dataset": dataset.name,
-            "simulated": dataset.simulated,
-        },
-        f"Wrote the {kind} features of {takes}, {' x '.join(map(str, shape[1:]))} each, to\n"
-        f"{folder}: {', '.join(FILES)}",
-    )
-
-
-@with_option_groups
 def train(
     source: DataOptions,
     learning: LearningOptions,
@@ -82,7 +41,8 @@ def train(
     out: OutOption = None,
     resume: ResumeOption = True,
     checkpoint_seconds: CheckpointOption = CHECKPOINT_SECONDS,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Train LipReader or another network, and export it."""
     from lipcmd_collect.models.extras import require_extra
@@ -90,7 +50,7 @@ def train(
     from lipcmd_collect.models.selection import one_fold
 
     require_extra("models", "train")
-    model, options, dataset = model_named(model, NETWORKS), learning.options(), source.open()
+    model, options, dataset = model_named(model, NETWORKS), learning.options(), source.open(common)
     chosen = one_fold(dataset.folds(scheme), fold)
 
     from lipcmd_collect.models.training.distributed import process_group
@@ -100,11 +60,10 @@ def train(
     with process_group(learning.device) as group:
         trained = train(job, group, training_callbacks(group))
     if trained:
-        text = f"Accuracy on {count(trained.after.takes, 'test take')}: {trained.after}"
-        _show_trained(trained, json, {"scheme": scheme, "processes": group.size}, text)
+        text = f"Accuracy on {counted(trained.after.takes, 'test take')}: {trained.after}"
+        _show_trained(trained, common, {"scheme": scheme, "processes": group.size}, text)
 
 
-@with_option_groups
 def finetune(
     source: DataOptions,
     learning: LearningOptions,
@@ -118,7 +77,8 @@ def finetune(
     out: OutOption = None,
     resume: ResumeOption = True,
     checkpoint_seconds: CheckpointOption = CHECKPOINT_SECONDS,
-    json: JsonOption = False,
+    *,
+    common: CommonOptions,
 ) -> None:
     """Adapt a model to a new person, distance or device.
 
@@ -128,15 +88,13 @@ def finetune(
     from lipcmd_collect.models.extras import require_extra
 
     require_extra("models", "finetune")
-    options, target = learning.options(), source.open()
+    options, target = learning.options(), source.open(common)
 
-    from lipcmd_collect.models import paths
     from lipcmd_collect.models.training import finetuning
     from lipcmd_collect.models.training.distributed import process_group
-    from lipcmd_collect.models.training.runs import TrainJob, read_model, train
+    from lipcmd_collect.models.training.runs import TrainJob, train
 
-    named = model and paths.find_model(paths.output_dir(target, "models"), None, model)
-    base = read_model(named) if named else finetuning.newest_base(target)
+    base = finetuning.base_model(target, model)
     if not (source.participant or source.condition):
         target = finetuning.default_target(target, base)
     fold = finetuning.few_shots(target, base, shots)
@@ -150,7 +108,7 @@ def finetune(
         if group.is_main:
             notify(
                 f"Adapting {base.folder.name} to {', '.join(people)} ({', '.join(conditions)})."
-                + "\nIt has learned from them already, so expect little change." * (not new)
+                + ("" if new else "\nIt has learned from them already, so expect little change.")
             )
         trained = train(job, group, training_callbacks(group))
     if trained and trained.before:
@@ -164,14 +122,14 @@ def finetune(
             "new_to_base": new,
         }
         text = (
-            f"Accuracy on {count(trained.after.takes, 'test take')}\n"
+            f"Accuracy on {counted(trained.after.takes, 'test take')}\n"
             f"  before: {trained.before}\n  after:  {trained.after}"
         )
-        _show_trained(trained, json, record, text)
+        _show_trained(trained, common, record, text)
 
 
 def _show_trained(
-    trained: "TrainResult", as_json: bool, more: dict[str, object], text: str
+    trained: "TrainResult", common: CommonOptions, more: dict[str, object], text: str
 ) -> None:
     from lipcmd_collect.models.paths import MODEL_FILE
 
@@ -184,11 +142,7 @@ def _show_trained(
         "path": str(trained.folder.absolute()),
         "onnx": str(trained.folder.absolute() / MODEL_FILE),
     }
-    show(
-        as_json,
+    common.show(
         record | more,
-        f"{text}\n" + f"{SIMULATED}\n" * card.simulated + f"Model: {trained.folder}",
+        lines(text, card.simulated and SIMULATED, f"Model: {trained.folder}"),
     )
-
-
-COMMANDS = (features, bench, train, finetune, recognize)

@@ -6,11 +6,11 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from lipcmd_collect.dataset.schemes import FOLD_PREFIX
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.study.folder import Study
 
+FOLD_PREFIX = "fold_"  # Of a fold's column in a scheme's table.
 _UNTESTED = ("", "train", "validation")
 
 
@@ -58,7 +58,7 @@ class TableFilter:
 
 
 def _folds_with_no_test(columns: list[str], rows: list[list[str]]) -> set[int]:
-    """Those of whoever has gone, which bear their id. A lab's own column has other cells."""
+    """A fold is named after the person that it tests, so it goes with them."""
     folds = (at for at, name in enumerate(columns) if name.startswith(FOLD_PREFIX))
     cells = {at: {row[at] for row in rows if at < len(row)} for at in folds}
     return {

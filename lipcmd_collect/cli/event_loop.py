@@ -1,0 +1,184 @@
+"""Running a recorder, a controller or both, until the work is done or a signal stops it."""
+
+import asyncio
+import signal
+import sys
+from collections.abc import AsyncIterator, Coroutine, Mapping
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from lipcmd_collect import wire
+from lipcmd_collect.cli.device_options import DeviceOptions
+from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.output import has_terminal, notify
+from lipcmd_collect.controller.client import Client
+from lipcmd_collect.controller.headless import HeadlessController, Notice
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import printable
+
+if TYPE_CHECKING:
+    from lipcmd_collect.devices.base import AudioDevice
+    from lipcmd_collect.protocol.model import Protocol
+    from lipcmd_collect.recorder.server.listener import RunningServer
+
+from lipcmd_collect.cli.collect import ControllerOptions
+from lipcmd_collect.cli.pairing import addresses, pages, print_links
+
+_STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
+
+
+def run(work: Coroutine[Any, Any, None], interrupted_status: int = 130) -> None:
+    """A signal cancels `work` once, so that its clean-up is never cut short."""
+
+    async def until_signalled() -> None:
+        loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+
+        def stop(*_: object) -> None:
+            loop.call_soon_threadsafe(lambda: task.cancelling() or task.cancel())
+
+        # Not loop.add_signal_handler, which Windows lacks.
+        numbers = [getattr(signal, name) for name in _STOP_SIGNALS if hasattr(signal, name)]
+        kept = [n for n in numbers if n.name != "SIGHUP" or signal.getsignal(n) != signal.SIG_IGN]
+        before = {number: signal.signal(number, stop) for number in kept}
+        try:
+            await task
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+    try:
+        asyncio.run(until_signalled())
+    except asyncio.CancelledError:
+        raise typer.Exit(interrupted_status) from None
+
+
+@asynccontextmanager
+async def standalone_device(
+    protocol: "Protocol", audio: DeviceOptions
+) -> AsyncIterator["AudioDevice"]:
+    """A device that is ready to be opened, for a command that runs no recorder."""
+    from lipcmd_collect.devices.phone.device import Phone
+    from lipcmd_collect.recorder.server.listener import Server
+
+    device = audio.create(protocol)
+    async with AsyncExitStack() as stack:
+        if isinstance(device, Phone):
+            server = Server(None, device, audio.network())
+            await stack.enter_async_context(server.listening(audio.known_port))
+            print_links(server, sys.stderr)
+            notify(device.absent_message)
+        stack.push_async_callback(device.close)
+        yield device
+
+
+async def run_recorder(audio: DeviceOptions, common: CommonOptions) -> None:
+    async with _serving(audio, common, audio.known_port) as served:
+        recorder, url = served.recorder, served.server.controller_url()
+        where = " on the simulator" if recorder.device.simulated else ""
+        common.show(
+            None,
+            f"Recording {recorder.study.name}{where}. Ctrl-C stops. To control it from a terminal:"
+            f'\n  lipcmd-collect controller "{url}"',
+        )
+        _announce(served, common)
+        await served.pump
+
+
+async def run_both(
+    audio: DeviceOptions,
+    control: ControllerOptions,
+    common: CommonOptions,
+    *,
+    quit_when_done: bool = False,
+) -> None:
+    pairing = audio.phone or audio.lan
+    async with _serving(audio, common, audio.known_port if pairing else audio.port or 0) as served:
+        if pairing and control.headless:  # The TUI shows the codes itself.
+            _announce(served, common)
+        ours = replace(common, protocol=None)
+        controlling = asyncio.create_task(
+            run_controller(
+                served.url, control, ours, pages(served.server), quit_when_done=quit_when_done
+            )
+        )
+        try:
+            await asyncio.wait([controlling, served.pump], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            controlling.cancel()
+            await asyncio.wait([controlling])
+        (served.pump if served.pump.done() else controlling).result()
+
+
+async def run_controller(
+    url: str,
+    control: ControllerOptions,
+    common: CommonOptions,
+    links: Mapping[str, str] | None = None,
+    *,
+    quit_when_done: bool = False,
+) -> None:
+    """`links` are the addresses that the TUI offers as QR codes."""
+    async with Client(url, common.protocol) as client:
+        if control.headless:
+            return await _run_headless(client, control, common)
+        if not has_terminal():
+            raise UsageError(
+                "There is no terminal to show the prompts on.", "Run it in one, or add --headless."
+            )
+        from lipcmd_collect.tui.session.app import ControllerApp
+
+        app = ControllerApp(
+            client,
+            control.participant,
+            control.condition,
+            hands_free=control.hands_free,
+            takes=control.takes,
+            quit_when_done=quit_when_done,
+            pages=links,
+        )
+        await app.run_async()
+        if app.failure or app.return_code:
+            raise app.failure or SystemExit(app.return_code)
+        return None
+
+
+async def _run_headless(client: Client, control: ControllerOptions, common: CommonOptions) -> None:
+    async for event in HeadlessController(
+        control.participant, control.condition, control.takes
+    ).run(client):
+        if isinstance(event, wire.Prompt):
+            if not common.json and sys.stdout.isatty():
+                print(f"  {printable(event.word)} …", end="\r", flush=True)
+        elif isinstance(event, wire.TakeResult):
+            verdict = "REJECTED" if event.reasons else "saved, in doubt" if event.flags else "saved"
+            common.show(
+                {"event": "take", **event.model_dump(exclude={"prompt"})},
+                f"{event.word} #{event.repetition}: {verdict}. {event.advice}".strip(),
+            )
+        elif isinstance(event, Notice):
+            notify(event.text)
+        elif isinstance(event, wire.Progress):
+            notify(f"{event.filled:,} of {event.total:,} slots are filled.")
+        else:
+            notify(f"The connection to the recorder at {client.address} is lost. Reconnecting.")
+
+
+def _serving(
+    audio: DeviceOptions, common: CommonOptions, port: int
+) -> AbstractAsyncContextManager["RunningServer"]:
+    from lipcmd_collect.recorder.server.listener import serving
+    from lipcmd_collect.recorder.service import Recorder
+
+    study = common.open()
+    return serving(Recorder(study, audio.create(study.protocol)), port, audio.network())
+
+
+def _announce(served: "RunningServer", common: CommonOptions) -> None:
+    common.show(
+        {"event": "listening", **addresses(served.server), "protocol": served.recorder.study.name}
+    )
+    if not common.json:
+        print_links(served.server, sys.stdout)

@@ -1,0 +1,27 @@
+"""`init`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lipcmd_collect.cli.options import CommonOptions
+
+
+def init(
+    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Where to make it.")] = None,
+    *,
+    common: CommonOptions,
+) -> None:
+    """Make a study, with the bundled protocols."""
+    from lipcmd_collect.study.folder import Study
+
+    made = Study.create(folder or common.study)
+    names = made.protocol_names()
+    common.show(
+        {"study": str(made.root.absolute()), "protocols": names},
+        f"{made.root} is a study, with the protocols {', '.join(names)}.\n"
+        "Use one, or add your own to its protocols folder. Then, in the study:\n"
+        f"  lipcmd-collect doctor --protocol {common.protocol or 'NAME'}\n"
+        f"  lipcmd-collect collect --protocol {common.protocol or 'NAME'}",
+    )

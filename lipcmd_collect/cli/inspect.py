@@ -1,0 +1,67 @@
+"""`inspect`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from lipcmd_collect.cli.options import CommonOptions, require_suffix
+
+if TYPE_CHECKING:
+    from lipcmd_collect.dataset.inspection import Inspection
+
+
+def inspect(
+    take: Annotated[
+        str,
+        typer.Argument(metavar="TAKE|FILE", help="A take's id or path, or any sound file."),
+    ],
+    save: Annotated[
+        Path | None,
+        typer.Option(
+            "--save", "--png", "-o", metavar="FILE", help="Save a figure: .png, .pdf or .svg."
+        ),
+    ] = None,
+    carrier: Annotated[
+        int | None,
+        typer.Option(metavar="HZ", min=1000, help="A file's tone. Default: the one found in it."),
+    ] = None,
+    channel: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, help="A file's channel. Default: the one with the tone."),
+    ] = None,
+    *,
+    common: CommonOptions,
+) -> None:
+    """Show one take's Doppler map, verdict and figures."""
+    from lipcmd_collect.dataset.inspection import inspect
+    from lipcmd_collect.tui.inspection import print_inspection, verdict_text
+
+    require_suffix(save, ".png", ".pdf", ".svg")
+    found = inspect(common.study, common.protocol, take, carrier, channel)
+    if save:
+        from lipcmd_collect.dataset.figure import save_figure
+
+        save_figure(found, verdict_text(found).plain[2:], save)
+        common.show(_record(found) | {"figure": str(save)}, f"Saved {save}.")
+    elif common.json:
+        common.show(_record(found))
+    else:
+        print_inspection(found)
+
+
+def _record(found: "Inspection") -> dict[str, object]:
+    verdict = found.verdict
+    return {
+        "path": str(found.path) if found.path else None,
+        "sample_rate": found.rate,
+        "seconds": round(found.seconds, 3),
+        "channel": found.channel,
+        "carrier_hz": found.stimulus.carrier_hz,
+        "status": verdict.status,
+        "reasons": verdict.reasons,
+        "flags": verdict.flags,
+        "advice": verdict.advice,
+        "figures": verdict.figures,
+        **(found.listed.facts() if found.listed else {}),
+    }

@@ -1,0 +1,50 @@
+"""`reassign`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+import typer
+
+from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.names import counted
+
+
+def reassign(
+    session: Annotated[
+        str, typer.Argument(metavar="SESSION", help="Its id, or any take's id or path.")
+    ],
+    participant: Annotated[
+        str | None, typer.Option(metavar="ID", help="Who was really recorded.")
+    ] = None,
+    condition: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The set-up that was really used.")
+    ] = None,
+    was: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Change only this condition's takes.")
+    ] = None,
+    *,
+    common: CommonOptions,
+) -> None:
+    """Move a session to the right participant or condition."""
+    from lipcmd_collect.study.corrections.reassignment import reassign
+
+    done = reassign(common.open(), session, participant, condition, was)
+    moved = done.moved
+    said = [
+        f"{counted(moved.takes, 'take')} moved. The session is now {done.session} of "
+        f"{done.participant}, whose consent is {done.consent or 'withdrawn'}."
+    ]
+    if moved.renumbered:
+        said.append(f"{moved.renumbered:,} took a free repetition, as their own was filled.")
+    if moved.spare:
+        said.append(
+            f"{moved.spare:,} found no free repetition, and are kept behind the takes that were "
+            "there. `restore` makes one current."
+        )
+    if moved.reviews:
+        said.append(f"Applied {counted(moved.reviews, 'review')} from another station.")
+    if done.releases:
+        said.append(f"These releases may hold it as it was: {', '.join(done.releases)}.")
+    record = done._asdict() | asdict(moved)
+    del record["moved"]
+    common.show(record, "\n".join(said))

@@ -1,0 +1,31 @@
+"""`report`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from lipcmd_collect.cli.options import CommonOptions, require_suffix
+from lipcmd_collect.cli.output import takes_text
+
+
+def report(
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", metavar="FILE", help="Default: reports/NAME.html."),
+    ] = None,
+    *,
+    common: CommonOptions,
+) -> None:
+    """Write the study's progress and faults as one HTML file."""
+    from lipcmd_collect.dataset.report.page import write_report
+
+    require_suffix(output, ".html", ".htm")
+    opened = common.open()
+    path = (output or common.study / "reports" / f"{opened.name}.html").absolute()
+    found = write_report(opened, path)
+    takes = takes_text(found.current, found.simulated)
+    common.show(
+        {"report": str(path), "takes": found.current, "simulated": found.simulated},
+        f"Reported on {takes}. Open it in a browser:\n{path.as_uri()}",
+    )

@@ -1,0 +1,45 @@
+"""`simulate`."""
+
+from typing import Annotated
+
+import typer
+
+from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.output import progress_bar
+from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import counted
+
+
+def simulate(
+    participants: Annotated[
+        int | None, typer.Option(metavar="N", min=1, max=1000, help="How many people.")
+    ] = None,
+    discard: Annotated[bool, typer.Option("--discard", help="Delete the simulated takes.")] = False,
+    seed: Annotated[int, typer.Option(metavar="N", help="Another seed gives other takes.")] = 0,
+    *,
+    common: CommonOptions,
+) -> None:
+    """Fill a protocol with simulated people, to rehearse."""
+    if discard == (participants is not None):
+        raise UsageError("Say what to do.", "Give either --participants N or --discard.")
+    opened = common.open()
+    if participants is None:
+        from lipcmd_collect.study.rehearsals import discard_simulated
+
+        takes = discard_simulated(opened)
+        common.show(
+            {"discarded": takes},
+            f"Deleted {counted(takes, 'simulated take')} of {opened.name}.",
+        )
+        return
+    from lipcmd_collect.recorder.simulate import simulate
+    from lipcmd_collect.study.rehearsals import has_real_takes
+
+    takes = simulate(opened, participants, seed, progress_bar)
+    text = f"Added {counted(takes, 'simulated take')} to {opened.name}."
+    if has_real_takes(opened):
+        text += " It has real takes, so `status`, the manifest and releases leave these out."
+    common.show(
+        {"protocol": opened.name, "participants": participants, "takes": takes, "simulated": True},
+        text,
+    )

@@ -1,0 +1,65 @@
+"""`status`, `sessions` and `manifest`: what a study holds."""
+
+from dataclasses import asdict
+
+from lipcmd_collect.cli.options import CommonOptions, ParticipantOption
+from lipcmd_collect.cli.output import lines, table, takes_text
+from lipcmd_collect.names import counted
+
+
+def status(common: CommonOptions) -> None:
+    """Show how far each participant has come."""
+    from lipcmd_collect.dataset.status import status
+
+    statuses, protocol = status(study := common.open()), study.protocol
+    columns = ("filled", "missing", "flagged", "rejected", "sessions")
+    totals = {name: sum(getattr(each, name) for each in statuses) for name in columns}
+    simulated = any(each.simulated for each in statuses)
+    rows = [
+        (s.participant, s.consent or "none", *(getattr(s, name) for name in columns))
+        for s in statuses
+    ]
+    title = f"{study.name}: {counted(len(protocol.slots), 'slot')} a participant."
+    title += " These takes are simulated." if simulated else ""
+    body = [table(("participant", "consent", *columns), [*rows, ("all", "", *totals.values())])]
+    for name in protocol.conditions if len(protocol.conditions) > 1 else ():
+        wanted = len(protocol.active_words) * protocol.repetitions_in(name) * len(statuses)
+        body.append(f"{name}: {sum(each.conditions[name] for each in statuses):,} of {wanted:,}")
+    common.show(
+        {
+            "protocol": study.name,
+            "simulated": simulated,
+            **totals,
+            "participants": list(map(asdict, statuses)),
+        },
+        lines(title, *(body if rows else ["Nobody is enrolled."])),
+    )
+
+
+def sessions(participant: ParticipantOption = None, *, common: CommonOptions) -> None:
+    """List the sessions, with their ids."""
+    from lipcmd_collect.dataset.status import sessions
+
+    rows = []
+    for head, takes in sessions(study := common.open(), participant):
+        record = head.model_dump(include={"session", "participant", "time", "simulated", "origins"})
+        common.show({**record, "takes": takes.total(), "conditions": takes})
+        remarks = [*takes, "simulated"] if head.simulated else [*takes]
+        remarks += (f"was {each.session} of {each.participant}" for each in head.origins[-1:])
+        began = head.time[:16].replace("T", " ")
+        rows.append((head.session, head.participant, began, takes.total(), ", ".join(remarks)))
+    headings = ("session", "participant", "began (UTC)", "takes", "conditions")
+    common.show(None, table(headings, rows) if rows else f"{study.name} has no sessions.")
+
+
+def manifest(common: CommonOptions) -> None:
+    """Write the table of each slot's current take."""
+    from lipcmd_collect.dataset.manifest import write_rows
+    from lipcmd_collect.dataset.scan import scan
+
+    (found := scan(common.open())).require_valid()
+    path = write_rows(found.study, "manifest", found.rows)
+    common.show(
+        {"manifest": path, "takes": len(found.rows), "simulated": found.simulated},
+        f"Wrote {takes_text(len(found.rows), found.simulated)} to {common.study / path}.",
+    )

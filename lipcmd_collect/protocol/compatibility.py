@@ -1,0 +1,56 @@
+"""What may change in a protocol that has takes, and what may not."""
+
+from collections.abc import Iterator
+from operator import attrgetter
+from typing import Self
+
+from lipcmd_collect.protocol.model import Attributes, Protocol, SignalSettings, Slot, SplitSettings
+
+_FIXED = (
+    "signals",
+    "sample_rate",
+    "tone.frequency_hz",
+    "tone.level_dbfs",
+    "split.test_fraction",
+    "split.seed",
+)
+
+
+class ProtocolSnapshot(SignalSettings):
+    """What the protocol said when a session was recorded."""
+
+    words: tuple[str, ...]
+    repetitions: dict[str, int]  # By condition.
+    attributes: dict[str, Attributes]  # By condition.
+    take_seconds: float
+    split: SplitSettings
+
+    @classmethod
+    def of(cls, protocol: Protocol) -> Self:
+        return cls(
+            signals=protocol.signals,
+            sample_rate=protocol.sample_rate,
+            tone=protocol.tone,
+            words=tuple(protocol.labels),
+            repetitions={name: protocol.repetitions_in(name) for name in protocol.conditions},
+            attributes={name: each.attributes for name, each in protocol.conditions.items()},
+            take_seconds=protocol.take.seconds,
+            split=protocol.split,
+        )
+
+    def conflicts(self, then: "ProtocolSnapshot", slot: Slot, label: int) -> Iterator[str]:
+        """Each way in which these settings contradict a take that was made under `then`."""
+        for key in _FIXED:
+            if (was := attrgetter(key)(then)) != (now := attrgetter(key)(self)):
+                yield f"{key} was {was}, and is now {now}"
+        if self.words[label : label + 1] != (slot.word,):
+            yield f'word number {label + 1} was "{slot.word}"'
+        if (name := slot.condition) not in self.repetitions:
+            yield f'the condition "{name}" is gone'
+            return
+        if slot.repetition > self.repetitions[name]:
+            was, now = then.repetitions.get(name), self.repetitions[name]
+            yield f"repetitions was {was}, and is now {now}"
+        for key, value in then.attributes.get(name, {}).items():
+            if self.attributes[name].get(key) != value:
+                yield f"conditions.{name}.attributes.{key} was {value}"

@@ -1,0 +1,58 @@
+"""Audio as a signal. Its methods import what they need, so that loading it needs no numpy."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from lipcmd_collect.signals.acoustic import wav
+from lipcmd_collect.signals.base import Array, Signal
+from lipcmd_collect.signals.verdict import Verdict
+
+if TYPE_CHECKING:
+    from lipcmd_collect.signals.acoustic.checks import Baseline
+
+
+class Audio(Signal):
+    name = "audio"
+    suffix = ".wav"
+    channels = 1
+
+    def encode(self, samples: Array) -> bytes:
+        return wav.encode(samples, self.rate)
+
+    def decode(self, data: bytes) -> Array:
+        return wav.decode(data, self.channels)
+
+    def file_size(self, frames: int) -> int:
+        return wav.HEADER_BYTES + frames * self.channels * wav.BYTES_PER_SAMPLE
+
+    def check(
+        self, samples: Array, faults: Collection[str], baseline: "Baseline | None" = None
+    ) -> Verdict:
+        from lipcmd_collect.signals.acoustic.checks import check_take
+
+        return check_take(samples[0], self.rate, self.stimulus, faults, baseline)
+
+    def preview(self, samples: Array) -> Array:
+        from lipcmd_collect.signals.acoustic.image import doppler_image
+
+        return doppler_image(samples[0], self.rate, self.stimulus)
+
+    def sanitise(self, data: bytes) -> bytes:
+        from lipcmd_collect.signals.acoustic.highpass import remove_audible
+
+        return self.encode(remove_audible(self.decode(data), self.rate, self.stimulus))
+
+    def file_problem(self, data: bytes, frames: int) -> str | None:
+        header = wav.header(self.rate, frames, self.channels)
+        if len(data) == self.file_size(frames) and data.startswith(header):
+            return None
+        if (info := wav.read_info(data)) is None:
+            return "The file is not a PCM WAV file."
+        if info[:3] != (self.channels, 16, self.rate):
+            return (
+                f"The file has {info.channels} channels of {info.bits} bits at {info.rate} Hz, "
+                f"not {self.channels} of 16 bits at {self.rate} Hz."
+            )
+        return (
+            None if info.frames == frames else f"The file holds {info.frames} frames, not {frames}."
+        )
