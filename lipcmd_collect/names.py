@@ -1,7 +1,7 @@
 """Names: those that become folders and files, and matching those that people type."""
 
+import os
 import re
-import secrets
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
@@ -37,7 +37,7 @@ def slug(text: str) -> str:
 
 def random_id() -> str:
     """Keeps the files of two stations apart when their folders are merged."""
-    return secrets.token_hex(5)
+    return os.urandom(5).hex()
 
 
 def normalise_text(text: str) -> str:

@@ -1,32 +1,33 @@
 """Working through many files on every core. Reading, hashing and filtering free the interpreter."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
-from lipcmd_collect.progress import ProgressCallback
+from lipcmd_collect.progress import ProgressCallback, no_progress
 
 T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_THREADS = 8  # Keeps memory small; beyond it the disk is the limit.
+_BATCH = 32
+_KEPT_BYTES = 4_000_000
 
 
-def in_batches(
-    work: Callable[[Sequence[T]], list[R]],
-    items: Sequence[T],
-    size: int,
-    title: str,
-    progress: ProgressCallback,
-) -> Iterator[R]:
-    """The results of `work` on each batch of items, in order."""
-    batches = [items[start : start + size] for start in range(0, len(items), size)]
-    pool = ThreadPoolExecutor(min(_MAX_THREADS, (os.cpu_count() or 1) + 1))
+def parallel_map(
+    work: Callable[[T], R], items: Sequence[T], title: str, progress: ProgressCallback
+) -> list[R]:
+    # Once glibc has freed a block of this size, it stops returning each take's memory to the
+    # system: see mallopt(3). Without this line `split` takes a quarter longer.
+    bytes(_KEPT_BYTES)
+    batches = [items[start : start + _BATCH] for start in range(0, len(items), _BATCH)]
+    pool, results = ThreadPoolExecutor(min(_MAX_THREADS, (os.cpu_count() or 1) + 1)), []
     try:
-        with progress(title, len(items)) as advance:
-            for batch, results in zip(batches, pool.map(work, batches), strict=True):
-                advance(len(batch))
-                yield from results
+        with (progress if items else no_progress)(title, len(items)) as advance:
+            for done in pool.map(lambda batch: list(map(work, batch)), batches):
+                advance(len(done))
+                results += done
     finally:
         pool.shutdown(cancel_futures=True)
+    return results

@@ -5,7 +5,7 @@ docs/wire.md describes them for people who write their own controller.
 
 import logging
 from functools import cache
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
@@ -217,35 +217,26 @@ Event = State | TakeEvent | Level | ParticipantList | ErrorEvent
 
 
 def read_instruction(text: str | bytes) -> Instruction:
-    try:
-        return _instructions().validate_json(text)
-    except ValidationError as error:
-        raise UsageError(
-            f"That is no instruction of wire version {VERSION}: {_first_error(error)}.",
-            "Send one JSON object a message, as docs/wire.md describes.",
-        ) from None
+    remedy = "Send one JSON object a message, as docs/wire.md describes."
+    return cast(Instruction, _read(Instruction, text, UsageError, "That is no instruction", remedy))
 
 
 def read_event(text: str | bytes) -> Event:
+    remedy = "Install the same version of lipcmd-collect on both machines."
+    return cast(Event, _read(Event, text, LinkError, "The recorder sent no message", remedy))
+
+
+def _read(
+    kinds: Any, text: str | bytes, error_type: type[LipcmdError], lead: str, remedy: str
+) -> Any:
     try:
-        return _events().validate_json(text)
+        return _adapter(kinds).validate_json(text)
     except ValidationError as error:
-        raise LinkError(
-            f"The recorder sent no message of wire version {VERSION}: {_first_error(error)}.",
-            "Install the same version of lipcmd-collect on both machines.",
-        ) from None
-
-
-def _first_error(error: ValidationError) -> str:
-    first = error.errors()[0]
-    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")[:300]
+        first = error.errors()[0]
+        why = f"{'.'.join(map(str, first['loc']))}: {first['msg']}".removeprefix(": ")[:300]
+        raise error_type(f"{lead} of wire version {VERSION}: {why}.", remedy) from None
 
 
 @cache
-def _instructions() -> TypeAdapter[Instruction]:
-    return TypeAdapter(Annotated[Instruction, Field(discriminator="type")])
-
-
-@cache
-def _events() -> TypeAdapter[Event]:
-    return TypeAdapter(Annotated[Event, Field(discriminator="type")])
+def _adapter(kinds: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(Annotated[kinds, Field(discriminator="type")])

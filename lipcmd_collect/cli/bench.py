@@ -3,8 +3,6 @@
 from contextlib import closing
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
 from lipcmd_collect.cli.model_options import (
     SIMULATED,
     DataOptions,
@@ -12,7 +10,7 @@ from lipcmd_collect.cli.model_options import (
     OutOption,
     SchemeOption,
 )
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, flag, option
 from lipcmd_collect.cli.output import lines, notify, progress_bar
 from lipcmd_collect.errors import UsageError
 
@@ -21,30 +19,26 @@ if TYPE_CHECKING:
 
 
 def bench(
+    common: CommonOptions,
     source: DataOptions,
     learning: LearningOptions,
     models: Annotated[
         str,
-        typer.Option(
-            metavar="LIST",
-            help="With commas: dt, rf, lr, knn, svm, alexnet, vgg16, resnet18, lipreader, "
+        option(
+            "LIST",
+            "With commas: dt, rf, lr, knn, svm, alexnet, vgg16, resnet18, lipreader, "
             "lipreader-no-pd, lipreader-no-am, compact.",
         ),
     ] = "all",
     scheme: SchemeOption = "paper",
-    fold: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this fold; repeat it for more.")
-    ] = None,
+    fold: Annotated[list[str] | None, option("NAME", "Only this fold; repeat it for more.")] = None,
     shots: Annotated[
-        str,
-        typer.Option(metavar="LIST", help="Takes a word to adapt with, where a fold has any."),
+        str, option("LIST", "Takes a word to adapt with, where a fold has any.")
     ] = "6",
     shuffle_labels: Annotated[
-        bool, typer.Option("--shuffle-labels", help="A control: every model should fall to chance.")
+        bool, flag("--shuffle-labels", "A control: every model should fall to chance.")
     ] = False,
     out: OutOption = None,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Score the paper's models, and write its tables."""
     from lipcmd_collect.models import paths

@@ -3,21 +3,25 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-import typer
-
 from lipcmd_collect.cli.device_options import DeviceOptions
-from lipcmd_collect.cli.options import CommonOptions, HeadlessOption, ParticipantOption, TakesOption
+from lipcmd_collect.cli.options import (
+    CommonOptions,
+    HeadlessOption,
+    ParticipantOption,
+    TakesOption,
+    argument,
+    flag,
+    option,
+)
 
 
 @dataclass(frozen=True)
 class ControllerOptions:
     participant: ParticipantOption = None
-    condition: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Record this condition only.")
-    ] = None
+    condition: Annotated[str | None, option("NAME", "Record this condition only.")] = None
     headless: HeadlessOption = False
     hands_free: Annotated[
-        bool, typer.Option("--hands-free", help="Begin hands-free, with no Space for each take.")
+        bool, flag("--hands-free", "Begin hands-free, with no Space for each take.")
     ] = False
     takes: TakesOption = None
 
@@ -37,9 +41,7 @@ def recorder(audio: DeviceOptions, common: CommonOptions) -> None:
 
 
 def controller(
-    url: Annotated[
-        str, typer.Argument(metavar="URL", help="The address that the recorder printed.")
-    ],
+    url: Annotated[str, argument("URL", "The address that the recorder printed.")],
     control: ControllerOptions,
     common: CommonOptions,
 ) -> None:

@@ -3,11 +3,9 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
 from lipcmd_collect.cli.collect import ControllerOptions
 from lipcmd_collect.cli.device_options import DeviceOptions
-from lipcmd_collect.cli.options import CommonOptions, HeadlessOption
+from lipcmd_collect.cli.options import CommonOptions, HeadlessOption, flag, option
 from lipcmd_collect.cli.output import has_terminal, notify, progress_bar
 from lipcmd_collect.cli.split import split
 
@@ -18,11 +16,10 @@ _HEADLESS_SPEED = 200
 def demo(
     headless: HeadlessOption = False,
     study: Annotated[
-        Path | None,
-        typer.Option(metavar="DIR", file_okay=False, help="Default: a new demo-study folder."),
+        Path | None, option("DIR", "Default: a new demo-study folder.", file_okay=False)
     ] = None,
-    protocol: Annotated[str, typer.Option(metavar="NAME", help="A bundled protocol.")] = "demo",
-    json: Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")] = False,
+    protocol: Annotated[str, option("NAME", "A bundled protocol.")] = "demo",
+    json: Annotated[bool, flag("--json", "Print JSON, one object a line.")] = False,
 ) -> None:
     """Run a short simulated study, from first prompt to release."""
     from lipcmd_collect.cli.event_loop import run, run_both
@@ -43,4 +40,4 @@ def demo(
     )
     notify("Simulating the rest of three participants, then publishing.")
     simulate(made, 3, progress=progress_bar)
-    split(common=common)
+    split(common)

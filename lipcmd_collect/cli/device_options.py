@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
+from lipcmd_collect.cli.options import flag, option
 from lipcmd_collect.cli.output import notify
 from lipcmd_collect.errors import UsageError
 
@@ -21,68 +20,44 @@ DEFAULT_PORT = 8765
 class DeviceOptions:
     audio: Annotated[
         str | None,
-        typer.Option(
-            metavar="DEVICE",
-            help="A name from `devices`, `phone` or `simulated`. Default: the system's device.",
+        option(
+            "DEVICE", "A name from `devices`, `phone` or `simulated`. Default: the system's device."
         ),
     ] = None
-    input: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The microphone, if not --audio's.")
-    ] = None
-    output: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The speaker, if not --audio's.")
-    ] = None
-    input_channel: Annotated[
-        int, typer.Option(metavar="N", min=1, help="The microphone's channel, from 1.")
-    ] = 1
+    input: Annotated[str | None, option("NAME", "The microphone, if not --audio's.")] = None
+    output: Annotated[str | None, option("NAME", "The speaker, if not --audio's.")] = None
+    input_channel: Annotated[int, option("N", "The microphone's channel, from 1.", min=1)] = 1
     output_channel: Annotated[
         list[int] | None,
-        typer.Option(
-            metavar="N",
-            min=1,
-            help="A channel to play on; repeat it for more. Default: 1, as two interfere.",
+        option(
+            "N", "A channel to play on; repeat it for more. Default: 1, as two interfere.", min=1
         ),
     ] = None
     device_rate: Annotated[
-        int | None,
-        typer.Option(
-            metavar="HZ", min=8000, max=384000, help="The rate at which the device really runs."
-        ),
+        int | None, option("HZ", "The rate at which the device really runs.", min=8000, max=384000)
     ] = None
     exclusive: Annotated[
-        bool,
-        typer.Option("--exclusive", help="Windows: bypass the system's mixer and enhancements."),
+        bool, flag("--exclusive", "Windows: bypass the system's mixer and enhancements.")
     ] = False
-    speed: Annotated[
-        float, typer.Option(metavar="X", min=0.1, help="Run the simulator X times as fast.")
-    ] = 1
-    lan: Annotated[
-        bool, typer.Option("--lan", help="Let phones and other machines connect, over TLS.")
-    ] = False
+    speed: Annotated[float, option("X", "Run the simulator X times as fast.", min=0.1)] = 1
+    lan: Annotated[bool, flag("--lan", "Let phones and other machines connect, over TLS.")] = False
     port: Annotated[
         int | None,
-        typer.Option(
-            metavar="N",
+        option(
+            "N",
+            f"0 picks a free port. Default: {DEFAULT_PORT}, if anything is to connect.",
             min=0,
             max=65535,
-            help=f"0 picks a free port. Default: {DEFAULT_PORT}, if anything is to connect.",
         ),
     ] = None
     address: Annotated[
-        str | None,
-        typer.Option(metavar="HOST", help="With --lan: this machine, as the links should name it."),
+        str | None, option("HOST", "With --lan: this machine, as the links should name it.")
     ] = None
     certificate: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="PEM", exists=True, dir_okay=False, help="With --lan: your own certificate."
-        ),
+        Path | None, option("PEM", "With --lan: your own certificate.", exists=True, dir_okay=False)
     ] = None
     key: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="PEM", exists=True, dir_okay=False, help="Its key, if in another file."
-        ),
+        Path | None, option("PEM", "Its key, if in another file.", exists=True, dir_okay=False)
     ] = None
 
     @property

@@ -17,14 +17,13 @@ class FeatureKind(StrEnum):
 
 
 def features(
+    common: CommonOptions,
     source: DataOptions,
     kind: Annotated[
         FeatureKind,
         typer.Option(case_sensitive=False, help="68 x 300, 485, or 2 x 600 numbers a take."),
     ] = FeatureKind.GRADIENT,
     out: OutOption = None,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Export the gradient matrices and labels as NumPy files."""
     from lipcmd_collect.models.inputs.export import FILES, export_features

@@ -2,13 +2,14 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.options import CommonOptions, ConsentOption
-from lipcmd_collect.cli.output import progress_bar
+from lipcmd_collect.cli.options import CommonOptions, ConsentOption, argument, flag, option
+from lipcmd_collect.cli.output import lines, progress_bar
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import counted
 
@@ -20,49 +21,36 @@ _MAX_WORDS_NAMED = 100
 
 
 def import_(
-    folder: Annotated[
-        Path,
-        typer.Argument(metavar="FOLDER", exists=True, file_okay=False, help="It is only read."),
-    ],
+    common: CommonOptions,
+    folder: Annotated[Path, argument("FOLDER", "It is only read.", exists=True, file_okay=False)],
     pattern: Annotated[
         str,
-        typer.Option(
-            metavar="P",
-            help="The paths under FOLDER, such as {participant}/{word}_{repetition}.wav. There are "
+        option(
+            "P",
+            "The paths under FOLDER, such as {participant}/{word}_{repetition}.wav. There are "
             "also {condition}, {session}, and {} for what does not matter.",
         ),
     ],
     consent: ConsentOption,
     participant: Annotated[
-        str | None, typer.Option(metavar="ID", help="Whose they are, if the paths do not say.")
+        str | None, option("ID", "Whose they are, if the paths do not say.")
     ] = None,
     condition: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Their condition, if the paths do not say.")
+        str | None, option("NAME", "Their condition, if the paths do not say.")
     ] = None,
     alias: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="OLD=NEW", help="Read a word, id or condition as another. Repeatable."
-        ),
+        list[str] | None, option("OLD=NEW", "Read a word, id or condition as another. Repeatable.")
     ] = None,
     channel: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Default: the one that has the tone.")
+        int | None, option("N", "Default: the one that has the tone.", min=1)
     ] = None,
     keep_faulty: Annotated[
-        bool,
-        typer.Option("--keep-faulty", help="Keep files with clipping or no tone, flagged."),
+        bool, flag("--keep-faulty", "Keep files with clipping or no tone, flagged.")
     ] = False,
     new_consent: Annotated[
-        bool,
-        typer.Option(
-            "--new-consent", help="Someone who withdrew agrees to their files' use again."
-        ),
+        bool, flag("--new-consent", "Someone who withdrew agrees to their files' use again.")
     ] = False,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Check every file, and write nothing.")
-    ] = False,
-    *,
-    common: CommonOptions,
+    dry_run: Annotated[bool, flag("--dry-run", "Check every file, and write nothing.")] = False,
 ) -> None:
     """Bring in recordings made elsewhere."""
     from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
@@ -87,12 +75,9 @@ def import_(
         "unknown_words": list(done.listing.unknown_words),
         "counts_from_zero": done.listing.counts_from_zero,
     }
-    lines = (
-        []
-        if common.json
-        else [*_files(done, dry_run=dry_run), *_summary(opened, done, dry_run=dry_run)]
+    common.show(
+        record, lines(*_files(done, dry_run=dry_run), *_summary(opened, done, dry_run=dry_run))
     )
-    common.show(record, "\n".join(lines))
     raise typer.Exit(0 if done.added or done.already else 1)
 
 
@@ -103,37 +88,32 @@ def _alias(pair: str) -> tuple[str, str]:
     return old, new
 
 
-def _files(done: "ImportResult", *, dry_run: bool) -> list[str]:
-    lines = [
-        f"{path} -> {id}, {slot.word} #{slot.repetition}, {slot.condition}"
-        for path, id, slot in (done.added if dry_run else ())
-    ]
+def _files(done: "ImportResult", *, dry_run: bool) -> Iterator[str]:
+    for path, id, slot in done.added if dry_run else ():
+        yield f"{path} -> {id}, {slot.word} #{slot.repetition}, {slot.condition}"
     by_reason = defaultdict(list)
     for path, reason in done.listing.left_out:
         by_reason[reason].append(f"  {path}")
     for reason, paths in by_reason.items():
-        lines += [f"Left out: {reason}", *paths]
-    return lines
+        yield from [f"Left out: {reason}", *paths]
 
 
-def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> list[str]:
-    lines = []
+def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> Iterator[str]:
     if words := list(done.listing.unknown_words):
         named = json.dumps(words[:_MAX_WORDS_NAMED], ensure_ascii=False)
-        lines.append(
+        yield (
             f'"{study.name}" lacks {counted(len(words), "word")}: {named}\nAdd them at the end of '
             f"`words` in {study.protocol_path}, name another --protocol, or give --alias OLD=WORD."
         )
     if done.listing.counts_from_zero:
-        lines.append("The files count repetitions from 0, so each is raised by one.")
+        yield "The files count repetitions from 0, so each is raised by one."
     if done.enrolled:
-        lines.append(f"{'Would enrol' if dry_run else 'Enrolled'} {', '.join(done.enrolled)}.")
+        yield f"{'Would enrol' if dry_run else 'Enrolled'} {', '.join(done.enrolled)}."
     if done.narrower:
-        lines.append(f"Their consent stays record, as on file: {', '.join(done.narrower)}.")
+        yield f"Their consent stays record, as on file: {', '.join(done.narrower)}."
     if done.flags:
-        lines.append(f"Flags: {', '.join(f'{flag} {n:,}' for flag, n in done.flags.items())}.")
-    lines.append(
-        f"{'Would import' if dry_run else 'ImportResult'} {counted(len(done.added), 'take')} into "
+        yield f"Flags: {', '.join(f'{flag} {n:,}' for flag, n in done.flags.items())}."
+    yield (
+        f"{'Would import' if dry_run else 'Imported'} {counted(len(done.added), 'take')} into "
         f"{study.name}; {done.already:,} imported before, {len(done.listing.left_out):,} left out."
     )
-    return lines

@@ -3,15 +3,12 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, argument
 
 
 def init(
-    folder: Annotated[Path | None, typer.Argument(metavar="DIR", help="Where to make it.")] = None,
-    *,
     common: CommonOptions,
+    folder: Annotated[Path | None, argument("DIR", "Where to make it.")] = None,
 ) -> None:
     """Make a study, with the bundled protocols."""
     from lipcmd_collect.study.folder import Study

@@ -3,35 +3,24 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from lipcmd_collect.cli.options import CommonOptions, require_suffix
+from lipcmd_collect.cli.options import CommonOptions, argument, option, require_suffix
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.inspection import Inspection
 
 
 def inspect(
-    take: Annotated[
-        str,
-        typer.Argument(metavar="TAKE|FILE", help="A take's id or path, or any sound file."),
-    ],
+    common: CommonOptions,
+    take: Annotated[str, argument("TAKE|FILE", "A take's id or path, or any sound file.")],
     save: Annotated[
-        Path | None,
-        typer.Option(
-            "--save", "--png", "-o", metavar="FILE", help="Save a figure: .png, .pdf or .svg."
-        ),
+        Path | None, option("FILE", "Save a figure: .png, .pdf or .svg.", "--save", "--png", "-o")
     ] = None,
     carrier: Annotated[
-        int | None,
-        typer.Option(metavar="HZ", min=1000, help="A file's tone. Default: the one found in it."),
+        int | None, option("HZ", "A file's tone. Default: the one found in it.", min=1000)
     ] = None,
     channel: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="A file's channel. Default: the one with the tone."),
+        int | None, option("N", "A file's channel. Default: the one with the tone.", min=1)
     ] = None,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Show one take's Doppler map, verdict and figures."""
     from lipcmd_collect.dataset.inspection import inspect

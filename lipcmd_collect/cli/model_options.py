@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, argument, option
 from lipcmd_collect.cli.output import notify, progress_bar
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import counted
@@ -26,14 +26,9 @@ SIMULATED = "The takes are simulated: accuracy on them says nothing about real l
 
 SchemeOption = Annotated[
     str,
-    typer.Option(
-        metavar="S",
-        help="paper, participants, sessions, conditions or sizes; any may end in +validation.",
-    ),
+    option("S", "paper, participants, sessions, conditions or sizes; any may end in +validation."),
 ]
-OutOption = Annotated[
-    Path | None, typer.Option(metavar="DIR", file_okay=False, help="The folder to write in.")
-]
+OutOption = Annotated[Path | None, option("DIR", "The folder to write in.", file_okay=False)]
 
 
 class TorchDevice(StrEnum):
@@ -45,15 +40,14 @@ class TorchDevice(StrEnum):
 @dataclass(frozen=True)
 class DataOptions:
     release: Annotated[
-        Path | None,
-        typer.Argument(metavar="[RELEASE]", help="A release's folder. Default: the study's takes."),
+        Path | None, argument("[RELEASE]", "A release's folder. Default: the study's takes.")
     ] = None
     participant: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Only this person; repeat it for more.")
+        list[str] | None, option("ID", "Only this person; repeat it for more.")
     ] = None
-    condition: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help="Only this one; repeat it for more.")
-    ] = None
+    condition: Annotated[list[str] | None, option("NAME", "Only this one; repeat it for more.")] = (
+        None
+    )
 
     def open(self, common: CommonOptions) -> "Dataset":
         from lipcmd_collect.dataset.api import open_dataset
@@ -66,18 +60,15 @@ class DataOptions:
 @dataclass(frozen=True)
 class LearningOptions:
     epochs: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=1, help="Default: 30, or more for very few takes."),
+        int | None, option("N", "Default: 30, or more for very few takes.", min=1)
     ] = None
     batch_size: Annotated[
-        int | None, typer.Option(metavar="N", min=2, help="Default: 16 to 128, by the data's size.")
+        int | None, option("N", "Default: 16 to 128, by the data's size.", min=2)
     ] = None
     learning_rate: Annotated[
-        float | None, typer.Option(metavar="X", help="Adam's peak. Default: the model's own.")
+        float | None, option("X", "Adam's peak. Default: the model's own.")
     ] = None
-    seed: Annotated[
-        int, typer.Option(metavar="N", min=0, max=2**32 - 1, help="It never moves the split.")
-    ] = 0
+    seed: Annotated[int, option("N", "It never moves the split.", min=0, max=2**32 - 1)] = 0
     device: Annotated[
         TorchDevice, typer.Option(case_sensitive=False, help="auto: a GPU if there is one.")
     ] = TorchDevice.AUTO

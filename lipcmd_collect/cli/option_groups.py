@@ -26,6 +26,7 @@ def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
             )
         command(**given)
 
+    offered.sort(key=lambda parameter: parameter.name in ("study", "protocol", "json"))  # Last.
     keywords = [parameter.replace(kind=parameter.KEYWORD_ONLY) for parameter in offered]
     gathered.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
     gathered.__annotations__ = {parameter.name: parameter.annotation for parameter in offered}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from json import dumps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,6 +19,19 @@ if TYPE_CHECKING:
 class ConsentChoice(StrEnum):
     RECORD = "record"
     RELEASE = "release"
+
+
+def option(metavar: str, help: str, *names: str, **more: Any) -> Any:
+    return typer.Option(*names, metavar=metavar, help=help, **more)
+
+
+def argument(metavar: str, help: str, **more: Any) -> Any:
+    return typer.Argument(metavar=metavar, help=help, **more)
+
+
+def flag(name: str, help: str) -> Any:
+    """An option with no value, and no `--no-` form."""
+    return typer.Option(name, help=help)
 
 
 def _protocols(context: typer.Context, incomplete: str) -> list[str]:
@@ -37,18 +50,16 @@ def _participants(context: typer.Context, incomplete: str) -> list[str]:
 class CommonOptions:
     """Every command has these."""
 
-    study: Annotated[
-        Path, typer.Option(metavar="DIR", file_okay=False, help="The study's folder.")
-    ] = Path()
+    study: Annotated[Path, option("DIR", "The study's folder.", file_okay=False)] = Path()
     protocol: Annotated[
         str | None,
-        typer.Option(
-            metavar="NAME",
+        option(
+            "NAME",
+            "A file in protocols/. Default: the one that has takes, or else lipcmd.",
             autocompletion=_protocols,
-            help="A file in protocols/. Default: the one that has takes, or else lipcmd.",
         ),
     ] = None
-    json: Annotated[bool, typer.Option("--json", help="Print JSON, one object a line.")] = False
+    json: Annotated[bool, flag("--json", "Print JSON, one object a line.")] = False
 
     def open(self) -> "Study":
         from lipcmd_collect.study.folder import Study
@@ -78,12 +89,12 @@ ConsentOption = Annotated[
     ),
 ]
 ParticipantArgument = Annotated[
-    str, typer.Argument(metavar="ID", autocompletion=_participants, help="A code, never a name.")
+    str, argument("ID", "A code, never a name.", autocompletion=_participants)
 ]
 ParticipantOption = Annotated[
-    str | None, typer.Option(metavar="ID", autocompletion=_participants, help="Who is recorded.")
+    str | None, option("ID", "Who is recorded.", autocompletion=_participants)
 ]
 HeadlessOption = Annotated[
-    bool, typer.Option("--headless", help="No screen: hands-free, with no practice or breaks.")
+    bool, flag("--headless", "No screen: hands-free, with no practice or breaks.")
 ]
-TakesOption = Annotated[int | None, typer.Option(metavar="N", min=1, help="Stop after N attempts.")]
+TakesOption = Annotated[int | None, option("N", "Stop after N attempts.", min=1)]

@@ -13,6 +13,9 @@ from lipcmd_collect.cli.options import (
     ConsentChoice,
     ConsentOption,
     ParticipantArgument,
+    argument,
+    flag,
+    option,
 )
 from lipcmd_collect.cli.output import notify, table
 from lipcmd_collect.errors import UsageError
@@ -23,13 +26,12 @@ if TYPE_CHECKING:
 
 
 def add(
+    common: CommonOptions,
     id: ParticipantArgument,
     consent: ConsentOption,
     attribute: Annotated[
-        list[str] | None, typer.Option(metavar="KEY=VALUE", help="Such as age=31. Repeatable.")
+        list[str] | None, option("KEY=VALUE", "Such as age=31. Repeatable.")
     ] = None,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Enrol a participant who has agreed to the consent text."""
     from lipcmd_collect.study.participants.enrolment import enrol
@@ -42,12 +44,11 @@ def add(
 
 
 def import_(
+    common: CommonOptions,
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file.")],
     consent: Annotated[
         ConsentChoice | None, typer.Option(case_sensitive=False, help="For lines that give none.")
     ] = None,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Enrol everyone on a roster.
 
@@ -83,21 +84,16 @@ def list_(common: CommonOptions) -> None:
             *(f"{key}={value}" for key, value in attributes.items()),
         ]
         rows.append((each.id, each.consent or "none", ", ".join(filter(None, remarks))))
-    if not common.json:
-        nobody = "Nobody is enrolled. Use `lipcmd-collect participant add ID --consent record`."
-        common.show(None, table(("participant", "consent", ""), rows) if rows else nobody)
+    nobody = "Nobody is enrolled. Use `lipcmd-collect participant add ID --consent record`."
+    common.show(None, table(("participant", "consent", ""), rows) if rows else nobody)
 
 
 def consent(
+    common: CommonOptions,
     id: ParticipantArgument,
     level: Annotated[
-        ConsentChoice,
-        typer.Argument(
-            metavar="record|release", case_sensitive=False, help="What they now agree to."
-        ),
+        ConsentChoice, argument("LEVEL", "What they now agree to.", case_sensitive=False)
     ],
-    *,
-    common: CommonOptions,
 ) -> None:
     """Record that a participant has changed their consent."""
     from lipcmd_collect.study.participants.enrolment import change_consent
@@ -112,10 +108,9 @@ def consent(
 
 
 def withdraw(
-    id: ParticipantArgument,
-    yes: Annotated[bool, typer.Option("--yes", help="Erase without asking.")] = False,
-    *,
     common: CommonOptions,
+    id: ParticipantArgument,
+    yes: Annotated[bool, flag("--yes", "Erase without asking.")] = False,
 ) -> None:
     """Erase a participant from every protocol, for good."""
     from lipcmd_collect.study.withdrawal import plan_withdrawal, withdraw
@@ -141,13 +136,10 @@ def withdraw(
 
 
 def rename(
-    id: ParticipantArgument,
-    new_id: Annotated[str, typer.Argument(metavar="NEW", help="An id that is not taken.")],
-    enrolment: Annotated[
-        str | None, typer.Option(metavar="ID", help="Which person, where two share the id.")
-    ] = None,
-    *,
     common: CommonOptions,
+    id: ParticipantArgument,
+    new_id: Annotated[str, argument("NEW", "An id that is not taken.")],
+    enrolment: Annotated[str | None, option("ID", "Which person, where two share the id.")] = None,
 ) -> None:
     """Give a participant another id, in every protocol."""
     from lipcmd_collect.study.corrections.rename import rename
@@ -159,16 +151,15 @@ def rename(
 
 
 def repair(
-    ids: Annotated[list[str], typer.Argument(metavar="ID...", help="Folders in recordings/.")],
+    common: CommonOptions,
+    ids: Annotated[list[str], argument("ID...", "Folders in recordings/.")],
     same_person: Annotated[
-        bool, typer.Option("--same-person", help="Two stations enrolled one person under this id.")
+        bool, flag("--same-person", "Two stations enrolled one person under this id.")
     ] = False,
     consent: Annotated[
         ConsentChoice | None,
         typer.Option(case_sensitive=False, help="What they agreed to, where that is in doubt."),
     ] = None,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Mend a renamed folder, or a double or damaged enrolment."""
     from lipcmd_collect.study.participants.repair import repair

@@ -3,27 +3,16 @@
 from dataclasses import asdict
 from typing import Annotated
 
-import typer
-
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, argument, option
 from lipcmd_collect.names import counted
 
 
 def reassign(
-    session: Annotated[
-        str, typer.Argument(metavar="SESSION", help="Its id, or any take's id or path.")
-    ],
-    participant: Annotated[
-        str | None, typer.Option(metavar="ID", help="Who was really recorded.")
-    ] = None,
-    condition: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The set-up that was really used.")
-    ] = None,
-    was: Annotated[
-        str | None, typer.Option(metavar="NAME", help="Change only this condition's takes.")
-    ] = None,
-    *,
     common: CommonOptions,
+    session: Annotated[str, argument("SESSION", "Its id, or any take's id or path.")],
+    participant: Annotated[str | None, option("ID", "Who was really recorded.")] = None,
+    condition: Annotated[str | None, option("NAME", "The set-up that was really used.")] = None,
+    was: Annotated[str | None, option("NAME", "Change only this condition's takes.")] = None,
 ) -> None:
     """Move a session to the right participant or condition."""
     from lipcmd_collect.study.corrections.reassignment import reassign

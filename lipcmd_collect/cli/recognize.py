@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipcmd_collect.cli.device_options import DeviceOptions
-from lipcmd_collect.cli.options import CommonOptions, TakesOption
+from lipcmd_collect.cli.options import CommonOptions, TakesOption, argument, option
 from lipcmd_collect.cli.output import notify
 from lipcmd_collect.errors import UsageError
 
@@ -16,21 +16,16 @@ if TYPE_CHECKING:
 
 
 def recognize(
+    common: CommonOptions,
     audio: DeviceOptions,
     files: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="[FILE]...", help="Sound files, or folders of WAV files."),
+        list[Path] | None, argument("[FILE]...", "Sound files, or folders of WAV files.")
     ] = None,
     model: Annotated[
         Path | None,
-        typer.Option(
-            metavar="PATH",
-            help="A path, or a kind such as compact or tuned. Default: train's newest.",
-        ),
+        option("PATH", "A path, or a kind such as compact or tuned. Default: train's newest."),
     ] = None,
     takes: TakesOption = None,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Name the word in files or, with none, live."""
     from lipcmd_collect.models import paths

@@ -2,16 +2,13 @@
 
 from typing import TYPE_CHECKING, Annotated
 
-import typer
-
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, argument
 
 if TYPE_CHECKING:
     from lipcmd_collect.study.take import Take
 
 TakesArgument = Annotated[
-    list[str],
-    typer.Argument(metavar="TAKE...", help="A take's id or path, or a whole session's id."),
+    list[str], argument("TAKE...", "A take's id or path, or a whole session's id.")
 ]
 
 

@@ -3,19 +3,15 @@
 from pathlib import Path
 from typing import Annotated
 
-import typer
-
-from lipcmd_collect.cli.options import CommonOptions, require_suffix
+from lipcmd_collect.cli.options import CommonOptions, option, require_suffix
 from lipcmd_collect.cli.output import takes_text
 
 
 def report(
-    output: Annotated[
-        Path | None,
-        typer.Option("--output", "-o", metavar="FILE", help="Default: reports/NAME.html."),
-    ] = None,
-    *,
     common: CommonOptions,
+    output: Annotated[
+        Path | None, option("FILE", "Default: reports/NAME.html.", "--output", "-o")
+    ] = None,
 ) -> None:
     """Write the study's progress and faults as one HTML file."""
     from lipcmd_collect.dataset.report.page import write_report

@@ -4,21 +4,17 @@ from typing import Annotated
 
 import typer
 
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, option
 from lipcmd_collect.cli.output import has_terminal, table
 
 
 def review(
-    participant: Annotated[
-        str | None, typer.Option(metavar="ID", help="Only this participant's takes.")
-    ] = None,
-    word: Annotated[str | None, typer.Option(metavar="TEXT", help="Only this word's.")] = None,
-    flag: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help="Such as doubted, rejected, noted, voice or gap."),
-    ] = None,
-    *,
     common: CommonOptions,
+    participant: Annotated[str | None, option("ID", "Only this participant's takes.")] = None,
+    word: Annotated[str | None, option("TEXT", "Only this word's.")] = None,
+    flag: Annotated[
+        str | None, option("NAME", "Such as doubted, rejected, noted, voice or gap.")
+    ] = None,
 ) -> None:
     """Look through the takes, and reject or restore them. With no terminal, list them."""
     from lipcmd_collect.dataset.review import StudyReview

@@ -2,22 +2,17 @@
 
 from typing import Annotated
 
-import typer
-
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, flag, option
 from lipcmd_collect.cli.output import progress_bar
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import counted
 
 
 def simulate(
-    participants: Annotated[
-        int | None, typer.Option(metavar="N", min=1, max=1000, help="How many people.")
-    ] = None,
-    discard: Annotated[bool, typer.Option("--discard", help="Delete the simulated takes.")] = False,
-    seed: Annotated[int, typer.Option(metavar="N", help="Another seed gives other takes.")] = 0,
-    *,
     common: CommonOptions,
+    participants: Annotated[int | None, option("N", "How many people.", min=1, max=1000)] = None,
+    discard: Annotated[bool, flag("--discard", "Delete the simulated takes.")] = False,
+    seed: Annotated[int, option("N", "Another seed gives other takes.")] = 0,
 ) -> None:
     """Fill a protocol with simulated people, to rehearse."""
     if discard == (participants is not None):

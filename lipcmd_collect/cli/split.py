@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, flag, option
 from lipcmd_collect.cli.output import progress_bar, table, takes_text
 from lipcmd_collect.cli.validate import missing_slots, show_scan
 from lipcmd_collect.names import counted
@@ -17,40 +17,35 @@ if TYPE_CHECKING:
 
 SchemesOption = Annotated[
     list[str] | None,
-    typer.Option(
-        "--scheme",
-        metavar="NAME",
-        help="Write this scheme's table too: participants, sessions, conditions, "
+    option(
+        "NAME",
+        "Write this scheme's table too: participants, sessions, conditions, "
         "conditions-from-NAME or sizes. These and paper may end in +validation. May be repeated.",
+        "--scheme",
     ),
 ]
 LicenceOption = Annotated[
     str | None,
-    typer.Option(
+    option(
+        "ID|FILE",
+        "Such as CC-BY-4.0, a text file of your own terms, or none. It is kept for later releases.",
         "--licence",
         "--license",
-        metavar="ID|FILE",
-        help="Such as CC-BY-4.0, a text file of your own terms, or none. "
-        "It is kept for later releases.",
     ),
 ]
 
 
 def split(
+    common: CommonOptions,
     schemes: SchemesOption = None,
     licence: LicenceOption = None,
     release: Annotated[
         bool, typer.Option(help="Publish a release, or write the tables only.")
     ] = True,
-    drop_flagged: Annotated[
-        bool, typer.Option("--drop-flagged", help="Leave out doubted takes.")
-    ] = False,
+    drop_flagged: Annotated[bool, flag("--drop-flagged", "Leave out doubted takes.")] = False,
     keep_audible: Annotated[
-        bool,
-        typer.Option("--keep-audible", help="Publish the audible band too, with any voices in it."),
+        bool, flag("--keep-audible", "Publish the audible band too, with any voices in it.")
     ] = False,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Validate, split into train and test, and publish a release."""
     from lipcmd_collect.dataset.publish import InvalidStudyError, publish

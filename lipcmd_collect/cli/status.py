@@ -36,7 +36,7 @@ def status(common: CommonOptions) -> None:
     )
 
 
-def sessions(participant: ParticipantOption = None, *, common: CommonOptions) -> None:
+def sessions(common: CommonOptions, participant: ParticipantOption = None) -> None:
     """List the sessions, with their ids."""
     from lipcmd_collect.dataset.status import sessions
 

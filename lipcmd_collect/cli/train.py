@@ -13,7 +13,7 @@ from lipcmd_collect.cli.model_options import (
     SchemeOption,
     training_callbacks,
 )
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, option
 from lipcmd_collect.cli.output import lines, notify
 from lipcmd_collect.names import counted
 
@@ -23,26 +23,22 @@ if TYPE_CHECKING:
 ResumeOption = Annotated[
     bool, typer.Option(help="Go on with the same training, if it was stopped.")
 ]
-CheckpointOption = Annotated[
-    int, typer.Option(metavar="N", min=0, help="The time between checkpoints.")
-]
+CheckpointOption = Annotated[int, option("N", "The time between checkpoints.", min=0)]
 CHECKPOINT_SECONDS = 60
 
 
 def train(
+    common: CommonOptions,
     source: DataOptions,
     learning: LearningOptions,
     model: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="lipreader, compact, or another network that bench has."),
+        str, option("NAME", "lipreader, compact, or another network that bench has.")
     ] = "lipreader",
     scheme: SchemeOption = "paper",
-    fold: Annotated[str | None, typer.Option(metavar="NAME", help="The scheme's fold.")] = None,
+    fold: Annotated[str | None, option("NAME", "The scheme's fold.")] = None,
     out: OutOption = None,
     resume: ResumeOption = True,
     checkpoint_seconds: CheckpointOption = CHECKPOINT_SECONDS,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Train LipReader or another network, and export it."""
     from lipcmd_collect.models.extras import require_extra
@@ -65,20 +61,16 @@ def train(
 
 
 def finetune(
+    common: CommonOptions,
     source: DataOptions,
     learning: LearningOptions,
     model: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="The model to adapt. Default: the last that `train` made."
-        ),
+        Path | None, option("DIR", "The model to adapt. Default: the last that `train` made.")
     ] = None,
-    shots: Annotated[int, typer.Option(metavar="N", min=1, help="Takes of each word.")] = 6,
+    shots: Annotated[int, option("N", "Takes of each word.", min=1)] = 6,
     out: OutOption = None,
     resume: ResumeOption = True,
     checkpoint_seconds: CheckpointOption = CHECKPOINT_SECONDS,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Adapt a model to a new person, distance or device.
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.options import CommonOptions, argument, flag
 from lipcmd_collect.cli.output import lines, notify, progress_bar, takes_text
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import counted
@@ -16,16 +16,13 @@ if TYPE_CHECKING:
 
 
 def validate(
+    common: CommonOptions,
     release: Annotated[
-        Path | None,
-        typer.Argument(metavar="RELEASE", help="A release's folder. It needs no study."),
+        Path | None, argument("RELEASE", "A release's folder. It needs no study.")
     ] = None,
     set_aside: Annotated[
-        bool,
-        typer.Option("--set-aside", help="Give up damaged takes, so that they are recorded again."),
+        bool, flag("--set-aside", "Give up damaged takes, so that they are recorded again.")
     ] = False,
-    *,
-    common: CommonOptions,
 ) -> None:
     """Check every file of the study, or of a release."""
     from lipcmd_collect.dataset import validate as checks

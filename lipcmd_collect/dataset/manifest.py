@@ -85,21 +85,19 @@ class Row(NamedTuple):
     def video_path(self) -> str:
         return next((file.path for file in self.files if file.signal.name == "video"), "")
 
-    def cells(self) -> dict[str, Cell]:
-        """By column. A signal after the first has columns that start with its name."""
-        cells: dict[str, Any] = dict(zip(_COLUMNS, self, strict=False), video_path="")
-        for file in self.files[1:]:
-            cells |= {f"{file.signal.name}_{name}": getattr(file, name) for name in _FILE_COLUMNS}
-        return cells
+    def cells(self) -> tuple[Cell, ...]:
+        """As `columns_of` names them. A signal after the first has columns of its own."""
+        more = [getattr(file, name) for file in self.files[1:] for name in _FILE_COLUMNS]
+        return (*self[:-1], *more) if more and self.video_path else (*self[:-1], *more, "")
 
 
 def columns_of(protocol: Protocol) -> list[str]:
     more = (prefix + name for prefix in _prefixes(protocol) for name in _FILE_COLUMNS)
-    return list(dict.fromkeys((*_COLUMNS, "video_path", *more)))
+    return list(dict.fromkeys((*_COLUMNS, *more, "video_path")))
 
 
 def encode_rows(rows: Iterable[Row], protocol: Protocol) -> bytes:
-    return encode_table(columns_of(protocol), (row.cells().values() for row in rows))
+    return encode_table(columns_of(protocol), map(Row.cells, rows))
 
 
 def write_rows(study: Study, name: str, rows: Iterable[Row]) -> str:

@@ -26,7 +26,7 @@ class Problem:
     path: str
     message: str
     participant: str | None = None
-    take: str | None = None  # The take that can be set aside to solve it,
+    take: str | None = None  # The id or path of the take that can be set aside to solve it,
     damage: str | None = None  # or the damage that can be dismissed,
     journal: Path | None = None  # or the journal that can be restored from its closing copy.
 
@@ -62,7 +62,10 @@ def index_problems(study: Study, participant: Participant, index: TakeIndex) -> 
     for take in index.takes:
         record, settings = take.record, take.head.settings
         as_listed = settings.words[record.label : record.label + 1] == (record.word,)
-        if not (as_listed and tuple(record.signals) == settings.signals) and take.usable:
+        if (
+            not (as_listed and record.file and tuple(record.more_signals) == settings.signals[1:])
+            and take.usable
+        ):
             message = f"The journal's record of this take contradicts itself. {SET_ASIDE}"
             yield Problem(take.path or take.folder, message, participant.id, take.aliases[-1])
 

@@ -16,7 +16,7 @@ from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import erase, list_visible, write_durably
 from lipcmd_collect.files.table_output import write_table
-from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
@@ -70,7 +70,7 @@ def publish(
         if release:
             done = _release(done, found, metadata, keep_audible, progress)
         else:
-            _check_files(study, [each.file for each in found.stored], progress)
+            _check_files(study, found.stored, progress)
     except DamagedTakeError:  # There may be more.
         raise InvalidStudyError(validate(study, progress)) from None
     _write_tables(found, rows, tables, folds)
@@ -93,9 +93,7 @@ def _release(
     inside = {
         file.path: file for row in contents.rows for file in row.files
     }  # These are checked as they are published.
-    _check_files(
-        study, [each.file for each in found.stored if each.file.path not in inside], progress
-    )
+    _check_files(study, [file for file in found.stored if file.path not in inside], progress)
     folder, new, removed = build_release(contents, progress)
     if not new:
         _check_files(study, list(inside.values()), progress)
@@ -129,11 +127,7 @@ def _without(
 
 
 def _check_files(study: Study, files: Sequence[StoredFile], progress: ProgressCallback) -> None:
-    def check(batch: Sequence[StoredFile]) -> list[int]:
-        return [len(file.read(study.root)) for file in batch]
-
-    if files:
-        list(in_batches(check, files, 64, "Checking", progress))
+    parallel_map(lambda file: len(file.read(study.root)), files, "Checking", progress)
 
 
 def _write_tables(found: Scan, rows: list[Row], tables: TrainTest, schemes: Schemes) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
@@ -23,18 +24,7 @@ from lipcmd_collect.study.participants.participant import Participant
 from lipcmd_collect.study.take import StoredFile
 from lipcmd_collect.study.take_index import TakeIndex, read_index, summarise
 
-
-class TakeFile(NamedTuple):
-    participant: str
-    take: str  # SESSION.NUMBER, by the session's present id.
-    file: StoredFile
-
-
-class Measured(NamedTuple):
-    """What the data card tells of a take, beyond its row."""
-
-    figures: dict[str, float]
-    device: str
+Measured = tuple[dict[str, float], str]  # For the data card: a take's figures, and its device.
 
 
 class _Current(NamedTuple):
@@ -53,7 +43,7 @@ class Scan:
     simulated: bool = False  # True while the protocol has takes, and none is real.
     rows: list[Row] = field(default_factory=list)  # The manifest.
     measured: dict[str, Measured] = field(default_factory=dict)  # By each row's id.
-    stored: list[TakeFile] = field(default_factory=list)  # Of every take, current or not.
+    stored: list[StoredFile] = field(default_factory=list)  # Of every take, current or not.
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # Worth knowing, but no fault.
 
@@ -86,9 +76,8 @@ def scan(study: Study) -> Scan:
             found.problems += index_problems(study, participant, index)
             found.notices += index_notices(study, index)
             files.clear()
-            for take in (each for each in index.takes if not each.is_set_aside):
-                files[id(take)], alias = take.files, f"{take.head.session}.{take.record.number}"
-                found.stored += [TakeFile(participant.id, alias, file) for file in files[id(take)]]
+            files.update({id(take): take.files for take in index.takes if not take.is_set_aside})
+            found.stored += chain.from_iterable(files.values())
             yield participant, index
 
     def current(_: Participant, index: TakeIndex, simulated: bool) -> _Current:
@@ -97,7 +86,7 @@ def scan(study: Study) -> Scan:
             if files[id(take)]:
                 rows.append(row := Row.of(take, files[id(take)]))
                 device = take.setup.device.publishable if take.setup else "an unknown device"
-                measured[row.id] = Measured(take.record.figures, device)
+                measured[row.id] = take.record.figures, device
         rows.sort(key=lambda row: row.sort_key)
         return _Current(rows, measured, incompatibilities(protocol, index, simulated=simulated))
 

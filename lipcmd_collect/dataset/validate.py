@@ -1,29 +1,29 @@
 """Checking every file of a study against its journal."""
 
-from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
-
 from lipcmd_collect.dataset.manifest import stale_tables
 from lipcmd_collect.dataset.problems import Problem
-from lipcmd_collect.dataset.scan import Scan, TakeFile, scan
-from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.dataset.scan import Scan, scan
+from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback, no_progress
-from lipcmd_collect.study.corrections.reviews import record_decisions, review
+from lipcmd_collect.study.corrections.reviews import find_takes, record_decisions, review
 from lipcmd_collect.study.damage import SET_ASIDE
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import restore_from_copy
 from lipcmd_collect.study.participants.enrolment import participant_lock
 from lipcmd_collect.study.records import Dismissal
-from lipcmd_collect.study.take_index import read_index
 
 
 def validate(study: Study, progress: ProgressCallback = no_progress) -> Scan:
     """The scan, with every problem that the files' bytes add."""
     found = scan(study)
-    found.problems += in_batches(
-        partial(_check, study.root), found.stored, 64, "Checking", progress
+    checked = parallel_map(
+        lambda file: file.problem(study.root), found.stored, "Checking", progress
     )
+    for file, problem in zip(found.stored, checked, strict=True):
+        if problem:
+            found.problems.append(
+                Problem(file.path, f"{problem} {SET_ASIDE}", file.path.split("/")[1], file.path)
+            )
     if stale := stale_tables(study, found.rows):
         found.notices.append(
             f"Out of date: {', '.join(stale)}. `lipcmd-collect split` writes the tables again."
@@ -41,14 +41,6 @@ def set_aside(found: Scan) -> list[Problem]:
                 restore_from_copy(journal)
             dismissals = [Dismissal(damage=each.damage) for each in theirs if each.damage]
             record_decisions(found.study, participant, dismissals)
-        damaged, takes = {each.take for each in theirs}, read_index(found.study, participant).takes
-        review(found.study, [take for take in takes if take.aliases[-1] in damaged], "set_aside")
+        if damaged := [each.take for each in theirs if each.take]:
+            review(found.study, find_takes(found.study, *damaged), "set_aside")
     return solvable
-
-
-def _check(root: Path, batch: Sequence[TakeFile]) -> list[Problem]:
-    return [
-        Problem(file.path, f"{problem} {SET_ASIDE}", participant, take)
-        for participant, take, file in batch
-        if (problem := file.problem(root))
-    ]

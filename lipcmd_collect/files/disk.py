@@ -127,7 +127,7 @@ def merge_into(source: Path, target: Path) -> None:
         make_folder(target.parent)
         replace(source, target)
     elif source.is_dir():
-        for path in sorted(source.iterdir()):
+        for path in sorted(source.iterdir(), key=Path.is_file):  # Records tell whose folder it is.
             merge_into(path, target / path.name)
         source.rmdir()
     elif is_system_file(source.name) or target.read_bytes().startswith(source.read_bytes()):

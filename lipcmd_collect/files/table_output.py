@@ -1,8 +1,9 @@
 """CSV tables that are safe to open in a spreadsheet."""
 
 import csv
-import io
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 from lipcmd_collect.files.disk import write_durably
@@ -14,10 +15,8 @@ _FORMULA_STARTS = tuple("=+-@\t\r'＝＋－＠")
 
 
 def encode_table(columns: Sequence[str], rows: Iterable[Iterable[Cell]]) -> bytes:
-    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row) for row in rows)
-    return text.getvalue().encode()
+    cell = lru_cache(1024, typed=True)(_cell)  # Most cells repeat one of an earlier row.
+    return "".join([",".join(map(cell, row)) + "\n" for row in chain([columns], rows)]).encode()
 
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Iterable[Cell]]) -> None:
@@ -33,11 +32,11 @@ def read_table(path: Path) -> Iterator[dict[str, str]]:
             yield {name: cell.removeprefix("'") for name, cell in zip(columns, row, strict=True)}
 
 
-def _cell(value: Cell) -> str | float:
-    if isinstance(value, tuple):
-        value = " ".join(value)
-    if isinstance(value, str):
-        return f"'{value}" if value.startswith(_FORMULA_STARTS) else value
-    if isinstance(value, bool):
-        return "true" if value else "false"
-    return value
+def _cell(value: Cell) -> str:
+    """As RFC 4180 has it. The csv module's writer would double the time of a manifest's writing."""
+    if not isinstance(value, (str, tuple)):
+        return str(value).lower()
+    text = value if isinstance(value, str) else " ".join(value)
+    text = f"'{text}" if text.startswith(_FORMULA_STARTS) else text
+    plain = "," not in text and '"' not in text and text.isprintable()
+    return text if plain else '"' + text.replace('"', '""') + '"'

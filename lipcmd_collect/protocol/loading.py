@@ -1,5 +1,6 @@
 """Reading a protocol from its TOML file."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from pydantic_core import ErrorDetails
 
 from lipcmd_collect.errors import ProtocolError
 from lipcmd_collect.files.disk import read_text
-from lipcmd_collect.files.toml_input import parse_toml
+from lipcmd_collect.files.toml_input import describe_error, parse_toml
 from lipcmd_collect.names import suggest
 from lipcmd_collect.protocol import model as model
 from lipcmd_collect.protocol.word_list import read_words
@@ -38,9 +39,7 @@ def read_protocol(path: Path) -> model.Protocol:
     try:
         return model.Protocol.model_validate(content)
     except ValidationError as error:
-        faults = [
-            _describe_error(path, lines, fault) for fault in error.errors()[:_MAX_FAULTS_SHOWN]
-        ]
+        faults = [_describe(path, lines, fault) for fault in error.errors()[:_MAX_FAULTS_SHOWN]]
         raise ProtocolError("\n".join(faults), "Correct the file, then try again.") from None
 
 
@@ -56,31 +55,14 @@ def _word_list_path(path: Path, content: dict[str, Any]) -> Path:
     return listing
 
 
-def _describe_error(path: Path, lines: list[str], fault: ErrorDetails) -> str:
-    match fault["loc"]:
+def _describe(path: Path, lines: list[str], error: ErrorDetails) -> str:
+    hint = partial(_key_hint, table=str(error["loc"][0]) if error["loc"][1:] else "")
+    match error["loc"]:
         case ("words", int(at), *rest) if lines:
-            if fault["type"] == "missing":
+            if error["type"] == "missing":
                 return f"{lines[at]}: the word is missing."
-            return f"{lines[at]}: {_explain({**fault, 'loc': tuple(rest)})}"
-    return f"{path}: {_explain(fault)}"
-
-
-def _explain(fault: ErrorDetails) -> str:
-    place = fault["loc"]
-    key = "".join(f"[{at + 1}]" if isinstance(at, int) else f".{at}" for at in place).lstrip(".")
-    if fault["type"] == "extra_forbidden":
-        return (
-            f"{key}: unknown key. {_key_hint(str(place[-1]), str(place[0]) if place[1:] else '')}"
-        )
-    if fault["type"] == "missing":
-        return f"{key}: missing. It is required, above any [table]."
-    if fault["type"] == "value_error":
-        return f"{key}: {fault['ctx']['error']}".removeprefix(": ").rstrip(".") + "."
-    if fault["type"] == "tuple_type":
-        return f'{key}: should be a list, such as ["help", "play"].'
-    if fault["type"] == "model_type":
-        return f"{key}: should be a table, under a line [{key}]."
-    return f"{key}: {fault['msg'].removeprefix('Input ')}, not {fault['input']!r:.60}."
+            return f"{lines[at]}: {describe_error({**error, 'loc': tuple(rest)}, hint)}"
+    return f"{path}: {describe_error(error, hint)}"
 
 
 def _key_hint(key: str, table: str) -> str:

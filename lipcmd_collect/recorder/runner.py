@@ -19,7 +19,7 @@ class SessionRunner:
     def __init__(self, study: Study, capture: Capture, request: Open) -> None:
         self.participant = request.participant
         self.warnings: tuple[str, ...] = ()
-        self._protocol = protocol = study.protocol
+        protocol = study.protocol
         self._capture = capture
         simulated = capture.device.simulated
         slots = schedule(protocol, request.participant, request.condition)
@@ -37,13 +37,18 @@ class SessionRunner:
         except BaseException:
             self.store.close()
             raise
+
+        def on_beep(slot: Slot) -> None:
+            attributes = protocol.conditions[slot.condition].attributes
+            capture.device.on_prompt(request.participant, slot.word, attributes)
+
         self.session = Session(
             self.store.head.session,
             protocol,
             queue,
             capture,
             guided=request.guided,
-            on_beep=self._on_beep,
+            on_beep=on_beep,
         )
 
     def close(self) -> None:
@@ -78,7 +83,3 @@ class SessionRunner:
             advice=verdict.advice,
             figures=verdict.figures,
         )
-
-    def _on_beep(self, slot: Slot) -> None:
-        attributes = self._protocol.conditions[slot.condition].attributes
-        self._capture.device.on_prompt(self.participant, slot.word, attributes)

@@ -36,9 +36,9 @@ def require_undamaged(
 def spare_files(study: Study, index: TakeIndex) -> Iterator[tuple[str, list[str]]]:
     """Each session with files that are named like a take's, but are in no journal."""
     folder, suffixes = study.takes_folder(index.participant), {s.suffix for s in SIGNALS.values()}
-    recorded = defaultdict(set)
+    recorded: dict[str, set[str | None]] = defaultdict(set)
     for take in index.takes:
-        recorded[take.head.session].update([each.file for each in take.record.signals.values()])
+        recorded[take.head.session].update([each.file for each in take.record.signal_files])
     explained = {each.path.stem for each in index.damage} | {each.session for each in index.moves}
     for session in (name for name in list_visible(folder) if name not in explained):
         unknown = map(_TAKE_FILE.fullmatch, set(list_visible(folder / session)) - recorded[session])

@@ -3,14 +3,13 @@
 import codecs
 import os
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Annotated, BinaryIO
 
-from pydantic import Field, TypeAdapter
-from pydantic_core import from_json
+from pydantic import Field, TypeAdapter, ValidationError
 
 from lipcmd_collect.files.disk import (
     MAX_STORED_BYTES,
@@ -21,8 +20,7 @@ from lipcmd_collect.files.disk import (
     write_durably,
 )
 from lipcmd_collect.files.versioned import read_versioned
-from lipcmd_collect.study import migration
-from lipcmd_collect.study.records import FORMAT, Entry, JournalHead, Record, ReviewHead, SessionHead
+from lipcmd_collect.study.records import Entry, JournalHead, Record, ReviewHead, SessionHead
 
 MAX_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
 COPY_SUFFIX = ".closed"
@@ -40,7 +38,7 @@ class Journal:
 
 def read_head(path: Path) -> JournalHead | None:
     with path.open("rb") as file:
-        return _read_head(path, file)[0]
+        return _read_head(path, file)
 
 
 def read_journal(path: Path) -> Journal:
@@ -73,14 +71,14 @@ def _continues(copy: Path, path: Path) -> bool:
 
 def _read(path: Path) -> Journal:
     with path.open("rb") as file:
-        head, parse = _read_head(path, file)
-        journal = Journal(head)
+        journal = Journal(head := _read_head(path, file))
+        parse = _entry_adapter().validator.validate_json
         for number, line in enumerate(_lines(file) if head else (), start=2):
             try:
                 if _is_whole(line):
                     journal.entries.append(parse(line))
                     continue
-            except (ValueError, KeyError):
+            except ValidationError:
                 pass
             # An unfinished last line was never acknowledged, so it is no loss.
             if line.strip() and line.endswith(b"\n"):
@@ -88,16 +86,12 @@ def _read(path: Path) -> Journal:
     return journal
 
 
-def _read_head(path: Path, file: BinaryIO) -> tuple[JournalHead | None, Callable[[bytes], Entry]]:
-    """The head, and the parser for the entries of its format."""
+def _read_head(path: Path, file: BinaryIO) -> JournalHead | None:
+    if os.fstat(file.fileno()).st_size > MAX_STORED_BYTES:
+        return None
     line = file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
     head = read_versioned(SessionHead, line, path) or read_versioned(ReviewHead, line, path)
-    validator = _entry_adapter().validator
-    if not (head and _is_whole(line)) or os.fstat(file.fileno()).st_size > MAX_STORED_BYTES:
-        return None, validator.validate_json
-    if from_json(line)["format"] == FORMAT:
-        return head, validator.validate_json
-    return head, lambda text: validator.validate_python(migration.entry(from_json(text)))
+    return head if _is_whole(line) else None
 
 
 class JournalWriter:

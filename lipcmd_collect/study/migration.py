@@ -1,4 +1,7 @@
-"""Reading a study of format 1. Its files stay as they are, and are migrated as they are read."""
+"""Reading a study of format 1. Its files stay as they are, and are migrated as they are read.
+
+Format 2 only adds keys to journals, so they need no migration.
+"""
 
 from collections.abc import Callable
 from pathlib import PurePosixPath
@@ -6,14 +9,6 @@ from pathlib import PurePosixPath
 from pydantic import BaseModel
 
 from lipcmd_collect.files.versioned import Json
-
-
-def entry(content: Json) -> Json:
-    """A take had one signal, whose keys were its own."""
-    if content["kind"] == "take":
-        audio = {key: content[key] for key in ("file", "sha256", "frames")}
-        content["signals"] = {"audio": audio} if audio["file"] else {}
-    return content
 
 
 def participant_record(content: Json) -> Json:

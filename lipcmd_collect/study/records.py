@@ -1,13 +1,11 @@
 """The records that are stored. docs/formats.md describes them for other programs."""
 
 import hashlib
-from collections.abc import Callable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, model_serializer
+from pydantic import BaseModel, ConfigDict, Field
 
 from lipcmd_collect.names import NAME_PATTERN
 from lipcmd_collect.protocol.compatibility import ProtocolSnapshot
@@ -24,6 +22,7 @@ _DEVICE_KINDS = {
 
 ConsentLevel = Literal["record", "release"]
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
+_FileName = Annotated[str, Field(pattern=r"^[0-9][a-z0-9_-]*\.[a-z0-9]+$")]
 
 
 def now() -> str:
@@ -169,15 +168,20 @@ class ImportSource(BaseModel):
     channel: int  # From 1.
 
 
-@dataclass(frozen=True, slots=True)
-class SignalFile:
-    file: Annotated[str, Field(pattern=r"^[0-9][a-z0-9_-]*\.[a-z0-9]+$")]
-    sha256: str
-    frames: Annotated[int, Field(ge=0)]
+class SignalFile(BaseModel):
+    """One signal of a take."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    file: _FileName | None = None  # None: nothing was cut.
+    frames: int = Field(0, ge=0)
+    sha256: str = ""
     start: str | None = None  # When its first frame was captured. Unknown if it was imported.
 
 
-class TakeRecord(Record):
+class TakeRecord(SignalFile, Record):
+    """Like a row of the manifest, it has its first signal's keys as its own."""
+
     kind: Literal["take"] = "take"
     number: int = Field(ge=1)  # Within its session.
     word: str
@@ -190,24 +194,21 @@ class TakeRecord(Record):
     reasons: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     figures: dict[str, float] = {}
-    signals: dict[str, SignalFile]  # Empty if the take was rejected before anything was cut.
+    more_signals: dict[str, SignalFile] = Field(default_factory=dict, exclude_if=lambda it: not it)
     source: ImportSource | None = None
 
     @property
     def slot(self) -> Slot:
         return Slot(self.word, self.condition, self.repetition)
 
-    @model_serializer(mode="wrap")
-    def _with_first_signal(self, serialise: Callable[[Any], dict[str, Any]]) -> dict[str, Any]:
-        """Like a row of the manifest, a line gives its first signal's keys as its own."""
-        line = serialise(self)
-        nothing = {"file": None, "sha256": "", "frames": 0, "start": None}
-        return line | next(iter(line["signals"].values()), nothing)
+    @property
+    def signal_files(self) -> list[SignalFile]:
+        return [self, *self.more_signals.values()] if self.file else []
 
 
 class Note(Record):
     kind: Literal["note"] = "note"
-    take: str
+    take: str = Field(pattern=r"\.[0-9]{1,9}$")
     text: str
 
 

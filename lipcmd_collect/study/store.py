@@ -55,7 +55,7 @@ class EncodedTrack(NamedTuple):
 
 class UnsavedTake(NamedTuple):
     slot: Slot
-    tracks: Mapping[str, EncodedTrack]  # By signal.
+    tracks: Mapping[str, EncodedTrack]  # By signal, in the protocol's order.
     verdict: Verdict
     redo: bool = False
     source: ImportSource | None = None
@@ -143,9 +143,9 @@ class SessionStore:
         records = [self._record(n, take) for n, take in enumerate(unsaved, self._count + 1)]
         write(
             [
-                (self.folder / record.signals[name].file, track.data)
+                (self.folder / f"{stored.file}", track.data)
                 for record, take in zip(records, unsaved, strict=True)
-                for name, track in take.tracks.items()
+                for stored, track in zip(record.signal_files, take.tracks.values(), strict=True)
             ]
         )
         # The journal line comes second: a crash may leave spare files, but no record without them.
@@ -170,6 +170,15 @@ class SessionStore:
     def _record(self, number: int, take: UnsavedTake) -> TakeRecord:
         slot, verdict, signals = take.slot, take.verdict, self._study.protocol.signal
         stem = f"{number:05}_{slug(slot.word)}_{slot.repetition:02}"
+        files = {
+            name: SignalFile(
+                file=stem + signals[name].suffix,
+                frames=track.frames,
+                sha256=track.sha256,
+                start=track.start,
+            )
+            for name, track in take.tracks.items()
+        }
         return TakeRecord(
             number=number,
             word=slot.word,
@@ -182,12 +191,8 @@ class SessionStore:
             reasons=verdict.reasons,
             flags=verdict.flags,
             figures=verdict.figures,
-            signals={
-                name: SignalFile(
-                    stem + signals[name].suffix, track.sha256, track.frames, track.start
-                )
-                for name, track in take.tracks.items()
-            },
+            more_signals=dict(list(files.items())[1:]),
+            **dict(next(iter(files.values()), SignalFile())),
             source=take.source,
         )
 

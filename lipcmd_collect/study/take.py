@@ -87,13 +87,10 @@ class Take:
 
     @property
     def files(self) -> tuple[StoredFile, ...]:
-        """In the order of the protocol's signals. None if nothing was cut."""
-        stored, folder = self.record.signals, self.folder
-        return tuple(
-            StoredFile(signal, f"{folder}/{file.file}", file.frames, file.sha256)
-            for name, signal in self.head.settings.signal.items()
-            if (file := stored.get(name))
-        )
+        """In the order of the protocol's signals. Empty if nothing was cut."""
+        pairs = zip(self.head.settings.signal.values(), self.record.signal_files, strict=False)
+        folder = self.folder
+        return tuple([StoredFile(s, f"{folder}/{f.file}", f.frames, f.sha256) for s, f in pairs])
 
     @property
     def path(self) -> str | None:

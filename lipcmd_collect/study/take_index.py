@@ -1,7 +1,9 @@
 """What one participant's journals say about one protocol, and which takes are current."""
 
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -50,6 +52,19 @@ class TakeIndex:
         return best
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Records hold no cycles, and looking for them adds a fifth to the time of reading."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@_collector_paused()
 def read_index(study: Study, participant: str) -> TakeIndex:
     index = TakeIndex(participant)
     for path in journal_paths(study.takes_folder(participant)):
@@ -94,6 +109,7 @@ def reviewed_takes(takes: Iterable[Take], reviews: list[Review]) -> Iterator[tup
         yield from ((take, review) for review in theirs if take.is_overruled_by(review))
 
 
+@_collector_paused()
 def summarise(
     indexes: Iterable[tuple[Participant, TakeIndex]],
     summary: Callable[[Participant, TakeIndex, bool], T],
@@ -132,15 +148,15 @@ def _head_problem(head: JournalHead | None, path: Path, participant: str) -> str
 def _add_journal(index: TakeIndex, journal: Journal, protocol_name: str) -> None:
     head = journal.head if isinstance(journal.head, SessionHead) else None
     setup = None
-    takes: dict[str, Take] = {}
+    takes: dict[int, Take] = {}
     for entry in journal.entries:
         if entry.kind == "take":
             if head:
-                takes.setdefault(str(entry.number), Take(entry, head, setup, protocol_name))
+                takes.setdefault(entry.number, Take(entry, head, setup, protocol_name))
         elif entry.kind == "setup":
             setup = entry
         elif entry.kind == "note":
-            if take := takes.get(entry.take.rpartition(".")[2]):
+            if take := takes.get(int(entry.take.rpartition(".")[2])):
                 take.notes += (entry,)
         elif entry.kind == "dismissal":
             index.dismissed.add(entry.damage)

@@ -100,10 +100,8 @@ def plan_withdrawal(study: Study, participant_id: str) -> WithdrawalPlan:
     plan = WithdrawalPlan(person.id, person.withdrawn, theirs)
     for path, head in journals.items():
         for take in (entry for entry in read_journal(path).entries if entry.kind == "take"):
-            plan.takes[path.parent.name] += bool(take.signals) and head.participant == person.id
-            plan.hashes.update(
-                each.sha256 for each in (*take.signals.values(), take.source) if each
-            )
+            plan.takes[path.parent.name] += bool(take.file) and head.participant == person.id
+            plan.hashes.update(each.sha256 for each in (*take.signal_files, take.source) if each)
     plan.own, plan.copies = remains(study, person, theirs.sessions)
     plan.tables = TableFilter({person.id}, theirs.sessions).tables(study)
     _add_releases(study, person, plan)

@@ -15,7 +15,7 @@ from tests.support.recorder import raw_controller, recorder_on
 from tests.support.studies import journal_of, record
 
 SHARED_STUDY = settings(
-    max_examples=150, suppress_health_check=[HealthCheck.function_scoped_fixture]
+    max_examples=300, suppress_health_check=[HealthCheck.function_scoped_fixture]
 )
 
 scalars = st.one_of(
@@ -87,9 +87,10 @@ def spoiled(draw, journal):
     records = [json.loads(line) for line in journal.splitlines()]
     for each in records:
         del each["crc"]
-    inner = [records[0]["settings"], records[-1]["signals"], records[-1]["signals"]["audio"]]
-    holder = draw(st.sampled_from([*records, *inner]))
-    holder[draw(st.sampled_from(sorted(holder)))] = draw(values)
+    holder = draw(st.sampled_from([*records, records[0]["settings"]]))
+    key = draw(st.sampled_from(sorted(holder)))
+    alike = {int: st.integers(-1, 10**6), str: st.sampled_from(["", "play", "p02", "../x"])}
+    holder[key] = draw(alike.get(type(holder[key]), values) if draw(st.integers(0, 3)) else values)
     bodies = (json.dumps(each).encode().removesuffix(b"}") for each in records)
     return True, b"".join(b'%s,"crc":"%08x"}\n' % (body, zlib.crc32(body)) for body in bodies)
 
@@ -128,4 +129,4 @@ def test_a_spoiled_journal_is_explained_and_never_relabels_a_take(study):
             assert checksums_right or row.slot == labels[row.path]
 
     check()
-    assert sum(parsed) >= 10, "Too few changed records were parsed for this to show anything."
+    assert sum(parsed) >= 30, "Too few changed records were parsed for this to show anything."

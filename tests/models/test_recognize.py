@@ -111,7 +111,7 @@ def test_words_are_named_live_at_another_device_rate_far_from_any_study(compact,
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"format":1', '"format":2', "newer version"),
+        ('"format":2', '"format":3', "newer version"),
         ('"rate_hz":200', '"rate_hz":100', "other settings"),
         ('"send",', "", "not a model"),
         ('"sample_rate":44100', '"sample_rate":32000', "not a model"),

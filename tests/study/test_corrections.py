@@ -280,7 +280,7 @@ def test_any_run_of_moves_and_merges_keeps_each_take_exactly_once(tmp_path_facto
             others = {slot: r for slot, r in before.items() if r.session != take.head.session}
             assert others.items() <= after.items()
         found = validate(study)
-        assert (found.problems, sorted(each.file.sha256 for each in found.stored)) == (
+        assert (found.problems, sorted(each.sha256 for each in found.stored)) == (
             [],
             sorted(made),
         )

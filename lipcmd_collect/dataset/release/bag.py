@@ -1,11 +1,10 @@
 """Writing a BagIt bag (RFC 8493) whose bytes depend on its contents alone."""
 
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 
 from lipcmd_collect.files.disk import sync_file, sync_folder, write_synced
-from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
 
 DECLARATION = "bagit.txt"
@@ -47,15 +46,12 @@ class Bag:
         for name, text in tags.items():
             write_synced(self._folder / name, text.encode())
         # Syncing each file as it is written would wait for the disk once a file.
-        list(in_batches(self._sync, list(self._payload), 256, "Saving", progress))
+        parallel_map(
+            lambda name: sync_file(self._folder / name), list(self._payload), "Saving", progress
+        )
         for folder in {parent for name in self._folders for parent in Path(name, "_").parents}:
             sync_folder(self._folder / folder)
         return hashlib.sha256(tags[TAG_MANIFEST].encode()).hexdigest()
-
-    def _sync(self, names: Sequence[str]) -> list[None]:
-        for name in names:
-            sync_file(self._folder / name)
-        return []
 
 
 def _listing(hashes: dict[str, str]) -> str:

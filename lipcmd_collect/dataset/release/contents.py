@@ -14,7 +14,7 @@ from lipcmd_collect.dataset.release.data_card import NO_LICENCE, DataCard
 from lipcmd_collect.dataset.release.layout import ParticipantShare, ReleaseInfo
 from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import TrainTest
-from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.study.folder import Study
@@ -22,7 +22,6 @@ from lipcmd_collect.study.take import StoredFile
 
 # Raise it with any change to the filter or the exports, whose bytes no fingerprint sees.
 _RECIPE = 1
-_BATCH = 32
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,8 @@ class ReleaseContents:
         earlier: Sequence[ReleaseInfo],
         progress: ProgressCallback,
     ) -> None:
-        card, add = self.card, partial(self._add_takes, bag)
-        rows = list(
-            in_batches(add, card.sides.train + card.sides.test, _BATCH, "Publishing", progress)
-        )
+        card, add = self.card, partial(self._add_take, bag)
+        rows = parallel_map(add, card.sides.train + card.sides.test, "Publishing", progress)
         sides = TrainTest(rows[: len(card.sides.train)], rows[len(card.sides.train) :])
         for side, table in sides._asdict().items():
             bag.add(f"{side}.csv", encode_rows(table, self.study.protocol))
@@ -105,12 +102,9 @@ class ReleaseContents:
             for index, row in enumerate(rows)
         }
 
-    def _add_takes(self, bag: Bag, rows: Sequence[Row]) -> list[Row]:
-        published = []
-        for row in rows:
-            files = tuple(map(partial(self._add_file, bag), row.files, self._paths[row.id]))
-            published.append(row._replace(path=files[0].path, sha256=files[0].sha256, files=files))
-        return published
+    def _add_take(self, bag: Bag, row: Row) -> Row:
+        files = tuple(map(partial(self._add_file, bag), row.files, self._paths[row.id]))
+        return row._replace(path=files[0].path, sha256=files[0].sha256, files=files)
 
     def _add_file(self, bag: Bag, file: StoredFile, path: str) -> StoredFile:
         data = file.read(self.study.root)

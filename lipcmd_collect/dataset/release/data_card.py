@@ -89,6 +89,7 @@ class DataCard:
         rows = self.sides.train + self.sides.test
         people, words = self._count(lambda r: r.participant), self._count(lambda r: r.word)
         tests, block = Fraction(str(protocol.split.test_fraction)).as_integer_ratio()
+        measured = [found.measured[row.id] for row in rows]
         seconds = [row.frames / row.sample_rate for row in rows]
         text = f"{protocol.description}\n\n{self.metadata.description}"
         return {
@@ -111,9 +112,9 @@ class DataCard:
             "schemes": self.schemes,
             "attributes": aggregate([p.attributes for p in found.people if p.id in people]),
             "smallest_group": SMALLEST_GROUP,
-            "devices": sorted(Counter(found.measured[row.id].device for row in rows).items()),
+            "devices": sorted(Counter(device for _, device in measured).items()),
             "flags": sorted(Counter(flag for row in rows for flag in row.flags).items()),
-            "figures": list(_figures([found.measured[row.id].figures for row in rows])),
+            "figures": list(_figures([figures for figures, _ in measured])),
         }
 
     def _count(self, key: Callable[[Row], str]) -> dict[str, TakeCounts]:

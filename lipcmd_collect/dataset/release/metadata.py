@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
@@ -10,7 +10,7 @@ from lipcmd_collect.dataset.release import licences
 from lipcmd_collect.dataset.release.licences import CHOICES, NONE, OWN, Licence
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import read_text, write_durably
-from lipcmd_collect.files.toml_input import parse_toml
+from lipcmd_collect.files.toml_input import describe_error, parse_toml
 from lipcmd_collect.names import suggest
 from lipcmd_collect.study.folder import Study
 
@@ -103,14 +103,12 @@ def _parse(path: Path, text: str) -> PublisherMetadata:
     try:
         return PublisherMetadata.model_validate(parse_toml(path, text))
     except ValidationError as error:
-        faults = "\n".join(f"{path}: {_explain(fault)}" for fault in error.errors())
+        faults = "\n".join(
+            f"{path}: {describe_error(fault, _key_hint)}" for fault in error.errors()
+        )
         raise DataError(faults, "Correct the file, then try again.") from None
 
 
-def _explain(fault: Any) -> str:
-    key = str(fault["loc"][0])
-    if fault["type"] != "extra_forbidden":
-        return f"{key}: {fault['msg'].removeprefix('Input ')}."
-    if key == "license":
-        return "license: there is a licence too. Keep one."
-    return f"{key}: unknown key. {suggest(key, PublisherMetadata.model_fields)}"
+def _key_hint(key: str) -> str:
+    twice = "There is a licence too. Keep one."
+    return twice if key == "license" else suggest(key, PublisherMetadata.model_fields)

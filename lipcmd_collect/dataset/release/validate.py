@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,7 +16,7 @@ from lipcmd_collect.dataset.release.bag import DECLARATION, INFO, MANIFEST, TAG_
 from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import MAX_STORED_BYTES, is_system_file
-from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
@@ -83,7 +83,9 @@ class _ReleaseValidator:
             self._note(path, self._fault_of(path))
         self._read_tables()
         takes = sorted({path for path in self._hashes if _is_take(path)} | set(self._takes))
-        for path, fault in in_batches(self._check, takes, 64, "Checking", progress):
+        for path, fault in zip(
+            takes, parallel_map(self._fault_of, takes, "Checking", progress), strict=True
+        ):
             self._note(path, fault)
         checked.files = len(self._hashes.keys() | self._takes.keys())
         checked.problems = [Problem(*each) for each in sorted(self._faults.items())]
@@ -198,9 +200,6 @@ class _ReleaseValidator:
                 self._note(path, "Its word, label or rate does not match the protocol.")
             elif rule.is_test(row.participant, row.slot) != (side == "test"):
                 self._note(path, f"It is in {side}.csv, against the split rule.")
-
-    def _check(self, paths: Sequence[str]) -> list[tuple[str, str | None]]:
-        return [(path, self._fault_of(path)) for path in paths]
 
     def _fault_of(self, path: str) -> str | None:
         if path not in self._sizes:

@@ -128,7 +128,7 @@ def _measure(kind: StudyStatistics, current: list[Take]) -> None:
 
 def _pick_examples(kind: StudyStatistics, takes: list[Take], current: list[Take]) -> None:
     for take in takes:
-        for cause in (*take.record.reasons, *take.record.flags) if take.record.signals else ():
+        for cause in (*take.record.reasons, *take.record.flags) if take.record.file else ():
             kind.faulty.setdefault(cause, take)
     if current and len(kind.examples) < EXAMPLE_PEOPLE:
         shown = {word for takes in kind.examples.values() for word in takes}

@@ -20,10 +20,8 @@ from lipcmd_collect.models.inputs.features import (
     frequency_vector,
 )
 from lipcmd_collect.models.registry import InputKind
-from lipcmd_collect.parallel import in_batches
+from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
-
-_BATCH_TAKES = 32
 
 
 def write_features(
@@ -38,17 +36,15 @@ def write_features(
     start, lock = file.tell(), threading.Lock()
     audio = dataset.protocol.audio
 
-    def work(positions: Sequence[int]) -> list[None]:
-        block = np.array(
-            [extract(rows[at].files[0].load(dataset.root), audio) for at in positions], dtype
+    def write(position: int) -> None:
+        values = np.ascontiguousarray(
+            extract(rows[position].files[0].load(dataset.root), audio), dtype
         )
         with lock:
-            file.seek(start + positions[0] * block[0].nbytes)
-            file.write(block.data)
-        return [None] * len(positions)
+            file.seek(start + position * values.nbytes)
+            file.write(values.data)
 
-    for _ in in_batches(work, range(len(rows)), _BATCH_TAKES, "Features", progress):
-        pass
+    parallel_map(write, range(len(rows)), "Features", progress)
     file.flush()
 
 

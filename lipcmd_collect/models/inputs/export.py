@@ -56,7 +56,7 @@ def export_features(
     write_durably(labels, buffer.getvalue())
     rule = SplitRule(dataset.protocol.split)
     sides = (
-        (*row.cells().values(), "test" if rule.is_test(row.participant, row.slot) else "train")
+        (*row.cells(), "test" if rule.is_test(row.participant, row.slot) else "train")
         for row in rows
     )
     write_table(takes, (*columns_of(dataset.protocol), "split"), sides)

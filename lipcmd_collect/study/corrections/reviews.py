@@ -50,7 +50,11 @@ def find_takes(study: Study, *references: str) -> list[Take]:
     def takes_by_name(session: str) -> dict[str, list[Take]]:
         named = defaultdict(list)
         for take in session_takes(study, session):
-            for name in (session, *take.aliases, *(s.file for s in take.record.signals.values())):
+            for name in (
+                session,
+                *take.aliases,
+                *(f"{each.file}" for each in take.record.signal_files),
+            ):
                 named[name].append(take)
         return named
 

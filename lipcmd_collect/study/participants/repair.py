@@ -1,7 +1,6 @@
 """Making a participant's folder stand for one consenting person again."""
 
 from collections.abc import Callable
-from pathlib import Path
 
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import merge_into, replace
@@ -37,7 +36,10 @@ def repair(
         lock(participant_id)
         if len(owners := participant.recorded_as) == 1 and participant_id not in owners:
             lock(owner := min(owners))
-            _restore_folder_name(study, home, owner)
+            if (target := study.recordings / owner).exists() and target.samefile(home):
+                replace(home, target)  # Only the case of its letters differs.
+            else:
+                merge_into(home, target)
             return [f"The folder {participant_id} is {owner} again."]
         done = _return_misplaced(study, participant, lock)
         if same_person and len(read_participant(home).people) > 1:
@@ -46,17 +48,6 @@ def repair(
     if fault := read_participant(home).fault:
         raise fault
     return done
-
-
-def _restore_folder_name(study: Study, home: Path, owner: str) -> None:
-    target = study.recordings / owner
-    if target.exists() and not target.samefile(home):
-        # The records go last: they tell a second run whose folder this is.
-        for path in sorted(home.iterdir(), key=Path.is_file):
-            merge_into(path, target / path.name)
-        home.rmdir()
-    else:
-        replace(home, target)
 
 
 def _return_misplaced(

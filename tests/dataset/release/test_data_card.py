@@ -95,7 +95,7 @@ def test_choosing_a_licence_keeps_the_rest_of_the_file(study, line):
     ("text", "said"),
     [
         ('autors = ["A"]', 'Did you mean "authors"'),
-        ('authors = "A"', "authors: should be a valid list"),
+        ('authors = "A"', "authors: should be a list"),
         ("title = Lips", "not valid TOML"),
         ("a." * 40 + "a = 1", "over 32 parts"),
         ('licence = "GPL"', "not a licence"),

@@ -39,8 +39,8 @@ def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, 
     for take in takes:
         level_dbfs = assert_good_take(study.root / take["path"], 44100, swing_db=0.1)
         assert level_dbfs == pytest.approx(-12, abs=0.5)
-    stored = {take.id: take.record.signals for take in read_index(study, "p01").takes}
-    assert [take["start"] for take in takes] == [stored[t["id"]]["audio"].start for t in takes]
+    stored = {take.id: take.record for take in read_index(study, "p01").takes}
+    assert [take["start"] for take in takes] == [stored[t["id"]].start for t in takes]
     times = [began, *(datetime.fromisoformat(take["start"]) for take in takes), datetime.now(UTC)]
     assert min(later - earlier for earlier, later in pairwise(times)).total_seconds() > 1  # A take.
     found = validate(study)
