@@ -12,6 +12,7 @@ from lipcmd_collect.cli.output import progress_bar, takes_text
 
 class FeatureKind(StrEnum):
     GRADIENT = "gradient"
+    SCALED_GRADIENT = "scaled-gradient"
     FREQUENCY = "frequency"
     BASEBAND = "baseband"
 
@@ -21,7 +22,10 @@ def features(
     source: DataOptions,
     kind: Annotated[
         FeatureKind,
-        typer.Option(case_sensitive=False, help="68 x 300, 485, or 2 x 600 numbers a take."),
+        typer.Option(
+            case_sensitive=False,
+            help="The networks read scaled-gradient, but compact reads baseband.",
+        ),
     ] = FeatureKind.GRADIENT,
     out: OutOption = None,
 ) -> None:

@@ -8,10 +8,9 @@ from pydantic import BaseModel, ConfigDict, model_validator
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.versioned import read_versioned
-from lipcmd_collect.models.inputs import features
 from lipcmd_collect.models.registry import InputKind
 from lipcmd_collect.protocol.model import Protocol, TakeSettings, Tone
-from lipcmd_collect.signals.acoustic import doppler
+from lipcmd_collect.signals.acoustic import doppler, inputs
 
 FORMAT = 2  # Of a model's files.
 METADATA_KEY = "lipcmd_collect"
@@ -30,8 +29,8 @@ SETTINGS: dict[InputKind, FeatureSettings] = {
         "mean_square": 1,
     },
     "baseband": {
-        "rate_hz": features.BASEBAND_HZ,
-        "steps": features.BASEBAND_STEPS,
+        "rate_hz": inputs.BASEBAND_HZ,
+        "steps": inputs.BASEBAND_STEPS,
         "mean_square": 1,
     },
 }

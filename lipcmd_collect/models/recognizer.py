@@ -16,8 +16,8 @@ from lipcmd_collect.models.card import (
     parse,
     require_same_settings,
 )
-from lipcmd_collect.models.inputs.features import INPUTS, SHAPES
 from lipcmd_collect.models.paths import MODEL_FILE
+from lipcmd_collect.signals.acoustic.inputs import INPUTS, SHAPES
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.importing.sound_file import UnusableFileError, read_sound
 

@@ -1,5 +1,7 @@
 import json
+import pickle
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -7,11 +9,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect import open_dataset, signal_gradient
-from lipcmd_collect.errors import DataError
-from lipcmd_collect.models.inputs import features
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.inputs.export import export_features
-from lipcmd_collect.models.inputs.features import INPUTS, SHAPES
+from lipcmd_collect.models.registry import NETWORKS, TITLES
+from lipcmd_collect.progress import no_progress
+from lipcmd_collect.signals.acoustic import inputs
 from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.inputs import INPUTS, MODEL_INPUTS, SHAPES, model_input
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from tests.support.processes import cli, cli_json
@@ -35,7 +40,7 @@ def echo(offset_hz, seconds=2.5, start=0.8, drift_hz=0):
 
 @pytest.mark.parametrize("offset_hz", [-25, 12])
 def test_the_frequency_vector_has_485_features_that_find_the_echo(offset_hz):
-    vector = read(features.frequency_vector, echo(offset_hz), 44100)
+    vector = read(inputs.frequency_vector, echo(offset_hz), 44100)
     assert vector.shape == (485,)
     (mean, variance, shift_hz), dft, psd = np.split(vector, [3, 244])
     assert (mean, variance) == pytest.approx((dft.mean(), dft.var()))
@@ -50,7 +55,7 @@ def test_the_frequency_vector_has_485_features_that_find_the_echo(offset_hz):
 
 @pytest.mark.parametrize("drift_hz", [0, 2])
 def test_the_baseband_keeps_the_echos_direction_whatever_the_clocks_do(drift_hz):
-    real, imaginary = read(features.baseband_input, echo(-10, drift_hz=drift_hz), 44100)
+    real, imaginary = read(inputs.baseband_input, echo(-10, drift_hz=drift_hz), 44100)
     offsets_hz = np.fft.fftfreq(600, 1 / 200)
     peak = np.argmax(abs(np.fft.fft(real + 1j * imaginary)))
     assert offsets_hz[peak] == pytest.approx(-10, abs=0.5)  # A difference leans to the faster side.
@@ -75,7 +80,7 @@ def test_a_word_at_the_start_of_a_long_file_is_not_cropped_away(kind):
 @given(frames=st.integers(0, 180_000), level=st.sampled_from([0, 1e-4, 0.9]))
 def test_any_length_and_level_give_finite_features_of_one_shape(frames, level):
     samples = tone(frames, level=level) * bool(level)
-    shapes = {INPUTS[kind]: SHAPES[kind] for kind in INPUTS} | {features.frequency_vector: (485,)}
+    shapes = {INPUTS[kind]: SHAPES[kind] for kind in INPUTS} | {inputs.frequency_vector: (485,)}
     for extract, shape in shapes.items():
         values = read(extract, samples, 44100)
         assert (values.shape, values.dtype) == (shape, np.float32)
@@ -95,6 +100,33 @@ def test_features_exports_each_takes_gradient_beside_its_label(spoken, dataset):
     register = [json.loads(each.read_bytes()) for each in spoken.root.glob("manifests/.derived/*")]
     (entry,) = (each for each in register if each["path"].endswith("gradient/features.npy"))
     assert set(entry["made_from"]["sessions"]) == {row.session for row in dataset.rows}
+
+
+@pytest.mark.parametrize(
+    ("model", "kind", "features"),
+    [
+        ("lipreader", "scaled-gradient", "gradient"),
+        ("compact", "baseband", "baseband"),
+        ("rf", "frequency", "frequency"),
+    ],
+)
+def test_a_modeller_gets_the_input_that_a_model_is_trained_on(
+    spoken, dataset, tmp_path, model, kind, features
+):
+    cli("features", "--kind", kind, "--out", tmp_path, study=spoken)
+    exported = np.load(tmp_path / "features.npy")
+    transform = partial(model_input, model=model, audio=dataset.protocol.audio)
+    loaded = dataset.with_transform(pickle.loads(pickle.dumps(transform)))
+    np.testing.assert_array_equal([values for values, _ in loaded], exported)
+    trained_on = FeatureCache(dataset, dataset.rows, features, no_progress)[dataset.rows]
+    np.testing.assert_array_equal(exported.astype(trained_on.dtype), trained_on)
+
+
+def test_every_model_has_its_input_and_no_other_name_does():
+    assert MODEL_INPUTS.keys() == TITLES.keys()
+    assert all(MODEL_INPUTS[name] is INPUTS[spec.features] for name, spec in NETWORKS.items())
+    with pytest.raises(UsageError, match="compact"):
+        model_input(tone(44100), "compakt", Audio(44100, Stimulus()))
 
 
 def test_a_downloaded_release_is_read_and_left_whole(study, tmp_path):

@@ -11,12 +11,12 @@ import torch
 
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.card import SETTINGS
-from lipcmd_collect.models.inputs.features import INPUTS
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import find_model
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.inputs import INPUTS
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from tests.support.processes import cli, cli_json

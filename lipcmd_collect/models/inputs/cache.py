@@ -12,16 +12,16 @@ from numpy.typing import DTypeLike, NDArray
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.files.disk import disk_errors, require_room
-from lipcmd_collect.models.inputs.features import (
+from lipcmd_collect.models.registry import InputKind
+from lipcmd_collect.parallel import parallel_map
+from lipcmd_collect.progress import ProgressCallback
+from lipcmd_collect.signals.acoustic.inputs import (
     FREQUENCY_FEATURES,
     INPUTS,
     SHAPES,
     Extractor,
     frequency_vector,
 )
-from lipcmd_collect.models.registry import InputKind
-from lipcmd_collect.parallel import parallel_map
-from lipcmd_collect.progress import ProgressCallback
 
 
 def write_features(

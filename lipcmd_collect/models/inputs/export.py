@@ -12,13 +12,18 @@ from lipcmd_collect.dataset.manifest import columns_of
 from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.models.inputs.cache import write_features
-from lipcmd_collect.models.inputs.features import Extractor, baseband_input, frequency_vector
 from lipcmd_collect.models.paths import output_dir, outside_release, register
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.signals.acoustic.doppler import signal_gradient
+from lipcmd_collect.signals.acoustic.inputs import (
+    Extractor,
+    baseband_input,
+    frequency_vector,
+    gradient_input,
+)
 
-ExportKind = Literal["gradient", "frequency", "baseband"]
+ExportKind = Literal["gradient", "scaled-gradient", "frequency", "baseband"]
 
 FORMAT = 1  # Of features.json.
 FILES = ("features.npy", "labels.npy", "takes.csv", "features.json")
@@ -26,6 +31,7 @@ _EXTRACTORS: dict[ExportKind, Extractor] = {
     "gradient": lambda samples, audio: signal_gradient(
         samples[0], audio.rate, audio.stimulus.carrier_hz
     ),
+    "scaled-gradient": gradient_input,
     "frequency": frequency_vector,
     "baseband": baseband_input,
 }

@@ -8,8 +8,8 @@ import torch
 from torch import nn
 
 from lipcmd_collect.models.card import METADATA_KEY, ModelCard
-from lipcmd_collect.models.inputs.features import SHAPES
 from lipcmd_collect.models.networks.learner import Learner
+from lipcmd_collect.signals.acoustic.inputs import SHAPES
 
 _OPSET = 18
 

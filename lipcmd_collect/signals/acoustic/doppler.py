@@ -43,15 +43,26 @@ def doppler_map(samples: ArrayLike, sample_rate: int, carrier_hz: float = 20000)
 
 
 def signal_gradient(samples: ArrayLike, sample_rate: int, carrier_hz: float = 20000) -> Samples:
-    """Each frame of the Doppler map minus the one before, centred in (68, 300)."""
+    """Each frame of the Doppler map minus the one before, centred in (68, 300).
+
+    Of a take that is longer than that, the part that moves most.
+    """
     frames = doppler_map(samples, sample_rate, carrier_hz)
-    changes = max(frames.shape[-1] - 1, 0)
-    width = min(changes, COLUMNS)
-    skipped, margin = (changes - width) // 2, (COLUMNS - width) // 2
-    kept = frames[..., skipped : skipped + width + 1]
+    width = min(max(frames.shape[-1] - 1, 0), COLUMNS)
+    margin = (COLUMNS - width) // 2
     out = np.zeros((*frames.shape[:-1], COLUMNS), np.float32)
-    np.subtract(kept[..., 1:], kept[..., :-1], out=out[..., margin : margin + width])
+    for take in np.ndindex(frames.shape[:-2]):
+        out[take][:, margin : margin + width] = busiest_part(np.diff(frames[take]), COLUMNS)
     return out
+
+
+def busiest_part(change: NDArray[_Value], width: int) -> NDArray[_Value]:
+    """At most `width` columns of (rows, time), with the movement at their middle."""
+    if change.shape[1] <= width:
+        return change
+    energy = np.square(np.abs(change)).sum(axis=0)
+    first = np.argmax(np.convolve(energy, np.hanning(width) ** 0.25, "valid"))
+    return change[:, first : first + width]
 
 
 def doppler_spectra(samples: ArrayLike, sample_rate: int, carrier_hz: float) -> Spectra:
@@ -86,11 +97,27 @@ def _analyse(
 def _spectra(audio: NDArray[Any], factors: _Factors) -> Spectra:
     hops = np.ascontiguousarray(audio, np.float32).reshape(-1, len(factors.basis))
     projected = hops @ factors.basis
-    if audio.dtype.kind == "i" and audio.itemsize in (2, 4):
-        projected /= 2 ** (8 * audio.itemsize - 1)
+    if (scale := _full_scale(audio)) != 1:
+        projected /= scale
     shape = (len(hops) - HOPS_PER_WINDOW + 1, len(factors.squeeze))
     windows: Spectra = np.ndarray(shape, np.complex64, projected, 0, (projected.strides[0], 8))
     return factors.spread @ (windows.copy() @ factors.squeeze).T
+
+
+def one_channel(samples: ArrayLike) -> Samples:
+    """A caller's mono samples as float32, with full scale at 1."""
+    audio = _audio(samples)
+    if audio.size != audio.shape[-1]:
+        raise UsageError(
+            f"Samples of shape {audio.shape} hold several channels or takes.",
+            "Give one channel of one take, such as samples[0].",
+        )
+    return np.divide(audio.ravel(), _full_scale(audio), dtype=np.float32)
+
+
+def _full_scale(audio: NDArray[Any]) -> int:
+    whole = audio.dtype.kind == "i" and audio.itemsize in (2, 4)
+    return 1 << (8 * audio.itemsize - 1) if whole else 1
 
 
 def _audio(samples: ArrayLike) -> NDArray[Any]:

@@ -34,10 +34,16 @@ def test_the_gradient_is_centred_with_the_odd_zero_on_the_right():
     assert not gradient[:, 240:].any()
 
 
-def test_a_long_gradient_is_cropped_about_its_middle():
-    samples = tone(4 * 44100)
-    expected = np.diff(doppler_map(samples, 44100))[:, 40:340]
-    np.testing.assert_array_equal(signal_gradient(samples, 44100), expected)
+def test_each_long_take_of_a_batch_keeps_the_part_that_moves():
+    takes = np.stack([tone(8 * 44100, seed=seed) for seed in range(3)])
+    for take, second in zip(takes, (0.3, 4, 6.8), strict=True):
+        take[round(second * 44100) :][:44100] += tone(44100, 44100, 20012, 0.005) * np.hanning(
+            44100
+        )
+    changes = np.diff(doppler_map(takes, 44100))
+    for gradient, change in zip(signal_gradient(takes, 44100), changes, strict=True):
+        assert np.square(gradient).sum() > 0.99 * np.square(change).sum()
+        assert any(np.array_equal(gradient, change[:, at : at + 300]) for at in range(481))
 
 
 def test_a_rate_that_cannot_hold_the_carrier_is_refused():

@@ -1,12 +1,12 @@
-"""From a take's samples to what a model reads. It needs only the core."""
+"""From a take's samples to what a model reads."""
 
 from collections.abc import Callable
 from functools import lru_cache
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from lipcmd_collect.models.registry import InputKind
+from lipcmd_collect.names import require_name
 from lipcmd_collect.signals.acoustic import doppler
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.baseband import baseband, baseband_rate
@@ -25,7 +25,7 @@ BINS = 241  # A third of a hertz apart, over the carrier ± 40 Hz.
 FREQUENCY_FEATURES = 3 + 2 * BINS
 BASEBAND_HZ = 200
 BASEBAND_STEPS = COLUMNS * BASEBAND_HZ // HOPS_PER_SECOND
-SHAPES: dict[InputKind, tuple[int, ...]] = {
+SHAPES: dict[str, tuple[int, ...]] = {
     "gradient": (1, ROWS, COLUMNS),
     "baseband": (2, BASEBAND_STEPS),
 }
@@ -37,14 +37,8 @@ _FLOOR = 1e-9  # Under the noise of 16 bits; it only keeps a logarithm or a rati
 
 
 def gradient_input(samples: Samples, audio: Audio) -> Samples:
-    """The gradient's signed square root, scaled. Of a long take, the part that moves most."""
-    rate, carrier_hz = audio.rate, audio.stimulus.carrier_hz
-    hop = rate // HOPS_PER_SECOND
-    if samples.shape[-1] // hop > COLUMNS + HOPS_PER_WINDOW:
-        change = np.diff(doppler.doppler_map(samples, rate, carrier_hz))
-        first = _busiest(np.square(change).sum(axis=(0, 1)), COLUMNS)
-        samples = samples[:, first * hop : (first + COLUMNS + HOPS_PER_WINDOW) * hop]
-    gradient = doppler.signal_gradient(samples, rate, carrier_hz)
+    """The gradient's signed square root, scaled."""
+    gradient = doppler.signal_gradient(samples, audio.rate, audio.stimulus.carrier_hz)
     # Left as they are, a few peaks dwarf the rest, and equation 4, which takes their fourth
     # power, drowns the other losses.
     return _scaled(np.copysign(np.sqrt(np.abs(gradient)), gradient))
@@ -58,15 +52,10 @@ def baseband_input(samples: Samples, audio: Audio) -> Samples:
         # more than any lip.
         drift = np.median(np.angle(echo[_DRIFT_STEPS:] * echo[:-_DRIFT_STEPS].conj()))
         echo = echo * np.exp(-1j * drift / _DRIFT_STEPS * np.arange(len(echo)))
-    change = np.diff(echo)
-    if len(change) > BASEBAND_STEPS:
-        change = change[_busiest(np.abs(change) ** 2, BASEBAND_STEPS) :][:BASEBAND_STEPS]
+    change = doppler.busiest_part(np.diff(echo)[None], BASEBAND_STEPS)[0]
     margin = BASEBAND_STEPS - len(change)
     change = np.pad(change, (margin // 2, margin - margin // 2))
     return _scaled(np.array([change.real, change.imag], np.float32))
-
-
-INPUTS: dict[InputKind, Extractor] = {"gradient": gradient_input, "baseband": baseband_input}
 
 
 def frequency_vector(samples: Samples, audio: Audio) -> Samples:
@@ -83,6 +72,21 @@ def frequency_vector(samples: Samples, audio: Audio) -> Samples:
     return np.concatenate(
         [[dft.mean(), dft.var(), shift_hz], dft, np.log10(density)], dtype=np.float32
     )
+
+
+INPUTS: dict[str, Extractor] = {"gradient": gradient_input, "baseband": baseband_input}
+MODEL_INPUTS: dict[str, Extractor] = {
+    **dict.fromkeys(("dt", "rf", "lr", "knn", "svm"), frequency_vector),
+    **dict.fromkeys(("alexnet", "vgg16", "resnet18"), gradient_input),
+    **dict.fromkeys(("lipreader", "lipreader-no-pd", "lipreader-no-am"), gradient_input),
+    "compact": baseband_input,
+}
+
+
+def model_input(samples: ArrayLike, model: str, audio: Audio) -> Samples:
+    """What a built-in model reads of one take's mono samples, which are at `audio.rate`."""
+    extract = MODEL_INPUTS[require_name(model, MODEL_INPUTS, "model")]
+    return extract(doppler.one_channel(samples)[None], audio)
 
 
 def _slow_baseband(samples: Samples, audio: Audio) -> NDArray[np.complex64]:
@@ -106,11 +110,6 @@ def _kernels(steps: int) -> NDArray[np.complex64]:
     window = np.hanning(steps + 1)[:-1, None]
     waves = np.exp(-2j * np.pi * np.outer(np.arange(steps) / BASEBAND_HZ, _OFFSETS_HZ))
     return np.asarray(waves * window / window.sum(), np.complex64)
-
-
-def _busiest(energy: NDArray[np.floating], width: int) -> int:
-    """Where the stretch starts that best has the movement at its middle."""
-    return int(np.argmax(np.convolve(energy, np.hanning(width) ** 0.25, "valid")))
 
 
 def _scaled(values: Samples) -> Samples:
