@@ -12,7 +12,7 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from lipcmd_collect.signals.acoustic.checks import check_baseline, check_take
+from lipcmd_collect.signals.acoustic.checks import MeasuredTone, check_baseline, check_take
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 
 STRETCH_SECONDS = 0.3
@@ -90,12 +90,19 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--carrier", type=int, default=20000, metavar="HZ")
     parser.add_argument("--picture", type=Path, metavar="PNG", help="Draw every file's verdict.")
+    parser.add_argument(
+        "--tone", type=float, metavar="HZ", help="Add one as strong as the carrier."
+    )
     asked = parser.parse_args()
     right, tried, files, rng = Counter(), Counter(), [], np.random.default_rng(0)
     for path in sorted(asked.folder.rglob("*.wav")):
         samples, rate = soundfile.read(path, dtype="float32", always_2d=True)
         side_db = side_band_db(samples[:, 0], rate, asked.carrier)
-        verdict, found = check(samples[:, 0].copy(), rate, asked.carrier, side_db, rng)
+        samples = samples[:, 0].copy()
+        if asked.tone:
+            size = MeasuredTone(samples, rate, Stimulus(asked.carrier)).amplitude
+            samples += size * np.sin(2 * np.pi * asked.tone / rate * np.arange(len(samples)))
+        verdict, found = check(samples, rate, asked.carrier, side_db, rng)
         files.append((path.stem, side_db, verdict))
         tried.update(found.keys())
         right.update(name for name, holds in found.items() if holds)

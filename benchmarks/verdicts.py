@@ -8,19 +8,21 @@ from collections import Counter
 
 import numpy as np
 
-from tests.support.injected_faults import CLEAN, KINDS, clean_take, spoiled_take
+from tests.support.injected_faults import CLEAN, KINDS, OTHER_TONES, clean_take, spoiled_take
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--takes", type=int, default=1000, help="spoiled, and as many clean")
     parser.add_argument("--seed", type=int, default=7002, help="the limits were set on 0 to 9")
+    parser.add_argument("--tones", choices=OTHER_TONES, help="add other steady tones to each take")
     asked = parser.parse_args()
+    others = OTHER_TONES.get(asked.tones)
     rng = np.random.default_rng(asked.seed)
     tried, caught = Counter(), Counter()
     for number in range(asked.takes):
         kind = KINDS[number % len(KINDS)]
-        size, found = spoiled_take(kind, rng)
+        size, found = spoiled_take(kind, rng, others=others)
         for key in (kind, "all"):
             tried[key, size >= kind.limit] += 1
             caught[key, size >= kind.limit] += found
@@ -39,7 +41,7 @@ def main():
     print("\n| Simulated clean take | Takes | Rejected or doubted |\n| --- | --- | --- |")
     each, wrong = asked.takes // len(CLEAN), 0
     for name in CLEAN:
-        verdicts = [clean_take(name, rng) for _ in range(each)]
+        verdicts = [clean_take(name, rng, others) for _ in range(each)]
         said = Counter("+".join(v.reasons + v.flags) for v in verdicts if v.advice)
         wrong += said.total()
         print(f"| {name} | {each} | {', '.join(f'{n} {code}' for code, n in said.items()) or 0} |")

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect import open_dataset, signal_gradient
+from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.inputs.export import export_features
@@ -75,6 +76,18 @@ def test_a_word_at_the_start_of_a_long_file_is_not_cropped_away(kind):
     samples = echo(10, seconds=12, start=1.5) + tone(12 * 44100, level=0)
     power = np.square(read(INPUTS[kind], samples, 44100)).reshape(-1, SHAPES[kind][-1]).sum(axis=0)
     assert power.max() > 10 * np.median(power)
+
+
+@pytest.mark.parametrize("other_hz", [19850, 20150, 20203.7, 21000, 16993])
+@pytest.mark.parametrize("model", ["lipreader", "compact", "rf"])
+def test_another_tone_changes_an_input_less_than_the_rooms_noise_does(model, other_hz, dataset):
+    samples, audio = dataset.load(dataset.rows[0]), dataset.protocol.audio
+    whine = 0.09 * np.sin(2 * np.pi * other_hz / 44100 * np.arange(len(samples)))
+    noise = Room().noise(len(samples), np.random.default_rng(0))
+    alone, beside, noisier = (
+        model_input(samples + more, model, audio) for more in (0, whine, noise)
+    )
+    assert np.std(beside - alone) < np.std(noisier - alone) / 2
 
 
 @given(frames=st.integers(0, 180_000), level=st.sampled_from([0, 1e-4, 0.9]))

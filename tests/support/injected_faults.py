@@ -26,7 +26,7 @@ WORDS = [*WORDS.split(), "good bye", "have a good time", "ありがとう"]
 class Trial:
     """One participant on one device, from the tone's start to one take's verdict."""
 
-    def __init__(self, rng):
+    def __init__(self, rng, others=None):
         self.rng = rng
         self.carrier_hz = int(rng.integers(34, 43)) * 500
         self.seconds = float(rng.choice([0.5, 1, 2, 2.5]))
@@ -42,6 +42,10 @@ class Trial:
             take_seconds=self.seconds,
             seed=str(rng.integers(1 << 60)),
         )
+        if others:  # Drawn apart, so that the trial is otherwise the same.
+            tones = others(talker.seeded("tones", self.room.seed), self.carrier_hz)
+            gain = min(amplitude(self.tone_dbfs), 0.5 / sum(size for _, size in tones))
+            self.room = replace(self.room, tones=tuple((hz, gain * size) for hz, size in tones))
         self.rate = self.room.rate
         self.start = round((self.room.latency_seconds + 0.12) * self.rate)
         self.at = self.start + round(rng.uniform(0.02, self.seconds - 0.02) * self.rate)
@@ -159,7 +163,14 @@ def _edge_percent(trial, edge):
     A mouth that is at a standstill there, or hidden in the noise, cannot be seen to be cut off.
     """
     quiet = Simulator(
-        replace(trial.room, noise_dbfs_per_hz=-200, clock_ppm=0, spur_db=None, latency_seconds=0)
+        replace(
+            trial.room,
+            noise_dbfs_per_hz=-200,
+            clock_ppm=0,
+            spur_db=None,
+            latency_seconds=0,
+            tones=(),
+        )
     )
     quiet.loop(Stimulus(trial.carrier_hz, -12).loop(trial.rate))
     quiet.capture(trial.rate // 5)
@@ -225,16 +236,36 @@ CLEAN = {
 }
 
 
-def spoiled_take(kind, rng, least=None):
+def one_tone(rng, carrier_hz):
+    """From 150 Hz to 15 kHz away on either side, and up to the carrier's level."""
+    away_hz = np.exp(rng.uniform(*np.log([150, 15000])))
+    side = rng.choice([-1, 1]) if carrier_hz + away_hz < 21500 else -1
+    return [(carrier_hz + side * away_hz, amplitude(rng.choice([0, rng.uniform(-50, 0)])))]
+
+
+def five_tones(rng, carrier_hz):
+    return [tone for _ in range(5) for tone in one_tone(rng, carrier_hz)]
+
+
+def comb(rng, carrier_hz):
+    """The carrier is one of 15 equal tones, 350 Hz apart."""
+    above = rng.integers((21500 - carrier_hz) // 350 + 1)
+    return [(carrier_hz + 350 * step, 1) for step in range(above - 14, above + 1) if step]
+
+
+OTHER_TONES = {"one": one_tone, "five": five_tones, "comb": comb}
+
+
+def spoiled_take(kind, rng, least=None, others=None):
     """The fault's size, and whether it was caught under its own name."""
-    trial = Trial(rng)
+    trial = Trial(rng, others)
     size = np.exp(rng.uniform(*np.log([least or kind.sizes[0], kind.sizes[1]])))
     true_size = kind.spoil(trial, size)
     verdict = trial.verdict()
     return size if true_size is None else true_size, kind.finding in verdict.reasons + verdict.flags
 
 
-def clean_take(name, rng):
-    trial = Trial(rng)
+def clean_take(name, rng, others=None):
+    trial = Trial(rng, others)
     CLEAN[name](trial)
     return trial.verdict()

@@ -121,8 +121,10 @@ class Simulator(AudioDevice):
             now, before = self._weights(wobble)
             joined = np.concatenate([self._last_heard, heard])
             heard, self._last_heard = now * heard + before * joined[:-1], joined[-1:]
-        self._frame += frames
         heard *= amplitude(self.room.gain_db)
+        for tone in self.room.other_tones(self._frame, frames):
+            heard += tone
+        self._frame += frames
         heard += self.room.noise(frames, self._rng)
         heard[first : first + len(self._voice[since])] += self._voice[since]
         heard, gap = self._inject_fault(heard, since_beep) if self._fault else (heard, False)

@@ -1,5 +1,6 @@
 """The simulated device and the room round it. Its defaults are those of a real phone."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache
 
@@ -24,6 +25,7 @@ class Room:
     noise_dbfs_per_hz: float = -97
     clock_ppm: float = 0  # How much faster the speaker's clock runs than the microphone's.
     spur_db: float | None = None  # Steady side tones at the buffer rate, against the carrier.
+    tones: tuple[tuple[float, float], ...] = ()  # Other steady ones: frequency and amplitude.
     echo_db: float = 0  # Against the usual mouth.
     take_seconds: float = 2.5  # The talker keeps within it.
     onset_seconds: float | None = None  # From the beep's start to the first movement.
@@ -49,6 +51,13 @@ class Room:
         turned = np.exp(2j * np.pi * carrier_hz * self.clock_ppm * 1e-6 * at / self.rate)
         depth = 0 if self.spur_db is None else 2 * amplitude(self.spur_db)
         return np.asarray(turned * (1 + depth * np.cos(2 * np.pi * at / _BUFFER_FRAMES)))
+
+    def other_tones(self, first: int, frames: int) -> Iterator[np.ndarray]:
+        for hz, size in self.tones:
+            # From phases that differ, or evenly spaced tones would add up to a high peak.
+            yield size * np.sin(
+                2 * np.pi * hz / self.rate * np.arange(first, first + frames) + hz**2
+            )
 
     def noise(self, frames: int, rng: np.random.Generator) -> Samples:
         # Drawing fresh noise would take longer than everything else that a take needs.

@@ -17,7 +17,7 @@ BASEBAND_HZ = 1.727 / 0.002
 
 def baseband(samples: Samples, rate: int, carrier_hz: int) -> Baseband:
     """The carrier's amplitude and phase, about once a millisecond."""
-    hop = rate // 1000
+    hop = baseband_hop(rate)
     count = len(samples) // hop
     pieces = samples[: count * hop].reshape(count, hop)
     halves = (pieces @ _kernel(hop, 2, carrier_hz / rate)).view(np.complex64)
@@ -25,8 +25,12 @@ def baseband(samples: Samples, rate: int, carrier_hz: int) -> Baseband:
     return turned * _turns(len(turned), hop * carrier_hz % rate / rate)
 
 
+def baseband_hop(rate: int) -> int:
+    return rate // 1000
+
+
 def baseband_rate(rate: int) -> float:
-    return rate / (rate // 1000)
+    return rate / baseband_hop(rate)
 
 
 def levels(samples: Samples, rate: int, carrier_hz: int) -> Samples:
@@ -36,9 +40,10 @@ def levels(samples: Samples, rate: int, carrier_hz: int) -> Samples:
     return np.abs((pieces @ _kernel(hop, 1, carrier_hz / rate)).view(np.complex64)[:, 0])
 
 
-def discontinuities(carrier: Baseband) -> Samples:
-    """How far the carrier jumps at each point but the outer two, beyond any smooth curve."""
-    return np.asarray(np.abs(2 * (carrier[3:-1] - carrier[1:-3]) - (carrier[4:] - carrier[:-4])))
+def discontinuities(carrier: Baseband, lag: int = 1) -> Samples:
+    """How far the carrier jumps at each point but the outer two lags, beyond any smooth curve."""
+    near = carrier[3 * lag : -lag] - carrier[lag : -3 * lag]
+    return np.asarray(np.abs(2 * near - (carrier[4 * lag :] - carrier[: -4 * lag])))
 
 
 def noise_density(steps: Samples) -> float:

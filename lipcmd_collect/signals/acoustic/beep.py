@@ -15,6 +15,7 @@ BEEP_DBFS = -22
 # The share of the band's signal that has the beep's shape. Noise, speech and clicks stay under
 # 0.4; a beep through a small speaker in a room is over 0.7.
 MIN_CORRELATION = 0.5
+_MAX_PEAK = 1.5  # Times the mean of the band.
 _FLOOR_DBFS = -110  # Below this, correlation would be measured on rounding errors.
 
 
@@ -37,6 +38,9 @@ def find_beep(samples: Samples, rate: int) -> int | None:
     size = 1 << (len(samples) - 1).bit_length()
     band, matched, beep_energy = _matched_filter(rate, size)
     spectrum = np.fft.rfft(finite(samples), size)[band]
+    # The beep's spectrum is flat, so a peak is some steady tone, which would drown it.
+    sizes = np.abs(spectrum) + amplitude(_FLOOR_DBFS)
+    spectrum *= np.minimum(_MAX_PEAK * sizes.mean() / sizes, 1)
 
     def best(step: int) -> tuple[int, float]:
         """The best of every `step`th frame, and its correlation."""

@@ -16,6 +16,7 @@ from lipcmd_collect.signals.acoustic.baseband import (
     quantile,
 )
 from lipcmd_collect.signals.acoustic.gaps import find_gaps, has_hole, without_clicks
+from lipcmd_collect.signals.acoustic.interference import without_other_tones
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels
 from lipcmd_collect.signals.acoustic.voice import find_voice, room_dbfs
@@ -39,11 +40,12 @@ class Baseline:
 
 
 class MeasuredTone:
-    """The carrier as it was heard in finite samples."""
+    """The carrier as it was heard in finite samples, apart from any other tones."""
 
-    def __init__(self, samples: Samples, rate: int, stimulus: Stimulus) -> None:
+    def __init__(self, recorded: Samples, rate: int, stimulus: Stimulus) -> None:
         carrier_hz = stimulus.carrier_hz
-        self._heard = samples, rate, carrier_hz
+        samples = without_other_tones(recorded, rate, carrier_hz)
+        self._heard = recorded, samples, rate, carrier_hz
         self.carrier: Baseband = baseband(samples, rate, carrier_hz)
         self.amplitude = quantile(levels(samples, rate, carrier_hz), 0.5)
         self.noise = noise_density(discontinuities(self.carrier))
@@ -61,7 +63,11 @@ class MeasuredTone:
         first, stop, _ = span.indices(len(self.carrier))
         found = find_gaps(*self._heard, self.carrier)
         jumps = int(np.sum((first <= found) & (found < stop)))
-        return jumps or int(has_hole(self.carrier[span], self.amplitude, self.noise))
+        recorded, samples, rate, carrier_hz = self._heard
+        carriers = [self.carrier]
+        if samples is not recorded:  # Tones were subtracted from a short hole too, and fill it.
+            carriers.append(baseband(recorded, rate, carrier_hz))
+        return jumps or int(any(has_hole(c[span], self.amplitude, self.noise) for c in carriers))
 
 
 def sample_faults(samples: Samples) -> set[str]:

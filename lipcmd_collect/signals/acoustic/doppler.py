@@ -112,7 +112,7 @@ def one_channel(samples: ArrayLike) -> Samples:
             f"Samples of shape {audio.shape} hold several channels or takes.",
             "Give one channel of one take, such as samples[0].",
         )
-    return np.divide(audio.ravel(), _full_scale(audio), dtype=np.float32)
+    return np.asarray(np.divide(audio.ravel(), _full_scale(audio), dtype=np.float32))
 
 
 def _full_scale(audio: NDArray[Any]) -> int:

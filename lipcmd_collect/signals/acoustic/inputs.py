@@ -17,6 +17,7 @@ from lipcmd_collect.signals.acoustic.doppler import (
     HOPS_PER_WINDOW,
     ROWS,
 )
+from lipcmd_collect.signals.acoustic.interference import without_other_tones
 from lipcmd_collect.signals.acoustic.units import Samples
 
 Extractor = Callable[[Samples, Audio], Samples]  # Given a take's (channels, frames).
@@ -93,8 +94,9 @@ def _slow_baseband(samples: Samples, audio: Audio) -> NDArray[np.complex64]:
     """The carrier's amplitude and phase, 200 times a second at any sample rate."""
     if len(samples) < audio.rate * HOPS_PER_WINDOW // HOPS_PER_SECOND:
         return np.zeros(0, np.complex64)
-    fast = baseband(samples, audio.rate, audio.stimulus.carrier_hz)
-    ratio = baseband_rate(audio.rate) / BASEBAND_HZ
+    rate, carrier_hz = audio.rate, audio.stimulus.carrier_hz
+    fast = baseband(without_other_tones(samples, rate, carrier_hz), rate, carrier_hz)
+    ratio = baseband_rate(rate) / BASEBAND_HZ
     window = np.hanning(2 * round(ratio) + 1)
     smooth = np.convolve(fast, window / window.sum(), "valid")
     places = np.arange(0, len(smooth) - 1, ratio)

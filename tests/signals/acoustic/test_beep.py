@@ -19,6 +19,12 @@ def test_the_beep_is_found_to_the_frame_at_any_level_and_polarity(gain):
     assert find_beep(with_beep(gain * beep(RATE)), RATE) == 700
 
 
+@pytest.mark.parametrize("frequency_hz", [1150, 1500, 2711.3, 4100])
+def test_the_beep_is_found_under_a_whine_as_strong_as_the_tone(frequency_hz):
+    samples = with_beep(beep(RATE)) + tone(5000, RATE, frequency_hz, 0.25)
+    assert find_beep(samples, RATE) == pytest.approx(700, abs=1)
+
+
 def test_the_beep_is_found_through_a_small_speaker_in_a_room():
     room = np.random.default_rng(1).normal(0, 0.015, 2000) * np.exp(-np.arange(2000) / 900)
     room[0] = 1

@@ -20,6 +20,13 @@ def test_a_loud_whistle_that_passes_is_no_carrier():
     assert find_carrier(samples, 44100) == 20000
 
 
+def test_a_whine_as_strong_as_the_carrier_is_not_taken_for_it():
+    whine = tone(44100, 44100, 19300, 0.101)
+    assert find_carrier(tone(44100) + whine, 44100) == 20000
+    echoing = tone(44100, 44100, 18000) + tone(44100, 44100, 18015, 0.003)
+    assert find_carrier(echoing + whine, 44100) == 18000
+
+
 def test_a_spur_on_one_channel_does_not_hide_the_carrier_on_another():
     channels = np.stack([tone(44100, 44100, 12800, 0.001), tone(44100), -tone(44100)])
     assert find_carrier(channels, 44100) == 20000

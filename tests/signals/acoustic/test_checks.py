@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from lipcmd_collect.signals.acoustic.checks import check_baseline, check_take
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
-from tests.support.injected_faults import CLEAN, KINDS, clean_take, spoiled_take
+from tests.support.injected_faults import CLEAN, KINDS, OTHER_TONES, clean_take, spoiled_take
 
 RATE = 44100
 
@@ -33,18 +33,25 @@ def live(samples, still=None, carrier_hz=20000):
     return check_take(samples, RATE, Stimulus(carrier_hz), (), baseline)
 
 
+in_any_room = pytest.mark.parametrize(
+    "others", [None, *OTHER_TONES.values()], ids=["alone", *OTHER_TONES]
+)
+
+
+@in_any_room
 @pytest.mark.parametrize("kind", KINDS, ids=lambda kind: kind.spoil.__name__)
-def test_a_fault_over_its_limit_is_caught_on_any_device(kind):
+def test_a_fault_over_its_limit_is_caught_on_any_device(kind, others):
     rng = np.random.default_rng(3)
-    takes = [spoiled_take(kind, rng, least=kind.limit) for _ in range(8)]
+    takes = [spoiled_take(kind, rng, kind.limit, others) for _ in range(8)]
     caught = [found for size, found in takes if size >= kind.limit]
     assert caught and all(caught)
 
 
+@in_any_room
 @pytest.mark.parametrize("name", CLEAN)
-def test_a_clean_take_passes_on_any_device(name):
+def test_a_clean_take_passes_on_any_device(name, others):
     rng = np.random.default_rng(3)
-    assert [clean_take(name, rng).advice for _ in range(12)] == [""] * 12
+    assert [clean_take(name, rng, others).advice for _ in range(12)] == [""] * 12
 
 
 def test_the_figures_are_the_true_ones():

@@ -1,0 +1,121 @@
+"""Taking other steady tones out of a recording, such as the whine of a power supply.
+
+A filter narrow enough to shut them out would blur every gap, and both ends of the take. So they
+are found in the spectrum, fitted in short blocks, and subtracted.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+from numpy.polynomial.legendre import legvander
+from numpy.typing import NDArray
+
+from lipcmd_collect.signals.acoustic.baseband import baseband, baseband_hop, discontinuities
+from lipcmd_collect.signals.acoustic.units import Samples, amplitude
+
+_NEAREST_HZ = 140  # Any nearer, a block cannot tell a tone from the carrier's echo.
+_NEAR_HZ = 2000  # The baseband's window shuts out what lies beyond,
+_FURTHEST_HZ = 7500  # but `gaps` looks for clicks as far away as this.
+_MIN_NEAR_LEVEL = amplitude(-60)  # Against the carrier. Fainter tones change nothing.
+_MIN_FAR_LEVEL = amplitude(-36)
+_MIN_PROMINENCE = amplitude(15)  # Over the median of its neighbours. Noise never gets there.
+_NEIGHBOUR_BINS = 64
+_MAX_TONES = 64  # The strongest. Many more would fit anything.
+_MIN_PIECE_SECONDS = 0.125  # Tells apart any two tones that one fit cannot cover.
+_PIECES = 5
+_KAISER_BETA = 10  # Keeps a tone's side lobes under the faintest that counts.
+
+_BLOCK_POINTS = 30  # Of the baseband, so about milliseconds.
+_HOP_POINTS = 2
+_EDGE_POINTS = 5  # So many of `discontinuities` reach into the next block.
+# Of the polynomial by which each may change within a block. A tone may wander, and have an echo.
+_TONE_DEGREE, _CARRIER_DEGREE = 2, 4
+_RIDGE = 1e-6  # For tones that are nearly the same.
+_FLOOR = 1e-12  # Under the noise of 16 bits; it only keeps a weight or a limit finite.
+
+
+def without_other_tones(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+    """One channel of finite samples. With no other tone, they are given back as they are."""
+    if not (tones_hz := _find_tones(samples, rate, carrier_hz)):
+        return samples
+    waves, solver = _design(rate, carrier_hz, tones_hz)
+    size, own = waves.shape[1], 2 * (_CARRIER_DEGREE + 1)
+    taper = np.hanning(size + 2)[1:-1].astype(np.float32)
+    tones, weights = np.zeros((2, len(samples)), np.float32)
+    for first in {*range(0, size, _HOP_POINTS * baseband_hop(rate)), len(samples) % size}:
+        span = slice(first, first + (len(samples) - first) // size * size)
+        blocks = samples[span].reshape(-1, size)
+        fit = blocks @ solver
+        others = fit[:, own:] @ waves[own:]
+        misfit = _misfit(blocks - others - fit[:, :own] @ waves[:own], rate, carrier_hz)
+        # At a gap the tones jump too. The blocks that lie across it fit badly, so those that end
+        # or start there decide, and the gap stays as abrupt as it was.
+        weight = taper / np.square(misfit + _FLOOR)
+        tones[span] += (weight * others).ravel()
+        weights[span] += weight.ravel()
+    return np.asarray(samples - tones / weights)
+
+
+def _find_tones(samples: Samples, rate: int, carrier_hz: int) -> tuple[float, ...]:
+    """The frequencies of the peaks that most of the recording has."""
+    size = 1 << round(_MIN_PIECE_SECONDS * rate).bit_length()
+    if len(samples) < size:
+        return ()
+    window, band, min_levels = _search_band(size, rate, carrier_hz)
+
+    def spectrum(piece: int) -> Samples:
+        start = (len(samples) - size) * piece // (_PIECES - 1)
+        # With the default norm, numpy would work in float64.
+        return np.abs(np.fft.rfft(window * samples[start : start + size], norm="ortho")[band])
+
+    def stands_out(sizes: Samples) -> NDArray[np.bool]:
+        noise = np.sort(sizes.reshape(-1, _NEIGHBOUR_BINS))[:, _NEIGHBOUR_BINS // 2]
+        carrier = sizes[round(carrier_hz * size / rate) - band.start] + _FLOOR
+        over_noise = (_MIN_PROMINENCE * noise).repeat(_NEIGHBOUR_BINS)
+        return np.asarray(sizes > np.maximum(over_noise, min_levels * carrier))
+
+    # Most recordings have none, and one piece is enough to show it.
+    if not stands_out(spectrum(_PIECES // 2)).any():
+        return ()
+    sizes = np.median([spectrum(piece) for piece in range(_PIECES)], axis=0)
+    tops = (sizes >= np.roll(sizes, 1)) & (sizes > np.roll(sizes, -1))
+    peaks = np.flatnonzero(tops & stands_out(sizes))
+    strongest = peaks[np.argsort(sizes[peaks])[-_MAX_TONES:]]
+    return tuple(sorted((band.start + strongest) * rate / size))
+
+
+def _misfit(blocks: Samples, rate: int, carrier_hz: int) -> Samples:
+    """How much of what is left in each block would pass for a jump of the carrier."""
+    steps = np.pad(discontinuities(baseband(blocks.ravel(), rate, carrier_hz)), (0, _EDGE_POINTS))
+    within = steps.reshape(len(blocks), -1)[:, :-_EDGE_POINTS]
+    return np.asarray(np.square(within).sum(axis=1, keepdims=True))
+
+
+@lru_cache(maxsize=4)
+def _search_band(size: int, rate: int, carrier_hz: int) -> tuple[Samples, slice, Samples]:
+    """A piece's window, the bins to search, and the faintest tone that counts in each."""
+    away_hz = np.abs(np.arange(size // 2) * rate / size - carrier_hz)
+    first, last = np.flatnonzero(away_hz <= _FURTHEST_HZ)[[0, -1]] // _NEIGHBOUR_BINS
+    band = slice(first * _NEIGHBOUR_BINS, (last + 1) * _NEIGHBOUR_BINS)
+    min_levels = np.select(
+        [away_hz < _NEAREST_HZ, away_hz < _NEAR_HZ], [np.inf, _MIN_NEAR_LEVEL], _MIN_FAR_LEVEL
+    )
+    window = np.kaiser(size, _KAISER_BETA)
+    return window.astype(np.float32), band, min_levels[band].astype(np.float32)
+
+
+@lru_cache(maxsize=4)
+def _design(rate: int, carrier_hz: int, tones_hz: tuple[float, ...]) -> tuple[Samples, Samples]:
+    """The waves that a block is made of, the carrier's first, and their least-squares solver."""
+    frames = np.arange(_BLOCK_POINTS * baseband_hop(rate))
+    degrees = {carrier_hz: _CARRIER_DEGREE, **dict.fromkeys(tones_hz, _TONE_DEGREE)}
+    waves = np.concatenate(
+        [
+            legvander(np.linspace(-1, 1, len(frames)), degree).T
+            * wave(2 * np.pi * hz / rate * frames)
+            for hz, degree in degrees.items()
+            for wave in (np.cos, np.sin)
+        ]
+    )
+    gram = waves @ waves.T + _RIDGE * len(frames) * np.eye(len(waves))
+    return waves.astype(np.float32), np.linalg.solve(gram, waves).T.astype(np.float32)
