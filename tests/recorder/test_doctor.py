@@ -1,11 +1,14 @@
 import os
 import subprocess
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.recorder.doctor.findings import findings
 from lipcmd_collect.recorder.doctor.measurement import measure
 from tests.support.faulty_devices import ProcessedSimulator, WrongRateSimulator
@@ -15,9 +18,9 @@ from tests.support.sound_card import require_program
 PROTOCOL = Protocol(words=["a"])
 
 
-async def checkup(device):
-    found = await measure(device, PROTOCOL)
-    return found, {finding.code: finding for finding in findings(found, PROTOCOL)}
+async def checkup(device, protocol=PROTOCOL):
+    found = await measure(device, protocol)
+    return found, {finding.code: finding for finding in findings(found, protocol)}
 
 
 def levelled(samples, _):
@@ -48,6 +51,45 @@ async def test_a_device_that_stops_at_18_khz_fails_and_gets_a_carrier_that_works
     assert (list(said), found.best_carrier_hz) == (["no_tone"], 18000)
     assert "above 18000 Hz" in said["no_tone"].cause
     assert "frequency_hz = 18000" in said["no_tone"].remedy
+
+
+@pytest.mark.parametrize(
+    "device",
+    [
+        lambda: ProcessedSimulator(rate=48000),
+        lambda: ProcessedSimulator(rate=48000, slope_db_per_khz=4),
+        lambda: WrongRateSimulator(every_seconds=2),
+    ],
+    ids=["48 kHz", "loudest at the top", "48 kHz, claiming 44.1"],
+)
+async def test_a_carrier_that_the_resampler_takes_out_fails_and_the_remedy_works(device):
+    found, said = await checkup(device(), Protocol(words=["a"], tone={"frequency_hz": 21500}))
+    assert list(said) == ["no_tone"]
+    assert "48000 Hz to the protocol's 44100 Hz" in said["no_tone"].cause
+    assert f"frequency_hz = {found.best_carrier_hz}" in said["no_tone"].remedy
+    mended = Protocol(words=["a"], tone={"frequency_hz": found.best_carrier_hz})
+    assert (await checkup(device(), mended))[1] == {}
+    for band in found.bands[-3:]:
+        session = Simulator(replace(device().room, rate=48000), speed=10)
+        protocol = Protocol(words=["a"], tone={"frequency_hz": band.frequency_hz})
+        stored = (await Capture(session, protocol).prepare()).verdict.figures["tone_dbfs"]
+        assert band.tone_dbfs == pytest.approx(stored, abs=1)
+
+
+async def test_the_highest_carrier_works_on_a_device_at_the_protocols_rate():
+    protocol = Protocol(words=["a"], tone={"frequency_hz": 21500})
+    found, said = await checkup(ProcessedSimulator(), protocol)
+    assert (said, found.best_carrier_hz) == ({}, 21500)
+
+
+@pytest.mark.parametrize(
+    "tones_hz", [[20150], [19300], [19000], [17140], [3000], [20350, *range(15450, 19700, 350)]]
+)
+@pytest.mark.parametrize("true_rate", [44100, 48000])
+async def test_other_tones_change_no_finding(tones_hz, true_rate):
+    tones = tuple((hz, 0.05) for hz in tones_hz)
+    found, said = await checkup(WrongRateSimulator(true_rate, gain_db=-14, tones=tones))
+    assert (said, found.best_carrier_hz, found.device.rate) == ({}, 20000, true_rate)
 
 
 @pytest.mark.parametrize(

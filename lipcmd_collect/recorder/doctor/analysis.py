@@ -6,6 +6,7 @@ import numpy as np
 
 from lipcmd_collect.signals.acoustic.baseband import LEVEL_HZ, levels, quantile
 from lipcmd_collect.signals.acoustic.checks import DOPPLER_BAND_HZ, MIN_MARGIN_DB, MIN_TONE_DBFS
+from lipcmd_collect.signals.acoustic.resample import survives
 from lipcmd_collect.signals.acoustic.units import Samples, decibels
 
 # A set-up that only just passes would lose takes whenever the participant shifts.
@@ -31,8 +32,11 @@ class Band:
     works: bool
 
 
-def bands_of(sweep: Samples, rate: int, carriers: list[int]) -> list[Band]:
-    """Each carrier is looked for in the whole sweep, so no latency can mislead."""
+def bands_of(sweep: Samples, rate: int, device_rate: int, carriers: list[int]) -> list[Band]:
+    """`sweep` is as it would be stored, at `rate`.
+
+    Each carrier is looked for in all of it, so no latency can mislead.
+    """
     heard = {}
     for hz in carriers:
         sizes = levels(sweep, rate, hz)
@@ -41,7 +45,12 @@ def bands_of(sweep: Samples, rate: int, carriers: list[int]) -> list[Band]:
         noise = decibels(quantile(sizes, 0.5) * (DOPPLER_BAND_HZ / LEVEL_HZ / np.log(2)) ** 0.5)
         noise = max(noise, _STORED_NOISE_DBFS)
         heard[hz] = max(tone, noise), noise
-    loudest = max((tone for tone, _ in heard.values()), default=0)
+    clear = {
+        hz: tone
+        for hz, (tone, noise) in heard.items()
+        if tone - noise >= MIN_MARGIN_DB + HEADROOM_DB and survives(hz, device_rate, rate)
+    }
+    loudest = max(clear.values(), default=0)
     least = max(MIN_TONE_DBFS + HEADROOM_DB, loudest - MAX_ROLL_OFF_DB)
     return [
         Band(
@@ -49,7 +58,7 @@ def bands_of(sweep: Samples, rate: int, carriers: list[int]) -> list[Band]:
             round(tone, 1),
             round(noise, 1),
             round(tone - noise, 1),
-            works=tone >= least and tone - noise >= MIN_MARGIN_DB + HEADROOM_DB,
+            works=hz in clear and tone >= least,
         )
         for hz, (tone, noise) in heard.items()
     ]

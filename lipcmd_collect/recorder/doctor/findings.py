@@ -10,6 +10,7 @@ from lipcmd_collect.recorder.doctor.measurement import (
     DoctorResult,
     SteadyTone,
 )
+from lipcmd_collect.signals.acoustic.resample import survives
 from lipcmd_collect.signals.verdict import REASONS
 
 MAX_GAIN_CHANGE_DB = 3  # More than sitting still changes the level, and than any word does.
@@ -43,6 +44,11 @@ def _of_sweep(found: DoctorResult, protocol: Protocol) -> Iterator[Finding]:
     if wanted_hz not in working:
         if all(band.frequency_hz != wanted_hz for band in found.bands):
             cause = f"At {found.device.rate} Hz, the device cannot carry {wanted_hz} Hz."
+        elif not survives(wanted_hz, found.device.rate, protocol.sample_rate):
+            cause = (
+                f"The change from the device's {found.device.rate} Hz to the protocol's "
+                f"{protocol.sample_rate} Hz takes out most of a tone at {wanted_hz} Hz."
+            )
         elif working and max(working) < wanted_hz:
             cause = (
                 f"The speaker or the microphone carries nothing of use above {max(working)} Hz, "

@@ -27,7 +27,7 @@ _READING_SECONDS = 0.2
 _CHANGE_SECONDS = 0.15  # For one sound to fade out, and the next in.
 _LONGEST_ROUND_TRIP_SECONDS = 1.2
 _ASSUMED_ROUND_TRIP_SECONDS = 0.3
-_SECOND_HOLD_BY_SECONDS = 7  # Any later, and the whole would not end within 15 s.
+_SECOND_HOLD_BY_SECONDS = 7  # Any later, and trying another rate would take too long.
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,9 @@ class _Measurement:
         pieces.append(await self._read(self._delay_seconds - _CHANGE_SECONDS))
         heard = np.concatenate(pieces)
         self.found.sample_faults |= sample_faults(heard) & {"silence"}
-        self.found.bands = bands_of(self._as_stored(heard), self._rate, carriers)
+        self.found.bands = bands_of(
+            self._as_stored(heard), self._rate, self.found.device.rate, carriers
+        )
         self.found.best_carrier_hz = best_carrier(self.found.bands, wanted_hz)
 
     async def hold(self) -> None:
@@ -150,6 +152,7 @@ class _Measurement:
             self._play(first.hold.carrier_hz)
             await self._read(_WAKE_SECONDS)
             await self.time_beep()
+            await self.sweep()  # What is stored of each carrier depends on the device's rate.
             await self.hold()
         if not self.found.hold or self.found.hold.dropouts >= first.hold.dropouts:
             self.found = first
