@@ -1,6 +1,5 @@
 """`recognize`."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,6 +12,7 @@ from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
     from lipcmd_collect.models.recognizer import Candidate, Recognizer
+    from lipcmd_collect.signals.verdict import Verdict
 
 
 def recognize(
@@ -58,12 +58,12 @@ def _from_file(recognizer: "Recognizer", path: Path, common: CommonOptions) -> b
     from lipcmd_collect.study.importing.sound_file import UnusableFileError
 
     try:
-        samples, flags = recognizer.read(path)
+        samples, verdict = recognizer.read(path)
     except UnusableFileError as error:
         common.show({"path": str(path), "word": None, "error": error.one_line})
         notify(f"{path}: {error.one_line}")
         return False
-    record, text = _describe(recognizer, recognizer.recognize(samples), flags)
+    record, text = _describe(recognizer, recognizer.candidates(samples, verdict), verdict)
     common.show({"path": str(path), **record}, f"{path}: {text}")
     return True
 
@@ -83,14 +83,7 @@ async def _live(
         async for number, verdict, candidates, mouthed, abandoned in recognize_live(
             recognizer, capture, takes
         ):
-            record: dict[str, object] = {
-                "word": None,
-                "reasons": verdict.reasons,
-                "flags": verdict.flags,
-            }
-            text = verdict.advice
-            if candidates:
-                record, text = _describe(recognizer, candidates, verdict.flags)
+            record, text = _describe(recognizer, candidates, verdict)
             if mouthed:
                 record, text = {"mouthed": mouthed, **record}, f'simulated "{mouthed}": {text}'
             common.show({"take": number, **record}, f"{number:>3}  {text}")
@@ -99,15 +92,22 @@ async def _live(
 
 
 def _describe(
-    recognizer: "Recognizer", candidates: list["Candidate"], flags: Sequence[str]
+    recognizer: "Recognizer", candidates: list["Candidate"], verdict: "Verdict"
 ) -> tuple[dict[str, object], str]:
-    best, *others = candidates
-    record = {
-        **best._asdict(),
+    from lipcmd_collect.signals.verdict import FILE_ADVICE
+
+    record: dict[str, object] = {
+        "word": None,
+        "probability": None,
         "top": [each._asdict() for each in candidates],
-        "flags": flags,
+        "reasons": verdict.reasons,
+        "flags": verdict.flags,
         "simulated": recognizer.card.simulated,
     }
+    doubts = f"  [{', '.join(verdict.flags)}]" if verdict.flags else ""
+    if not candidates:
+        why = FILE_ADVICE["no_movement"] if verdict.imported else verdict.advice
+        return record, f"no word. {why}{doubts}"
+    best, *others = candidates
     runners_up = ", ".join(f"{each.word} {each.probability:.0%}" for each in others)
-    doubts = f"  [{', '.join(flags)}]" if flags else ""
-    return record, f"{best.word} {best.probability:.0%}  ({runners_up}){doubts}"
+    return record | best._asdict(), f"{best.word} {best.probability:.0%}  ({runners_up}){doubts}"

@@ -17,7 +17,7 @@ _REST_SECONDS = 1.0  # Between takes: time to read the last word.
 class LiveResult(NamedTuple):
     number: int
     verdict: Verdict
-    candidates: list[Candidate]  # None for a take that was rejected, or in which nothing moved.
+    candidates: list[Candidate]  # Empty for a take that was rejected, or in which nothing moved.
     mouthed: str | None  # By the simulator.
     abandoned: bool  # Nothing has moved for so long that this is the last.
 
@@ -36,8 +36,8 @@ async def recognize_live(
         if error:
             raise error
         still = still + 1 if "no_movement" in verdict.flags else 0
-        named = verdict.accepted and not still
-        candidates = recognizer.recognize(tracks[Audio.name].samples[0]) if named else []
+        audio = tracks.get(Audio.name)
+        candidates = recognizer.candidates(audio.samples[0], verdict) if audio else []
         yield LiveResult(
             number, verdict, candidates, word if device.simulated else None, still == MAX_STILL
         )

@@ -9,12 +9,12 @@ import pytest
 import soundfile
 import torch
 
-from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.errors import DataError, LipcmdError, UsageError
 from lipcmd_collect.models.card import SETTINGS
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import find_model
-from lipcmd_collect.models.recognizer import Recognizer
+from lipcmd_collect.models.recognizer import NoMovementError, Recognizer
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.inputs import INPUTS
 from lipcmd_collect.signals.acoustic.resample import resample
@@ -98,6 +98,67 @@ def test_other_forms_are_read_and_each_bad_file_gets_one_message(dataset, compac
     }
     assert found.keys() == causes.keys()
     assert all(cause in found[name] for name, cause in causes.items()), found
+
+
+def test_a_still_file_gets_no_word_and_the_reason(dataset, compact, tmp_path):
+    soundfile.write(tmp_path / "still.wav", tone(88200), 44100)
+    soundfile.write(tmp_path / "clipped.wav", tone(88200, level=0.995), 44100)
+    asked = ("recognize", dataset.root / dataset.rows[0].path, tmp_path, "--model", compact["onnx"])
+    moving, clipped, still = cli_json(*asked)
+    assert moving["word"] and moving.keys() == still.keys()
+    assert (still["word"], still["top"], still["flags"]) == (None, [], ["no_movement"])
+    assert (clipped["word"], clipped["flags"]) == (None, ["clipping"])
+    assert cli(*asked).stdout.count("no word. No movement") == 2
+
+
+def test_python_reads_samples_at_any_rate_and_of_any_type(dataset, compact):
+    recognizer = Recognizer(compact["path"])
+    for row in dataset.train.rows[:8]:
+        expected = recognizer.probabilities(samples := dataset.load(row))
+        pcm = np.rint(samples * 32768).astype(np.int16)
+        for form in (pcm, samples.astype(float), list(samples), samples[None]):
+            np.testing.assert_allclose(recognizer.probabilities(form), expected, atol=1e-5)
+        (best,) = recognizer.recognize(resample(samples, 44100, 48000), 1, rate=48000)
+        assert best.word == recognizer.card.words[expected.argmax()]
+
+
+@pytest.mark.parametrize(
+    ("spoil", "rate", "message"),
+    [
+        (lambda take: resample(take, 44100, 48000), None, "one at 18375 Hz.\nGive their true rate"),
+        (lambda take: take, 48000, "Read at 48000 Hz"),
+        (lambda take: take, 16000, "cannot carry"),
+        (lambda take: take, 0, "cannot carry"),
+        (lambda take: np.random.default_rng(0).normal(0, 0.1, 88200), None, "no tone of 20000"),
+        (lambda take: 0 * take, None, "silence"),
+        (lambda take: np.append(take, np.nan), None, "not numbers"),
+        (lambda take: np.stack([take, take]), None, "several channels"),
+        (lambda take: np.stack([take, take], axis=1), None, "one channel"),
+        (lambda take: take[:4000], None, "too short"),
+        (lambda take: [], None, "too short"),
+        (lambda take: "take.wav", None, "no audio samples"),
+    ],
+)
+def test_python_refuses_what_the_model_cannot_read(dataset, compact, spoil, rate, message):
+    with pytest.raises(LipcmdError, match=message) as refusal:
+        Recognizer(compact["path"]).recognize(spoil(dataset.load(dataset.rows[0])), rate=rate)
+    assert refusal.value.remedy
+
+
+def test_python_names_no_word_in_still_samples(compact):
+    with pytest.raises(NoMovementError):
+        Recognizer(compact["path"]).recognize(tone(88200))
+
+
+@pytest.mark.parametrize(
+    "tones_hz", [[20150], [19850], [21000], [18997.5], [20350, *range(15450, 19700, 350)]]
+)
+def test_other_tones_change_no_answer(dataset, compact, tones_hz):
+    recognizer = Recognizer(compact["path"])
+    others = sum(tone(110250, 44100, hz, 0.09) for hz in tones_hz)
+    for row in dataset.train.rows[:32:2]:
+        alone = recognizer.recognize(samples := dataset.load(row))[0]
+        assert recognizer.recognize((samples + others) / 2)[0].word == alone.word
 
 
 def test_words_are_named_live_at_another_device_rate_far_from_any_study(compact, tmp_path):
