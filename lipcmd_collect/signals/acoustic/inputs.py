@@ -51,18 +51,19 @@ def baseband_input(samples: Samples, audio: Audio) -> Samples:
     if len(echo) > _DRIFT_STEPS:
         # A speaker and a microphone on different clocks turn the direct path, which then moves
         # more than any lip.
-        drift = np.median(np.angle(echo[_DRIFT_STEPS:] * echo[:-_DRIFT_STEPS].conj()))
+        turns = np.sort(np.angle(echo[_DRIFT_STEPS:] * echo[:-_DRIFT_STEPS].conj()))
+        drift = (turns[(len(turns) - 1) // 2] + turns[len(turns) // 2]) / 2  # np.median is slow.
         echo = echo * np.exp(-1j * drift / _DRIFT_STEPS * np.arange(len(echo)))
     change = doppler.busiest_part(np.diff(echo)[None], BASEBAND_STEPS)[0]
-    margin = BASEBAND_STEPS - len(change)
-    change = np.pad(change, (margin // 2, margin - margin // 2))
-    return _scaled(np.array([change.real, change.imag], np.float32))
+    rows = np.zeros(SHAPES["baseband"], np.float32)
+    rows[:, (BASEBAND_STEPS - len(change)) // 2 :][:, : len(change)] = change.real, change.imag
+    return _scaled(rows)
 
 
 def frequency_vector(samples: Samples, audio: Audio) -> Samples:
     """Mean and variance of the log DFT, Doppler shift in hertz, the log DFT and the log PSD."""
     echo = _slow_baseband(samples[0], audio)
-    echo = np.pad(echo, (0, max(0, _SEGMENT_STEPS - len(echo))))
+    echo = np.concatenate([echo, np.zeros(max(0, _SEGMENT_STEPS - len(echo)), np.complex64)])
     dft = np.log10(np.abs(_spectra(echo)) + _FLOOR)
     segments = np.lib.stride_tricks.sliding_window_view(echo, _SEGMENT_STEPS)[
         :: _SEGMENT_STEPS // 2
@@ -97,10 +98,15 @@ def _slow_baseband(samples: Samples, audio: Audio) -> NDArray[np.complex64]:
     rate, carrier_hz = audio.rate, audio.stimulus.carrier_hz
     fast = baseband(without_other_tones(samples, rate, carrier_hz), rate, carrier_hz)
     ratio = baseband_rate(rate) / BASEBAND_HZ
-    window = np.hanning(2 * round(ratio) + 1)
-    smooth = np.convolve(fast, window / window.sum(), "valid")
+    smooth = np.convolve(fast, _smoothing(round(ratio)), "valid")
     places = np.arange(0, len(smooth) - 1, ratio)
     return np.asarray(np.interp(places, np.arange(len(smooth)), smooth), np.complex64)
+
+
+@lru_cache(maxsize=4)
+def _smoothing(reach: int) -> NDArray[np.float64]:
+    window = np.hanning(2 * reach + 1)
+    return np.asarray(window / window.sum())
 
 
 def _spectra(signals: NDArray[np.complex64]) -> NDArray[np.complex64]:
