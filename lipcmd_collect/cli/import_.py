@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.options import CommonOptions, ConsentOption, argument, flag, option
+from lipcmd_collect.cli.options import (
+    CommonOptions,
+    ConsentOption,
+    CoversOption,
+    argument,
+    flag,
+    option,
+)
 from lipcmd_collect.cli.output import lines, progress_bar
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import counted
@@ -32,6 +39,7 @@ def import_(
         ),
     ],
     consent: ConsentOption,
+    covers: CoversOption = "",
     participant: Annotated[
         str | None, option("ID", "Whose they are, if the paths do not say.")
     ] = None,
@@ -55,10 +63,18 @@ def import_(
     """Bring in recordings made elsewhere."""
     from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
     from lipcmd_collect.study.importing.sources import PathOptions
+    from lipcmd_collect.study.participants.consent import parse_covers
 
     paths = PathOptions(pattern, participant, condition, dict(map(_alias, alias or [])))
     options = ImportOptions(
-        folder, paths, consent.value, channel, keep_faulty, dry_run, new_consent
+        folder,
+        paths,
+        consent.value,
+        channel,
+        keep_faulty,
+        dry_run,
+        new_consent,
+        parse_covers(covers),
     )
     done = import_recordings(opened := common.open(), options, progress_bar)
     record = {
@@ -110,7 +126,7 @@ def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> Iterator
     if done.enrolled:
         yield f"{'Would enrol' if dry_run else 'Enrolled'} {', '.join(done.enrolled)}."
     if done.narrower:
-        yield f"Their consent stays record, as on file: {', '.join(done.narrower)}."
+        yield f"Their narrower consent stays as on file: {', '.join(done.narrower)}."
     if done.flags:
         yield f"Flags: {', '.join(f'{flag} {n:,}' for flag, n in done.flags.items())}."
     yield (

@@ -88,6 +88,9 @@ ConsentOption = Annotated[
         case_sensitive=False, help="record: for the lab's own use. release: may be published."
     ),
 ]
+CoversOption = Annotated[
+    str, option("LIST", "Any of voice, video and face. Every consent covers the echo.")
+]
 ParticipantArgument = Annotated[
     str, argument("ID", "A code, never a name.", autocompletion=_participants)
 ]

@@ -1,6 +1,7 @@
 """`participant` and its subcommands."""
 
 import sys
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -12,34 +13,44 @@ from lipcmd_collect.cli.options import (
     CommonOptions,
     ConsentChoice,
     ConsentOption,
+    CoversOption,
     ParticipantArgument,
     argument,
     flag,
     option,
 )
-from lipcmd_collect.cli.output import notify, table
-from lipcmd_collect.errors import UsageError
+from lipcmd_collect.cli.output import lines, notify, table
+from lipcmd_collect.errors import DiskError, UsageError
 from lipcmd_collect.names import counted
 
 if TYPE_CHECKING:
-    from lipcmd_collect.study.withdrawal import WithdrawalPlan
+    from lipcmd_collect.study.withdrawal.plan import WithdrawalPlan
+
+RECALL_STEPS = """\
+Uploading a new release over an old one removes nothing: old files and their history stay online.
+  Hugging Face: `hf repos delete NAME --repo-type dataset`, then upload to a new repository.
+  Zenodo and other archives: ask their staff to remove each version's files."""
 
 
 def add(
     common: CommonOptions,
     id: ParticipantArgument,
     consent: ConsentOption,
+    covers: CoversOption = "",
     attribute: Annotated[
         list[str] | None, option("KEY=VALUE", "Such as age=31. Repeatable.")
     ] = None,
 ) -> None:
     """Enrol a participant who has agreed to the consent text."""
+    from lipcmd_collect.study.participants.attributes import typed_attributes
+    from lipcmd_collect.study.participants.consent import describe_consent, parse_covers
     from lipcmd_collect.study.participants.enrolment import enrol
-    from lipcmd_collect.study.participants.roster import typed_attributes
 
-    enrol(common.open(), id, consent.value, typed_attributes(attribute or []))
+    covered = parse_covers(covers)
+    enrol(common.open(), id, consent.value, typed_attributes(attribute or []), covers=covered)
     common.show(
-        {"participant": id, "consent": consent}, f"Enrolled {id}, with consent to {consent}."
+        {"participant": id, "consent": consent, "covers": covered},
+        f"Enrolled {id}, with consent to {describe_consent(consent, covered)}.",
     )
 
 
@@ -49,20 +60,25 @@ def import_(
     consent: Annotated[
         ConsentChoice | None, typer.Option(case_sensitive=False, help="For lines that give none.")
     ] = None,
+    attribute: Annotated[
+        list[str] | None, option("COLUMN", "Keep a column that would be left out. Repeatable.")
+    ] = None,
 ) -> None:
     """Enrol everyone on a roster.
 
-    Its columns are `participant`, `consent` and any attributes.
+    Its columns are `participant`, `consent`, `covers` and any attributes.
     """
     from lipcmd_collect.study.participants.roster import import_roster
 
-    done = import_roster(common.open(), file, consent.value if consent else None)
+    done = import_roster(common.open(), file, consent.value if consent else None, attribute or ())
     parts = {
         "Enrolled": done.new,
         "Attributes updated": done.updated,
         "Already enrolled": done.unchanged,
         "Left out, as they have withdrawn": done.withdrawn,
-        "Columns left out, as they could say who a person is": done.columns_left_out,
+        "Columns left out, as they could say who a person is (--attribute COLUMN keeps one)": (
+            done.columns_left_out
+        ),
     }
     lines = (f"{title}: {', '.join(names)}." for title, names in parts.items() if names)
     common.show(asdict(done), "\n".join(lines))
@@ -76,10 +92,13 @@ def list_(common: CommonOptions) -> None:
     for each in participants(common.open()):
         attributes = {} if each.withdrawn else each.attributes
         record = {"consent": each.consent, "simulated": each.simulated, "withdrawn": each.withdrawn}
-        common.show({"participant": each.id, **record, "attributes": attributes})
+        common.show(
+            {"participant": each.id, **record, "covers": each.covers, "attributes": attributes}
+        )
         remarks = [
             "withdrawn" if each.withdrawn else "",
             "simulated" if each.simulated else "",
+            f"covers {'+'.join(each.covers)}" if each.covers and not each.simulated else "",
             "has a problem: run `validate`" if each.fault else "",
             *(f"{key}={value}" for key, value in attributes.items()),
         ]
@@ -94,17 +113,26 @@ def consent(
     level: Annotated[
         ConsentChoice, argument("LEVEL", "What they now agree to.", case_sensitive=False)
     ],
+    covers: CoversOption = "",
 ) -> None:
     """Record that a participant has changed their consent."""
-    from lipcmd_collect.study.participants.enrolment import change_consent
+    from lipcmd_collect.study.participants.consent import describe_consent, parse_covers
+    from lipcmd_collect.study.participants.enrolment import change_consent, require_consent
     from lipcmd_collect.study.provenance import Provenance, releases_holding
 
-    change_consent(study := common.open(), id, level.value)
-    recall = releases_holding(study, Provenance.of_names(study, [id])) if level == "record" else []
-    text = f"{id} now consents to {level}."
+    before, covered = require_consent(study := common.open(), id), parse_covers(covers)
+    change_consent(study, id, level.value, covered)
+    lost = [] if before.simulated else [each for each in before.covers if each not in covered]
+    narrower = level == "record" or lost
+    recall = releases_holding(study, Provenance.of_names(study, [id])) if narrower else []
+    said = [f"{id} now consents to {describe_consent(level, covered)}."]
+    if lost:
+        said.append(f"It no longer covers {', '.join(lost)}.")
     if recall:
-        text += f"\nThe next release leaves them out. These still hold them: {', '.join(recall)}."
-    common.show({"participant": id, "consent": level, "releases": recall}, text)
+        said.append(f"The next release follows this. These still hold them: {', '.join(recall)}.")
+        said.append(RECALL_STEPS)
+    record = {"participant": id, "consent": level, "covers": covered, "releases": recall}
+    common.show(record, "\n".join(said))
 
 
 def withdraw(
@@ -113,7 +141,8 @@ def withdraw(
     yes: Annotated[bool, flag("--yes", "Erase without asking.")] = False,
 ) -> None:
     """Erase a participant from every protocol, for good."""
-    from lipcmd_collect.study.withdrawal import plan_withdrawal, withdraw
+    from lipcmd_collect.study.withdrawal.erasure import withdraw
+    from lipcmd_collect.study.withdrawal.plan import plan_withdrawal
 
     opened = replace(common, study=common.study.resolve()).open()
     plan = plan_withdrawal(opened, id)
@@ -122,17 +151,45 @@ def withdraw(
         if not (yes or _confirmed(id)):
             raise UsageError("Nothing was erased.", "To erase without being asked, add --yes.")
     done = withdraw(opened, id)
-    erased = (*done.own, *done.copies, *done.derived, *done.local_releases)
+    plan, outputs = done.plan, done.plan.outputs
+    erased = (
+        *plan.paths,
+        *plan.links.ours.values(),
+        *(opened.root / f"{t.path}" for t in plan.imported),
+    )
+    unsure = [*outputs.unsure, *plan.links.others.values()]
     record = {
         "participant": id,
         "withdrawn": True,
-        "takes": sum(done.takes.values()),
-        "erased": [str(path) for path in erased],
-        "releases": done.releases,
-        "models": list(map(str, done.models)),
-        "unsure": list(map(str, done.unsure)),
+        "takes": sum(plan.takes.values()),
+        "erased": [str(path) for path in erased if not path.exists()],
+        "left": list(map(str, done.left)),
+        "releases": outputs.releases,
+        "models": list(map(str, outputs.models)),
+        "unsure": list(map(str, unsure)),
     }
-    common.show(record, "\n".join(_afterwards(done)))
+    said = lines(
+        f"{id} has withdrawn"
+        + ("." if done.left else ", and only a tombstone remains in their folder."),
+        _listed(
+            "Recall these releases, wherever they were shared; `split` makes the next:",
+            outputs.releases,
+        ),
+        outputs.releases and RECALL_STEPS,
+        _listed(
+            "Recall or delete these models, which were trained on their takes:", outputs.models
+        ),
+        _listed("Look through these yourself, as they may hold the participant:", unsure),
+        "Run the same command on every other station and backup.",
+    )
+    common.show(record, said)
+    if done.left:
+        left = [f"{path}: {why}" for path, why in done.left.items()]
+        raise DiskError(
+            _listed(f"The withdrawal of {id} is not finished. All is erased but these:", left),
+            "Connect their disk, or close the program that has them open, then run this again. If "
+            "a disk is gone for good, delete the link to it.",
+        )
 
 
 def rename(
@@ -146,7 +203,6 @@ def rename(
 
     takes = rename(common.open(), id, new_id, enrolment)
     text = f"{id} is now {new_id}: {counted(takes, 'take')} moved."
-    text += " The split rule uses the id, so their test slots change." if takes else ""
     common.show({"participant": new_id, "was": id, "takes": takes}, text)
 
 
@@ -183,19 +239,16 @@ def _to_erase(plan: "WithdrawalPlan") -> list[str]:
         "their enrolment, attributes and consent records",
         *(f"the old copy {path}" for path in plan.copies),
         f"their rows in {counted(len(plan.tables), 'table')}" if plan.tables else "",
-        *(str(path) for path in plan.derived if path.exists()),
-        *(f"the whole release {folder}" for folder in plan.local_releases),
+        *(
+            f"{counted(n, 'take')} of {id} with the very same samples, from an import"
+            for id, n in Counter(take.head.participant for take in plan.imported).items()
+        ),
+        *(str(path) for path in plan.outputs.derived if path.exists()),
+        *(f"the whole release {folder}" for folder in plan.outputs.local_releases),
+        *(f"{target}, which {link} links to" for link, target in plan.links.ours.items()),
     ]
     return [f"  {part}" for part in parts if part]
 
 
-def _afterwards(done: "WithdrawalPlan") -> list[str]:
-    lines = [f"{done.participant} has withdrawn, and only a tombstone remains in their folder."]
-    lists: dict[str, Sequence[object]] = {
-        "Recall these releases, wherever they were shared; `split` makes the next:": done.releases,
-        "Recall or delete these models, which were trained on their takes:": done.models,
-        "Look through these yourself, as they may hold the participant:": done.unsure,
-    }
-    for title, names in lists.items():
-        lines += [title, *(f"  {name}" for name in names)] if names else []
-    return [*lines, "Run the same command on every other station and backup."]
+def _listed(title: str, names: Sequence[object]) -> str:
+    return lines(title, *(f"  {name}" for name in names)) if names else ""

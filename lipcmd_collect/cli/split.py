@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipcmd_collect.cli.options import CommonOptions, flag, option
-from lipcmd_collect.cli.output import progress_bar, table, takes_text
+from lipcmd_collect.cli.output import notify, progress_bar, table, takes_text
 from lipcmd_collect.cli.validate import missing_slots, show_scan
+from lipcmd_collect.errors import DataError
 from lipcmd_collect.names import counted
 
 if TYPE_CHECKING:
@@ -42,43 +43,54 @@ def split(
     release: Annotated[
         bool, typer.Option(help="Publish a release, or write the tables only.")
     ] = True,
-    drop_flagged: Annotated[bool, flag("--drop-flagged", "Leave out doubted takes.")] = False,
+    drop_flagged: Annotated[
+        bool | None,
+        typer.Option(help="Leave out every flagged take, of models too. The choice is kept."),
+    ] = None,
+    keep_flagged: Annotated[
+        bool | None,
+        typer.Option(
+            help="Publish takes with no movement, and voices that a consent covers. The choice "
+            "is kept."
+        ),
+    ] = None,
     keep_audible: Annotated[
-        bool, flag("--keep-audible", "Publish the audible band too, with any voices in it.")
+        bool, flag("--keep-audible", "Publish the audible band too, if every consent covers voice.")
     ] = False,
 ) -> None:
     """Validate, split into train and test, and publish a release."""
     from lipcmd_collect.dataset.publish import InvalidStudyError, publish
-    from lipcmd_collect.dataset.release.metadata import choose_licence
+    from lipcmd_collect.dataset.release.metadata import Publishing
     from lipcmd_collect.dataset.scan import scan
 
-    study = common.open()
-    if licence is not None:
-        choose_licence(study, licence)
-    found = scan(study)
+    chosen = Publishing.read(study := common.open())
+    chosen = chosen.with_flagged(drop=drop_flagged, keep=keep_flagged)
+    found = scan(study, chosen if licence is None else chosen.with_licence(licence))
     try:
         done = publish(
             found,
             schemes=schemes or (),
             release=release,
-            drop_flagged=drop_flagged,
             keep_audible=keep_audible,
             progress=progress_bar,
         )
     except InvalidStudyError as error:
         show_scan(error.found, common)
         raise
-    _show(found, done, common, drop_flagged=drop_flagged)
+    except DataError:
+        for notice in found.notices:  # They may say why there are too few takes.
+            notify(notice)
+        raise
+    _show(found, done, common)
 
 
-def _show(found: "Scan", done: "SplitResult", common: CommonOptions, *, drop_flagged: bool) -> None:
+def _show(found: "Scan", done: "SplitResult", common: CommonOptions) -> None:
     sides = done.released or done.tables
-    flagged = sum(bool(row.flags) for row in found.rows)
+    flagged = sum(row.id in found.doubts for row in (*found.rows, *found.dropped))
     missing, lacking = missing_slots(found)
     said = [lacking] if lacking else []
-    fate = "left out" if drop_flagged else "kept; --drop-flagged leaves them out"
-    said.append(f"{counted(flagged, 'take')} flagged{f', and {fate}' if flagged else ''}.")
-    notices = [*found.notices, *_cautions(done, sides)]
+    said += _flag_lines(flagged, found, done)
+    notices = [*found.notices, *done.notices]
     said += _scheme_lines(done, sides)
     said.append(
         f"{takes_text(len(sides.train), found.simulated)} for training and {len(sides.test):,} for "
@@ -97,6 +109,8 @@ def _show(found: "Scan", done: "SplitResult", common: CommonOptions, *, drop_fla
         },
         "simulated": found.simulated,
         "flagged": flagged,
+        "dropped": len(found.dropped),
+        "left_out": done.left_out,
         "missing": missing,
         "withheld": done.withheld,
         "removed": done.removed,
@@ -105,17 +119,20 @@ def _show(found: "Scan", done: "SplitResult", common: CommonOptions, *, drop_fla
     common.show(record, "\n".join([*said, *notices, *_release_lines(done)]))
 
 
-def _cautions(done: "SplitResult", sides: "TrainTest") -> Iterator[str]:
-    if twins := sides.twins:
-        yield (
-            f"Test takes with the very bytes of a training take: {twins:,}. They flatter any "
-            "model; --drop-flagged leaves out those that an import flagged as duplicates."
-        )
-    if done.release and not done.licence:
-        yield (
-            "No licence is granted, so others may not use the release. Choose one with "
-            "--licence ID, such as CC-BY-4.0; it is kept for later releases."
-        )
+def _flag_lines(flagged: int, found: "Scan", done: "SplitResult") -> Iterator[str]:
+    takes, kept = counted(flagged, "take"), flagged - sum(done.left_out.values())
+    if found.dropped:
+        yield f"{takes} flagged, and left out."
+    elif done.left_out:
+        yield f"{takes} flagged, of which {kept:,} are in the release."
+    else:
+        yield f"{takes} flagged{', and kept; --drop-flagged leaves them out' if flagged else ''}."
+    remedies = {
+        "voice": "--keep-flagged publishes those whose consent covers voice.",
+        "no_movement": "`restore` overrules the flag, and --keep-flagged publishes them all.",
+    }
+    for name, number in done.left_out.items():
+        yield f"Left out of the release: {counted(number, 'take')} flagged {name}. {remedies[name]}"
 
 
 def _scheme_lines(done: "SplitResult", sides: "TrainTest") -> Iterator[str]:
@@ -136,8 +153,8 @@ def _release_lines(done: "SplitResult") -> Iterator[str]:
         return
     if done.withheld:
         yield f"In the tables only, with no consent to release: {', '.join(done.withheld)}."
-    for participant, names in done.removed.items():
-        yield f"Listed as removed: {participant}, who was in {', '.join(names)}."
+    for what, names in done.removed.items():
+        yield f"Listed as removed: {what}, from {', '.join(names)}."
     if done.licence:
         yield f"Licence: {done.licence}"
     yield f"Release: {done.release}{'' if done.new else ' (nothing has changed since it was made)'}"

@@ -60,6 +60,14 @@ def manifest(common: CommonOptions) -> None:
     (found := scan(common.open())).require_valid()
     path = write_rows(found.study, "manifest", found.rows)
     common.show(
-        {"manifest": path, "takes": len(found.rows), "simulated": found.simulated},
-        f"Wrote {takes_text(len(found.rows), found.simulated)} to {common.study / path}.",
+        {
+            "manifest": path,
+            "takes": len(found.rows),
+            "simulated": found.simulated,
+            "notices": found.notices,
+        },
+        lines(
+            *found.notices,
+            f"Wrote {takes_text(len(found.rows), found.simulated)} to {common.study / path}.",
+        ),
     )

@@ -58,7 +58,7 @@ def _validate_release(release: Path, set_aside: bool, common: CommonOptions) -> 
     checked = validate_release(next(filter(Path.exists, paths), release), progress_bar)
     _show(checked, checked.files, checked.missing, f"Release {checked.name}", common)
     if checked.problems:
-        common.show(None, "Download or copy it again. A release is never repaired in place.")
+        common.show(None, "A release is never repaired in place. Download or copy it again.")
     return 1 if checked.problems else 0
 
 

@@ -21,7 +21,7 @@ from lipcmd_collect.signals.acoustic.doppler import (
     doppler_map,
 )
 from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, DARKEST_DB
-from lipcmd_collect.study.provenance import Provenance, register_output
+from lipcmd_collect.study.provenance import Provenance, writing_outputs
 
 _COLUMNS = 1200  # About one for each pixel.
 _SPECTRUM_FRAMES = 1024
@@ -37,8 +37,10 @@ def save_figure(take: Inspection, verdict: str, path: Path) -> None:
         made_from = Provenance.of(
             take.study, [take.listed.take.head.participant], [take.listed.take.id]
         )
-        register_output(take.study, path, "picture", made_from)
-    write_durably(path, data)
+        with writing_outputs(take.study, [path], "picture", made_from):
+            write_durably(path, data)
+    else:
+        write_durably(path, data)
 
 
 def _draw(take: Inspection, verdict: str, kind: str) -> bytes:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.files.table_output import Cell, encode_table
 from lipcmd_collect.protocol.model import Protocol, Slot
+from lipcmd_collect.protocol.split_rule import Side, SplitRule
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take import StoredFile, Take
@@ -15,6 +16,7 @@ _COLUMNS = (
     *("sample_rate", "frames", "sha256", "simulated", "flags", "id"),
 )
 _FILE_COLUMNS = ("path", "frames", "sha256")
+KEPT_SIDE = "kept_side"  # The last column of a release's tables, if any row has one.
 
 
 class Row(NamedTuple):
@@ -34,6 +36,7 @@ class Row(NamedTuple):
     flags: tuple[str, ...]
     id: str
     files: tuple[StoredFile, ...]  # One for each of the protocol's signals.
+    kept_side: str = ""  # The side that it was first published or learned on, if not the rule's.
 
     @classmethod
     def of(cls, take: Take, files: tuple[StoredFile, ...]) -> "Row":
@@ -70,11 +73,16 @@ class Row(NamedTuple):
             "simulated": cells["simulated"] == "true",
             "flags": tuple(cells["flags"].split()),
         }
-        return cls(**values, files=tuple(files))
+        return cls(**values, files=tuple(files), kept_side=cells.get(KEPT_SIDE, ""))
 
     @property
     def slot(self) -> Slot:
         return Slot(self.word, self.condition, self.repetition)
+
+    def side(self, rule: SplitRule) -> Side:
+        if self.kept_side:
+            return "test" if self.kept_side == "test" else "train"
+        return rule.side(self.participant, self.slot)
 
     @property
     def sort_key(self) -> tuple[str, int, str, int]:
@@ -88,7 +96,8 @@ class Row(NamedTuple):
     def cells(self) -> tuple[Cell, ...]:
         """As `columns_of` names them. A signal after the first has columns of its own."""
         more = [getattr(file, name) for file in self.files[1:] for name in _FILE_COLUMNS]
-        return (*self[:-1], *more) if more and self.video_path else (*self[:-1], *more, "")
+        own = self[:-2]
+        return (*own, *more) if more and self.video_path else (*own, *more, "")
 
 
 def columns_of(protocol: Protocol) -> list[str]:
@@ -96,7 +105,10 @@ def columns_of(protocol: Protocol) -> list[str]:
     return list(dict.fromkeys((*_COLUMNS, *more, "video_path")))
 
 
-def encode_rows(rows: Iterable[Row], protocol: Protocol) -> bytes:
+def encode_rows(rows: Iterable[Row], protocol: Protocol, *, kept_sides: bool = False) -> bytes:
+    if kept_sides:
+        cells = ((*row.cells(), row.kept_side) for row in rows)
+        return encode_table([*columns_of(protocol), KEPT_SIDE], cells)
     return encode_table(columns_of(protocol), map(Row.cells, rows))
 
 

@@ -11,10 +11,13 @@ from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.corrections.moves import Moves
 from lipcmd_collect.study.damage import SET_ASIDE, can_restore_from_copy, open_damage
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants.consent import describe_consent
 from lipcmd_collect.study.participants.participant import Participant, unfinished_renaming
+from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import TakeIndex
-from lipcmd_collect.study.withdrawal import remains, withdrawn_provenance
+from lipcmd_collect.study.withdrawal.plan import remains
+from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
 _RESTORE = (
     "Its closing copy is whole: `lipcmd-collect validate --set-aside` puts that in its place."
@@ -32,12 +35,24 @@ class Problem:
 
 
 def withdrawal_problems(study: Study, participant: Participant) -> Iterator[Problem]:
-    own, copies = remains(study, participant, withdrawn_provenance(participant).sessions)
+    own, copies = remains(study, participant, Provenance.of_withdrawn(participant).sessions)
     if left := [path for path in (*own, *copies) if _is_personal(path)]:
         yield Problem(
             study.relative(left[0]),
             f"{participant.id} has withdrawn, but files of theirs are here. Nothing uses them. "
             f"Erase them: `lipcmd-collect participant withdraw {participant.id}`.",
+        )
+
+
+def withdrawn_copy_problems(
+    study: Study, stones: Tombstones, index: TakeIndex
+) -> Iterator[Problem]:
+    for owner, takes in stones.copies_among(index.takes, study.root).items():
+        yield Problem(
+            f"{takes[0].path}",
+            f"{owner} has withdrawn, but {counted(len(takes), 'recording')} of theirs came in "
+            f"again as {index.participant}. "
+            f"Erase them: `lipcmd-collect participant withdraw {owner}`.",
         )
 
 
@@ -97,6 +112,15 @@ def move_notices(moves: Moves) -> Iterator[str]:
         yield (
             f"{head.participant} has an old copy of {head.session}, which was reassigned. Nothing "
             f"uses it, and `lipcmd-collect reassign {head.session}` removes it."
+        )
+
+
+def consent_notices(person: Participant) -> Iterator[str]:
+    if len(person.consents) > 1 and not person.fault:
+        yield (
+            f"Two stations changed the consent of {person.id}, each unaware of the other. The more "
+            f"private answer holds: {describe_consent(person.consent, person.covers)}. Ask them, "
+            f"then settle it with `lipcmd-collect participant consent {person.id} LEVEL`."
         )
 
 

@@ -1,21 +1,22 @@
 """The work of `split`: check every file, publish the next release, write the tables."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from lipcmd_collect.dataset.manifest import Row, write_rows
-from lipcmd_collect.dataset.release.build import build_release
+from lipcmd_collect.dataset.release.build import BuildResult, build_release
 from lipcmd_collect.dataset.release.contents import ReleaseContents
 from lipcmd_collect.dataset.release.data_card import DataCard
-from lipcmd_collect.dataset.release.metadata import PublisherMetadata, licence_of, read_metadata
+from lipcmd_collect.dataset.release.selection import select_for_release
 from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.dataset.schemes import PAPER, Fold, encode_scheme, folds_of, scheme_named
-from lipcmd_collect.dataset.split import TrainTest, require_both_sides, split_rows
+from lipcmd_collect.dataset.split import TrainTest, imbalances, require_both_sides, split_rows
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import erase, list_visible, write_durably
 from lipcmd_collect.files.table_output import write_table
+from lipcmd_collect.names import suggest
 from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
@@ -44,7 +45,9 @@ class SplitResult:
     new: bool = False  # False if the latest release already holds exactly this.
     licence: str | None = None
     withheld: tuple[str, ...] = ()  # Participants with takes, but no consent to release them.
+    left_out: dict[str, int] = field(default_factory=dict)  # Of the release, by flag.
     removed: dict[str, list[str]] = field(default_factory=dict)  # With the releases that held them.
+    notices: list[str] = field(default_factory=list)
 
 
 def publish(
@@ -52,73 +55,66 @@ def publish(
     *,
     schemes: Iterable[str] = (),
     release: bool = True,
-    drop_flagged: bool = False,
     keep_audible: bool = False,
     progress: ProgressCallback = no_progress,
 ) -> SplitResult:
     """Each file is read once, and nothing appears until all have been checked."""
     if found.problems:
         raise InvalidStudyError(validate(found.study, progress))
-    study, metadata = found.study, read_metadata(found.study)
+    study, rows, metadata = found.study, found.rows, found.publishing.metadata
     asked = {scheme_named(name, study.protocol) for name in (*metadata.schemes, *schemes)}
-    rows = [row for row in found.rows if not (drop_flagged and row.flags)]
     tables = split_rows(rows, study.protocol.split)
     require_both_sides(tables, f'"{study.name}"')
     folds = {name: folds_of(rows, study.protocol, name) for name in sorted(asked - {PAPER})}
-    done = SplitResult(tables, folds)
     try:
         if release:
-            done = _release(done, found, metadata, keep_audible, progress)
+            done = _release(found, tables, folds, keep_audible, progress)
         else:
             _check_files(study, found.stored, progress)
+            done = SplitResult(
+                tables, folds, notices=list(imbalances(tables, study.protocol.split))
+            )
     except DamagedTakeError:  # There may be more.
         raise InvalidStudyError(validate(study, progress)) from None
-    _write_tables(found, rows, tables, folds)
+    found.publishing.store()
+    _write_tables(found, tables, folds)
     return done
 
 
 def _release(
-    whole: SplitResult,
-    found: Scan,
-    metadata: PublisherMetadata,
-    keep_audible: bool,
-    progress: ProgressCallback,
+    found: Scan, tables: TrainTest, schemes: Schemes, keep_audible: bool, progress: ProgressCallback
 ) -> SplitResult:
-    study = found.study
-    agreed = {person.id for person in found.people if person.consent == "release"}
-    withheld = tuple(sorted({row.participant for side in whole.tables for row in side} - agreed))
-    sides, schemes = _without(withheld, whole, study)
-    licence = licence_of(study, metadata)
-    contents = ReleaseContents(DataCard(found, sides, schemes, metadata, licence, keep_audible))
-    inside = {
-        file.path: file for row in contents.rows for file in row.files
-    }  # These are checked as they are published.
+    study, sides = found.study, tables
+    chosen = select_for_release(found, keep_audible=keep_audible)
+    if len(chosen.rows) < len(found.rows):
+        sides, schemes = _split_again(chosen.rows, schemes, study)
+    licence = found.publishing.licence()
+    contents = ReleaseContents(DataCard(found, sides, schemes, licence, keep_audible))
+    # These are checked as they are published.
+    inside = {file.path: file for row in contents.rows for file in row.files}
     _check_files(study, [file for file in found.stored if file.path not in inside], progress)
-    folder, new, removed = build_release(contents, progress)
-    if not new:
+    built = build_release(contents, progress)
+    if not built.new:
         _check_files(study, list(inside.values()), progress)
-    name = licence.name if licence else None
-    return SplitResult(whole.tables, schemes, sides, folder, new, name, withheld, removed)
-
-
-def _without(
-    withheld: Sequence[str], whole: SplitResult, study: Study
-) -> tuple[TrainTest, Schemes]:
-    """The folds are made anew, or their names and sizes would tell of those who are left out."""
-    if not withheld:
-        return whole.tables, whole.schemes
-    sides = TrainTest(
-        *([r for r in side if r.participant not in withheld] for side in whole.tables)
+    return SplitResult(
+        tables,
+        schemes,
+        sides,
+        built.folder,
+        built.new,
+        licence.name if licence else None,
+        tuple(sorted(chosen.withheld)),
+        dict(chosen.left_out),
+        built.changes.removed(),
+        [*imbalances(sides, study.protocol.split), *_release_notices(contents, built)],
     )
-    if not (rows := sides.train + sides.test):
-        raise DataError(
-            "Nobody with takes has agreed to their release.",
-            "Split for the lab's own use with --no-release, or record a new consent with "
-            "`lipcmd-collect participant consent ID release`.",
-        )
-    require_both_sides(sides, "those who agreed to a release")
+
+
+def _split_again(rows: list[Row], schemes: Schemes, study: Study) -> tuple[TrainTest, Schemes]:
+    """The folds are made anew, or their names and sizes would tell of those who are left out."""
+    require_both_sides(sides := split_rows(rows, study.protocol.split), "the takes to be released")
     try:
-        return sides, {name: folds_of(rows, study.protocol, name) for name in whole.schemes}
+        return sides, {name: folds_of(rows, study.protocol, name) for name in schemes}
     except DataError as error:
         raise DataError(
             f"{error.cause} Only those who agreed to a release count.",
@@ -126,12 +122,30 @@ def _without(
         ) from None
 
 
+def _release_notices(contents: ReleaseContents, built: BuildResult) -> Iterator[str]:
+    found = contents.card.found
+    if not built.changes.earlier:
+        ids = ", ".join(dict.fromkeys(row.participant for row in contents.rows))
+        yield (
+            f"These ids become public with the release: {ids}. If one says who a person is, "
+            "`lipcmd-collect participant rename` it, split again, and share only that release."
+        )
+    known = {key for person in found.people for key in person.attributes}
+    for key in (key for key in found.publishing.metadata.attributes if key not in known):
+        yield f'{found.publishing.path}: nobody has the attribute "{key}". {suggest(key, known)}'
+    if not contents.card.licence:
+        yield (
+            "No licence is granted, so others may not use the release. Choose one with "
+            "--licence ID, such as CC-BY-4.0; it is kept for later releases."
+        )
+
+
 def _check_files(study: Study, files: Sequence[StoredFile], progress: ProgressCallback) -> None:
     parallel_map(lambda file: len(file.read(study.root)), files, "Checking", progress)
 
 
-def _write_tables(found: Scan, rows: list[Row], tables: TrainTest, schemes: Schemes) -> None:
-    study = found.study
+def _write_tables(found: Scan, tables: TrainTest, schemes: Schemes) -> None:
+    study, rows = found.study, found.rows
     present = {each.id for each in participants(study) if not each.withdrawn}
     if gone := sorted({row.participant for row in found.rows} - present):
         raise DataError(

@@ -5,44 +5,60 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import NamedTuple
 
+from lipcmd_collect.dataset.duplicates import find_duplicates
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.problems import (
     Problem,
+    consent_notices,
     index_notices,
     index_problems,
     move_notices,
     move_problems,
     withdrawal_problems,
+    withdrawn_copy_problems,
 )
+from lipcmd_collect.dataset.release.metadata import Publishing
 from lipcmd_collect.errors import DataError
+from lipcmd_collect.names import counted
 from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.study.compatibility import incompatibilities, incompatibility_error
 from lipcmd_collect.study.corrections.moves import Moves
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import participants
 from lipcmd_collect.study.participants.participant import Participant
+from lipcmd_collect.study.provenance import Provenance
+from lipcmd_collect.study.sides import StoredSides
 from lipcmd_collect.study.take import StoredFile
 from lipcmd_collect.study.take_index import TakeIndex, read_index, summarise
+from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
 Measured = tuple[dict[str, float], str]  # For the data card: a take's figures, and its device.
 
 
-class _Current(NamedTuple):
-    """One participant's current takes."""
+class _Usable(NamedTuple):
+    """One participant's usable takes."""
 
     rows: list[Row]
+    others: list[Row]  # Not current.
+    restored: list[str]
     measured: dict[str, Measured]
+    doubts: dict[str, set[str]]
     incompatibilities: list[str]
 
 
 @dataclass
 class Scan:
     study: Study
+    publishing: Publishing
     people: list[Participant] = field(default_factory=list)  # Those who have not withdrawn.
     withdrawn: list[str] = field(default_factory=list)
     simulated: bool = False  # True while the protocol has takes, and none is real.
     rows: list[Row] = field(default_factory=list)  # The manifest.
+    dropped: list[Row] = field(default_factory=list)  # For their flags, as the publisher chose.
     measured: dict[str, Measured] = field(default_factory=dict)  # By each row's id.
+    doubts: dict[str, set[str]] = field(default_factory=dict)  # Flags that stand, by id.
+    owners: dict[str, str] = field(default_factory=dict)  # Whose each session is, by any id of it.
     stored: list[StoredFile] = field(default_factory=list)  # Of every take, current or not.
     problems: list[Problem] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)  # Worth knowing, but no fault.
@@ -50,7 +66,7 @@ class Scan:
     def missing(self) -> dict[str, list[Slot]]:
         """The empty slots of each participant who has begun."""
         filled: dict[str, set[Slot]] = {}
-        for row in self.rows:
+        for row in (*self.rows, *self.dropped):
             filled.setdefault(row.participant, set()).add(row.slot)
         slots = self.study.protocol.slots
         missing = {id: [slot for slot in slots if slot not in have] for id, have in filled.items()}
@@ -66,55 +82,103 @@ class Scan:
             )
 
 
-def scan(study: Study) -> Scan:
-    found, moves, protocol = Scan(study), Moves(study), study.protocol
+def scan(study: Study, publishing: Publishing | None = None) -> Scan:
+    """`publishing` has choices that are not stored yet."""
+    protocol, moves, sides = study.protocol, Moves(study), StoredSides(study)
+    found, everyone = (
+        Scan(study, publishing or Publishing.read(study)),
+        participants(study, vacated=True),
+    )
+    stones = Tombstones(everyone)
     files: dict[int, tuple[StoredFile, ...]] = {}  # Of one participant's takes.
 
     def indexes() -> Iterator[tuple[Participant, TakeIndex]]:
-        for participant in _readable_participants(found):
+        for participant in _readable_participants(found, everyone):
             moves.add(index := read_index(study, participant.id))
             found.problems += index_problems(study, participant, index)
+            found.problems += withdrawn_copy_problems(study, stones, index)
             found.notices += index_notices(study, index)
+            found.owners |= {id: participant.id for head in index.sessions for id in head.ids}
             files.clear()
             files.update({id(take): take.files for take in index.takes if not take.is_set_aside})
             found.stored += chain.from_iterable(files.values())
             yield participant, index
 
-    def current(_: Participant, index: TakeIndex, simulated: bool) -> _Current:
-        rows, measured = [], {}
-        for take in index.current(simulated=simulated).values():
-            if files[id(take)]:
-                rows.append(row := Row.of(take, files[id(take)]))
+    def usable(_: Participant, index: TakeIndex, simulated: bool) -> _Usable:
+        theirs = _Usable(
+            [], [], [], {}, {}, incompatibilities(protocol, index, simulated=simulated)
+        )
+        current = set(map(id, index.current(simulated=simulated).values()))
+        for take in index.takes:
+            if id(take) in current and files[id(take)]:
+                theirs.rows.append(row := Row.of(take, files[id(take)]))
                 device = take.setup.device.publishable if take.setup else "an unknown device"
-                measured[row.id] = take.record.figures, device
-        rows.sort(key=lambda row: row.sort_key)
-        return _Current(rows, measured, incompatibilities(protocol, index, simulated=simulated))
+                theirs.measured[row.id] = take.record.figures, device
+                # The one copy that counts is no duplicate.
+                if row.flags and (doubts := take.doubts(protocol.checks) - {"duplicate"}):
+                    theirs.doubts[row.id] = doubts
+            elif take.usable and take.head.simulated == simulated and files[id(take)]:
+                theirs.others.append(Row.of(take, files[id(take)]))
+            if take.review and take.is_restored:
+                theirs.restored.append(take.id)
+        theirs.rows.sort(key=lambda row: row.sort_key)
+        return theirs
 
-    found.simulated, everyone = summarise(indexes(), current)
-    for each in everyone:
-        found.rows += each.rows
-        found.measured |= each.measured
+    found.simulated, each_one = summarise(indexes(), usable)
+    _add_rows(found, each_one, sides)
     found.problems += move_problems(moves)
     found.notices += move_notices(moves)
-    if changes := list(dict.fromkeys(text for each in everyone for text in each.incompatibilities)):
+    if changes := list(dict.fromkeys(text for each in each_one for text in each.incompatibilities)):
         error = incompatibility_error(study, changes, simulated=found.simulated)
         found.problems.append(Problem(study.relative(study.protocol_path), error.one_line))
     return found
 
 
-def _readable_participants(found: Scan) -> Iterator[Participant]:
+def _add_rows(found: Scan, everyone: list[_Usable], sides: StoredSides) -> None:
+    """Those of the current takes that count, each with any side that it has kept."""
+    for each in everyone:
+        found.measured |= each.measured
+        found.doubts |= each.doubts
+    current = [row for each in everyone for row in each.rows]
+    others = [row for each in everyone for row in each.others]
+    duplicates = find_duplicates(current, others, {id for each in everyone for id in each.restored})
+    uncounted, rule = duplicates.paths, SplitRule(found.study.protocol.split)
+    dropping = found.publishing.metadata.flagged == "drop"
+    for row in current:
+        if row.path not in uncounted:
+            if (side := sides.of(row.sha256)) and side != row.side(rule):
+                row = row._replace(kept_side=side)
+            (found.dropped if dropping and row.id in found.doubts else found.rows).append(row)
+    found.notices += duplicates.notices()
+    if found.dropped:
+        found.notices.append(
+            f"Left out of every table and model: {counted(len(found.dropped), 'flagged take')}. "
+            "`lipcmd-collect split --no-drop-flagged` takes that choice back."
+        )
+    if sides.disputed:
+        found.notices.append(
+            f"Two stations, each unaware of the other, put {counted(sides.disputed, 'take')} on "
+            "different sides. They count as training takes, since a model may have learned them."
+        )
+
+
+def _readable_participants(found: Scan, everyone: list[Participant]) -> Iterator[Participant]:
     """Those whose folders are to be read. Adds everyone, and their faults, to the scan."""
     spellings: dict[str, str] = {}
-    for participant in participants(found.study, vacated=True):
+    for participant in everyone:
         home = f"recordings/{participant.id}"
         if fault := participant.fault:
             found.problems.append(Problem(home, fault.one_line))
         if participant.withdrawn:
             found.withdrawn.append(participant.id)
+            found.owners |= dict.fromkeys(
+                Provenance.of_withdrawn(participant).sessions, participant.id
+            )
             found.problems += withdrawal_problems(found.study, participant)
             continue
         if not participant.vacated:
             found.people.append(participant)
+            found.notices += consent_notices(participant)
             if (twin := spellings.setdefault(home.lower(), participant.id)) != participant.id:
                 message = (
                     f"Windows and macOS cannot keep {twin} and {participant.id} apart. Give one "

@@ -68,7 +68,10 @@ def folds_of(rows: Iterable[Row], protocol: Protocol, scheme: str = PAPER) -> li
     """Whoever or whatever has no test take yet gets no fold. Any other empty side is refused."""
     scheme = scheme_named(scheme, protocol)
     base = scheme.removesuffix(_WITH_VALIDATION)
-    builder = _FoldBuilder(split_rows(rows, protocol.split), protocol, validating=base != scheme)
+    train, test = split_rows(rows, protocol.split)
+    learned = {row.sha256 for row in train}  # A release of format 1 may have copies on both sides.
+    sides = TrainTest(train, [row for row in test if row.sha256 not in learned])
+    builder = _FoldBuilder(sides, protocol, validating=base != scheme)
     folds = [fold for fold in builder.folds(base) if fold.test]
     if not folds or not all(fold.train for fold in folds):
         remedy = _REMEDIES.get(base.partition("-")[0], "Record more repetitions")

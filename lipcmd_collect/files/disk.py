@@ -5,6 +5,7 @@ import io
 import math
 import os
 import shutil
+import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from lipcmd_collect.errors import DataError, DiskError, explain
 MAX_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a few kilobytes.
 MAX_STORED_BYTES = 400_000_000  # A take, record, journal or table: four times the largest.
 
+_JUNCTION = 0xA0000003  # `stat.IO_REPARSE_TAG_MOUNT_POINT`, which only Windows has.
 _RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1)
 
 T = TypeVar("T")
@@ -109,15 +111,46 @@ def replace(source: Path, target: Path) -> None:
 
 
 def erase(path: Path) -> None:
-    """Remove a file, a link or a whole folder, if it is there."""
+    """Remove a file, a link or a whole folder, if it is there. Read-only marks do not stop it, and
+    all else is removed before the error is raised for a file that must stay."""
 
     def remove() -> None:
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
+        if path.is_dir() and not is_link(path):
+            shutil.rmtree(path, ignore_errors=True)
+            if path.exists():
+                shutil.rmtree(path)
         else:
             path.unlink(missing_ok=True)
 
-    _retry(remove)
+    try:
+        remove()
+    except OSError:
+        make_writable(path)
+        _retry(remove)
+
+
+def make_writable(path: Path) -> None:
+    """Clear the read-only marks in and on it, and on its folder. OneDrive sets them on folders."""
+
+    def clear(each: Path) -> None:
+        with suppress(OSError):
+            each.chmod(each.stat().st_mode | (stat.S_IRWXU if each.is_dir() else stat.S_IWUSR))
+
+    clear(path.parent)
+    pending = [path]
+    while pending:
+        if not is_link(each := pending.pop()):
+            clear(each)
+            with suppress(OSError):
+                pending += each.iterdir()
+
+
+def is_link(path: Path) -> bool:
+    """A symbolic link, or on Windows a junction."""
+    if sys.platform == "win32" and os.path.lexists(path):
+        tag = getattr(path.lstat(), "st_reparse_tag", None)
+        return tag == _JUNCTION or path.is_symlink()
+    return path.is_symlink()
 
 
 def merge_into(source: Path, target: Path) -> None:

@@ -1,29 +1,36 @@
 """Where features, models and reports are written, and which model is meant when none is named."""
 
+import json
 import re
-from collections.abc import Iterable
+from collections.abc import Collection
+from contextlib import AbstractContextManager, nullcontext, suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from lipcmd_collect.dataset.manifest import provenance_of
+from lipcmd_collect.dataset.split import store_sides
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import disk_errors, make_folder
+from lipcmd_collect.models.registry import NETWORKS
 from lipcmd_collect.names import suggest
+from lipcmd_collect.study import provenance
 from lipcmd_collect.study.folder import Study, is_study
 from lipcmd_collect.study.participants.enrolment import participants
 from lipcmd_collect.study.provenance import (
     OutputKind,
     Provenance,
-    register_output,
     registered_outputs,
+    require_nobody_withdrew,
+    writing_outputs,
 )
-from lipcmd_collect.study.withdrawal import withdrawn_provenance
+from lipcmd_collect.study.records import Withdrawal
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.api import Dataset
 
 MODEL_FILE = "model.onnx"  # Written last: a folder that has it is finished.
+RUN_FILE = "run.json"
 TUNED = "tuned"  # Ends the name of a fine-tuned model, before its number.
 
 
@@ -57,25 +64,34 @@ def new_folder(parent: Path, stem: str) -> Path:
             return folder
 
 
-def register(
-    dataset: "Dataset", kind: OutputKind, paths: Iterable[Path], base: Path | None = None
-) -> None:
-    """Tell the study, if there is one, so that a withdrawal finds these. `base` is a model."""
+def registered(
+    dataset: "Dataset", kind: OutputKind, paths: Collection[Path], base: Path | None = None
+) -> AbstractContextManager[None]:
+    """Write these within it, so that a withdrawal finds them. `base` is a model to build on."""
+    if not dataset.study_root:
+        return nullcontext()
+    study = Study(dataset.study_root)
+    made_from = provenance_of(study, dataset.rows) | _model_provenance(study, base)
+    return writing_outputs(study, paths, kind, made_from)
+
+
+def require_consent(dataset: "Dataset") -> None:
+    """For long work: stop once someone whose takes it uses has withdrawn."""
     if dataset.study_root:
         study = Study(dataset.study_root)
-        made_from = provenance_of(study, dataset.rows) | _model_provenance(study, base)
-        for path in paths:
-            register_output(study, path, kind, made_from)
+        require_nobody_withdrew(study, provenance_of(study, dataset.rows))
+
+
+def keep_sides(dataset: "Dataset") -> None:
+    """Call before learning from a study's takes. A release's sides were stored as it was made."""
+    if dataset.root == dataset.study_root:
+        store_sides(Study(dataset.root, dataset.name), dataset.rows)
 
 
 def finished_models(models: Path, protocol: str | None = None) -> list[Path]:
     """The folders of a protocol's models, or of all, newest first."""
     files = sorted(models.glob(f"*/{MODEL_FILE}"), key=lambda file: -file.stat().st_mtime_ns)
-    return [
-        file.parent
-        for file in files
-        if file.parent.name.startswith(f"{protocol}-" if protocol else "")
-    ]
+    return [file.parent for file in files if not protocol or _is_of(file.parent, protocol)]
 
 
 def find_model(models: Path, protocol: str | None, typed: Path | None) -> Path:
@@ -85,27 +101,52 @@ def find_model(models: Path, protocol: str | None, typed: Path | None) -> Path:
     """
     if typed and typed.exists():
         return typed
-    found = finished_models(models, protocol)
-    for folder in found:
-        if _is_called(folder, str(typed)) if typed else not _is_called(folder, TUNED):
+    # One that is asked for by name may be of another protocol.
+    named = [folder for folder in finished_models(models) if folder.name == str(typed)]
+    for folder in named or finished_models(models, protocol):
+        if _is_called(folder, str(typed)) if typed else not is_tuned(folder):
             return folder
     raise no_model(models, f' "{typed}"' if typed else f" for {protocol}" if protocol else "")
+
+
+def is_tuned(model: Path) -> bool:
+    return bool(_run_of(model).get("fine_tuned", _is_called(model, TUNED)))
 
 
 def withdrawn_from(root: Path, model: Path) -> list[str]:
     """Those whom a model of the study at `root` learned from, and who have since withdrawn."""
     if not is_study(root):
         return []
-    learned = _model_provenance(study := Study(root), model)
-    gone = (each for each in participants(study) if each.withdrawn)
-    return [each.id for each in gone if learned.overlaps(withdrawn_provenance(each))]
+    study, learned = Study(root), set(_run_of(model).get("takes", ()))
+    stones = (stone for each in participants(study) for stone in each.all(Withdrawal))
+    copied = (stone.participant for stone in stones if learned.intersection(stone.takes))
+    return sorted({*provenance.withdrawn_from(study, _model_provenance(study, model)), *copied})
 
 
 def _model_provenance(study: Study, model: Path | None) -> Provenance:
-    for output in registered_outputs(study).values() if model else ():
-        if model and model.resolve().is_relative_to((study.root / output.path).resolve()):
-            return output.made_from
-    return Provenance()
+    """By its own list of takes too, as its folder may have been renamed or copied."""
+    if not model:
+        return Provenance()
+    made_from = Provenance.of(study, (), _run_of(model).get("takes", ()))
+    for output in registered_outputs(study).values():
+        if model.resolve().is_relative_to((study.root / output.path).resolve()):
+            made_from |= output.made_from
+    return made_from
+
+
+def _run_of(model: Path) -> dict[str, Any]:
+    """Its record, read without PyTorch. An ONNX file may have been copied here alone."""
+    with suppress(OSError, ValueError, TypeError):
+        return dict(
+            json.loads(((model.parent if model.is_file() else model) / RUN_FILE).read_bytes())
+        )
+    return {}
+
+
+def _is_of(model: Path, protocol: str) -> bool:
+    if dataset := _run_of(model).get("card", {}).get("dataset"):
+        return bool(re.fullmatch(rf"{re.escape(protocol)}(-v\d+)?", dataset))
+    return bool(re.match(rf"{re.escape(protocol)}(-v\d+)?-({'|'.join(NETWORKS)})\b", model.name))
 
 
 def _is_called(folder: Path, name: str) -> bool:

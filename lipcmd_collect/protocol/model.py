@@ -80,6 +80,10 @@ class TakeSettings(TomlTable):
     prompt_seconds: float = Field(0.8, ge=0, le=30)
 
 
+class CheckSettings(TomlTable):
+    movement: bool = True  # False: a take in which nothing seems to move still counts.
+
+
 class SessionSettings(TomlTable):
     practice_takes: int = Field(3, ge=0, le=100)
     break_every: int = Field(150, ge=0)
@@ -133,6 +137,7 @@ class Protocol(TomlTable, SignalSettings):
     words: tuple[Word, ...] = Field(max_length=MAX_WORDS)
     repetitions: Repetitions = 30
     take: TakeSettings = Field(default_factory=TakeSettings)
+    checks: CheckSettings = Field(default_factory=CheckSettings)
     session: SessionSettings = Field(default_factory=SessionSettings)
     split: SplitSettings = Field(default_factory=SplitSettings)
     conditions: dict[Annotated[str, AfterValidator(_name)], Condition] = Field(

@@ -3,8 +3,11 @@
 import hashlib
 import unicodedata
 from fractions import Fraction
+from typing import Literal
 
 from lipcmd_collect.protocol.model import Slot, SplitSettings
+
+Side = Literal["train", "test"]
 
 
 def digest(seed: int, participant: str, slot: Slot) -> bytes:
@@ -23,6 +26,9 @@ class SplitRule:
 
     def is_test(self, participant: str, slot: Slot) -> bool:
         return self._place(participant, slot) < self._tests
+
+    def side(self, participant: str, slot: Slot) -> Side:
+        return "test" if self.is_test(participant, slot) else "train"
 
     def is_validation(self, participant: str, slot: Slot) -> bool:
         """The p largest digests of a block, but at most half of its training slots."""

@@ -41,7 +41,7 @@ FILE_ADVICE = {
     "no_tone": "It holds no tone at that frequency.",
     "clipping": "It is clipped.",
     "gap": "The tone seems to skip. A strong movement can look the same.",
-    "duplicate": "Another take has the same bytes. Reject one of them.",
+    "duplicate": "Another take has the same samples, and only one copy counts.",
     "no_movement": "No movement is seen in it.",
     "starts_early": "The movement had begun when the recording did. Look for a longer cut of it.",
     "ends_late": "The recording ends during the movement. Look for a longer cut of it.",

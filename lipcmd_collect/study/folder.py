@@ -111,10 +111,10 @@ class Study:
 
     @contextmanager
     def release_lock(self) -> Iterator[Path]:
-        """Keep other releases from being made. Gives the empty place in which one is built."""
+        """Keep other releases from being made. Gives the place in which one is built."""
         busy = DataError("A release of this study is being made.", "Wait for it, then try again.")
         with locked(self.root / "manifests" / ".releasing", busy):
-            erase(partial := self.release_history / "partial")
+            partial = self.release_history / "partial"
             try:
                 yield partial
             finally:

@@ -3,24 +3,26 @@
 import csv
 import hashlib
 import json
-from collections.abc import Collection, Iterable
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from lipcmd_collect.errors import UsageError
-from lipcmd_collect.files.disk import list_visible, read_stored, write_durably
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.files.disk import erase, list_visible, read_stored, write_durably
 from lipcmd_collect.files.table_output import read_table
 from lipcmd_collect.files.versioned import read_versioned
 from lipcmd_collect.names import is_text
 from lipcmd_collect.study import migration
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants.participant import read_participant
-from lipcmd_collect.study.records import FORMAT, Record
-from lipcmd_collect.study.take_index import read_index
+from lipcmd_collect.study.journal import read_head
+from lipcmd_collect.study.participants.enrolment import follow_renames, participants
+from lipcmd_collect.study.participants.participant import Participant, read_participant
+from lipcmd_collect.study.records import FORMAT, Record, SessionHead, Withdrawal
+from lipcmd_collect.study.take_index import moved_sessions
 
 OutputKind = Literal["features", "report", "picture", "model", "release"]
 
@@ -35,26 +37,28 @@ class Provenance(BaseModel):
 
     @classmethod
     def of(cls, study: Study, participants: Iterable[str], take_ids: Iterable[str]) -> "Provenance":
-        people = (read_participant(study.recordings / name) for name in set(participants))
+        people = (follow_renames(study, name) for name in set(participants))
         return cls(
-            enrolments=frozenset(
-                id for each in people for id in (*each.enrolment_ids, *each.renamed)
-            ),
+            enrolments=frozenset(id for each in people for id in each.enrolment_ids),
             sessions=frozenset({id.partition(".")[0] for id in take_ids}),
         )
 
     @classmethod
     def of_names(cls, study: Study, participants: Collection[str]) -> "Provenance":
         """All that these people's folders have ever held, where only their names are known."""
-        indexes = [
-            read_index(each, name) for name in participants for each in study.with_takes_of(name)
-        ]
-        sessions = [head.session for index in indexes for head in index.sessions]
-        return cls.of(
-            study,
-            participants,
-            sessions + [move.session for index in indexes for move in index.moves],
-        )
+        enrolments: set[str] = set()
+        sessions: set[str] = set()
+        for name in participants:
+            person = read_participant(study.recordings / name)
+            enrolments.update(person.enrolment_ids, person.renamed)
+            moved = (moved_sessions(each, name) for each in study.with_takes_of(name))
+            sessions.update(_sessions_of(study, name), *moved)
+        return cls(enrolments=frozenset(enrolments), sessions=frozenset(sessions))
+
+    @classmethod
+    def of_withdrawn(cls, person: Participant) -> "Provenance":
+        sessions = frozenset(id for stone in person.all(Withdrawal) for id in stone.sessions)
+        return cls(enrolments=frozenset(person.enrolment_ids), sessions=sessions)
 
     def __or__(self, other: "Provenance") -> "Provenance":
         return Provenance(
@@ -70,6 +74,46 @@ class Output(Record):
     kind: OutputKind
     path: str  # Relative to the study if it lies within it.
     made_from: Provenance
+    sides_stored: bool = True  # Of the takes that it holds or learned from. Not in format 1.
+
+
+def withdrawn_from(study: Study, made_from: Provenance) -> list[str]:
+    """Those whom something was made from, and who have withdrawn."""
+    people = participants(study)
+    gone = {each.id: Provenance.of_withdrawn(each) for each in people if each.withdrawn}
+    if not any(map(made_from.overlaps, gone.values())):
+        return []
+    # Another station may have found, unaware, that a session of theirs was someone else's.
+    present = {id for each in people if each.id not in gone for id in _sessions_of(study, each.id)}
+    rest = made_from.model_copy(update={"sessions": made_from.sessions - present})
+    return [id for id, theirs in gone.items() if rest.overlaps(theirs)]
+
+
+def require_nobody_withdrew(study: Study, made_from: Provenance) -> None:
+    if gone := withdrawn_from(study, made_from):
+        raise DataError(
+            f"{', '.join(gone)} has withdrawn, so nothing made from their takes was kept.",
+            "Run the command again, on the study or on its next release.",
+        )
+
+
+@contextmanager
+def writing_outputs(
+    study: Study, paths: Collection[Path], kind: OutputKind, made_from: Provenance
+) -> Iterator[None]:
+    """A withdrawal either finds these files in the register, or is noticed here and erases them."""
+    require_nobody_withdrew(study, made_from)
+    for path in paths:
+        register_output(study, path, kind, made_from)
+    try:
+        yield
+    finally:
+        try:
+            require_nobody_withdrew(study, made_from)
+        except DataError:
+            for path in paths:
+                erase(path)
+            raise
 
 
 def register_output(study: Study, path: Path, kind: OutputKind, made_from: Provenance) -> None:
@@ -95,10 +139,11 @@ def registered_outputs(study: Study) -> dict[Path, Output]:
 
 def release_provenance(study: Study) -> dict[str, Provenance]:
     """Every release that the study has made or holds, by name, with v9 before v10."""
-    registered = {output.path: output.made_from for output in registered_outputs(study).values()}
+    root, outputs = study.root.resolve(), registered_outputs(study).values()
+    registered = {root / output.path: output.made_from for output in outputs}
     found = {}
     for name in study.release_names():
-        if made_from := registered.get(f"releases/{name}"):
+        if made_from := registered.get(study.releases.resolve() / name):
             found[name] = made_from
         elif names := _published_names(study, name):
             found[name] = Provenance.of_names(study, names)
@@ -107,6 +152,12 @@ def release_provenance(study: Study) -> dict[str, Provenance]:
 
 def releases_holding(study: Study, wanted: Provenance) -> list[str]:
     return [name for name, each in release_provenance(study).items() if each.overlaps(wanted)]
+
+
+def _sessions_of(study: Study, participant: str) -> set[str]:
+    """Every id of each session in a folder."""
+    heads = map(read_head, (study.recordings / participant).glob("*/s*.jsonl"))
+    return {id for head in heads if isinstance(head, SessionHead) for id in head.ids}
 
 
 def _published_names(study: Study, release: str) -> set[str]:

@@ -18,10 +18,12 @@ _UNTESTED = ("", "train", "validation")
 class TableFilter:
     participants: Collection[str] = ()
     sessions: Collection[str] = ()
+    paths: Collection[str] = ()  # Of single takes.
 
     def tables(self, study: Study) -> dict[Path, bytes]:
         """Each table of any protocol that would lose rows, as it is without them."""
-        tables = sorted((study.root / "manifests").rglob("[!.]*.csv"))
+        folder = study.root / "manifests"  # A `**` follows no link, and a `*` does.
+        tables = sorted({*folder.glob("[!.]*.csv"), *folder.glob("*/**/[!.]*.csv")})
         return {path: data for path in tables if (data := self.table(path))}
 
     def prune(self, study: Study) -> None:
@@ -31,7 +33,9 @@ class TableFilter:
     def table(self, path: Path) -> bytes | None:
         """The table less its unwanted rows, if it has any."""
         text = path.read_bytes().decode("utf-8-sig", "surrogateescape")
-        if not any(name in text for name in (*self.participants, *self.sessions)):
+        if not self.paths and not any(
+            name in text for name in (*self.participants, *self.sessions)
+        ):
             return None
         # A spreadsheet may have saved it again with semicolons.
         separator = ";" if ";" in text.partition("\n")[0] else ","
@@ -54,7 +58,11 @@ class TableFilter:
     def _holds(self, cells: dict[str, str]) -> bool:
         folder = cells.get("path", "").rpartition("/")[0].rpartition("/")[2]
         session = cells.get("session", folder)  # A scheme has no such column.
-        return session in self.sessions or cells.get("participant") in self.participants
+        return (
+            session in self.sessions
+            or cells.get("participant") in self.participants
+            or cells.get("path") in self.paths
+        )
 
 
 def _folds_with_no_test(columns: list[str], rows: list[list[str]]) -> set[int]:

@@ -21,6 +21,7 @@ _DEVICE_KINDS = {
 }
 
 ConsentLevel = Literal["record", "release"]
+Cover = Literal["voice", "video", "face"]  # What a consent may cover, beyond the echo.
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
 _FileName = Annotated[str, Field(pattern=r"^[0-9][a-z0-9_-]*\.[a-z0-9]+$")]
 
@@ -64,9 +65,11 @@ class Enrolment(ParticipantRecord):
 
 
 class Consent(ParticipantRecord):
-    serial: int  # One more than the highest before it.
+    serial: int  # One more than the number before it.
     level: ConsentLevel
+    covers: tuple[Cover, ...] = ()
     text: str
+    supersedes: tuple[str, ...] | None = None  # The consent files that were there. Not in format 1.
 
 
 class AttributeUpdate(ParticipantRecord):
@@ -99,6 +102,8 @@ class Withdrawal(ParticipantRecord):
     sessions: tuple[str, ...] = ()  # Every id that one of their sessions has had.
     releases: tuple[str, ...] = ()  # Those that may hold their takes.
     fingerprints: tuple[str, ...] = ()  # Of their files, so that no import brings one back.
+    takes: tuple[str, ...] = ()  # Copies of their recordings, imported under another id.
+    new_consent_from: str | None = None  # See `migration.participant_record`.
 
 
 def fingerprint(sha256: str) -> str:
@@ -166,6 +171,7 @@ class ImportSource(BaseModel):
     path: str  # May hold a person's name, so it is never published.
     sha256: str
     channel: int  # From 1.
+    new_consent: bool | None = None  # Given after a withdrawal. Format 1 did not say.
 
 
 class SignalFile(BaseModel):
@@ -238,5 +244,13 @@ class Reassignment(Record):
     new_session: Name
 
 
+class Sides(Record):
+    """The sides that takes had when they were first published or learned from, by fingerprint."""
+
+    kind: Literal["sides"] = "sides"
+    train: tuple[str, ...] = ()
+    test: tuple[str, ...] = ()
+
+
 JournalHead = SessionHead | ReviewHead
-Entry = Setup | TakeRecord | Note | Review | Dismissal | Reassignment
+Entry = Setup | TakeRecord | Note | Review | Dismissal | Reassignment | Sides

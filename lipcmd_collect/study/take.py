@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import read_stored
+from lipcmd_collect.protocol.model import CheckSettings
 from lipcmd_collect.signals.base import Array, Signal
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.records import Note, Review, SessionHead, Setup, TakeRecord
@@ -108,9 +109,17 @@ class Take:
     @property
     def usable(self) -> bool:
         """Rejected neither by the checks nor in review."""
-        return self.record.status == "accepted" and (
-            self.review is None or self.review.action == "restore"
-        )
+        return self.record.status == "accepted" and (self.review is None or self.is_restored)
+
+    @property
+    def is_restored(self) -> bool:
+        """A person has said that they want this very take."""
+        return self.review is not None and self.review.action == "restore"
+
+    def doubts(self, checks: CheckSettings) -> set[str]:
+        """Its flags, less one that a person or the protocol has overruled."""
+        overruled = self.is_restored or not checks.movement
+        return set(self.record.flags) - ({"no_movement"} if overruled else set())
 
     @property
     def is_set_aside(self) -> bool:

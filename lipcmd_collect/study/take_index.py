@@ -13,7 +13,7 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import Journal, journal_paths, read_journal
 from lipcmd_collect.study.participants.enrolment import participants
 from lipcmd_collect.study.participants.participant import Participant
-from lipcmd_collect.study.records import JournalHead, Reassignment, Review, SessionHead
+from lipcmd_collect.study.records import Entry, JournalHead, Reassignment, Review, SessionHead
 from lipcmd_collect.study.take import Take
 
 T = TypeVar("T")
@@ -84,12 +84,15 @@ def read_index(study: Study, participant: str) -> TakeIndex:
     return index
 
 
+def decisions_in(folder: Path) -> Iterator[Entry]:
+    """What was decided about a folder's takes, without reading the takes."""
+    return (entry for path in folder.glob("review-*.jsonl") for entry in read_journal(path).entries)
+
+
 def moved_sessions(study: Study, participant: str) -> list[str]:
-    """The sessions that have left a folder, without reading its takes."""
-    journals = map(read_journal, study.takes_folder(participant).glob("review-*.jsonl"))
-    return [
-        entry.session for each in journals for entry in each.entries if entry.kind == "reassignment"
-    ]
+    """The sessions that have left a folder."""
+    decisions = decisions_in(study.takes_folder(participant))
+    return [entry.session for entry in decisions if entry.kind == "reassignment"]
 
 
 def read_indexes(study: Study) -> Iterator[tuple[Participant, TakeIndex]]:
@@ -162,7 +165,7 @@ def _add_journal(index: TakeIndex, journal: Journal, protocol_name: str) -> None
             index.dismissed.add(entry.damage)
         elif entry.kind == "reassignment":
             index.moves.append(entry)
-        else:
+        elif entry.kind == "review":
             index.reviews.append(entry)
     if head:
         index.sessions.append(head)

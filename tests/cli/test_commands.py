@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from tests.support.processes import cli, cli_json
-from tests.support.sound_card import require_program
+from tests.support.processes import as_a_user, cli, cli_json
 from tests.support.studies import edit_protocol
 
 
@@ -114,10 +113,6 @@ def test_an_unreachable_recorder_gives_one_message_without_the_token():
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no read-only folders")
 def test_a_read_only_folder_gives_one_message(study):
-    prefix = ()
-    if os.geteuid() == 0:  # Root must give up its right to write anywhere.
-        require_program("setpriv", "util-linux")
-        prefix = ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-all")
     cli("simulate", "--participants", 1, study=study)
     subprocess.run(["chmod", "-R", "a-w", study.root], check=True)
     try:
@@ -127,9 +122,9 @@ def test_a_read_only_folder_gives_one_message(study):
             ("split",),
         ):
             assert_one_message(
-                cli(*command, study=study, prefix=prefix, status=1), "permission denied"
+                cli(*command, study=study, prefix=as_a_user(), status=1), "permission denied"
             )
-        cli("validate", study=study, prefix=prefix)
+        cli("validate", study=study, prefix=as_a_user())
     finally:
         subprocess.run(["chmod", "-R", "u+w", study.root], check=True)
 

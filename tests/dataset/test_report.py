@@ -13,7 +13,7 @@ from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
-from lipcmd_collect.study.withdrawal import withdraw
+from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.browser import DESKTOP, PHONE, chromium
 from tests.support.processes import cli, cli_json
 from tests.support.studies import audio, make_study, record, tone
@@ -69,7 +69,7 @@ def test_an_empty_study_says_so_and_the_report_is_registered_for_withdrawal(stud
     path = study.root / "reports" / "mini.html"
     assert line == {"report": str(path), "takes": 0, "simulated": False}
     assert "No takes yet" in path.read_text("utf-8")
-    assert list(withdraw(study, "p01").derived) == [study.root / "reports/mini.html"]
+    assert list(withdraw(study, "p01").plan.outputs.derived) == [study.root / "reports/mini.html"]
     refused = cli("report", "-o", study.protocol_path, study=study, status=2)
     assert ".html" in refused.stderr
 

@@ -26,7 +26,8 @@ def rows_of(*people, protocol=PROTOCOL):
     return [
         Row(
             f"{id}/{slot}", id, slot.word, protocol.labels[slot.word], *slot[1:],
-            f"s{(slot.repetition + 5) // 6:03}", 44100, 1, "", False, (), f"{id}/{slot}", (),
+            f"s{(slot.repetition + 5) // 6:03}", 44100, 1, f"{id}/{slot}", False, (),
+            f"{id}/{slot}", (),
         )
         for id in people
         for slot in protocol.slots

@@ -43,7 +43,7 @@ def test_on_windows_a_new_file_is_synced_under_its_own_name(tmp_path, monkeypatc
 
 
 def test_a_folder_that_is_held_open_for_a_moment_is_still_erased(tmp_path, monkeypatch):
-    def held_once(path):
+    def held_once(path, **_):
         monkeypatch.setattr(shutil, "rmtree", remove)
         raise PermissionError
 

@@ -4,7 +4,7 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.study.participants.enrolment import change_consent, participants
 from lipcmd_collect.study.participants.roster import import_roster
-from lipcmd_collect.study.withdrawal import withdraw
+from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.processes import cli, cli_json
 
 

@@ -18,7 +18,7 @@ from lipcmd_collect.signals.registry import SIGNALS
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reassignment import reassign
 from lipcmd_collect.study.participants.enrolment import enrol
-from lipcmd_collect.study.withdrawal import withdraw
+from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.recorder import raw_controller, simulator
 from tests.support.studies import edit_protocol, make_study
 

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.dataset.publish import publish
+from lipcmd_collect.dataset.release.metadata import Publishing
+from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.study.corrections.reassignment import reassign
@@ -15,7 +17,7 @@ from lipcmd_collect.study.importing.pattern import Pattern
 from lipcmd_collect.study.importing.sources import PathOptions
 from lipcmd_collect.study.participants.enrolment import enrol, require_consent
 from lipcmd_collect.study.take_index import read_index
-from lipcmd_collect.study.withdrawal import withdraw
+from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, files_in, make_study, merge, record, tone
@@ -41,6 +43,10 @@ def put(folder, *names, samples=None, rate=44100, **form):
 def run(study, folder, pattern=NUMBERED, participant=None, consent="release", aliases=None, **more):
     naming = PathOptions(pattern, participant, aliases=aliases or {})
     return import_recordings(study, ImportOptions(folder, naming, consent, **more))
+
+
+def keeping_flagged(study):
+    return scan(study, Publishing.read(study).with_flagged(drop=None, keep=True))
 
 
 def slots(done):
@@ -153,7 +159,8 @@ def test_doubts_are_flags_and_an_opening_silence_is_none(study, source):
     put(source, "a/help_1.wav", "a/help_2.wav", samples=np.r_[np.zeros(9000), wave])
     put(source, "a/help_3.wav", samples=np.r_[wave, np.zeros(500), wave])
     run(study, source)
-    ours = [{"gap", "duplicate"}.intersection(row.flags) for row in stored(study)]
+    takes = read_index(study, "a").takes
+    ours = [{"gap", "duplicate"}.intersection(take.record.flags) for take in takes]
     assert ours == [set(), {"duplicate"}, {"gap"}]
 
 
@@ -177,7 +184,7 @@ def test_names_in_paths_need_an_alias_and_are_never_published(study, source):
     put(source, *(f"Some Name/help_{n}.wav" for n in range(1, 6)))
     assert "--alias" in run(study, source).listing.left_out[0].reason
     run(study, source, aliases={"Some Name": "a1"})
-    publish(validate(study))
+    publish(keeping_flagged(study))
     for folder in (study.releases, study.manifests):
         assert not any(b"Some Name" in data for data in files_in(folder).values())
 
@@ -239,7 +246,9 @@ def test_no_file_of_someone_who_withdrew_comes_back_under_another_id(study, sour
     merge(study, unaware)
     run(study, source)
     shutil.copy(study.root / stored(study)[0].path, source / "a/play_1.wav")
-    shutil.copy(min(publish(validate(study)).release.rglob("*.wav")), source / "a/play_2.wav")
+    shutil.copy(
+        min(publish(keeping_flagged(study)).release.rglob("*.wav")), source / "a/play_2.wav"
+    )
     withdraw(study, "a")
     withdraw(unaware, "a")
     merge(unaware, study)
@@ -257,10 +266,3 @@ def test_many_sessions_do_not_read_each_other_again(study, source, monkeypatch):
     monkeypatch.undo()
     assert {row.session[:4] for row in stored(study)} == {f"s00{n}" for n in range(1, 6)}
     assert len(list(study.recordings.rglob("*.closed"))) == 5
-
-
-def test_a_split_with_one_file_on_both_sides_says_so_in_json_too(study, source):
-    put(source, *(f"a/help_{n}.wav" for n in range(1, 6)), samples=tone(15000))
-    run(study, source)
-    twins, licence = cli_json("split", study=study)[-1]["notices"]
-    assert ("very bytes of a training take: 1" in twins, "No licence" in licence) == (True, True)

@@ -3,14 +3,15 @@ import shutil
 import pytest
 
 from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.study.participants.attributes import typed_attributes
 from lipcmd_collect.study.participants.enrolment import (
     change_consent,
     enrol,
     participants,
     require_consent,
 )
-from lipcmd_collect.study.participants.roster import typed_attributes
 from lipcmd_collect.study.provenance import Provenance, register_output
+from lipcmd_collect.study.records import Consent
 from tests.support.studies import make_study
 
 
@@ -28,9 +29,10 @@ def test_consent_keeps_the_text_that_was_shown_and_only_accumulates(study):
     change_consent(study, "p01", "record")
     person = require_consent(study, "p01")
     assert person.consent == "record"
-    assert [given.level for given in person.consents] == ["release", "record"]
-    assert "young people and pets" in person.consents[0].text
-    assert person.consents[1].text == "Our board's words."
+    first, second = person.all(Consent)
+    assert (first.level, person.consents) == ("release", [second])
+    assert "young people and pets" in first.text
+    assert second.text == "Our board's words."
 
 
 def test_two_people_with_one_id_are_never_taken_for_one(study, tmp_path):

@@ -15,7 +15,7 @@ from lipcmd_collect.study.participants.enrolment import enrol, participants
 from lipcmd_collect.study.provenance import Provenance, register_output
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
-from lipcmd_collect.study.withdrawal import withdraw
+from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import COMMAND, cli, cli_json
 from tests.support.studies import audio_of, copy_of, files_in, make_study, merge, read_csv, record
@@ -27,8 +27,8 @@ SECRET = "Faroese"
 def study(tmp_path):
     """p01, and p02 who will withdraw."""
     made = make_study(tmp_path / "study", ["help"], seconds=0.3)
-    enrol(made, "p01", "release")
-    enrol(made, "p02", "release", {"language": SECRET})
+    enrol(made, "p01", "release", covers=("voice",))
+    enrol(made, "p02", "release", {"language": SECRET}, covers=("voice",))
     record(made, "p01")
     record(made, "p02")
     return made
@@ -77,7 +77,7 @@ def test_nothing_of_the_person_is_left_and_nobody_elses_split_moves(study):
     assert publish(validate(study)).release.name == "mini-v2"
     assert [read_csv(side) for side in sides] == theirs
     with pytest.raises(UsageError, match="already taken"):
-        enrol(study, "p02", "release")
+        enrol(study, "p02", "release", covers=("voice",))
 
 
 def test_without_a_terminal_or_yes_it_says_what_it_would_erase_and_stops(study):
@@ -104,7 +104,7 @@ def test_an_interrupted_withdrawal_is_finished_by_running_it_again(study, tmp_pa
     for copy in interrupted_copies(study, tmp_path, lambda copy: withdraw(copy, "p02"), every=3):
         found = validate(copy)
         assert found.withdrawn == ["p02"] or (len(found.rows), found.problems) == (10, [])
-        assert withdraw(copy, "p02").releases == ["mini-v1"]
+        assert withdraw(copy, "p02").plan.outputs.releases == ["mini-v1"]
         assert traces(copy, takes) == []
 
 
@@ -122,10 +122,10 @@ def test_a_merge_cannot_bring_them_back(study, tmp_path):
 
 
 def test_it_reaches_what_was_recorded_and_released_under_another_id(study, tmp_path):
-    enrol(study, "p03", "release")
+    enrol(study, "p03", "release", covers=("voice",))
     session = record(study, "p03")[0].head.session
     withdraw(study, "p02")
-    enrol(study, "p04", "release", {"language": SECRET})
+    enrol(study, "p04", "release", {"language": SECRET}, covers=("voice",))
     publish(validate(study), keep_audible=True)
     derive(study, "reports/p03.html", "report", ["p02", "p03"])
     old, takes = copy_of(study, tmp_path / "old"), audio_of(study, "p03")
@@ -135,7 +135,7 @@ def test_it_reaches_what_was_recorded_and_released_under_another_id(study, tmp_p
     merge(study, station)
     for each in (study, study, station):
         merge(old, each)
-        assert withdraw(each, "p05").releases == ["mini-v1"]
+        assert withdraw(each, "p05").plan.outputs.releases == ["mini-v1"]
         assert (traces(each, takes), validate(each).problems) == ([], [])
 
 
@@ -169,7 +169,7 @@ def test_it_waits_for_their_session_to_end(study):
 
 def test_a_folder_of_the_users_choosing_is_listed_and_not_erased(study, tmp_path):
     register_output(study, tmp_path, "features", made_from(study, "p02"))
-    assert withdraw(study, "p02").unsure == [tmp_path]
+    assert withdraw(study, "p02").plan.outputs.unsure == [tmp_path]
     assert audio_of(study, "p01")
 
 
@@ -186,7 +186,7 @@ def test_a_protocol_named_like_a_record_is_erased_and_a_packed_release_is_listed
     record(make_study(study.root, ["play"], seconds=0.3, name="renaming-task"), "p02")
     publish(validate(study))
     (packed := study.releases / "mini-v1.zip").touch()
-    assert withdraw(study, "p02").unsure == [packed]
+    assert withdraw(study, "p02").plan.outputs.unsure == [packed]
     assert audio_of(study, "p02") == set()
 
 

@@ -5,6 +5,8 @@ import os
 import subprocess
 import sys
 
+from tests.support.sound_card import require_program
+
 COMMAND = (sys.executable, "-m", "lipcmd_collect")
 
 
@@ -68,3 +70,11 @@ def next_json(process):
     line = process.stdout.readline()
     assert line, process.communicate()[1]
     return json.loads(line)
+
+
+def as_a_user():
+    """What to put before a command, so that even root cannot write where it has no right to."""
+    if os.geteuid() != 0:
+        return ()
+    require_program("setpriv", "util-linux")
+    return ("setpriv", "--bounding-set=-dac_override", "--inh-caps=-all")

@@ -10,6 +10,7 @@ import numpy as np
 from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants.enrolment import change_consent, participants
 from lipcmd_collect.study.store import SessionStore
 
 WORDS = ("help", "play", "good bye")
@@ -47,7 +48,7 @@ def audio(samples):
 def record(study, participant="p01", slots=None, *, simulated=False, redo=False, **verdict):
     """One session with a take for each slot. `verdict` may give `reasons` or `flags`."""
     with SessionStore(study, participant, simulated=simulated) as store:
-        seed = len(store.index.takes) + zlib.crc32(participant.encode())
+        seed = len(store.index.takes) + zlib.crc32(f"{study.root.name}/{participant}".encode())
         return [
             store.save(
                 slot,
@@ -90,3 +91,18 @@ def files_in(folder):
     return {
         p.relative_to(folder).as_posix(): p.read_bytes() for p in folder.rglob("*") if p.is_file()
     }
+
+
+def publishing_file(study):
+    return study.root / "publishing" / f"{study.name}.toml"
+
+
+def write_publishing(study, text):
+    publishing_file(study).parent.mkdir(exist_ok=True)
+    publishing_file(study).write_text(text, "utf-8")
+
+
+def cover_voices(study):
+    for person in participants(study):
+        if person.consent == "release" and not person.covers:
+            change_consent(study, person.id, "release", ("voice",))

@@ -2,24 +2,23 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from lipcmd_collect.protocol.model import Attributes
 
 # The fewest people in a group that is shown. Counts are given in steps of as many, or two
 # releases that differ by one person would tell that person's attributes.
 SMALLEST_GROUP = 5
-_FREE_TEXT = ("note", "comment", "remark")
 
 
-def aggregate(people: Sequence[Attributes]) -> dict[str, list[tuple[str, str]]]:
-    """For each attribute, its groups and their sizes, such as ("20 to under 30", "5-9")."""
+def aggregate(
+    people: Sequence[Attributes], keys: Iterable[str]
+) -> dict[str, list[tuple[str, str]]]:
+    """For each of `keys`, its groups and their sizes, such as ("20 to under 30", "5-9")."""
     shown = {}
-    for key in sorted({key for person in people for key in person}):
-        if not any(word in key.casefold() for word in _FREE_TEXT):
-            values = [person[key] for person in people if person.get(key, "") != ""]
-            if groups := _groups(values):
-                shown[key] = [(name, _size(count)) for name, count in groups.items()]
+    for key in sorted(keys):
+        if groups := _groups([person[key] for person in people if person.get(key, "") != ""]):
+            shown[key] = [(name, _size(count)) for name, count in groups.items()]
     return shown
 
 

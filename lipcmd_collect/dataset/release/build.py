@@ -7,10 +7,11 @@ from typing import NamedTuple
 from lipcmd_collect.dataset.manifest import provenance_of
 from lipcmd_collect.dataset.release import history
 from lipcmd_collect.dataset.release.bag import Bag
-from lipcmd_collect.dataset.release.changes import removed
+from lipcmd_collect.dataset.release.changes import Changes
 from lipcmd_collect.dataset.release.contents import ReleaseContents
 from lipcmd_collect.dataset.release.history import ReleaseRecord
 from lipcmd_collect.dataset.release.layout import ReleaseInfo
+from lipcmd_collect.dataset.split import store_sides
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import (
     disk_errors,
@@ -32,29 +33,31 @@ _BYTES_PER_LISTING = 6000  # A file's lines in every table, and the unused end o
 class BuildResult(NamedTuple):
     folder: Path
     new: bool  # False if the latest release already held exactly this.
-    removed: dict[str, list[str]]  # Who is gone, with the earlier releases that held them.
+    changes: Changes
 
 
 def build_release(contents: ReleaseContents, progress: ProgressCallback) -> BuildResult:
     study = contents.study
     with study.release_lock() as partial:
+        erase(partial)
         records = history.release_records(study)
         latest = max(records, default=0)
         earlier = [record for record in records.values() if record]
         info, last = contents.info(latest), records.get(latest)
+        changes = Changes(contents.card.found, info, earlier)
         if last and last.fingerprint == info.fingerprint:
             if (folder := study.releases / info.name).exists():
                 _require_unchanged(contents)
-                return BuildResult(folder, False, removed(info, earlier))
+                return BuildResult(folder, False, changes)
             # Its folder was deleted. It keeps its number only if every byte comes out the same.
             if _fill(partial, contents, info, earlier[:-1], progress) == last.seal:
                 _commit(partial, contents, last)
-                return BuildResult(folder, True, removed(info, earlier))
+                return BuildResult(folder, True, changes)
             erase(partial)
         info = contents.info(latest + 1)
         seal = _fill(partial, contents, info, earlier, progress)
         _commit(partial, contents, ReleaseRecord(**dict(info), seal=seal))
-        return BuildResult(study.releases / info.name, True, removed(info, earlier))
+        return BuildResult(study.releases / info.name, True, changes)
 
 
 def _fill(
@@ -84,6 +87,7 @@ def _commit(partial: Path, contents: ReleaseContents, record: ReleaseRecord) -> 
     with disk_errors(folder):
         try:
             register_output(study, folder, "release", provenance_of(study, contents.rows))
+            store_sides(study, contents.rows)
             write_durably(path, record.model_dump_json().encode())
             replace(partial, folder)
             _require_unchanged(contents)
@@ -102,8 +106,13 @@ def _require_unchanged(contents: ReleaseContents) -> None:
     study, again = contents.study, "Run `lipcmd-collect split` again."
     people = {each.id: each for each in participants(study) if not each.fault}
     sessions = {(row.participant, row.session) for row in contents.rows}
+    covers = {each.id: set(each.covers) for each in contents.card.found.people}
     for id in sorted({id for id, _ in sessions}):
-        if id not in people or people[id].consent != "release":
+        if (
+            id not in people
+            or people[id].consent != "release"
+            or covers[id].difference(people[id].covers)
+        ):
             raise DataError(
                 f"The consent of {id} changed during the split. Nothing was published.", again
             )

@@ -9,7 +9,7 @@ from itertools import groupby
 from lipcmd_collect.dataset.manifest import Row, encode_rows
 from lipcmd_collect.dataset.release import exports, layout
 from lipcmd_collect.dataset.release.bag import Bag
-from lipcmd_collect.dataset.release.changes import changes
+from lipcmd_collect.dataset.release.changes import Changes
 from lipcmd_collect.dataset.release.data_card import NO_LICENCE, DataCard
 from lipcmd_collect.dataset.release.layout import ParticipantShare, ReleaseInfo
 from lipcmd_collect.dataset.schemes import encode_scheme
@@ -50,8 +50,9 @@ class ReleaseContents:
         card, add = self.card, partial(self._add_take, bag)
         rows = parallel_map(add, card.sides.train + card.sides.test, "Publishing", progress)
         sides = TrainTest(rows[: len(card.sides.train)], rows[len(card.sides.train) :])
+        kept_sides = any(row.kept_side for row in rows)
         for side, table in sides._asdict().items():
-            bag.add(f"{side}.csv", encode_rows(table, self.study.protocol))
+            bag.add(f"{side}.csv", encode_rows(table, self.study.protocol, kept_sides=kept_sides))
         for name, folds in card.schemes.items():
             paths = [self._paths[row.id][0] for row in self.rows]
             bag.add(f"schemes/{name}.csv", encode_scheme(self.rows, folds, paths))
@@ -59,7 +60,7 @@ class ReleaseContents:
             exports.hugging_face(sides),
             exports.lhotse(sides),
             exports.croissant(sides, card.croissant(info.version)),
-            self._documents(info.version, changes(info, earlier)),
+            self._documents(info.version, Changes(card.found, info, earlier).lines()),
         ):
             for name, data in files:
                 bag.add(name, data)
@@ -87,6 +88,7 @@ class ReleaseContents:
             name=self.study.name,
             fingerprint=_sha256(ascii(whole)),
             licence=card.licence.name if card.licence else None,
+            simulated=card.found.simulated,
             keep_audible=card.keep_audible,
             schemes=list(card.schemes),
             protocol_sha256=hashlib.sha256(documents[layout.PROTOCOL_FILE]).hexdigest(),
@@ -115,8 +117,10 @@ class ReleaseContents:
 
 def _share(rows: list[Row], enrolment: str) -> ParticipantShare:
     """Its digest is of what the rows say, and not of where the files lie."""
-    digest = _sha256(ascii([row[1 : Row._fields.index("id")] for row in rows]))
-    return ParticipantShare(takes=len(rows), digest=digest, enrolment=enrolment)
+    said = [row[1 : Row._fields.index("id")] for row in rows]
+    digest = _sha256(ascii(said + [(row.id, row.kept_side) for row in rows if row.kept_side]))
+    sessions = sorted({row.session for row in rows})
+    return ParticipantShare(takes=len(rows), digest=digest, enrolment=enrolment, sessions=sessions)
 
 
 def _sha256(text: str) -> str:

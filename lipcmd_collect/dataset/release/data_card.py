@@ -50,9 +50,12 @@ class DataCard:
     found: Scan
     sides: TrainTest
     schemes: Mapping[str, list[Fold]]
-    metadata: PublisherMetadata
     licence: Licence | None
     keep_audible: bool
+
+    @property
+    def metadata(self) -> PublisherMetadata:
+        return self.found.publishing.metadata
 
     def markdown(self, version: str, changes: Sequence[str]) -> bytes:
         edition = {"version": version, "changes": changes, "citation": self._citation(version)}
@@ -109,8 +112,11 @@ class DataCard:
             "conditions": self._count(lambda row: row.condition),
             "tests": tests,
             "block": block,
+            "kept_sides": sum(bool(row.kept_side) for row in rows),
             "schemes": self.schemes,
-            "attributes": aggregate([p.attributes for p in found.people if p.id in people]),
+            "attributes": aggregate(
+                [p.attributes for p in found.people if p.id in people], self.metadata.attributes
+            ),
             "smallest_group": SMALLEST_GROUP,
             "devices": sorted(Counter(device for _, device in measured).items()),
             "flags": sorted(Counter(flag for row in rows for flag in row.flags).items()),

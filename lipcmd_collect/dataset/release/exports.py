@@ -101,7 +101,7 @@ def _field(name: str) -> dict[str, object]:
 def _cells(row: Row) -> dict[str, object]:
     # An empty list has no type, so a split with no flag would not match one with some.
     cells: dict[str, object] = {**row._asdict(), "flags": " ".join(row.flags)}
-    del cells["path"], cells["files"]
+    del cells["path"], cells["files"], cells["kept_side"]
     return cells | {f"{file.signal.name}_path": file.path for file in row.files[1:]}
 
 

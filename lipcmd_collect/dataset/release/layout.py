@@ -29,6 +29,7 @@ class ParticipantShare(BaseModel):
     takes: int
     digest: str
     enrolment: str = ""  # Their permanent id.
+    sessions: list[str] = []  # Format 1 does not list them.
 
 
 class ReleaseInfo(BaseModel):
@@ -38,6 +39,7 @@ class ReleaseInfo(BaseModel):
     name: str = Field(pattern=r"^[A-Za-z0-9_-]+$")
     fingerprint: str
     licence: str | None
+    simulated: bool
     keep_audible: bool
     schemes: list[str]
     protocol_sha256: str | None
@@ -92,8 +94,10 @@ def encode_protocol(protocol: Protocol) -> bytes:
 
 
 def migrate_info(content: Json) -> Json:
-    """Format 1 wrote the protocol in another form, so its hash cannot be compared."""
-    return content | {"protocol_sha256": None}
+    """Format 1 wrote the protocol in another form, so its hash cannot be compared. Only the ids
+    told of a rehearsal."""
+    simulated = all(re.fullmatch(r"sim[0-9]+", id) for id in content["participants"])
+    return content | {"protocol_sha256": None, "simulated": simulated}
 
 
 def _migrate_row(cells: dict[str, str]) -> dict[str, str]:

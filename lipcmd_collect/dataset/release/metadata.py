@@ -1,8 +1,9 @@
 """What the publisher says of a dataset, kept in `publishing/NAME.toml` for every release."""
 
 import re
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, AliasChoices, BaseModel, ConfigDict, Field, ValidationError
 
@@ -10,6 +11,7 @@ from lipcmd_collect.dataset.release import licences
 from lipcmd_collect.dataset.release.licences import CHOICES, NONE, OWN, Licence
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import read_text, write_durably
+from lipcmd_collect.files.table_input import column_name
 from lipcmd_collect.files.toml_input import describe_error, parse_toml
 from lipcmd_collect.names import suggest
 from lipcmd_collect.study.folder import Study
@@ -25,6 +27,7 @@ licence = "none"
 # contact = "Where to write with a question"
 # citation = '''@misc{...}'''
 # schemes = ["participants", "sizes"]
+# attributes = ["age"]
 """
 
 SingleLine = Annotated[
@@ -33,7 +36,7 @@ SingleLine = Annotated[
 
 
 class PublisherMetadata(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
     licence: str = Field(NONE, validation_alias=AliasChoices("licence", "license"))
     title: SingleLine = ""
@@ -43,47 +46,70 @@ class PublisherMetadata(BaseModel):
     contact: SingleLine = ""
     citation: str = ""
     schemes: list[str] = []
+    attributes: list[Annotated[str, AfterValidator(column_name)]] = []  # No others are published.
+    flagged: Literal["default", "drop", "keep"] = "default"
 
 
-def metadata_path(study: Study) -> Path:
-    return study.root / "publishing" / f"{study.name}.toml"
+@dataclass(frozen=True)
+class Publishing:
+    """What the publisher has chosen. New choices are stored only once a split has succeeded."""
 
+    path: Path
+    metadata: PublisherMetadata
+    _new: dict[str, str] = field(default_factory=dict)
+    _new_terms: str = ""
 
-def read_metadata(study: Study) -> PublisherMetadata:
-    path = metadata_path(study)
-    return _parse(path, read_text(path)) if path.exists() else PublisherMetadata()
+    @classmethod
+    def read(cls, study: Study) -> Self:
+        path = study.root / "publishing" / f"{study.name}.toml"
+        return cls(path, _parse(path, read_text(path)) if path.exists() else PublisherMetadata())
 
+    def with_licence(self, typed: str) -> Self:
+        """A licence's id, or a text file of terms."""
+        if choice := licences.choice_named(typed):
+            chosen = self._with(licence=choice)
+            chosen.licence()
+            return chosen
+        if not Path(typed).is_file():
+            raise UsageError(*_unknown(typed))
+        return replace(self._with(licence=OWN), _new_terms=_own_terms(Path(typed)))
 
-def licence_of(study: Study, metadata: PublisherMetadata) -> Licence | None:
-    choice = licences.choice_named(metadata.licence or NONE)
-    if choice is None:
-        raise DataError(*_unknown(metadata.licence, f"{metadata_path(study)}: "))
-    if choice == OWN:
-        return licences.own_licence(_own_terms(_terms_path(study)))
-    return None if choice == NONE else licences.known_licence(choice)
+    def with_flagged(self, *, drop: bool | None, keep: bool | None) -> Self:
+        """None leaves that choice as it is, and False takes it back."""
+        if drop and keep:
+            raise UsageError("Flagged takes cannot be both dropped and kept.", "Choose one.")
+        if drop or keep:
+            return self._with(flagged="drop" if drop else "keep")
+        taken_back = {"drop": drop, "keep": keep}.get(self.metadata.flagged) is False
+        return self._with(flagged="default") if taken_back else self
 
+    def licence(self) -> Licence | None:
+        choice = licences.choice_named(self.metadata.licence or NONE)
+        if choice is None:
+            raise DataError(*_unknown(self.metadata.licence, f"{self.path}: "))
+        if choice == OWN:
+            return licences.own_licence(self._new_terms or _own_terms(self._terms_path))
+        return None if choice == NONE else licences.known_licence(choice)
 
-def choose_licence(study: Study, typed: str) -> None:
-    """Keep a licence's id, or the terms in a text file, for this release and those that follow."""
-    choice = licences.choice_named(typed)
-    if choice is None and Path(typed).is_file():
-        choice = OWN
-        write_durably(_terms_path(study), f"{_own_terms(Path(typed))}\n".encode())
-    elif choice is None:
-        raise UsageError(*_unknown(typed))
-    elif choice == OWN:
-        _own_terms(_terms_path(study))
-    import tomlkit
+    def store(self) -> None:
+        if not self._new:
+            return
+        import tomlkit
 
-    path = metadata_path(study)
-    read_metadata(study)  # So that a mistake in the file is named.
-    document = tomlkit.parse(read_text(path).replace("\xa0", " ") if path.exists() else _TEMPLATE)
-    document["license" if "license" in document else "licence"] = choice
-    write_durably(path, tomlkit.dumps(document).encode())
+        if self._new_terms:
+            write_durably(self._terms_path, f"{self._new_terms}\n".encode())
+        text = read_text(self.path).replace("\xa0", " ") if self.path.exists() else _TEMPLATE
+        document = tomlkit.parse(text)
+        for key, value in self._new.items():
+            document["license" if key == "licence" and "license" in document else key] = value
+        write_durably(self.path, tomlkit.dumps(document).encode())
 
+    def _with(self, **new: str) -> Self:
+        return replace(self, metadata=self.metadata.model_copy(update=new), _new=self._new | new)
 
-def _terms_path(study: Study) -> Path:
-    return metadata_path(study).with_suffix(".licence.txt")
+    @property
+    def _terms_path(self) -> Path:
+        return self.path.with_suffix(".licence.txt")
 
 
 def _own_terms(path: Path) -> str:

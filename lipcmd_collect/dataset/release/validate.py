@@ -71,6 +71,7 @@ class _ReleaseValidator:
         self._sizes = dict(self._walk())
         self._hashes: dict[str, str] = {}
         self._takes: dict[str, StoredFile] = {}
+        self._samples: dict[str, Row] = {}  # By hash.
 
     def run(self, progress: ProgressCallback) -> ReleaseValidation:
         checked = self._checked
@@ -198,8 +199,14 @@ class _ReleaseValidator:
                 row.sample_rate,
             ):
                 self._note(path, "Its word, label or rate does not match the protocol.")
-            elif rule.is_test(row.participant, row.slot) != (side == "test"):
+            elif row.side(rule) != side:
                 self._note(path, f"It is in {side}.csv, against the split rule.")
+            elif (first := self._samples.setdefault(row.sha256, row)) is not row:
+                self._note(
+                    path,
+                    f"It is a duplicate of {first.path}, with the same samples. Its publisher can "
+                    "run `lipcmd-collect split` again, which counts one copy.",
+                )
 
     def _fault_of(self, path: str) -> str | None:
         if path not in self._sizes:

@@ -14,7 +14,7 @@ from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB
 from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.provenance import Provenance, register_output
+from lipcmd_collect.study.provenance import Provenance, writing_outputs
 
 MAX_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
 
@@ -23,10 +23,9 @@ def write_report(study: Study, path: Path) -> StudyStatistics:
     found = study_statistics(study)
     page = _environment().get_template("page.html").render(_contents(study, found))
     sessions = (each.permanent_id for each in found.sessions)
-    register_output(
-        study, path, "report", Provenance.of(study, (each.id for each in found.people), sessions)
-    )
-    write_durably(path, page.encode())
+    made_from = Provenance.of(study, (each.id for each in found.people), sessions)
+    with writing_outputs(study, [path], "report", made_from):
+        write_durably(path, page.encode())
     return found
 
 

@@ -8,6 +8,7 @@ from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.participant import Participant
+from lipcmd_collect.study.sides import StoredSides
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import TakeIndex, read_indexes, summarise
 
@@ -60,7 +61,7 @@ class StudyStatistics:
 
 def study_statistics(study: Study) -> StudyStatistics:
     kinds = {False: StudyStatistics(False), True: StudyStatistics(True)}
-    slots = set(study.protocol.slots)
+    slots, sides = set(study.protocol.slots), StoredSides(study)
 
     def indexes() -> Iterator[tuple[Participant, TakeIndex]]:
         for participant, index in read_indexes(study):
@@ -70,7 +71,7 @@ def study_statistics(study: Study) -> StudyStatistics:
     def add(participant: Participant, index: TakeIndex, simulated: bool) -> None:
         kind, current = kinds[simulated], index.current(simulated=simulated)
         takes = [take for take in index.takes if take.head.simulated == simulated]
-        kind.people.append(_person(study, participant, takes, current, slots))
+        kind.people.append(_person(study, participant, takes, current, slots, sides))
         kind.damaged += sum(damage.key not in index.dismissed for damage in index.damage)
         _measure(kind, list(current.values()))
         _pick_examples(kind, takes, list(current.values()))
@@ -79,14 +80,20 @@ def study_statistics(study: Study) -> StudyStatistics:
 
 
 def _person(
-    study: Study, who: Participant, takes: list[Take], current: dict[Slot, Take], slots: set[Slot]
+    study: Study,
+    who: Participant,
+    takes: list[Take],
+    current: dict[Slot, Take],
+    slots: set[Slot],
+    sides: StoredSides,
 ) -> ParticipantStatistics:
     person, rule = (
         ParticipantStatistics(who.id, who.consent, _sessions(takes)),
         SplitRule(study.protocol.split),
     )
     for slot, take in current.items():
-        person.sides[slot.word, rule.is_test(who.id, slot)] += 1
+        side = sides.of(take.record.sha256) or rule.side(who.id, slot)
+        person.sides[slot.word, side == "test"] += 1
         person.flagged += bool(take.record.flags)
         if slot in slots:
             person.by_word[slot.word] += 1

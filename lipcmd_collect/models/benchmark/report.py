@@ -16,7 +16,7 @@ from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.models import scores
 from lipcmd_collect.models.benchmark.results import POOLED, BenchResult, pooled
 from lipcmd_collect.models.benchmark.runner import Benchmark
-from lipcmd_collect.models.paths import register
+from lipcmd_collect.models.paths import keep_sides, registered, require_consent
 from lipcmd_collect.models.registry import CLASSIFIERS, TITLES
 from lipcmd_collect.models.selection import words_in
 
@@ -48,8 +48,10 @@ def run_with_report(
 ) -> Generator[BenchResult, None, None]:
     """Each result as it comes, then the pooled ones. Those so far outlive a Ctrl-C or a failure."""
     results = []
+    keep_sides(bench.dataset)
     try:
         for result in bench.run(models):
+            require_consent(bench.dataset)
             results.append(result)
             yield result
     finally:
@@ -74,11 +76,10 @@ def _write_report(
         "words": dataset.words,
     }
     records = [result.record(dataset.protocol) for result in results]
-    paths = folder / JSON_FILE, folder / PAGE_FILE
-    register(dataset, "report", paths)
     whole = {"format": FORMAT, **facts, "results": records}
-    write_durably(paths[0], json.dumps(whole, ensure_ascii=False, indent=1).encode())
-    write_durably(paths[1], _page(bench, facts, results).encode())
+    with registered(dataset, "report", paths := (folder / JSON_FILE, folder / PAGE_FILE)):
+        write_durably(paths[0], json.dumps(whole, ensure_ascii=False, indent=1).encode())
+        write_durably(paths[1], _page(bench, facts, results).encode())
 
 
 def _page(bench: Benchmark, facts: Mapping[str, Any], results: Sequence[BenchResult]) -> str:

@@ -12,7 +12,7 @@ from lipcmd_collect.dataset.manifest import columns_of
 from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.models.inputs.cache import write_features
-from lipcmd_collect.models.paths import output_dir, outside_release, register
+from lipcmd_collect.models.paths import keep_sides, output_dir, outside_release, registered
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.signals.acoustic.doppler import signal_gradient
@@ -56,16 +56,8 @@ def export_features(
         for path in paths:  # Old labels must never lie beside new features.
             path.unlink(missing_ok=True)
     require_room(folder, len(rows) * one.nbytes, "the export")
-    register(dataset, "features", paths)
-    _write_array(dataset, _EXTRACTORS[kind], shape, features, progress)
+    rule, columns = SplitRule(dataset.protocol.split), (*columns_of(dataset.protocol), "split")
     np.save(buffer := io.BytesIO(), np.array([row.label for row in rows], np.int64))
-    write_durably(labels, buffer.getvalue())
-    rule = SplitRule(dataset.protocol.split)
-    sides = (
-        (*row.cells(), "test" if rule.is_test(row.participant, row.slot) else "train")
-        for row in rows
-    )
-    write_table(takes, (*columns_of(dataset.protocol), "split"), sides)
     facts = {
         "format": FORMAT,
         "dataset": dataset.name,
@@ -76,7 +68,12 @@ def export_features(
         "sample_rate": dataset.sample_rate,
         "carrier_hz": dataset.carrier_hz,
     }
-    write_durably(head, json.dumps(facts, ensure_ascii=False, indent=2).encode())
+    with registered(dataset, "features", paths):
+        keep_sides(dataset)
+        _write_array(dataset, _EXTRACTORS[kind], shape, features, progress)
+        write_durably(labels, buffer.getvalue())
+        write_table(takes, columns, ((*row.cells(), row.side(rule)) for row in rows))
+        write_durably(head, json.dumps(facts, ensure_ascii=False, indent=2).encode())
     return folder, shape
 
 

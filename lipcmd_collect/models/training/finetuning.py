@@ -4,30 +4,65 @@ from dataclasses import replace
 from pathlib import Path
 
 from lipcmd_collect.dataset.api import Dataset
+from lipcmd_collect.dataset.release.layout import protocol_of
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models import paths
-from lipcmd_collect.models.training.runs import RUN_FILE, SavedModel, read_model
-from lipcmd_collect.protocol.split_rule import digest
+from lipcmd_collect.models.training.runs import SavedModel, read_model
+from lipcmd_collect.protocol.split_rule import SplitRule, digest
+from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.provenance import Provenance
+from lipcmd_collect.study.records import fingerprint
 
 
 def base_model(dataset: Dataset, typed: Path | None) -> SavedModel:
-    """By default the newest that is not fine-tuned, or each person's would build on the last."""
+    """By default the protocol's newest untuned one, or each person's would build on the last."""
     models = paths.output_dir(dataset, "models")
+    protocol = dataset.name if dataset.root == dataset.study_root else protocol_of(dataset.name)
+    own = paths.finished_models(models, protocol)
     if typed:
-        return read_model(paths.find_model(models, None, typed))
-    for folder in paths.finished_models(models):
-        if not (folder / RUN_FILE).exists():  # An ONNX file alone, copied here to recognise with.
-            continue
-        run = (base := read_model(folder)).run
-        if not run.fine_tuned and set(run.card.words) & set(dataset.words):
-            return base
-    raise paths.no_model(models)
+        base = read_model(paths.find_model(models, protocol, typed))
+    # An ONNX file alone may have been copied here, to recognise with.
+    elif found := [f for f in own if (f / paths.RUN_FILE).exists() and not paths.is_tuned(f)]:
+        base = read_model(found[0])
+    else:
+        raise paths.no_model(models, f" for {protocol}")
+    if dataset.study_root and (gone := paths.withdrawn_from(dataset.study_root, base.folder)):
+        raise DataError(
+            f"{base.folder} learned from {', '.join(gone)}, who has withdrawn, so it is recalled.",
+            "Make another with `lipcmd-collect train`, and fine-tune that.",
+        )
+    return base
+
+
+def learned(dataset: Dataset, base: SavedModel) -> set[str]:
+    """The ids of the takes that a model has learned from, whatever they have been called since."""
+    ids, marks, rule = (
+        set(base.run.takes),
+        set(base.run.fingerprints),
+        SplitRule(dataset.protocol.split),
+    )
+    found = {row.id for row in dataset.rows if row.id in ids or fingerprint(row.sha256) in marks}
+    for name, condition in base.run.seen:
+        theirs = (
+            Provenance.of_names(Study(root), [name])
+            if (root := dataset.study_root)
+            else Provenance()
+        )
+        found.update(
+            row.id
+            for row in dataset.rows
+            if (row.participant == name or row.id.partition(".")[0] in theirs.sessions)
+            and row.condition == condition
+            and not rule.is_test(name, row.slot)
+        )
+    return found
 
 
 def unseen(dataset: Dataset, base: SavedModel) -> Dataset:
     """The takes of the people and conditions that the model has not learned from."""
-    seen = set(base.run.seen)
+    ids = learned(dataset, base)
+    seen = {(row.participant, row.condition) for row in dataset.rows if row.id in ids}
     return dataset.subset(
         row for row in dataset.rows if (row.participant, row.condition) not in seen
     )
@@ -43,12 +78,18 @@ def default_target(dataset: Dataset, base: SavedModel) -> Dataset:
 
 
 def few_shots(target: Dataset, base: SavedModel, shots: int) -> Fold:
-    """The first training takes of each word by digest, and all the test takes."""
+    """The first training takes of each word by digest, and the test takes that are new."""
     _refuse_unknown_words(target, base.run.card.words, base.folder)
     (fold,) = target.folds()
     seed = target.protocol.split.seed
     ranked = sorted(fold.train, key=lambda row: digest(seed, row.participant, row.slot))
-    return replace(fold, train=replace(fold, shots=ranked).first_shots(shots))
+    ids = learned(target, base)
+    if not (test := [row for row in fold.test if row.id not in ids]):
+        raise DataError(
+            f"{base.folder} has learned from all of these test takes, so none can score it.",
+            "Record more repetitions, or name another model with --model.",
+        )
+    return replace(fold, train=replace(fold, shots=ranked).first_shots(shots), test=test)
 
 
 def _refuse_unknown_words(target: Dataset, words: tuple[str, ...], folder: Path) -> None:

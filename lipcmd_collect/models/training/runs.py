@@ -36,8 +36,8 @@ from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, read_we
 from lipcmd_collect.models.training.distributed import Distributed
 from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
+from lipcmd_collect.study.records import fingerprint
 
-RUN_FILE = "run.json"
 WEIGHTS_FILE = "weights.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
@@ -47,8 +47,9 @@ class Run(BaseModel):
     card: ModelCard
     recipe: Recipe
     takes_sha256: str  # Of the training and validation takes, and of the run before.
-    seen: list[tuple[str, str]]  # Each participant and condition that it learned from.
-    takes: list[str] = []  # The id of each take that it learned from.
+    takes: list[str] = []  # The id of each take that it, or its base, learned from.
+    fingerprints: list[str] = []  # Of their samples.
+    seen: list[tuple[str, str]] = []  # Format 1 had only each participant and condition.
     fine_tuned: bool = False
     epochs: list[Epoch] = []
 
@@ -109,12 +110,12 @@ def train(job: TrainJob, group: Distributed, callbacks: Callbacks) -> TrainResul
 def read_model(path: Path) -> SavedModel:
     """From a model's folder, or any file in it."""
     folder = path.parent if path.is_file() else path
-    if not all((folder / name).is_file() for name in (RUN_FILE, WEIGHTS_FILE)):
+    if not all((folder / name).is_file() for name in (paths.RUN_FILE, WEIGHTS_FILE)):
         raise UsageError(
-            f"{folder} is not a finished model's folder, with {RUN_FILE} and {WEIGHTS_FILE}.",
+            f"{folder} is not a finished model's folder, with {paths.RUN_FILE} and {WEIGHTS_FILE}.",
             "Give --model a folder that `train` wrote. An ONNX file alone cannot learn.",
         )
-    run = parse(Run, (folder / RUN_FILE).read_bytes(), folder / RUN_FILE)
+    run = parse(Run, (folder / paths.RUN_FILE).read_bytes(), folder / paths.RUN_FILE)
     require_same_settings(run.card, folder)
     if run.card.model not in NETWORKS:
         raise not_a_model(folder)
@@ -142,10 +143,11 @@ def _plan(job: TrainJob) -> Run:
         card=card,
         recipe=job.options.recipe(job.model, len(job.fold.train), fine_tuning=bool(base)),
         takes_sha256=hashlib.sha256("\n".join(hashes).encode()).hexdigest(),
-        seen=sorted(
-            {(row.participant, row.condition) for row in rows}.union(base.seen if base else ())
-        ),
         takes=sorted({row.id for row in rows}.union(base.takes if base else ())),
+        fingerprints=sorted(
+            {fingerprint(row.sha256) for row in rows}.union(base.fingerprints if base else ())
+        ),
+        seen=base.seen if base else [],
         fine_tuned=bool(base),
     )
 
@@ -160,9 +162,10 @@ def _locked_folder(job: TrainJob, run: Run, group: Distributed) -> Iterator[Path
         f"Another process is training in {folder}.",
         "Wait for it, or train beside it with another --out.",
     )
-    with locked(folder, busy):
-        learned = job.dataset.subset([*job.fold.train, *job.fold.validation])
-        paths.register(learned, "model", [folder], job.base.folder if job.base else None)
+    learned = job.dataset.subset([*job.fold.train, *job.fold.validation])
+    base = job.base.folder if job.base else None
+    with paths.registered(learned, "model", [folder], base), locked(folder, busy):
+        paths.keep_sides(job.dataset.subset([*learned.rows, *job.fold.test]))
         if not job.resume:
             (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
         _write_run(folder, run)
@@ -187,13 +190,18 @@ def _folder_for(job: TrainJob, run: Run) -> Path:
 
 def _is_unfinished(folder: Path, run: Run) -> bool:
     """Whether it holds this very training, stopped before its end."""
-    if (folder / paths.MODEL_FILE).exists() or not (path := folder / RUN_FILE).is_file():
+    if (folder / paths.MODEL_FILE).exists() or not (path := folder / paths.RUN_FILE).is_file():
         return False
     try:
-        return parse(Run, path.read_bytes(), path).model_copy(update={"epochs": []}) == run
+        begun = parse(Run, path.read_bytes(), path)
     except DataError:
         return False
+    return (begun.card, begun.recipe, begun.takes_sha256) == (
+        run.card,
+        run.recipe,
+        run.takes_sha256,
+    )
 
 
 def _write_run(folder: Path, run: Run) -> None:
-    write_durably(folder / RUN_FILE, run.model_dump_json(indent=2).encode())
+    write_durably(folder / paths.RUN_FILE, run.model_dump_json(indent=2).encode())

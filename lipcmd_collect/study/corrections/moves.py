@@ -9,6 +9,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 
 from lipcmd_collect.files.disk import (
     disk_errors,
@@ -39,6 +40,7 @@ from lipcmd_collect.study.records import (
     SessionHead,
     TakeRecord,
 )
+from lipcmd_collect.study.sides import store_before_move
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import TakeIndex, read_index, reviewed_takes
 
@@ -70,6 +72,7 @@ class Moves:
         self._used_ids: set[str] = set()
         self.arrived: dict[str, list[Take]] = defaultdict(list)  # By id. More than one is a fault.
         self._old_copies: dict[str, list[Take]] = defaultdict(list)  # By session.
+        self._listings: dict[Path, dict[str, set[Path]]] = {}
 
     @classmethod
     def read(cls, study: Study) -> "Moves":
@@ -91,7 +94,7 @@ class Moves:
         return [each for each in copies if not self.destination(each[0].head.session)[0].withdrawn]
 
     def not_arrived(self, takes: list[Take]) -> list[Take]:
-        return [take for take in takes if take.id not in self.arrived]
+        return [take for take in takes if not self._arrival_of(take)]
 
     def late_reviews(self) -> Iterator[tuple[Take, Review]]:
         """Reviews of moved takes that the takes' present folders lack."""
@@ -101,35 +104,49 @@ class Moves:
 
     def destination(self, session: str) -> tuple[Participant, Reassignment]:
         """Whose a moved session is now, and one move that sums up all its moves."""
-        move = self._moves[session]
-        for _ in self._moves:
-            if not (later := self._moves.get(move.new_session)):
-                break
-            both = {old: later.conditions.get(new, new) for old, new in move.conditions.items()}
-            move = later.model_copy(update={"conditions": later.conditions | both})
+        move = self._summed(session)
         return follow_renames(self._study, move.participant), move
 
     def finish(self, wanted: Callable[[SessionHead], bool], lock: Lock) -> MoveCounts:
         """Do all that is left of the wanted sessions' moves."""
         moved, study = MoveCounts(), self._study
         copies = [takes for takes in self.old_copies() if wanted(takes[0].head)]
-        carried = {take.id for takes in copies for take in self.not_arrived(takes)}
+        carried = {take.id: take for takes in copies for take in self.not_arrived(takes)}
+        store_before_move(study, carried.values())
         for takes in copies:
             lock(takes[0].head.participant)
             if missing := self.not_arrived(takes):
                 self._deliver(missing, takes, lock, moved)
-        reviews = defaultdict(list)
-        for take, review in self.late_reviews():
-            if wanted(take.head):
-                reviews[take.head.participant].append(review)
-                moved.reviews += take.id not in carried
-        for participant, theirs in reviews.items():
-            record_decisions(study, participant, theirs)
+        moved.reviews = sum(take.id not in carried for take in self.apply_late_reviews(wanted))
         for takes in copies:
             self._move_files(takes)
             for path in session_paths((study.root / takes[0].folder).parent, takes[0].head.session):
                 erase(path)
         return moved
+
+    def apply_late_reviews(self, wanted: Callable[[SessionHead], bool]) -> list[Take]:
+        late = [(take, review) for take, review in self.late_reviews() if wanted(take.head)]
+        for participant in {take.head.participant for take, _ in late}:
+            theirs = [review for take, review in late if take.head.participant == participant]
+            record_decisions(self._study, participant, theirs)
+        return [take for take, _ in late]
+
+    def _summed(self, session: str) -> Reassignment:
+        move = self._moves[session]
+        for _ in self._moves:
+            if not (later := self._moves.get(move.new_session)):
+                break
+            both = {old: later.conditions.get(new, new) for old, new in move.conditions.items()}
+            move = later.model_copy(update={"conditions": later.conditions | both})
+        return move
+
+    def _arrival_of(self, old: Take) -> Take | None:
+        """Where a take of an old copy is now. Not one that another station moved elsewhere."""
+        session = old.head.session
+        for take in self.arrived.get(old.id, ()):
+            if session in take.head.ids or take.head.session == self._summed(session).new_session:
+                return take
+        return None
 
     def _add_arrived(self, takes: Iterable[Take]) -> None:
         for take in takes:
@@ -173,11 +190,12 @@ class Moves:
 
     def _move_files(self, copy: list[Take]) -> None:
         """Each take's files go to where it is now, and any other files go with the first take."""
-        root, first = self._study.root, self.arrived[copy[0].id][0]
+        root, arrivals = self._study.root, list(filter(None, map(self._arrival_of, copy)))
+        first = arrivals[0]
         source = root / copy[0].folder
         with disk_errors(source):
-            for old in copy if source.exists() else ():
-                for before, now in zip(old.files, self.arrived[old.id][0].files, strict=True):
+            for old, new in zip(copy, arrivals, strict=True) if source.exists() else ():
+                for before, now in zip(old.files, new.files, strict=True):
                     if (path := root / before.path).exists():
                         make_folder((root / now.path).parent)
                         if now.problem(root):
@@ -186,6 +204,17 @@ class Moves:
             if source.exists():
                 merge_into(source, root / first.folder)
                 sync_folder(root / first.folder)
+            own = session_paths(source.parent, source.name)
+            for path in self._named_after(source).difference(own):  # Such as SESSION.TextGrid.
+                merge_into(path, root / f"{first.folder}{path.name.removeprefix(source.name)}")
+
+    def _named_after(self, session: Path) -> set[Path]:
+        """A folder is listed once, or moving all its sessions would take the square of the time."""
+        if session.parent not in self._listings:
+            listing = self._listings.setdefault(session.parent, defaultdict(set))
+            for name in list_visible(session.parent):
+                listing[name.partition(".")[0]].add(session.parent / name)
+        return self._listings[session.parent].pop(session.name, set())
 
 
 def _derived_id(session: str, *change: object) -> str:

@@ -1,7 +1,10 @@
 """Giving a participant another id."""
 
+import re
+from pathlib import Path
+
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.files.disk import erase
+from lipcmd_collect.files.disk import erase, list_visible, merge_into
 from lipcmd_collect.names import suggest
 from lipcmd_collect.study.corrections.moves import Lock, Moves, new_move
 from lipcmd_collect.study.corrections.reviews import record_decisions
@@ -21,6 +24,8 @@ from lipcmd_collect.study.participants.participant import (
 from lipcmd_collect.study.pruning import TableFilter
 from lipcmd_collect.study.records import Renaming, Withdrawal
 from lipcmd_collect.study.take_index import read_index
+
+_OUR_FILE = re.compile(r"[a-z]+-[0-9a-f-]+\.json(\.damaged)?")
 
 
 def rename(study: Study, old_id: str, new_id: str, enrolment: str | None = None) -> int:
@@ -42,7 +47,18 @@ def rename(study: Study, old_id: str, new_id: str, enrolment: str | None = None)
         takes = sum(_move_sessions(each, renaming, lock) for each in study.with_takes_of(old_id))
         for name in records:
             erase(old_home / name)
+        if read_participant(old_home).vacated and not withdrawn:
+            _move_other_files(old_home, new_home)
     return takes
+
+
+def _move_other_files(old: Path, new: Path) -> None:
+    """Those that the lab has put beside ours."""
+    for path in (old / name for name in list_visible(old)):
+        if path.is_dir() and any(path.glob("review-*.jsonl")):  # It records what has moved.
+            _move_other_files(path, new / path.name)
+        elif not (_OUR_FILE.fullmatch(path.name) or path.with_suffix(".jsonl").exists()):
+            merge_into(path, new / path.name)
 
 
 def _record_renaming(

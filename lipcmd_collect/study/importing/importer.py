@@ -45,9 +45,10 @@ from lipcmd_collect.study.participants.enrolment import (
     require_free_id,
     require_recordable,
 )
-from lipcmd_collect.study.records import ConsentLevel, DeviceInfo, ImportSource, Setup
+from lipcmd_collect.study.records import ConsentLevel, Cover, DeviceInfo, ImportSource, Setup
 from lipcmd_collect.study.store import EncodedTrack, SessionStore, UnsavedTake
 from lipcmd_collect.study.take_index import TakeIndex, read_index
+from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
 _BATCH = 32  # Takes that share one flush of the folder and the journal.
 _THREADS = min(8, (os.cpu_count() or 1) + 2)  # Some always wait for the disk.
@@ -65,6 +66,7 @@ class ImportOptions:
     keep_faulty: bool = False
     dry_run: bool = False
     new_consent: bool = False  # Of someone who withdrew, to the use of their old files.
+    covers: tuple[Cover, ...] = ()
 
 
 @dataclass
@@ -74,7 +76,7 @@ class ImportResult:
     already: int = 0
     flags: Counter[str] = field(default_factory=Counter)
     enrolled: list[str] = field(default_factory=list)
-    narrower: list[str] = field(default_factory=list)  # Their consent on record stays `record`.
+    narrower: list[str] = field(default_factory=list)  # People whose consent on record is narrower.
 
 
 class _LoadedFile(NamedTuple):
@@ -115,6 +117,7 @@ class _Importer:
         self._study, self._options, self._done, self._pool = study, options, done, pool
         self._known_files = KnownFiles(study, done.listing.files)
         self._known = {each.id for each in participants(study)}
+        self._tombstones = Tombstones(participants(study))
 
     def add_person(self, participant: str, files: list[SourceFile]) -> Iterator[int]:
         """Yields how many more files have been dealt with."""
@@ -149,15 +152,21 @@ class _Importer:
                 twins = (id for id in self._done.enrolled if id.lower() == participant.lower())
                 twin = next(twins, None)
                 return twin and f'"{twin}" and "{participant}" differ only in case. Give --alias.'
-            consent = require_recordable(self._study, participant, simulated=False).consent
+            person = require_recordable(self._study, participant, simulated=False)
         except LipcmdError as error:
             return error.one_line
-        if consent == "release" and self._options.consent == "record":
+        stated = self._options
+        if person.consent == "release" and stated.consent == "record":
             return (
                 f"{participant} has consented to release, so these would be published. Narrow "
                 f"that with `participant consent {participant} record`, or use another id."
             )
-        if consent != self._options.consent:
+        if person.consent == "release" and "voice" in set(person.covers).difference(stated.covers):
+            return (
+                f"The consent of {participant} covers their voice, so it could be published. If "
+                "that holds for these files too, add --covers voice. If not, use another id."
+            )
+        if person.consent != stated.consent or set(stated.covers).difference(person.covers):
             self._done.narrower.append(participant)
         return None
 
@@ -181,18 +190,21 @@ class _Importer:
                 return None
             if refusal:
                 return refusal
-            if not options.new_consent and (gone := self._known_files.withdrew(sha256)):
-                return (
-                    f"It is a recording of {gone}, who has withdrawn. Delete it, or if they have "
-                    "consented anew, add --new-consent."
-                )
             sound = read_sound(path, protocol, options.channel, keep_faulty=options.keep_faulty)
         except OSError as error:
             return f"It cannot be read: {error.strerror}."
         except UnusableFileError as error:
             return error.one_line
         tracks = {Audio.name: EncodedTrack.of(protocol.audio, Track(sound.samples))}
-        source = ImportSource(path=file.storable_path, sha256=sha256, channel=sound.channel)
+        gone = self._tombstones.of(sha256, tracks[Audio.name].sha256)
+        if gone and not options.new_consent:
+            return (
+                f"It is a recording of {gone.participant}, who has withdrawn. Delete it, or if "
+                "they have consented anew, add --new-consent."
+            )
+        source = ImportSource(
+            path=file.storable_path, sha256=sha256, channel=sound.channel, new_consent=bool(gone)
+        )
         return _LoadedFile(tracks, sound.verdict, source, sound.rate)
 
     def _place(
@@ -206,10 +218,10 @@ class _Importer:
         elif isinstance(slot := slots.claim(file), str):
             done.listing.left_out.append(LeftOut(file.path, slot))
         else:
-            verdict = loaded.verdict
-            if loaded.source.sha256 in self._known_files.sums:
+            verdict, sha256 = loaded.verdict, loaded.tracks[Audio.name].sha256
+            if sha256 in self._known_files.stored:
                 verdict = replace(verdict, flags=(*verdict.flags, "duplicate"))
-            self._known_files.sums.add(loaded.source.sha256)
+            self._known_files.stored.add(sha256)
             done.added.append((file.path, file.participant, slot))
             done.flags.update(verdict.flags)
             if file.participant not in self._known and file.participant not in done.enrolled:
@@ -220,7 +232,8 @@ class _Importer:
 
     def _open(self, participant: str) -> SessionStore:
         if participant not in self._known:
-            enrol(self._study, participant, self._options.consent, text=_CONSENT_TEXT)
+            level, covers = self._options.consent, self._options.covers
+            enrol(self._study, participant, level, covers=covers, text=_CONSENT_TEXT)
             self._known.add(participant)
         return SessionStore(self._study, participant, simulated=False, protocol_checked=True)
 

@@ -5,8 +5,6 @@ from collections.abc import Sequence
 
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.sources import SourceFile
-from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.records import Withdrawal, fingerprint
 from lipcmd_collect.study.take_index import read_indexes
 
 
@@ -14,15 +12,14 @@ class KnownFiles:
     """Which sources are in the study, wherever their takes have been moved since."""
 
     def __init__(self, study: Study, files: Sequence[SourceFile]) -> None:
-        self.sums: set[str] = set()
+        self.stored: set[str] = set()  # The hashes of the study's takes, and so of their samples.
         self._exact: set[tuple[str, str, str]] = set()
         self._renamed: Counter[tuple[str, str, str]] = Counter()
-        stones = (stone for each in participants(study) for stone in each.all(Withdrawal))
-        self._withdrawn = {mark: s.participant for s in stones for mark in s.fingerprints}
         paths = {file.storable_path for file in files}
         for take in (take for _, index in read_indexes(study) for take in index.takes):
+            if take.usable:
+                self.stored.add(take.record.sha256)
             if (source := take.record.source) and not take.is_set_aside:
-                self.sums.add(source.sha256)
                 for id in {take.head.participant, *(o.participant for o in take.head.origins)}:
                     self._exact.add((source.sha256, id, source.path))
                     if source.path not in paths:
@@ -36,7 +33,3 @@ class KnownFiles:
         if found := self._renamed[key := (sha256, file.participant, file.word)] > 0:
             self._renamed[key] -= 1
         return found
-
-    def withdrew(self, sha256: str) -> str | None:
-        """Whose file this was, if they have withdrawn."""
-        return self._withdrawn.get(fingerprint(sha256))

@@ -15,6 +15,7 @@ from lipcmd_collect.signals.acoustic.checks import check_take
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.acoustic.voice import find_voice
 from lipcmd_collect.signals.verdict import FILE_ADVICE, Verdict
 
 MIN_SECONDS = 0.25  # A Doppler window, and a few hops.
@@ -135,7 +136,9 @@ def _check(samples: Samples, rate: int, stimulus: Stimulus) -> Verdict:
         name: round(value + start / rate, 3) if name in _TIMES else value
         for name, value in verdict.figures.items()
     }
-    return Verdict(verdict.reasons, verdict.flags, figures)
+    # A faulty take has no flags. But a faulty file may be kept, and then its voice must be known.
+    voice = verdict.reasons and find_voice(samples[start:end], rate, None)[1]
+    return Verdict(verdict.reasons, ("voice",) if voice else verdict.flags, figures)
 
 
 def _fault_error(reason: str, samples: Samples, rate: int, stimulus: Stimulus) -> UnusableFileError:

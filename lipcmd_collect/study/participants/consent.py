@@ -1,22 +1,76 @@
-"""The words that a participant agrees to."""
+"""The words that a participant agrees to, and what a consent covers."""
 
+import re
+from collections.abc import Collection
+from typing import get_args
+
+from lipcmd_collect.errors import DataError, LipcmdError, UsageError
 from lipcmd_collect.files.disk import read_text
+from lipcmd_collect.names import normalise_text
+from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.records import Cover
 
-DEFAULT_TEXT = """\
+COVERS: tuple[Cover, ...] = get_args(Cover)
+
+_INAUDIBLE_HZ = 18000  # Many adults hear a lower tone.
+_COVER_TEXT = {
+    "voice": "your voice",
+    "video": "video of your mouth",
+    "face": "video of your whole face",
+}
+_TEXT = """\
 You will silently mouth words while a speaker plays a very high tone and a microphone records its \
-echo. Most adults cannot hear the tone, but some young people and pets can. If it bothers you, say \
-so and we will stop.
+echo. {who_hears} If it bothers you, say so and we will stop.
 
-The microphone also picks up ordinary sound during each take. Nothing is stored between takes. \
-Your takes are kept under a code, not your name.
+The microphone also picks up ordinary sound during each take, such as your voice if you speak. \
+{other_signals}Nothing is stored between takes. Your takes are kept under a code, not your name.
 
 You may agree to "record", for this lab's own use, or to "release", which lets the lab publish \
-your takes, normally with audible sound removed. You may stop or withdraw at any time, and your \
-takes will be erased. Copies that others have already downloaded may be beyond recall."""
+your takes under that code{published} You may stop or withdraw at any time, and your takes will \
+be erased. Copies that others have already downloaded may be beyond recall."""
 
 
-def consent_text(study: Study) -> str:
+def parse_covers(typed: str) -> tuple[Cover, ...]:
+    """From a list such as `voice, video`."""
+    names = set(re.findall(r"[^\s,;|/+&]+", typed.casefold())) - {"and", "echo", "none", "-"}
+    if unknown := names.difference(COVERS):
+        raise UsageError(
+            f'A consent cannot cover "{min(unknown)}".',
+            f"List any of {', '.join(COVERS)}. Every consent covers the echo.",
+        )
+    return tuple(cover for cover in COVERS if cover in names)
+
+
+def describe_consent(level: str | None, covers: Collection[Cover]) -> str:
+    return f"{level} (covering {', '.join(['the echo', *covers])})" if covers else f"{level}"
+
+
+def consent_text(study: Study, covers: Collection[Cover] = ()) -> str:
     """The study's own `consent.txt`, if its ethics board has supplied one."""
-    path = study.root / "consent.txt"
-    return read_text(path).strip() if path.exists() else DEFAULT_TEXT
+    if not (path := study.root / "consent.txt").exists():
+        try:
+            return built_in_text(study.protocol, covers)
+        except LipcmdError:  # A consent is to the study, so it can be given with no protocol.
+            return built_in_text(None, covers)
+    if not normalise_text(text := read_text(path).strip()):
+        raise DataError(
+            f"{path} is empty, so nobody can agree to it.",
+            "Write your consent text in it, or delete it to use the built-in text.",
+        )
+    return text
+
+
+def built_in_text(protocol: Protocol | None, covers: Collection[Cover] = ()) -> str:
+    inaudible = protocol and protocol.stimulus.carrier_hz >= _INAUDIBLE_HZ
+    others = " and ".join(protocol.signals[1:] if protocol else ())
+    published = f", with {' and '.join(map(_COVER_TEXT.__getitem__, covers))}." if covers else "."
+    if "voice" not in covers:
+        published += " Audible sound is removed first, and a take with a voice in it is left out."
+    return _TEXT.format(
+        who_hears="Most adults cannot hear the tone, but some young people and pets can."
+        if inaudible
+        else "You may hear the tone, as may young people and pets nearby.",
+        other_signals=f"Each take also records {others}. " if others else "",
+        published=published,
+    )

@@ -11,11 +11,12 @@ from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.consent import consent_text
 from lipcmd_collect.study.participants.participant import (
+    GIVEN_UP_SUFFIX,
     Participant,
     read_participant,
     write_record,
 )
-from lipcmd_collect.study.records import AttributeUpdate, Consent, ConsentLevel, Enrolment
+from lipcmd_collect.study.records import AttributeUpdate, Consent, ConsentLevel, Cover, Enrolment
 
 
 def participants(study: Study, *, vacated: bool = False) -> list[Participant]:
@@ -82,6 +83,7 @@ def enrol(
     consent: ConsentLevel,
     attributes: Attributes | None = None,
     *,
+    covers: tuple[Cover, ...] = (),
     simulated: bool = False,
     text: str | None = None,
 ) -> Participant:
@@ -99,13 +101,15 @@ def enrol(
         for left_by_a_crash in folder.glob("consent-*.json"):
             left_by_a_crash.unlink()
         # The enrolment comes last: until it is there, the id is free and nobody has consented.
-        write_consent(study, enrolment, consent, text)
+        write_consent(study, enrolment, consent, covers, text)
         write_record(folder, enrolment, enrolment.enrolment)
     return read_participant(folder)
 
 
-def change_consent(study: Study, participant_id: str, consent: ConsentLevel) -> None:
-    write_consent(study, require_consent(study, participant_id).enrolments[0], consent)
+def change_consent(
+    study: Study, participant_id: str, consent: ConsentLevel, covers: tuple[Cover, ...] = ()
+) -> None:
+    write_consent(study, require_consent(study, participant_id).enrolments[0], consent, covers)
 
 
 def update_attributes(study: Study, participant_id: str, attributes: Attributes) -> None:
@@ -122,22 +126,28 @@ def update_attributes(study: Study, participant_id: str, attributes: Attributes)
 
 
 def write_consent(
-    study: Study, enrolment: Enrolment, level: ConsentLevel, text: str | None = None
+    study: Study,
+    enrolment: Enrolment,
+    level: ConsentLevel,
+    covers: tuple[Cover, ...] = (),
+    text: str | None = None,
 ) -> None:
     folder = study.recordings / enrolment.participant
-    # Counted from the names, so that it also outranks a damaged one that is restored later.
-    marks = (name.split("-")[1] for name in list_visible(folder) if name.startswith("consent-"))
-    serial = 1 + max((int(mark) for mark in marks if mark.isdecimal()), default=0)
+    # By their names, so that it also replaces a damaged one that is restored later.
+    names = (name.removesuffix(GIVEN_UP_SUFFIX) for name in list_visible(folder))
+    earlier = sorted({name for name in names if name.startswith("consent-")})
     if enrolment.simulated:
         text = "Simulated: there is no such person."
     consent = Consent(
         participant=enrolment.participant,
         enrolment=enrolment.enrolment,
-        serial=serial,
+        serial=len(earlier) + 1,
         level=level,
-        text=text or consent_text(study),
+        covers=covers,
+        text=text or consent_text(study, covers),
+        supersedes=tuple(earlier),
     )
-    write_record(folder, consent, f"{serial}-{random_id()}")
+    write_record(folder, consent, f"{consent.serial}-{random_id()}")
 
 
 def participant_lock(study: Study, participant_id: str) -> AbstractContextManager[None]:

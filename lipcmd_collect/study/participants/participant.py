@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import list_visible, read_stored, write_durably
@@ -14,6 +14,7 @@ from lipcmd_collect.study.records import (
     AttributeUpdate,
     Consent,
     ConsentLevel,
+    Cover,
     Enrolment,
     ParticipantRecord,
     Renaming,
@@ -53,12 +54,26 @@ class Participant:
 
     @property
     def consents(self) -> list[Consent]:
-        return sorted(self.all(Consent), key=lambda given: (given.serial, given.level == "record"))
+        """Those that no other has replaced. There are several if two stations changed it."""
+        given = {name: each for name, each in self.records.items() if isinstance(each, Consent)}
+        replaced = {name for each in given.values() for name in each.supersedes or ()}
+        replaced |= migration.replaced_consents(given)
+        return [each for name, each in given.items() if name not in replaced]
 
     @property
     def consent(self) -> ConsentLevel | None:
-        """The latest consent. Where two stations disagree, the narrower one."""
-        return None if self.withdrawn or not self.consents else self.consents[-1].level
+        """Where two stations disagree, the more private answer holds, as it does for `covers`."""
+        if self.withdrawn or not (levels := {each.level for each in self.consents}):
+            return None
+        return "record" if "record" in levels else "release"
+
+    @property
+    def covers(self) -> tuple[Cover, ...]:
+        given = [] if self.withdrawn else self.consents
+        covered = (
+            c for c in get_args(Cover) if self.simulated or all(c in g.covers for g in given)
+        )
+        return tuple(covered) if given else ()
 
     @property
     def attributes(self) -> Attributes:

@@ -71,15 +71,18 @@ def _return_misplaced(
 
 
 def _join(study: Study, participant: Participant, consent: ConsentLevel | None) -> str:
-    latest = {given.enrolment: given.level for given in participant.consents}
-    if len(set(latest.values())) > 1 and not (consent or participant.tombstones):
+    if len({each.level for each in participant.consents}) > 1 and not (
+        consent or participant.tombstones
+    ):
         raise UsageError(
             f"The enrolments of {participant.id} give different consents.",
             "Check what they agreed to, and add --consent record or --consent release.",
         )
     first, *others = sorted(participant.enrolment_ids)
-    if consent and participant.enrolments and not participant.tombstones:
-        write_consent(study, participant.enrolments[0], consent)
+    level = consent or participant.consent
+    if level and participant.enrolments and not participant.tombstones:
+        text = None if consent else participant.consents[0].text
+        write_consent(study, participant.enrolments[0], level, participant.covers, text)
     identity = SamePerson(participant=participant.id, enrolment=first, same_as=tuple(others))
     write_record(study.recordings / participant.id, identity, random_id())
     return f"The {1 + len(others)} enrolments of {participant.id} are now one person's."

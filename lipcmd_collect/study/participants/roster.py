@@ -1,15 +1,29 @@
 """Enrolling many participants from a table."""
 
-import re
+from collections.abc import Collection
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from pathlib import Path
 from typing import NamedTuple, get_args
 
-from lipcmd_collect.errors import DataError, LipcmdError, UsageError
-from lipcmd_collect.files.table_input import InputRow, cell_value, column_name, read_input_table
-from lipcmd_collect.names import is_text, normalise_text
+from lipcmd_collect.errors import DataError, LipcmdError
+from lipcmd_collect.files.table_input import (
+    InputRow,
+    InputTable,
+    cell_value,
+    column_name,
+    read_input_table,
+)
+from lipcmd_collect.names import require_name
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants.attributes import (
+    attributes_of,
+    is_about_consent,
+    is_attribute,
+    require_attribute,
+)
+from lipcmd_collect.study.participants.consent import describe_consent, parse_covers
 from lipcmd_collect.study.participants.enrolment import (
     enrol,
     participants,
@@ -17,25 +31,26 @@ from lipcmd_collect.study.participants.enrolment import (
     require_free_id,
     update_attributes,
 )
-from lipcmd_collect.study.records import ConsentLevel
+from lipcmd_collect.study.records import ConsentLevel, Cover
 
 MAX_PARTICIPANTS = 2000
 _MAX_FAULTS_SHOWN = 10
 
 _ALIASES = dict.fromkeys(("id", "participant_id", "subject", "subject_id", "code"), "participant")
 _LEVELS: dict[str, ConsentLevel] = {level: level for level in get_args(ConsentLevel)}
-# Participants are pseudonyms, so what would say who they are stays in the lab's own roster.
-_IDENTIFYING = re.compile(
-    r"(^|_)((first|last|full|sur|fore|nick|user)?names?|initials|e_?mail|mail|contact|address"
-    r"|(tele)?phone_(number|no)|tel|birth(day|date)?|dob|born|signature|notes?|comments?|remarks?)(_|$)"
-    r"|^(telephone|phone|mobile)$"
-)
 
 
 class RosterEntry(NamedTuple):
     id: str
     consent: ConsentLevel
+    covers: tuple[Cover, ...]
     attributes: Attributes
+
+
+class _Columns(NamedTuple):
+    consent: str
+    attributes: set[str]
+    left_out: list[str]
 
 
 @dataclass
@@ -47,53 +62,38 @@ class RosterResult:
     columns_left_out: list[str] = field(default_factory=list)
 
 
-def typed_attributes(pairs: list[str]) -> Attributes:
-    """From the command line's KEY=VALUE."""
-    cells = {}
-    for pair in pairs:
-        heading, _, value = pair.partition("=")
-        if not ((key := column_name(heading)) and value.strip() and is_text(pair)):
-            raise UsageError(f'"{pair}" is not an attribute.', "Write KEY=VALUE, such as age=31.")
-        if _IDENTIFYING.search(key):
-            raise UsageError(
-                f'"{key}" could say who the participant is.', "Keep it outside the study."
-            )
-        cells[key] = normalise_text(value)
-    return _attributes(cells)
-
-
-def import_roster(study: Study, path: Path, consent: ConsentLevel | None = None) -> RosterResult:
-    """Check every line, then enrol. `consent` stands in for empty cells of that column."""
+def import_roster(
+    study: Study, path: Path, consent: ConsentLevel | None = None, keep: Collection[str] = ()
+) -> RosterResult:
+    """Check every line, then enrol. `consent` stands in for empty cells of that column, and
+    `keep` names columns that are attributes whatever they hold."""
     sheet = read_input_table(path, "participant", _ALIASES)
     if not 0 < len(sheet.lines) <= MAX_PARTICIPANTS:
         raise DataError(
             f"{path} lists {len(sheet.lines):,} participants.",
             f"List from 1 to {MAX_PARTICIPANTS:,} under the header.",
         )
-    done = RosterResult(
-        columns_left_out=[name for name in sheet.columns if _IDENTIFYING.search(name)]
-    )
+    columns = _sort_columns(path, sheet, keep)
+    done = RosterResult(columns_left_out=columns.left_out)
     known = {each.id: each for each in participants(study)}
-    entrants: dict[str, RosterEntry] = {}
+    entries: dict[str, RosterEntry] = {}
     faults = []
     for line in sheet.lines:
         if (id := line.cells.get("participant", "")) in known and known[id].withdrawn:
             done.withdrawn.append(id)
             continue
         try:
-            entrant = _read_entry(line, consent)
-            if entrants.setdefault(id.lower(), entrant) != entrant:
+            entry = _read_entry(line, columns, consent)
+            if entries.setdefault(id.lower(), entry) != entry:
                 raise DataError(f"{id} is listed twice, differently.", "Keep one line.")
-            _check(study, entrant, enrolled=id in known)
+            _check(study, entry, enrolled=id in known, has_covers="covers" in sheet.columns)
         except LipcmdError as error:
             faults.append(f"{path}, line {line.number}: {error.one_line}")
     if faults:
-        raise DataError(
-            "\n".join(faults[:_MAX_FAULTS_SHOWN]), "Nobody was enrolled. Correct the file first."
-        )
-    for id, level, attributes in entrants.values():
+        raise DataError("\n".join(faults[:_MAX_FAULTS_SHOWN]), "Nobody was enrolled.")
+    for id, level, covers, attributes in entries.values():
         if id not in known:
-            enrol(study, id, level, attributes)
+            enrol(study, id, level, attributes, covers=covers)
             done.new.append(id)
         elif (merged := known[id].attributes | attributes) != known[id].attributes:
             update_attributes(study, id, merged)
@@ -103,31 +103,59 @@ def import_roster(study: Study, path: Path, consent: ConsentLevel | None = None)
     return done
 
 
-def _read_entry(line: InputRow, default: ConsentLevel | None) -> RosterEntry:
-    cells = dict(line.cells)
-    if not (id := cells.pop("participant", "")):
-        raise DataError("The participant's id is missing.", "Fill it in, or delete the line.")
-    typed = cells.pop("consent", "")
-    if not (level := _LEVELS.get(typed.casefold()) if typed else default):
+def _sort_columns(path: Path, sheet: InputTable, keep: Collection[str]) -> _Columns:
+    people = {line.cells.get("participant"): line.cells for line in sheet.lines}.values()
+    cells = {
+        name: [each[name] for each in people if name in each]
+        for name in sheet.columns
+        if name not in ("participant", "covers")
+    }
+    about_consent = [
+        name
+        for name, theirs in cells.items()
+        if theirs and (is_about_consent(name) or _LEVELS.keys() & map(str.casefold, theirs))
+    ]
+    consent = "consent" if "consent" in about_consent or not about_consent else about_consent[0]
+    for other in (name for name in about_consent if name != consent):
         raise DataError(
-            f'The consent of {id} is "{typed}".' if typed else f"{id} has no consent.",
-            'Write "record" or "release" in the column "consent", or delete the line.',
+            f'{path} has two columns that may be about consent: "{consent}" and "{other}".',
+            "Nobody was enrolled. Keep one, with each person's more private answer. Give one that "
+            "is about something else another heading.",
         )
-    return RosterEntry(id, level, _attributes(cells))
+    cells.pop(consent, None)
+    kept = {require_attribute(require_name(column_name(name), cells, "column")) for name in keep}
+    kept.update(name for name, theirs in cells.items() if is_attribute(name, theirs))
+    return _Columns(consent, kept, [name for name in cells if name not in kept])
 
 
-def _attributes(cells: dict[str, str]) -> Attributes:
-    values = {key: cell_value(cell) for key, cell in cells.items() if not _IDENTIFYING.search(key)}
-    return {key: value for key, value in values.items() if value is not None}
-
-
-def _check(study: Study, entrant: RosterEntry, *, enrolled: bool) -> None:
-    if not enrolled:
-        require_free_id(study, entrant.id)
-    elif (consent := require_consent(study, entrant.id).consent) != entrant.consent:
-        # An old roster must never undo a change of mind.
+def _read_entry(line: InputRow, columns: _Columns, default: ConsentLevel | None) -> RosterEntry:
+    cells = line.cells
+    if not (id := cells.get("participant", "")):
+        raise DataError("The participant's id is missing.", "Fill it in, or delete the line.")
+    typed = cells.get(columns.consent, "")
+    if not (level := _LEVELS.get(typed.casefold()) if typed else default):
+        cause = f'The "{columns.consent}" of {id} is "{typed}".'
+        if typed and cell_value(typed) is not True and not get_close_matches(typed, _LEVELS):
+            raise DataError(cause, "That may be a refusal. If it is, delete the line.")
         raise DataError(
-            f'{entrant.id} has consented to "{consent}", not "{entrant.consent}".',
-            f"If that has changed: `lipcmd-collect participant consent {entrant.id} "
-            f"{entrant.consent}`.",
+            cause if typed else f"{id} has no consent.",
+            f'The column "{columns.consent}" must say what {id} agreed to: record, or release.',
+        )
+    attributes = attributes_of({key: cells[key] for key in cells if key in columns.attributes})
+    return RosterEntry(id, level, parse_covers(cells.get("covers", "")), attributes)
+
+
+def _check(study: Study, entry: RosterEntry, *, enrolled: bool, has_covers: bool) -> None:
+    if not enrolled:
+        require_free_id(study, entry.id)
+        return
+    person = require_consent(study, entry.id)
+    # An old roster must never undo a change of mind.
+    if person.consent != entry.consent or (has_covers and person.covers != entry.covers):
+        covers = f" --covers {','.join(entry.covers)}" if entry.covers else ""
+        raise DataError(
+            f'{entry.id} has consented to "{describe_consent(person.consent, person.covers)}", not '
+            f'"{describe_consent(entry.consent, entry.covers)}".',
+            f"If that has changed: `lipcmd-collect participant consent {entry.id} "
+            f"{entry.consent}{covers}`.",
         )

@@ -24,10 +24,21 @@ from lipcmd_collect.study.participants.enrolment import change_consent, enrol
 from lipcmd_collect.study.provenance import Provenance, releases_holding
 from lipcmd_collect.study.store import SessionStore
 from tests.support.processes import cli, cli_json
-from tests.support.studies import audio, edit_protocol, files_in, make_study, read_csv, record, tone
+from tests.support.studies import (
+    audio,
+    cover_voices,
+    edit_protocol,
+    files_in,
+    make_study,
+    read_csv,
+    record,
+    tone,
+)
 
 
 def released(study, **options):
+    if options.get("keep_audible"):
+        cover_voices(study)
     return publish(validate(study), **options).release
 
 
@@ -112,7 +123,8 @@ def test_the_audible_band_is_removed_and_the_doppler_map_is_kept(study):
     voice = 0.3 * signal.sosfilt(signal.butter(6, 6000, fs=44100, output="sos"), buzz)
     spoken = (tone(44100) + tone(44100, frequency_hz=20017, level=0.01) + voice).astype(np.float32)
     with SessionStore(study, "p01", simulated=False) as store:
-        original = [store.save(slot, audio(spoken), Verdict()) for slot in study.protocol.slots][0]  # noqa: RUF015
+        original = store.save(study.protocol.slots[0], audio(spoken), Verdict())
+    record(study, slots=study.protocol.slots[1:])
     release = released(study)
     samples, rate = soundfile.read(release / "data" / tables(release)[0]["path"])
     hz, power = signal.welch(samples, rate, nperseg=4096)
@@ -126,7 +138,7 @@ def test_the_audible_band_is_removed_and_the_doppler_map_is_kept(study):
 
 
 def test_flagged_takes_are_counted_and_can_be_dropped(study):
-    record(study, slots=study.protocol.slots[:2], flags=("voice",))
+    record(study, slots=study.protocol.slots[:2], flags=("ends_late",))
     record(study, slots=study.protocol.slots[2:-1])
     kept = cli_json("split", study=study)[-1]
     dropped = cli_json("split", "--drop-flagged", study=study)[-1]
@@ -248,11 +260,12 @@ def test_a_session_that_is_reassigned_during_a_split_stops_the_release(study):
 
 def test_what_a_killed_split_left_is_deleted_and_one_split_runs_at_a_time(study):
     record(study)
-    (left := study.release_history / "partial/data/train/000/999999.wav").parent.mkdir(parents=True)
-    left.write_bytes(b"audio")
+    left = study.release_history / "partial/data/train/000/999999.wav"
     with study.release_lock():
-        assert not left.exists()
         assert "being made" in cli("split", study=study, status=1).stderr
+    left.parent.mkdir(parents=True)
+    left.write_bytes(b"audio")
+    assert not list(released(study).rglob(left.name)) and not left.exists()
 
 
 @pytest.mark.parametrize("options", [(), ("--no-release",), ("--keep-audible",)])
@@ -260,6 +273,7 @@ def test_what_a_killed_split_left_is_deleted_and_one_split_runs_at_a_time(study)
 def test_any_damaged_file_stops_a_split_even_if_nothing_has_changed(study, options, damaged):
     takes = record(study)
     record(study, slots=study.protocol.slots[:1], redo=True)
+    cover_voices(study)
     released(study)
     before = files_in(study.releases)
     path = study.root / takes[damaged].path
@@ -267,10 +281,3 @@ def test_any_damaged_file_stops_a_split_even_if_nothing_has_changed(study, optio
     (report,) = cli_json("split", *options, study=study, status=1)
     assert [problem["path"] for problem in report["problems"]] == [takes[damaged].path]
     assert files_in(study.releases) == before
-
-
-def test_copies_of_one_file_on_both_sides_are_pointed_out(study):
-    with SessionStore(study, "p01", simulated=False) as store:
-        for slot in study.protocol.slots:
-            store.save(slot, audio(tone(44100)), Verdict())
-    assert "bytes of a training take: 3." in cli("split", study=study).stdout

@@ -9,7 +9,7 @@ from markdown_it import MarkdownIt
 
 from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.release.aggregate import aggregate
-from lipcmd_collect.dataset.release.metadata import choose_licence, metadata_path, read_metadata
+from lipcmd_collect.dataset.release.metadata import Publishing
 from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.signals.verdict import Verdict
@@ -17,7 +17,16 @@ from lipcmd_collect.study.participants.enrolment import change_consent, enrol
 from lipcmd_collect.study.records import DeviceInfo, Setup
 from lipcmd_collect.study.store import SessionStore
 from tests.support.processes import cli, cli_json
-from tests.support.studies import audio, files_in, make_study, record, tone
+from tests.support.studies import (
+    audio,
+    cover_voices,
+    files_in,
+    make_study,
+    publishing_file,
+    record,
+    tone,
+    write_publishing,
+)
 
 
 def card(study, **options):
@@ -28,13 +37,10 @@ def front_matter(text):
     return yaml.safe_load(text.split("---\n")[1])
 
 
-def write_imprint(study, text):
-    metadata_path(study).parent.mkdir(exist_ok=True)
-    metadata_path(study).write_text(text, "utf-8")
-
-
 def test_the_card_warns_first_and_is_made_from_the_takes(study):
-    record(study, slots=study.protocol.slots[:2], flags=("voice",), figures={"tone_dbfs": -30.0})
+    record(
+        study, slots=study.protocol.slots[:2], flags=("ends_late",), figures={"tone_dbfs": -30.0}
+    )
     record(study, slots=study.protocol.slots[2:], figures={"tone_dbfs": -20.0})
     text = card(study)
     assert text.split("---\n", 2)[2].startswith("\n> **Do not resample.**")
@@ -42,11 +48,12 @@ def test_the_card_warns_first_and_is_made_from_the_takes(study):
     for line in (
         "| p01 | 2 | 12 | 3 | 2 |",
         "| 2 | good bye | 4 | 1 |",
-        "| voice | 2 |",
+        "| ends\\_late | 2 |",
         "| Tone (dBFS) | 15 | -30.0 | -20.0 | -20.0 |",
         "- The first release.",
     ):
         assert line in text.splitlines()
+    cover_voices(study)
     assert "The audible band is kept" in card(study, keep_audible=True)
 
 
@@ -74,7 +81,7 @@ def test_a_publishers_own_terms_travel_with_the_release(study, tmp_path):
     record(study)
     for number in (1, 2):
         (terms := tmp_path / "terms.txt").write_text(f"Research only. Clause {number}.")
-        choose_licence(study, str(terms))
+        Publishing.read(study).with_licence(str(terms)).store()
         terms.unlink()
         assert front_matter(card(study))["license"] == "other"
         assert f"Clause {number}" in (
@@ -85,10 +92,10 @@ def test_a_publishers_own_terms_travel_with_the_release(study, tmp_path):
 @pytest.mark.parametrize("line", ["", 'license = "MIT"\n', "  licence='MIT'  # Ours.\n"])
 def test_choosing_a_licence_keeps_the_rest_of_the_file(study, line):
     rest = "# Keep me.\ncitation = '''@misc{a,\n  license = {MIT},\n}'''\n"
-    write_imprint(study, rest + line)
-    choose_licence(study, "CC0-1.0")
-    assert read_metadata(study).licence == "CC0-1.0"
-    assert rest in metadata_path(study).read_text("utf-8")
+    write_publishing(study, rest + line)
+    Publishing.read(study).with_licence("CC0-1.0").store()
+    assert Publishing.read(study).metadata.licence == "CC0-1.0"
+    assert rest in publishing_file(study).read_text("utf-8")
 
 
 @pytest.mark.parametrize(
@@ -103,7 +110,7 @@ def test_choosing_a_licence_keeps_the_rest_of_the_file(study, line):
 )
 def test_a_mistake_in_the_publishers_file_is_named(study, text, said):
     record(study)
-    write_imprint(study, text)
+    write_publishing(study, text)
     with pytest.raises(DataError, match=rf"(?s)mini\.toml.*{said}"):
         card(study)
 
@@ -111,7 +118,7 @@ def test_a_mistake_in_the_publishers_file_is_named(study, text, said):
 def test_users_text_stays_text(study):
     words = ["a|b", "<script>x</script>", "[a](b)", "*no*", "`x`", "&amp;", "{{ 1 }}"]
     record(study := make_study(study.root, words))
-    write_imprint(study, 'title = "no: <b>你好</b>\\n---"\ncitation = "```\\n<i>"')
+    write_publishing(study, 'title = "no: <b>你好</b>\\n---"\ncitation = "```\\n<i>"')
     text = card(study)
     assert front_matter(text)["pretty_name"] == "no: <b>你好</b> ---"
     tokens = MarkdownIt().enable("table").parse(text.split("---\n", 2)[2])
@@ -129,8 +136,10 @@ def test_nothing_private_is_in_any_file(study):
                 end="phone", name="secret's phone", rate=48000, details={"h": "secret"}
             )
             store.setup = Setup(device=device)
-            for slot in study.protocol.slots:
-                store.note(store.save(slot, audio(tone(9000)), Verdict()).id, "A secret.")
+            for n, slot in enumerate(study.protocol.slots):
+                take = store.save(slot, audio(tone(9000, seed=100 * number + n)), Verdict())
+                store.note(take.id, "A secret.")
+    write_publishing(study, 'attributes = ["Hand", "age"]')
     study.protocol_path.write_text(
         f"{study.protocol_path.read_text('utf-8')}# A secret.\n", "utf-8"
     )
@@ -148,11 +157,13 @@ def test_attributes_are_shown_in_large_groups_only():
     ages = [21, 22, 22, 24, "24", 25, 27, 28, 28, 29, 29, 61]
     people = [{"age": age, "sex": "F" if n % 2 else "f ", "id": n**4} for n, age in enumerate(ages)]
     people[0] |= {"sex": "m", "beard": True}
-    shown = aggregate(people)
+    shown = aggregate(people, ["age", "sex", "beard"])
     assert shown["age"] == [("20 to under 25", "5-9"), ("25 to under 30", "5-9")]
     assert shown["sex"] == [("f", "10-14")]
     assert "beard" not in shown
-    assert aggregate(people[:-1])["sex"] == shown["sex"]  # So no difference tells of the last.
+    assert (
+        aggregate(people[:-1], ["sex"])["sex"] == shown["sex"]
+    )  # So no difference tells of the last.
 
 
 VALUES = st.one_of(st.text(max_size=3), st.booleans(), st.integers(), st.floats())
@@ -160,8 +171,8 @@ VALUES = st.one_of(st.text(max_size=3), st.booleans(), st.integers(), st.floats(
 
 @given(st.lists(VALUES, max_size=4), st.lists(VALUES, max_size=30))
 def test_no_group_is_smaller_than_five(few, many):
-    assert aggregate([{"a": value} for value in few]) == {}
-    groups = aggregate([{"a": value} for value in many]).get("a", [])
+    assert aggregate([{"a": value} for value in few], ["a"]) == {}
+    groups = aggregate([{"a": value} for value in many], ["a"]).get("a", [])
     least = [int(size.partition("-")[0]) for _, size in groups]
     assert all(each >= 5 for each in least) and sum(least) <= len(many)
 

@@ -13,13 +13,13 @@ import soundfile
 
 from lipcmd_collect import open_dataset
 from lipcmd_collect.dataset.publish import publish
-from lipcmd_collect.dataset.release.metadata import choose_licence
+from lipcmd_collect.dataset.release.metadata import Publishing
 from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
-from tests.support.studies import audio, make_study, read_csv, record, tone
+from tests.support.studies import audio, cover_voices, make_study, read_csv, record, tone
 
 WORDS = ["train", "test", "no", "null", "你好", "=1+1", "'tis", "2024-05-01"]
 PEOPLE = ["007", "dev", "test"]
@@ -32,9 +32,9 @@ def publish_and_move(folder, people):
         enrol(study, id, "release")
         with SessionStore(study, id, simulated=False) as store:
             for n, slot in enumerate(study.protocol.slots):
-                verdict = Verdict(flags=("voice", "ends_late") if n == number == 0 else ())
+                verdict = Verdict(flags=("starts_early", "ends_late") if n == number == 0 else ())
                 store.save(slot, audio(tone(9001 + 37 * n, seed=1000 * number + n)), verdict)
-    choose_licence(study, "CC-BY-4.0")
+    Publishing.read(study).with_licence("CC-BY-4.0").store()
     schemes = ["paper+validation", "conditions-from-eval", *["participants"] * (len(people) > 1)]
     made = publish(scan(study), schemes=schemes).release
     (shelf := folder / "dev" / "my données").mkdir(parents=True)
@@ -168,7 +168,7 @@ def test_open_dataset_reads_a_release_by_either_folder(release):
     assert (dataset.name, dataset.study_root, dataset.words) == ("test-v1", None, WORDS)
     assert (dataset.sample_rate, dataset.carrier_hz, dataset.simulated) == (44100, 20000, False)
     assert dataset.protocol.conditions["eval"].attributes == {"näher dran": True, "cm": 2.5}
-    assert ("voice", "ends_late") in {row.flags for row in dataset.rows}
+    assert ("starts_early", "ends_late") in {row.flags for row in dataset.rows}
     for side, part in {"train": dataset.train, "test": dataset.test}.items():
         assert {
             row.path: (dataset.words[label], row.participant, len(samples))
@@ -220,6 +220,7 @@ def test_datasets_never_serves_one_release_from_the_cache_of_another(study, offl
     import datasets
 
     record(study)
+    cover_voices(study)
     folders = [publish(scan(study), keep_audible=keep).release for keep in (False, True)]
     folders.append(shutil.copytree(folders[0], tmp_path / "moved" / folders[0].name))
     for way in (

@@ -1,0 +1,1 @@
+"""Erasing a person from a study, and saying what has to be recalled."""

@@ -1,0 +1,34 @@
+"""What stays of a person who withdrew, by which their recordings are known again."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from pathlib import Path
+
+from lipcmd_collect.study.participants.participant import Participant
+from lipcmd_collect.study.records import Withdrawal, fingerprint
+from lipcmd_collect.study.take import Take
+
+
+class Tombstones:
+    def __init__(self, people: Iterable[Participant], *more: Withdrawal) -> None:
+        stones = (*more, *(stone for person in people for stone in person.all(Withdrawal)))
+        self._by_fingerprint = {mark: stone for stone in stones for mark in stone.fingerprints}
+
+    def of(self, *hashes: str) -> Withdrawal | None:
+        """The tombstone of whoever made a recording with one of these hashes."""
+        stones = (self._by_fingerprint.get(fingerprint(each)) for each in hashes)
+        return next(filter(None, stones), None)
+
+    def copies_among(self, takes: Iterable[Take], root: Path) -> dict[str, list[Take]]:
+        """Their recordings that were imported with no new consent, and are still on the disk."""
+        copies = defaultdict(list)
+        for take in takes if self._by_fingerprint else ():
+            record = take.record
+            if not (record.source and (stone := self.of(record.sha256, record.source.sha256))):
+                continue
+            since, consented = stone.new_consent_from, record.source.new_consent
+            if consented is None:
+                consented = since is not None and record.time >= since
+            if not consented and (root / f"{take.path}").exists():
+                copies[stone.participant].append(take)
+        return copies
