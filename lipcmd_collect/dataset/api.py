@@ -14,9 +14,11 @@ from lipcmd_collect.dataset.schemes import PAPER, Fold, folds_of
 from lipcmd_collect.dataset.split import TrainTest, split_rows
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import disk_errors
+from lipcmd_collect.names import require_name
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.doppler import signal_gradient
+from lipcmd_collect.signals.acoustic.inputs import MODEL_INPUTS, model_input
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.folder import Study, is_study
 
@@ -74,6 +76,11 @@ class Dataset:
             partial(signal_gradient, sample_rate=self.sample_rate, carrier_hz=self.carrier_hz)
         )
 
+    def inputs(self, model: str) -> Self:
+        """Items hold exactly what a built-in model, such as `compact`, reads."""
+        require_name(model, MODEL_INPUTS, "model")
+        return self.with_transform(partial(model_input, model=model, audio=self.protocol.audio))
+
     def load(self, row: Row) -> Samples:
         """The take's audio: float32, within ±1, at `sample_rate`."""
         samples: Samples = row.files[0].load(self.root)[0]
@@ -95,7 +102,7 @@ class Dataset:
 
 
 def open_dataset(path: str | os.PathLike[str], protocol: str | None = None) -> Dataset:
-    """A release, by its folder or its `data/`; or the current takes of everyone in a study."""
+    """A release, by its folder or its `data/`; or everyone's takes that count in a study."""
     folder = Path(path).expanduser().resolve()
     if data := layout.data_folder(folder):
         return _open_release(data, protocol)

@@ -336,3 +336,17 @@ def test_a_rename_reads_each_journal_a_few_times_however_many_there_are(study, m
     )
     assert rename(study, "p01", "p02") == 30
     assert max(reads.values()) <= 3
+
+
+@pytest.mark.parametrize("wrong", ["p02", "p03"])
+def test_of_two_reassignments_the_one_that_was_kept_can_move_again(study, tmp_path, wrong):
+    for id in ("p02", "p03"):
+        enrol(study, id, "release")
+    session = record(study)[0].head.session
+    other = copy_of(study, tmp_path / "other")
+    moved = {"p02": reassign(study, session, "p02"), "p03": reassign(other, session, "p03")}
+    merge(other, study)
+    review(study, find_takes(study, moved.pop(wrong).session), "reject")
+    assert rename(study, min(moved), "p04") == 15
+    found = validate(study)
+    assert (found.problems, [row.participant for row in found.rows]) == ([], ["p04"] * 15)
