@@ -79,7 +79,7 @@ def recognising(study, folder):
     recognizer = Recognizer(folder, torch.get_num_threads())
     network = Learner("lipreader", len(recognizer.card.words)).network.eval()
     jobs = (
-        lambda: recognizer.recognize(recognizer.read(path)[0]),
+        lambda: recognizer.candidates(*recognizer.read(path)),
         torch.inference_mode()(lambda: network(librosa_input(path)[None]).softmax(1).topk(3)),
     )
     turns = [[min(timeit.repeat(job, number=1, repeat=4)) for job in jobs] for _ in range(8)]

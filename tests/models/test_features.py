@@ -167,6 +167,6 @@ def test_a_failed_export_leaves_no_array_to_be_trusted(study):
 @pytest.mark.parametrize(("model", "kind"), [("compact", "baseband"), ("vgg16", "gradient")])
 def test_a_dataset_gives_the_very_input_that_a_model_learns_from(dataset, model, kind):
     few = dataset.subset(dataset.rows[:3])
-    cached = FeatureCache(few, few.rows, kind, no_progress).batch(few.rows)
+    cached = FeatureCache(few, few.rows, kind, no_progress)[few.rows]
     given = np.stack([array for array, _ in few.inputs(model)])
     assert np.array_equal(given.astype(np.float16), cached.astype(np.float16))

@@ -36,7 +36,7 @@ from tests.support.studies import audio, copy_of, make_study, merge, read_csv, t
 FRAMES = 11100
 STEPS = {
     "record": 4, "bring": 3, "reject": 1, "reassign": 2, "rename": 2,
-    "consent": 4, "merge": 4, "withdraw": 1, "train": 0.5, "split": 5,
+    "consent": 4, "merge": 4, "withdraw": 1.5, "train": 1, "split": 5,
 }  # fmt: skip
 
 

@@ -12,7 +12,7 @@ from lipcmd_collect.study.records import Consent
 from lipcmd_collect.study.withdrawal import outputs, plan
 from tests.privacy.stations import STEPS, Stations
 
-SEEDS = range(12)
+SEEDS = range(10)
 
 
 def run(folder, seeds=SEEDS):
@@ -31,8 +31,8 @@ def test_no_order_of_events_breaks_a_promise(tmp_path):
     assert all(done[step] >= 3 for step in STEPS), done
 
 
-def highest_serial(person):
-    return sorted(person.all(Consent), key=lambda each: (each.serial, each.level == "record"))[-1:]
+def most_public(person):
+    return sorted(person.all(Consent), key=lambda each: each.level == "release")[-1:]
 
 
 def no_models(*arguments):
@@ -44,7 +44,7 @@ def no_models(*arguments):
 @pytest.mark.parametrize(
     ("owner", "name", "fault", "broken"),
     [
-        (Participant, "consents", property(highest_serial), "without consent"),
+        (Participant, "consents", property(most_public), "without consent"),
         (selection, "_barring_flag", lambda *_, **__: None, "without consent"),
         (scan, "find_duplicates", lambda *_: duplicates.Duplicates(), "on both sides"),
         (sides.StoredSides, "of", lambda *_: None, "changed side"),

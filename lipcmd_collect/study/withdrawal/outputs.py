@@ -18,7 +18,7 @@ _MAY_HOLD_TAKES = (
 
 
 @dataclass
-class Outputs:
+class AffectedOutputs:
     derived: dict[Path, Path] = field(default_factory=dict)  # With each one's register entry.
     releases: list[str] = field(default_factory=list)  # To recall.
     local_releases: list[Path] = field(default_factory=list)
@@ -26,14 +26,14 @@ class Outputs:
     unsure: list[Path] = field(default_factory=list)  # May hold them, but is not ours to erase.
 
 
-def find_outputs(study: Study, theirs: Provenance, recalled: Collection[str]) -> Outputs:
+def find_outputs(study: Study, theirs: Provenance, recalled: Collection[str]) -> AffectedOutputs:
     """`recalled` has the releases that a tombstone names already."""
     root, register, releases = (
         study.root.resolve(),
         registered_outputs(study),
         release_provenance(study),
     )
-    found = Outputs(
+    found = AffectedOutputs(
         releases=sorted({*recalled, *(n for n in releases if releases[n].overlaps(theirs))})
     )
     found.local_releases = [

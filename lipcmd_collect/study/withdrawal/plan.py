@@ -25,7 +25,7 @@ from lipcmd_collect.study.records import SessionHead, Withdrawal, fingerprint
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import read_indexes
 from lipcmd_collect.study.withdrawal.links import Links
-from lipcmd_collect.study.withdrawal.outputs import Outputs, find_outputs
+from lipcmd_collect.study.withdrawal.outputs import AffectedOutputs, find_outputs
 from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
 
@@ -40,7 +40,7 @@ class WithdrawalPlan:
     copies: list[Path] = field(default_factory=list)  # In other people's folders.
     imported: list[Take] = field(default_factory=list)  # Their recordings, under other ids.
     tables: dict[Path, bytes] = field(default_factory=dict)  # As they are to be.
-    outputs: Outputs = field(default_factory=Outputs)
+    outputs: AffectedOutputs = field(default_factory=AffectedOutputs)
     links: Links = field(default_factory=Links)
 
     @property

@@ -70,8 +70,8 @@ async def test_one_page_records_and_another_runs_the_session(
         while await screen.locator("#title").inner_text() != "Finished":
             await screen.keyboard.press("Space")
             await asyncio.sleep(0.3)
-    found = validate(study)
-    assert (len(found.rows), found.simulated, found.problems) == (2, False, [])
+    found, current = validate(study), read_index(study, "p01").current(simulated=False)
+    assert (len(current), found.simulated, found.problems) == (2, False, [])
     for take in read_index(study, "p01").takes:
         if take.record.status == "accepted":
             level_dbfs = assert_good_take(study.root / take.path, 44100, swing_db=0.1)
