@@ -1,7 +1,6 @@
 """A large study: `status`, resuming, `validate` and `import`, each beside its floor."""
 
 import argparse
-import os
 import sys
 import tempfile
 import time
@@ -48,24 +47,28 @@ list(ThreadPoolExecutor(os.cpu_count()).map(work, range(0, len(paths), 64)))
 SOX = 'cd "$0" && for f in */*.wav; do sox "$f" -b 16 -r 44100 "$1/${f##*/}" remix 1; done'
 
 
-def link_files(files):
-    """A participant's takes share one file on the disk, which keeps the study small."""
-    (first, data), *others = files
-    make_folder(first.parent)
-    first.write_bytes(data)
-    for path, _ in others:
-        os.link(first, path)
+def write_unsynced(files):
+    make_folder(files[0][0].parent)
+    for path, data in files:
+        path.write_bytes(data)
 
 
 def fill(folder, takes):
+    """Each take has samples of its own, or it would not count: 6.6 GB for 30,000."""
     study = Study.create(folder, "lipcmd")
-    slots = study.protocol.slots
+    slots, audio = study.protocol.slots, study.protocol.audio
     for number in range(1, max(takes // len(slots), 1) + 1):
-        track = Track(tone(study.protocol.take_frames, seed=number)[None], time.time())
-        take = ({"audio": EncodedTrack.of(study.protocol.audio, track)}, Verdict(figures=FIGURES))
+        samples = tone(study.protocol.take_frames + len(slots), seed=number)[None]
         enrol(study, participant := f"p{number:03}", "release", simulated=True)
         with SessionStore(study, participant, simulated=True, protocol_checked=True) as store:
-            store.save_all([UnsavedTake(slot, *take) for slot in slots], link_files)
+            tracks = (Track(samples[:, n : n - len(slots)], time.time()) for n in range(len(slots)))
+            unsaved = [
+                UnsavedTake(
+                    slot, {"audio": EncodedTrack.of(audio, track)}, Verdict(figures=FIGURES)
+                )
+                for slot, track in zip(slots, tracks, strict=True)
+            ]
+            store.save_all(unsaved, write_unsynced)
     return study
 
 
