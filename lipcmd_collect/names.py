@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from lipcmd_collect.errors import UsageError
 
@@ -67,9 +67,12 @@ def suggest(typed: str, known: Iterable[str]) -> str:
     names = {name.casefold(): name for name in known}
     if nearest := get_close_matches(typed.casefold(), names, n=1):
         return f'Did you mean "{names[nearest[0]]}"?'
-    listed = ", ".join(list(names.values())[:_MAX_NAMES_LISTED])
-    ending = ", ..." if len(names) > _MAX_NAMES_LISTED else "."
-    return f"Choose from: {listed}{ending}" if names else ""
+    return f"Choose from: {short_list(list(names.values()))}" if names else ""
+
+
+def short_list(names: Sequence[str]) -> str:
+    """The first few, as the end of a sentence."""
+    return ", ".join(names[:_MAX_NAMES_LISTED]) + (", ..." if names[_MAX_NAMES_LISTED:] else ".")
 
 
 def counted(number: int, noun: str) -> str:

@@ -5,14 +5,13 @@ from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.names import counted
+from lipcmd_collect.names import counted, short_list
 from lipcmd_collect.protocol.model import SplitSettings
 from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.sides import StoredSides
 
 _TOLERANCE = 0.25  # Of the smaller side's share.
-_MAX_NAMED = 12
 
 
 class TrainTest(NamedTuple):
@@ -58,5 +57,5 @@ def imbalances(sides: TrainTest, split: SplitSettings) -> Iterator[str]:
         train, test = ({getattr(row, column) for row in side} for side in sides)
         for side, names in {"test": sorted(train - test), "training": sorted(test - train)}.items():
             if names:
-                listed = ", ".join(names[:_MAX_NAMED]) + (", ..." if names[_MAX_NAMED:] else "")
-                yield f"There is no {side} take of {counted(len(names), column)}: {listed}."
+                listed = short_list(names)
+                yield f"There is no {side} take of {counted(len(names), column)}: {listed}"

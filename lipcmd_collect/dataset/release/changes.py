@@ -15,6 +15,9 @@ class Changes:
         # A release of real takes does not follow on from a rehearsal.
         self.earlier = [each for each in earlier if info.simulated or not each.simulated]
         self._is_first = info.version == "1" or bool(earlier)
+        withdrawn = (follow_renames(found.study, id) for id in found.withdrawn)
+        stones = (stone for person in withdrawn for stone in person.all(Withdrawal))
+        self._erased_copies = [take for stone in stones for take in stone.takes]
 
     def removed(self) -> dict[str, list[str]]:
         """Whose takes, or which, are gone, with the releases that held them. It never says why."""
@@ -53,13 +56,8 @@ class Changes:
         if name not in published and person.id == name and owners <= {name, None}:
             return name
         gone = {id for id in sessions if found.owners.get(id, person.id) not in published}
-        copies = [
-            take
-            for owner in found.withdrawn
-            for stone in follow_renames(found.study, owner).all(Withdrawal)
-            for take in stone.takes
-            if take.partition(".")[0] in sessions - gone
-        ]
+        kept = sessions - gone
+        copies = [take for take in self._erased_copies if take.partition(".")[0] in kept]
         if gone or copies:
             listed = {"session": gone, "id": copies}.items()
             return "the rows " + " and those ".join(
