@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 from lipcmd_collect import open_dataset, signal_gradient
 from lipcmd_collect.devices.simulator.room import Room
@@ -130,8 +131,9 @@ def test_a_modeller_gets_the_input_that_a_model_is_trained_on(
     exported = np.load(tmp_path / "features.npy")
     transform = partial(model_input, model=model, audio=dataset.protocol.audio)
     loaded = dataset.with_transform(pickle.loads(pickle.dumps(transform)))
-    np.testing.assert_array_equal([values for values, _ in loaded], exported)
-    trained_on = FeatureCache(dataset, dataset.rows, features, no_progress)[dataset.rows]
+    with threadpool_limits(1, "blas"):  # As in the command. More threads round differently.
+        np.testing.assert_array_equal([values for values, _ in loaded], exported)
+        trained_on = FeatureCache(dataset, dataset.rows, features, no_progress)[dataset.rows]
     np.testing.assert_array_equal(exported.astype(trained_on.dtype), trained_on)
 
 

@@ -155,10 +155,11 @@ def test_python_names_no_word_in_still_samples(compact):
 )
 def test_other_tones_change_no_answer(dataset, compact, tones_hz):
     recognizer = Recognizer(compact["path"])
-    others = sum(tone(110250, 44100, hz, 0.09) for hz in tones_hz)
+    others = 0.09 * np.sin(2 * np.pi * np.outer(tones_hz, np.arange(110250) / 44100)).sum(axis=0)
     for row in dataset.train.rows[:32:2]:
         alone = recognizer.recognize(samples := dataset.load(row))[0]
-        assert recognizer.recognize((samples + others) / 2)[0].word == alone.word
+        beside = recognizer.recognize((samples + others) / 2)[0]
+        assert beside == (alone.word, pytest.approx(alone.probability, abs=0.05))
 
 
 def test_words_are_named_live_at_another_device_rate_far_from_any_study(compact, tmp_path):
