@@ -6,7 +6,9 @@ from typing import NamedTuple
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.base import Array
+from lipcmd_collect.signals.verdict import Mode
 from lipcmd_collect.study.records import DeviceInfo
+from lipcmd_collect.wire import Cue
 
 
 class Block(NamedTuple):
@@ -62,5 +64,15 @@ class AudioDevice(Device):
     def try_rate(self, rate: int) -> None:
         """Use this rate from the next opening on, if the device will open at it."""
 
-    def on_prompt(self, participant: str, word: str, attributes: Attributes) -> None:
+    def show(self, cue: Cue) -> None:
+        """Say what is going on, if the device has a screen."""
+
+    def on_prompt(
+        self,
+        participant: str,
+        word: str,
+        attributes: Attributes,
+        mode: Mode = "silent",
+        seconds: float | None = None,
+    ) -> None:
         """Called just before a beep. The simulator needs it, as it plays the person too."""

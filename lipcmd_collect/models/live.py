@@ -30,7 +30,7 @@ async def recognize_live(
     takes = takes or (len(words) if device.simulated else None)
     for number in range(1, takes + 1) if takes else count(1):
         word = words[(number - 1) % len(words)]
-        tracks, verdict, error = await capture.take(
+        tracks, verdict, error, _ = await capture.take(
             _REST_SECONDS, partial(device.on_prompt, "sim01", word, {})
         )
         if error:

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from operator import attrgetter
 from typing import Self
 
+from pydantic import Field
+
 from lipcmd_collect.protocol.model import Attributes, Protocol, SignalSettings, Slot, SplitSettings
+from lipcmd_collect.signals.verdict import Speech
 
 _FIXED = (
     "signals",
@@ -22,6 +25,7 @@ class ProtocolSnapshot(SignalSettings):
     words: tuple[str, ...]
     repetitions: dict[str, int]  # By condition.
     attributes: dict[str, Attributes]  # By condition.
+    speech: dict[str, Speech] = Field(default_factory=dict)  # By condition. Format 1 does not say.
     take_seconds: float
     split: SplitSettings
 
@@ -34,6 +38,7 @@ class ProtocolSnapshot(SignalSettings):
             words=tuple(protocol.labels),
             repetitions={name: protocol.repetitions_in(name) for name in protocol.conditions},
             attributes={name: each.attributes for name, each in protocol.conditions.items()},
+            speech={name: protocol.speech_in(name) for name in protocol.conditions},
             take_seconds=protocol.take.seconds,
             split=protocol.split,
         )
@@ -51,6 +56,8 @@ class ProtocolSnapshot(SignalSettings):
         if slot.repetition > self.repetitions[name]:
             was, now = then.repetitions.get(name), self.repetitions[name]
             yield f"repetitions was {was}, and is now {now}"
+        if then.speech.get(name, self.speech[name]) != self.speech[name]:
+            yield f'speech was "{then.speech[name]}" in the condition "{name}"'
         for key, value in then.attributes.get(name, {}).items():
             if self.attributes[name].get(key) != value:
                 yield f"conditions.{name}.attributes.{key} was {value}"

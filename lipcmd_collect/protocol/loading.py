@@ -16,12 +16,13 @@ from lipcmd_collect.protocol.word_list import read_words
 
 _TABLES: dict[str, type[BaseModel]] = {
     "": model.Protocol,
-    "words": model.Word,
     "tone": model.Tone,
     "take": model.TakeSettings,
+    "checks": model.CheckSettings,
     "session": model.SessionSettings,
     "split": model.SplitSettings,
     "conditions": model.Condition,
+    "words": model.Word,
 }
 _MAX_FAULTS_SHOWN = 10
 

@@ -2,9 +2,9 @@
 
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
@@ -14,10 +14,13 @@ from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus, max_frequency_hz
 from lipcmd_collect.signals.base import Signal
 from lipcmd_collect.signals.registry import SIGNALS
+from lipcmd_collect.signals.verdict import Mode, Speech
 
 DEFAULT_CONDITION = "default"
 
 MAX_WORDS = 5000
+MAX_WORD_CHARACTERS = 500
+MAX_WORD_COLUMNS = 50
 MAX_REPETITIONS = 1000
 MAX_SLOTS = 200_000  # For one participant: about 200 hours.
 MAX_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
@@ -35,8 +38,8 @@ class Slot(NamedTuple):
 
 def _word(text: str) -> str:
     text = normalise_text(text)
-    if not 0 < len(text) <= 100:
-        raise ValueError("a word needs 1 to 100 characters")
+    if not 0 < len(text) <= MAX_WORD_CHARACTERS:
+        raise ValueError(f"a word needs 1 to {MAX_WORD_CHARACTERS} characters")
     if any(unicodedata.category(character) == "Cc" for character in text):
         raise ValueError(f"{text!r} holds a control character")
     return text
@@ -50,6 +53,7 @@ def _name(name: str) -> str:
 
 WordText = Annotated[str, AfterValidator(_word)]
 Repetitions = Annotated[int, Field(ge=1, le=MAX_REPETITIONS, strict=True)]
+Seconds = Annotated[float, Field(ge=0.25, le=30)]
 Attributes = dict[str, str | bool | int | float]
 
 
@@ -63,6 +67,9 @@ class Word(TomlTable):
     confusable_with: WordText | None = None
     stand_in: bool = False
     retired: bool = False
+    still: bool = False  # The participant does not move.
+    seconds: Seconds | None = None
+    attributes: Attributes = Field({}, max_length=MAX_WORD_COLUMNS)  # Columns of the tables.
 
     @model_validator(mode="before")
     @classmethod
@@ -76,7 +83,8 @@ class Tone(TomlTable):
 
 
 class TakeSettings(TomlTable):
-    seconds: float = Field(2.5, ge=0.25, le=30)
+    seconds: Seconds = 2.5
+    end: Literal["fixed", "stillness"] = "fixed"
     prompt_seconds: float = Field(0.8, ge=0, le=30)
 
 
@@ -87,6 +95,7 @@ class CheckSettings(TomlTable):
 class SessionSettings(TomlTable):
     practice_takes: int = Field(3, ge=0, le=100)
     break_every: int = Field(150, ge=0)
+    condition_order: Literal["listed", "balanced"] = "listed"
 
 
 class SplitSettings(TomlTable):
@@ -102,6 +111,7 @@ class SplitSettings(TomlTable):
 
 class Condition(TomlTable):
     repetitions: Repetitions | None = None
+    speech: Speech | None = None
     instruction: str = Field("", max_length=500)
     attributes: Attributes = {}
 
@@ -136,6 +146,7 @@ class Protocol(TomlTable, SignalSettings):
     description: str = Field("", max_length=2000)
     words: tuple[Word, ...] = Field(max_length=MAX_WORDS)
     repetitions: Repetitions = 30
+    speech: Speech = "silent"
     take: TakeSettings = Field(default_factory=TakeSettings)
     checks: CheckSettings = Field(default_factory=CheckSettings)
     session: SessionSettings = Field(default_factory=SessionSettings)
@@ -172,6 +183,32 @@ class Protocol(TomlTable, SignalSettings):
 
     def repetitions_in(self, condition: str) -> int:
         return self.conditions[condition].repetitions or self.repetitions
+
+    def speech_in(self, condition: str) -> Speech:
+        return (condition in self.conditions and self.conditions[condition].speech) or self.speech
+
+    @property
+    def speech_modes(self) -> list[Speech]:
+        return list(dict.fromkeys(map(self.speech_in, self.conditions)))
+
+    @cached_property
+    def still_words(self) -> set[str]:
+        return {word.text for word in self.words if word.still}
+
+    def mode_of(self, slot: Slot) -> Mode:
+        return "still" if slot.word in self.still_words else self.speech_in(slot.condition)
+
+    def seconds_of(self, word: str) -> float:
+        """The length of its takes, at most."""
+        return self.words[self.labels[word]].seconds or self.take.seconds
+
+    def ends_in_stillness(self, word: str) -> bool:
+        return self.take.end == "stillness" and word not in self.still_words
+
+    def bytes_of(self, slots: Iterable[Slot]) -> int:
+        """The room for a take of each."""
+        takes = Counter(slot.word for slot in slots)
+        return sum(count * self.take_bytes(self.seconds_of(word)) for word, count in takes.items())
 
     @cached_property
     def word_groups(self) -> dict[str, set[str]]:

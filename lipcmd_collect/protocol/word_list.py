@@ -22,9 +22,9 @@ def read_words(path: Path) -> Mapping[int, Mapping[str, object]]:
 
 
 def _from_table(path: Path) -> dict[int, dict[str, object]]:
-    sheet, keys = read_input_table(path, "text", _ALIASES), Word.model_fields
+    sheet, keys = read_input_table(path, "text", _ALIASES), set(Word.model_fields) - {"attributes"}
     for name in (each for each in sheet.columns if each not in keys):
-        if near := get_close_matches(name, set(keys).difference(sheet.columns), 1, 0.75):
+        if near := get_close_matches(name, keys.difference(sheet.columns), 1, 0.75):
             raise ProtocolError(
                 f'{path}: unknown column "{name}". Did you mean "{near[0]}"?',
                 "Correct its heading, or give it one that is clearly your own.",
@@ -36,6 +36,7 @@ def _from_table(path: Path) -> dict[int, dict[str, object]]:
             if name in keys
             and (value := cell if name in _WORD_COLUMNS else cell_value(cell)) is not None
         }
+        | {"attributes": {name: cell for name, cell in cells.items() if name not in keys}}
         for number, cells in sheet.lines
     }
 
@@ -45,7 +46,7 @@ def _from_lines(path: Path) -> dict[int, dict[str, str]]:
     lines = {n: line for n, line in numbered if normalise_text(line) and not line.startswith("# ")}
     if all(map(_BULLET.match, lines.values())):
         lines = {number: _BULLET.sub("", line, count=1) for number, line in lines.items()}
-    is_table = all(re.search("[,;]", line) for line in lines.values())
+    is_table = all(map(_has_columns, lines.values()))
     for number, line in lines.items():
         if is_table or "\t" in line.strip():
             raise ProtocolError(
@@ -53,3 +54,8 @@ def _from_lines(path: Path) -> dict[int, dict[str, str]]:
                 "Keep one word a line, or give the file a header and a name that ends in .csv.",
             )
     return {number: {"text": line} for number, line in lines.items()}
+
+
+def _has_columns(line: str) -> bool:
+    """A sentence may hold commas, but it ends with a stop."""
+    return bool(re.search("[,;]", line)) and not re.search(r"[.?!。？！]\W*$", line)

@@ -68,7 +68,7 @@ class SessionRunner:
         return self.session.update(event)
 
     def save(self, save: Save) -> TakeResult:
-        slot, (tracks, verdict, _), take = slot_of(save.prompt), save.take, None
+        slot, (tracks, verdict, *_), take = slot_of(save.prompt), save.take, None
         if slot.repetition != PRACTICE:
             take = self.store.save(slot, tracks, verdict, redo=save.prompt.why == "redo")
         return TakeResult(

@@ -1,8 +1,12 @@
 """What the checks can say of a take, and what the person should do about it."""
 
 from collections.abc import Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
+
+Speech = Literal["silent", "whispered", "voiced"]
+Mode = Literal[Speech, "still"]  # What the participant is asked to do in a take.
+Ending = Literal["time", "stop", "stillness"]  # Why a take ended.
 
 
 class Advice(NamedTuple):
@@ -29,10 +33,13 @@ REASONS = {
 }
 # A flagged take is kept, and its slot is prompted once more.
 FLAGS = {
-    "no_movement": Advice("No movement seen.", "Come closer and mouth the word clearly."),
+    "no_movement": Advice("No movement seen.", "Come closer and move your lips clearly."),
     "starts_early": Advice("Too early.", "Wait for the beep."),
     "ends_late": Advice("Cut off at the end.", "Start right after the beep."),
-    "voice": Advice("A voice was heard.", "Mouth the word silently."),
+    "voice": Advice("A voice was heard.", "Make no sound."),
+    "no_voice": Advice("No voice was heard.", "Say it aloud."),
+    "movement": Advice("Something moved.", "Keep still for this one."),
+    "level_step": Advice("The tone's level changed.", "Once more, please."),
 }
 # For a recording made elsewhere, which had no beep and cannot be prompted again.
 FILE_ADVICE = {
@@ -46,7 +53,17 @@ FILE_ADVICE = {
     "starts_early": "The movement had begun when the recording did. Look for a longer cut of it.",
     "ends_late": "The recording ends during the movement. Look for a longer cut of it.",
     "voice": "A voice is heard in it.",
+    "no_voice": "No voice is heard in it, though its condition is voiced.",
+    "movement": "Something moves in it, though its word is a still one.",
 }
+# By mode: the flags that are no doubt. Then the one that is wanted, and the flag for its lack.
+EXPECTED_FLAGS: dict[Mode, set[str]] = {
+    "silent": set(),
+    "whispered": {"voice"},
+    "voiced": {"voice"},
+    "still": {"no_movement", "starts_early", "ends_late"},
+}
+_WANTED_FLAGS = {"voiced": ("voice", "no_voice"), "still": ("no_movement", "movement")}
 
 
 def by_severity(codes: Container[str]) -> tuple[str, ...]:
@@ -67,6 +84,14 @@ class Verdict:
             tuple(dict.fromkeys(self.flags + other.flags)),
             self.figures | other.figures,
         )
+
+    def in_mode(self, mode: Mode) -> "Verdict":
+        """The checks judge every take as silent speech. This is what they found, for any mode."""
+        flags = [flag for flag in self.flags if flag not in EXPECTED_FLAGS[mode]]
+        measured = self.accepted and "voice_db" in self.figures
+        if measured and mode in _WANTED_FLAGS and _WANTED_FLAGS[mode][0] not in self.flags:
+            flags.append(_WANTED_FLAGS[mode][1])
+        return replace(self, flags=tuple(flags))
 
     @property
     def accepted(self) -> bool:

@@ -59,3 +59,19 @@ class WrongRateSimulator(Simulator):
         return block._replace(
             samples=block.samples[:, int(due and self.room.rate != self._true_rate) :]
         )
+
+
+class ZerosSimulator(Simulator):
+    """Gives exact zeros until it has been opened so often."""
+
+    def __init__(self, until_opening, faults=()):
+        super().__init__(Room(), speed=100, faults=faults)
+        self.until_opening, self.openings = until_opening, 0
+
+    async def open(self):
+        self.openings += 1
+        return await super().open()
+
+    def capture(self, frames):
+        block = super().capture(frames)
+        return block._replace(samples=block.samples * (self.openings >= self.until_opening))

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
+from lipcmd_collect.signals.verdict import Mode
 from lipcmd_collect.study.records import DeviceInfo
 
 Fault = Literal[
@@ -81,8 +83,15 @@ class Simulator(AudioDevice):
         if self._fault != "no_beep":
             self._mixer.play(samples)
 
-    def on_prompt(self, participant: str, word: str, attributes: Attributes) -> None:
-        room = self.room
+    def on_prompt(
+        self,
+        participant: str,
+        word: str,
+        attributes: Attributes,
+        mode: Mode = "silent",
+        seconds: float | None = None,
+    ) -> None:
+        self.room = room = replace(self.room, take_seconds=seconds or self.room.take_seconds)
         self._fault = fault = self.faults.popleft() if self.faults else None
         self._beep_frame = self._frame + len(self._in_flight) - 1
         change = talker.echo_change(
@@ -98,10 +107,10 @@ class Simulator(AudioDevice):
         if fault in ("starts_early", "ends_late"):
             edge = BEEP_SECONDS + GUARD_SECONDS + room.take_seconds * (fault == "ends_late")
             change = _fastest_at(round(edge * room.rate / _MOVEMENT_HOP), change)
-        change *= 0 if fault == "no_movement" else amplitude(room.echo_db)
+        change *= 0 if fault == "no_movement" or mode == "still" else amplitude(room.echo_db)
         self._echo = _stretch(self._weights(change))
         self._voice = np.zeros(0, np.float32)
-        if fault == "voice":
+        if fault == "voice" or mode == "voiced":
             vowel = talker.voice(room.rate, min(0.4, room.take_seconds / 2), self._rng)
             lead = round(_FAULT_SECONDS * room.rate)
             self._voice = np.pad(amplitude(_VOICE_DBFS) * vowel, (lead, 0)).astype(np.float32)

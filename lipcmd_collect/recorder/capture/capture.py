@@ -16,7 +16,7 @@ from lipcmd_collect.signals.acoustic.beep import beep
 from lipcmd_collect.signals.acoustic.checks import Baseline
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.base import Track
-from lipcmd_collect.signals.verdict import Verdict, by_severity
+from lipcmd_collect.signals.verdict import Ending, Verdict, by_severity
 from lipcmd_collect.study.records import DeviceInfo
 
 FAULTS_IN_A_ROW = 3
@@ -28,9 +28,10 @@ CapturePhase = Literal["absent", "off", "checking", "ready", "countdown", "beepe
 
 class RateTooLowError(DeviceError):
     def __init__(self, info: DeviceInfo, stimulus: Stimulus) -> None:
+        other_rate = "" if info.end == "phone" else ", or give --device-rate 48000"
         super().__init__(
             f'"{info.name}" runs at {info.rate} Hz, too low a rate for a {stimulus}.',
-            "Give --device-rate 48000, or use another device. Bluetooth cannot carry the tone.",
+            f"Switch Bluetooth off: it cannot carry the tone. Or use another device{other_rate}.",
         )
         self.info = info
 
@@ -39,6 +40,13 @@ class CapturedTake(NamedTuple):
     tracks: dict[str, Track]  # By signal. Empty if nothing could be cut.
     verdict: Verdict
     error: DeviceError | None = None  # Too many takes in a row have been rejected.
+    ending: Ending | None = None  # None if nothing could be cut.
+
+
+class _Countdown(NamedTuple):
+    until_seconds: float
+    on_beep: Callable[[], None]
+    word: str | None
 
 
 class Capture:
@@ -62,17 +70,19 @@ class Capture:
                     f"No device gives {name}.", "Take it out of the protocol's signals."
                 )
             self.sensors.append(Sensor(signal, (sensors or {})[name]))
-        self._audio, self._take_frames = protocol.audio, protocol.take_frames
+        self._protocol, self._audio = protocol, protocol.audio
         self._setup_seconds = setup_seconds
         self._rates = RateSearch()
         self._on = False
         self._setup_check: SetupCheck | None = None
         self._baseline: Baseline | None = None
-        self._countdown: tuple[float, Callable[[], None]] | None = None  # When, and whom to tell.
+        self._countdown: _Countdown | None = None
         self._cutter: Cutter | None = None
         self._cut: tuple[Cut, float] | None = None  # Audio that waits for sensors, and until when.
         self._heard_until = 0.0
         self._faults = 0
+        self._suspect = False  # It has failed since it was opened.
+        self._reopened_for_silence = False
 
     @property
     def phase(self) -> CapturePhase:
@@ -97,7 +107,7 @@ class Capture:
         """The device is open."""
         if not self._audio.stimulus.fits(info.rate):
             raise RateTooLowError(info, self._audio.stimulus)
-        self.info, self._setup_check, self._baseline = info, None, None
+        self.info, self._setup_check, self._baseline, self._suspect = info, None, None, False
         self._rates.opened(info.rate, self.device.other_rates)
         self.switch(self._on)
 
@@ -109,6 +119,8 @@ class Capture:
     def switch(self, on: bool) -> None:
         """Switch the stimulus. Each time that it comes on, the set-up is checked."""
         was_on, self._on = self._on, on
+        if on and not was_on and self._suspect:  # Some streams stay broken until they are reopened.
+            self.info = None
         if on and self.info and not (self._baseline or self._setup_check):
             self.device.loop(self._audio.stimulus.loop(self.info.rate))
             patient = not self._rates.can_change
@@ -119,11 +131,16 @@ class Capture:
             if was_on and self.info:
                 self.device.loop(None)
             self._setup_check = self._baseline = self._countdown = self._cutter = self._cut = None
-            self._faults = 0
+            self._faults, self._reopened_for_silence = 0, False
 
-    def record(self, delay_seconds: float = 0, on_beep: Callable[[], None] = lambda: None) -> None:
-        """Beep after so much more audio, and cut a take."""
-        self._countdown = self.seconds + delay_seconds, on_beep
+    def record(
+        self,
+        delay_seconds: float = 0,
+        on_beep: Callable[[], None] = lambda: None,
+        word: str | None = None,
+    ) -> None:
+        """Beep after so much more audio, and cut a take as long as the protocol has that word's."""
+        self._countdown = _Countdown(self.seconds + delay_seconds, on_beep, word)
         self._beep_if_due()
 
     def cancel(self) -> None:
@@ -149,9 +166,11 @@ class Capture:
         if not (self._setup_check and (result := self._setup_check.feed(block))):
             return None
         self._setup_check, self._baseline = None, result.baseline
-        if self._rates.moves_on(result.verdict):
-            self.info = None
+        silent = "silence" in result.verdict.reasons and not self._reopened_for_silence
+        if self._rates.moves_on(result.verdict) or silent:
+            self.info, self._reopened_for_silence = None, self._reopened_for_silence or silent
             return None
+        self._suspect = result.error is not None
         return result
 
     async def prepare(self) -> SetupResult:
@@ -175,9 +194,11 @@ class Capture:
         return self.feed(await self.device.read())
 
     def _beep_if_due(self) -> None:
-        if self.info and self._countdown and self._countdown[0] <= self.seconds:
-            (_, on_beep), self._countdown = self._countdown, None
-            self._cutter = Cutter(self.info.rate, self._audio.rate, self._take_frames)
+        if self.info and self._countdown and self._countdown.until_seconds <= self.seconds:
+            (_, on_beep, word), self._countdown = self._countdown, None
+            seconds = self._protocol.seconds_of(word) if word else self._protocol.take.seconds
+            rate = self._audio.rate
+            self._cutter = Cutter(self.info.rate, rate, round(seconds * rate))
             for sensor in self.sensors:
                 sensor.blocks = []
             on_beep()
@@ -202,11 +223,20 @@ class Capture:
         return self._finish(tracks, verdict)
 
     def _finish(self, tracks: dict[str, Track], verdict: Verdict) -> CapturedTake:
+        ending = self._cutter.ending if self._cutter and tracks else None
         self._cutter = self._cut = None
         for sensor in self.sensors:
             sensor.blocks = None
-        if self.info and self._rates.reopens_after(verdict, self.round_trip_seconds):
+        # A phone that is put away is not at fault.
+        put_away = not self.info and self.device.max_absence_seconds is None
+        if self.info and (
+            self._rates.reopens_after(verdict, self.round_trip_seconds)
+            or "silence" in verdict.reasons
+        ):
             self.info = None
-        self._faults = 0 if verdict.accepted else self._faults + 1
+        self._faults = 0 if verdict.accepted else self._faults + (not put_away)
+        if self._faults < FAULTS_IN_A_ROW:
+            return CapturedTake(tracks, verdict, None, ending)
+        self._suspect = True
         error = DeviceError(f"{self._faults} takes in a row were rejected.", verdict.advice)
-        return CapturedTake(tracks, verdict, error if self._faults >= FAULTS_IN_A_ROW else None)
+        return CapturedTake(tracks, verdict, error, ending)

@@ -10,6 +10,7 @@ from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS, be
 from lipcmd_collect.signals.acoustic.checks import sample_faults
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
 from lipcmd_collect.signals.acoustic.units import Samples, finite
+from lipcmd_collect.signals.verdict import Ending
 
 BEEP_WAIT_SECONDS = 3  # Longer than any device's round trip, and than a stall of Wi-Fi.
 SHORTEST_SECONDS = 0.5  # After `stop`. The Doppler window alone is 0.2 s.
@@ -67,6 +68,7 @@ class Cutter:
     """Fed from the moment that the beep is sent to the speaker."""
 
     def __init__(self, device_rate: int, rate: int, frames: int) -> None:
+        self.ending: Ending = "time"
         self.onset: int | None = None  # Of the beep, in the device's frames: the round trip.
         self._rate = rate
         self._frames = frames
@@ -98,7 +100,8 @@ class Cutter:
         if self.onset is not None:
             wanted = self._buffer.frames + self.onset - self._start(self.onset)
             seconds = max(wanted / self._buffer.rate + late_seconds, SHORTEST_SECONDS)
-            self._frames = min(self._frames, round(seconds * self._rate))
+            if (frames := round(seconds * self._rate)) < self._frames:
+                self._frames, self.ending = frames, "stop"
 
     def _start(self, onset: int) -> int:
         return onset + round((BEEP_SECONDS + GUARD_SECONDS) * self._buffer.rate)

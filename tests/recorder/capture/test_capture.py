@@ -1,14 +1,15 @@
 """The capture, driven directly against the simulator."""
 
-import numpy as np
+from functools import partial
+
 import pytest
 
-from lipcmd_collect.devices.base import Block
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.capture.capture import Capture
+from tests.support.faulty_devices import ZerosSimulator
 
 RATE = 44100
 
@@ -57,10 +58,40 @@ def test_the_third_fault_in_a_row_is_an_error():
     assert (last.cause, last.remedy[:8]) == ("3 takes in a row were rejected.", "Too loud")
 
 
-def test_exact_zeros_fail_the_set_up_check():
-    zeros, capture = Block(np.zeros((1, 4410), np.float32), 0), Rig().capture
-    result = next(filter(None, (capture.feed(zeros) for _ in range(100))))
-    assert "allow this program to use it" in result.error.remedy
+async def test_exact_zeros_fail_the_set_up_check_once_reopening_has_not_helped():
+    capture = Capture(device := ZerosSimulator(until_opening=3), Protocol(words=["a"]))
+    assert "allow this program to use it" in (await capture.prepare()).error.remedy
+    assert device.openings == 2
+    capture.switch(False)
+    assert (await capture.prepare()).baseline
+
+
+async def test_a_device_that_falls_silent_in_a_take_is_opened_again():
+    capture = Capture(device := ZerosSimulator(until_opening=0), Protocol(words=["a"]))
+    await capture.prepare()
+    device.until_opening = 2
+    assert "silence" in (await capture.take(0, lambda: None)).verdict.reasons
+    assert (await capture.take(0, lambda: None)).verdict.accepted
+
+
+async def test_a_device_is_opened_again_on_going_on_after_a_fault():
+    device = ZerosSimulator(until_opening=0, faults=["gap", None, *["clipping"] * 3])
+    capture, prompt = Capture(device, Protocol(words=["a"])), partial(device.on_prompt, "", "a", {})
+    assert [await capture.take(0, prompt) for _ in range(5)][-1].error
+    capture.switch(False)
+    await capture.prepare()
+    assert device.openings == 2
+
+
+@pytest.mark.parametrize(("max_absence_seconds", "faulty"), [(10, True), (None, False)])
+def test_a_phone_that_is_put_away_three_times_is_not_at_fault(max_absence_seconds, faulty):
+    rig = Rig()
+    rig.device.max_absence_seconds = max_absence_seconds
+    for _ in range(3):
+        rig.record()
+        lost = rig.capture.detach()
+        rig.capture.attach(rig.device.info)
+    assert (lost.verdict.reasons, bool(lost.error)) == (("device_lost",), faulty)
 
 
 def test_the_beep_comes_after_its_delay_and_recording_once_it_is_heard():

@@ -11,3 +11,25 @@ export function write(id, text) {
 export function stayAwake() {
   navigator.wakeLock?.request("screen").catch(() => {});
 }
+
+// The second half of a double tap must not press whatever the first put under the finger.
+const DOUBLE_TAP_MS = 700;
+const FINGER_PX = 48;
+let lastTap = null;
+
+function guardTap(tap) {
+  if (!tap.detail) return; // It came from the keyboard, or from a label.
+  const control = tap.target.closest("button, summary, label");
+  const again =
+    lastTap &&
+    tap.timeStamp - lastTap.time < DOUBLE_TAP_MS &&
+    Math.hypot(tap.clientX - lastTap.x, tap.clientY - lastTap.y) < FINGER_PX;
+  if (again && control && (control !== lastTap.control || control.hasAttribute("aria-pressed"))) {
+    tap.preventDefault();
+    tap.stopImmediatePropagation();
+  } else {
+    lastTap = { time: tap.timeStamp, x: tap.clientX, y: tap.clientY, control };
+  }
+}
+
+document.addEventListener("click", guardTap, { capture: true });
