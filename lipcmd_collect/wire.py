@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal, cast
 from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
 from lipcmd_collect.errors import LinkError, LipcmdError, UsageError
+from lipcmd_collect.signals.verdict import Ending, Mode
 
 VERSION = 1
 MAX_INSTRUCTION_BYTES = 16_384
@@ -30,7 +31,9 @@ Phase = Literal[
 PauseKind = Literal["person", "alone", "idle", "break", "setup", "fault"]
 PromptReason = Literal["first", "practice", "again", "doubt", "redo"]
 Look = Literal["rest", "ready", "again", "speak", "done", "fault"]
+Command = Literal["stop", "pause", "resume", "close", "control", "pick", "overrule", "words"]
 ConsentLevel = Literal["record", "release"]
+Cover = Literal["voice", "video", "face"]
 
 # Frames of a Doppler map, oldest first. Each is the base64 of one byte for each row,
 # lowest frequency first, with the carrier taken out.
@@ -54,6 +57,7 @@ class Prompt(SlotRef):
     id: str
     why: PromptReason = "first"
     advice: str = ""
+    mode: Mode = "silent"
 
 
 class TakeResult(SlotRef):
@@ -68,6 +72,9 @@ class TakeResult(SlotRef):
     reasons: tuple[str, ...]
     advice: str
     figures: dict[str, float]
+    ending: Ending | None = None
+    counts: bool = False  # It may fill its slot.
+    redone: bool = False
 
 
 class Pause(WireModel):
@@ -75,6 +82,7 @@ class Pause(WireModel):
     message: str
     cause: str = ""  # Of a fault, whose `message` is the two together.
     remedy: str = ""
+    pick: str | None = None  # A take is being picked. This is the prompt of the likeliest.
 
     @classmethod
     def of(cls, error: LipcmdError) -> "Pause":
@@ -121,6 +129,9 @@ class State(Message):
     warnings: tuple[str, ...] = ()  # For the experimenter. They stop nothing.
     session: str | None = None
     participant: str | None = None
+    condition: str | None = None  # That of the next take, if the protocol names any.
+    hands_free: bool = False
+    still_takes: int = 0  # In a row, which `overrule` would count.
     prompt: Prompt | None = None
     pause: Pause | None = None
     cue: Cue = Field(default_factory=Cue)
@@ -147,6 +158,12 @@ class ParticipantList(Message):
     people: tuple[ParticipantProgress, ...]
     conditions: tuple[str, ...]
     consent_text: str
+    covers: tuple[Cover, ...] = ()  # What a consent has to cover for every take to be released.
+
+
+class WordList(Message):
+    type: Literal["words"] = "words"
+    words: tuple[str, ...]
 
 
 class ErrorEvent(Message):
@@ -171,6 +188,7 @@ class Enrol(BaseInstruction):
     type: Literal["enrol"] = "enrol"
     participant: str
     consent: ConsentLevel
+    covers: tuple[Cover, ...] = ()
 
 
 class Open(BaseInstruction):
@@ -196,10 +214,33 @@ class Skip(BaseInstruction):
 
 
 class Redo(BaseInstruction):
-    """Prompt a slot of this session again; by default, that of the latest take."""
+    """Disown a slot's takes of this session, and prompt it again. By default, the latest one's."""
 
     type: Literal["redo"] = "redo"
     slot: SlotRef | None = None
+
+
+class Restore(BaseInstruction):
+    """Count a recent take, though it was redone or nothing seemed to move in it."""
+
+    type: Literal["restore"] = "restore"
+    take: str
+
+
+class Relabel(BaseInstruction):
+    """A recent take was of another word."""
+
+    type: Literal["relabel"] = "relabel"
+    take: str
+    word: str
+
+
+class HandsFree(BaseInstruction):
+    """Tell the screens to start each prompt by themselves, for this session only."""
+
+    type: Literal["hands_free"] = "hands_free"
+    session: str
+    on: bool
 
 
 class AddNote(BaseInstruction):
@@ -209,11 +250,23 @@ class AddNote(BaseInstruction):
 
 
 class SimpleInstruction(BaseInstruction):
-    type: Literal["stop", "pause", "resume", "close", "control"]
+    type: Command
 
 
-Instruction = ListPeople | Enrol | Open | Start | Skip | Redo | AddNote | SimpleInstruction
-Event = State | TakeEvent | Level | ParticipantList | ErrorEvent
+Instruction = (
+    ListPeople
+    | Enrol
+    | Open
+    | Start
+    | Skip
+    | Redo
+    | Restore
+    | Relabel
+    | HandsFree
+    | AddNote
+    | SimpleInstruction
+)
+Event = State | TakeEvent | Level | ParticipantList | WordList | ErrorEvent
 
 
 def read_instruction(text: str | bytes) -> Instruction:

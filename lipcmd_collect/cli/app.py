@@ -51,7 +51,7 @@ def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
         group.command(command.__name__.rstrip("_"))(with_option_groups(command))
 
 
-_add(app, demo.demo, init.init, simulate.simulate, doctor.doctor, devices.devices)
+_add(app, demo.demo, init.init, init.use, simulate.simulate, doctor.doctor, devices.devices)
 _add(app, collect.collect, collect.recorder, collect.controller, import_.import_)
 _add(app, inspect.inspect, review.review, report.report, status.sessions)
 _add(app, reject.reject, reject.restore, reassign.reassign)

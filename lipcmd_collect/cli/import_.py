@@ -77,6 +77,8 @@ def import_(
         parse_covers(covers),
     )
     done = import_recordings(opened := common.open(), options, progress_bar)
+    if done.added and not dry_run:
+        opened.make_current()
     record = {
         "protocol": opened.name,
         "dry_run": dry_run,

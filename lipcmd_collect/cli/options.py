@@ -55,7 +55,7 @@ class CommonOptions:
         str | None,
         option(
             "NAME",
-            "A file in protocols/. Default: the one that has takes, or else lipcmd.",
+            "A file in protocols/. Default: the study's current one; see `use`.",
             autocompletion=_protocols,
         ),
     ] = None
@@ -90,6 +90,9 @@ ConsentOption = Annotated[
 ]
 CoversOption = Annotated[
     str, option("LIST", "Any of voice, video and face. Every consent covers the echo.")
+]
+ProtocolArgument = Annotated[
+    str | None, argument("[NAME]", "A file in protocols/.", autocompletion=_protocols)
 ]
 ParticipantArgument = Annotated[
     str, argument("ID", "A code, never a name.", autocompletion=_participants)

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 from lipcmd_collect.cli.options import CommonOptions, argument
 
 if TYPE_CHECKING:
-    from lipcmd_collect.study.take import Take
+    from lipcmd_collect.study.records import Action
 
 TakesArgument = Annotated[
     list[str], argument("TAKE...", "A take's id or path, or a whole session's id.")
@@ -14,25 +14,21 @@ TakesArgument = Annotated[
 
 def reject(takes: TakesArgument, common: CommonOptions) -> None:
     """Reject takes. Their files stay, and can be restored."""
-    from lipcmd_collect.study.corrections.reviews import find_takes, review
-
-    found = find_takes(study := common.open(), *takes)
-    _show(found, review(study, found, "reject"), "reject", common)
+    _review(takes, "reject", common)
 
 
 def restore(takes: TakesArgument, common: CommonOptions) -> None:
     """Make takes their slots' current ones again."""
-    from lipcmd_collect.study.corrections.reviews import review, takes_to_restore
-
-    found = takes_to_restore(study := common.open(), *takes)
-    _show(found, review(study, found, "restore"), "restore", common)
+    _review(takes, "restore", common)
 
 
-def _show(
-    takes: list["Take"], currents: list["Take | None"], action: str, common: CommonOptions
-) -> None:
+def _review(references: list[str], action: "Action", common: CommonOptions) -> None:
+    from lipcmd_collect.study.corrections.reviews import current_takes, review, takes_to_review
+
+    takes = takes_to_review(study := common.open(), action, *references)
+    review(study, takes, action)
     verb = "Rejected" if action == "reject" else "Restored"
-    for take, current in zip(takes, currents, strict=True):
+    for take, current in zip(takes, current_takes(study, takes), strict=True):
         who, slot = take.head.participant, take.record.slot
         outcome = f"{current.id} is current" if current else "the slot is back on the schedule"
         common.show(

@@ -111,6 +111,7 @@ def _show(found: "Scan", done: "SplitResult", common: CommonOptions) -> None:
         "flagged": flagged,
         "dropped": len(found.dropped),
         "left_out": done.left_out,
+        "voices_withheld": done.spoken,
         "missing": missing,
         "withheld": done.withheld,
         "removed": done.removed,
@@ -120,7 +121,8 @@ def _show(found: "Scan", done: "SplitResult", common: CommonOptions) -> None:
 
 
 def _flag_lines(flagged: int, found: "Scan", done: "SplitResult") -> Iterator[str]:
-    takes, kept = counted(flagged, "take"), flagged - sum(done.left_out.values())
+    released = [*done.released.train, *done.released.test] if done.released else []
+    takes, kept = counted(flagged, "take"), sum(row.id in found.doubts for row in released)
     if found.dropped:
         yield f"{takes} flagged, and left out."
     elif done.left_out:
@@ -153,6 +155,11 @@ def _release_lines(done: "SplitResult") -> Iterator[str]:
         return
     if done.withheld:
         yield f"In the tables only, with no consent to release: {', '.join(done.withheld)}."
+    if done.spoken:
+        yield (
+            f"In the tables only, with no consent that covers voice: "
+            f"{counted(sum(done.spoken.values()), 'spoken take')} of {', '.join(done.spoken)}."
+        )
     for what, names in done.removed.items():
         yield f"Listed as removed: {what}, from {', '.join(names)}."
     if done.licence:

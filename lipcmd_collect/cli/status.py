@@ -25,6 +25,10 @@ def status(common: CommonOptions) -> None:
     for name in protocol.conditions if len(protocol.conditions) > 1 else ():
         wanted = len(protocol.active_words) * protocol.repetitions_in(name) * len(statuses)
         body.append(f"{name}: {sum(each.conditions[name] for each in statuses):,} of {wanted:,}")
+    if still := sum(each.still for each in statuses):
+        from lipcmd_collect.dataset.problems import still_notice
+
+        body.append(still_notice(still))
     common.show(
         {
             "protocol": study.name,

@@ -1,5 +1,6 @@
 """The manifest: one row for each slot's current take."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -17,6 +18,8 @@ _COLUMNS = (
 )
 _FILE_COLUMNS = ("path", "frames", "sha256")
 KEPT_SIDE = "kept_side"  # The last column of a release's tables, if any row has one.
+# Names that mean something else in an export, or to Hugging Face.
+_RESERVED = re.compile(rf"{KEPT_SIDE}|split|speech|take|audio|video|image|(.*_)?file_names?")
 
 
 class Row(NamedTuple):
@@ -94,22 +97,45 @@ class Row(NamedTuple):
         return next((file.path for file in self.files if file.signal.name == "video"), "")
 
     def cells(self) -> tuple[Cell, ...]:
-        """As `columns_of` names them. A signal after the first has columns of its own."""
+        """A signal after the first has columns of its own."""
         more = [getattr(file, name) for file in self.files[1:] for name in _FILE_COLUMNS]
         own = self[:-2]
         return (*own, *more) if more and self.video_path else (*own, *more, "")
 
 
-def columns_of(protocol: Protocol) -> list[str]:
-    more = (prefix + name for prefix in _prefixes(protocol) for name in _FILE_COLUMNS)
-    return list(dict.fromkeys((*_COLUMNS, *more, "video_path")))
+class Columns:
+    """Those of a protocol's tables. After a row's own come those that the protocol adds."""
+
+    def __init__(self, protocol: Protocol) -> None:
+        more = (prefix + name for prefix in _prefixes(protocol) for name in _FILE_COLUMNS)
+        own = list(dict.fromkeys((*_COLUMNS, *more, "video_path")))
+        self._protocol, self._spoken = protocol, protocol.speech_modes != ["silent"]
+        self._keys = list(dict.fromkeys(key for word in protocol.words for key in word.attributes))
+        self.added = ["speech"] if self._spoken else []
+        for key in self._keys:
+            name = key
+            while name in (*own, *self.added) or _RESERVED.fullmatch(name):
+                name = f"{name}_of_word"
+            self.added.append(name)
+        self.names = [*own, *self.added]
+
+    def cells(self, row: Row) -> tuple[Cell, ...]:
+        return (*row.cells(), *self.added_cells(row).values()) if self.added else row.cells()
+
+    def added_cells(self, row: Row) -> dict[str, str]:
+        """All are text, so that a column has one type in every split."""
+        attributes = self._protocol.words[row.label].attributes
+        speech = [self._protocol.speech_in(row.condition)] if self._spoken else []
+        values = (*speech, *(str(attributes.get(key, "")) for key in self._keys))
+        return dict(zip(self.added, values, strict=True))
 
 
 def encode_rows(rows: Iterable[Row], protocol: Protocol, *, kept_sides: bool = False) -> bytes:
+    columns = Columns(protocol)
     if kept_sides:
-        cells = ((*row.cells(), row.kept_side) for row in rows)
-        return encode_table([*columns_of(protocol), KEPT_SIDE], cells)
-    return encode_table(columns_of(protocol), map(Row.cells, rows))
+        cells = ((*columns.cells(row), row.kept_side) for row in rows)
+        return encode_table([*columns.names, KEPT_SIDE], cells)
+    return encode_table(columns.names, map(columns.cells, rows))
 
 
 def write_rows(study: Study, name: str, rows: Iterable[Row]) -> str:

@@ -157,3 +157,11 @@ def _recorded_twice(index: TakeIndex) -> list[Slot]:
     return sorted(
         {slot for (slot, _), found in attempts.items() if min(len(found), len(usable[slot])) > 1}
     )
+
+
+def still_notice(slots: int) -> str:
+    return (
+        f"Open, because nothing moved in the takes: {counted(slots, 'slot')}. The next session "
+        "asks again. If the lips did move, `restore` those takes (`review --flag still` lists "
+        "them), or put `movement = false` under [checks] in the protocol."
+    )

@@ -46,6 +46,7 @@ class SplitResult:
     licence: str | None = None
     withheld: tuple[str, ...] = ()  # Participants with takes, but no consent to release them.
     left_out: dict[str, int] = field(default_factory=dict)  # Of the release, by flag.
+    spoken: dict[str, int] = field(default_factory=dict)  # Whose consent does not cover voice.
     removed: dict[str, list[str]] = field(default_factory=dict)  # With the releases that held them.
     notices: list[str] = field(default_factory=list)
 
@@ -105,6 +106,7 @@ def _release(
         licence.name if licence else None,
         tuple(sorted(chosen.withheld)),
         dict(chosen.left_out),
+        dict(chosen.spoken),
         built.changes.removed(),
         [*imbalances(sides, study.protocol.split), *_release_notices(contents, built)],
     )

@@ -7,12 +7,14 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.names import require_name
 from lipcmd_collect.signals.base import Array
 from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS
-from lipcmd_collect.study.corrections.reviews import review
+from lipcmd_collect.study.corrections.reviews import current_takes, review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import TakeIndex, read_index, read_indexes
 
-Fate = Literal["current", "replaced", "rejected", "rejected in review", "set aside"]
+Fate = Literal[
+    "current", "replaced", "redone", "still", "rejected", "rejected in review", "set aside"
+]
 Decision = Literal["reject", "restore"]
 _ALREADY = {"reject": ("rejected in review", "set aside"), "restore": ("current",)}
 
@@ -101,18 +103,20 @@ class StudyReview:
             return f"The checks rejected {name}, and that stands."
         if listed.fate in _ALREADY[decision]:
             return f"{name} is already {listed.fate}."
-        (current,) = review(self.study, [listed.take], decision)
+        review(self.study, [listed.take], decision)
         self._by_participant[participant] = list_takes(read_index(self.study, participant))
         if decision == "restore":
             return f"Restored {name}. It is the slot's current take."
-        if current:
+        if current_takes(self.study, [listed.take]) != [None]:
             return f"Rejected {name}. Another take fills its slot. U restores it."
         return f"Rejected {name}. Its slot is back on the schedule. U restores it."
 
 
 def _fate(take: Take) -> Fate:
     if take.usable:
-        return "replaced"
+        return "replaced" if take.counts else "still"
     if take.record.status == "rejected":
         return "rejected"
+    if take.is_redone:
+        return "redone"
     return "set aside" if take.is_set_aside else "rejected in review"

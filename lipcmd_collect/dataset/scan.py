@@ -14,6 +14,7 @@ from lipcmd_collect.dataset.problems import (
     index_problems,
     move_notices,
     move_problems,
+    still_notice,
     withdrawal_problems,
     withdrawn_copy_problems,
 )
@@ -45,6 +46,7 @@ class _Usable(NamedTuple):
     measured: dict[str, Measured]
     doubts: dict[str, set[str]]
     incompatibilities: list[str]
+    still: dict[str, int]
 
 
 @dataclass
@@ -58,6 +60,7 @@ class Scan:
     dropped: list[Row] = field(default_factory=list)  # For their flags, as the publisher chose.
     measured: dict[str, Measured] = field(default_factory=dict)  # By each row's id.
     doubts: dict[str, set[str]] = field(default_factory=dict)  # Flags that stand, by id.
+    still: dict[str, int] = field(default_factory=dict)  # Each one's slots with only still takes.
     owners: dict[str, str] = field(default_factory=dict)  # Whose each session is, by any id of it.
     stored: list[StoredFile] = field(default_factory=list)  # Of every take, current or not.
     problems: list[Problem] = field(default_factory=list)
@@ -105,19 +108,19 @@ def scan(study: Study, publishing: Publishing | None = None) -> Scan:
             yield participant, index
 
     def usable(_: Participant, index: TakeIndex, simulated: bool) -> _Usable:
-        theirs = _Usable(
-            [], [], [], {}, {}, incompatibilities(protocol, index, simulated=simulated)
-        )
-        current = set(map(id, index.current(simulated=simulated).values()))
+        filled = index.current(simulated=simulated)
+        changes = incompatibilities(protocol, index, simulated=simulated)
+        still = {index.participant: len(index.still_slots(filled, simulated=simulated))}
+        theirs, current = _Usable([], [], [], {}, {}, changes, still), set(map(id, filled.values()))
         for take in index.takes:
             if id(take) in current and files[id(take)]:
                 theirs.rows.append(row := Row.of(take, files[id(take)]))
                 device = take.setup.device.publishable if take.setup else "an unknown device"
                 theirs.measured[row.id] = take.record.figures, device
                 # The one copy that counts is no duplicate.
-                if row.flags and (doubts := take.doubts(protocol.checks) - {"duplicate"}):
+                if row.flags and (doubts := take.doubts - {"duplicate"}):
                     theirs.doubts[row.id] = doubts
-            elif take.usable and take.head.simulated == simulated and files[id(take)]:
+            elif take.counts and take.head.simulated == simulated and files[id(take)]:
                 theirs.others.append(Row.of(take, files[id(take)]))
             if take.review and take.is_restored:
                 theirs.restored.append(take.id)
@@ -139,6 +142,7 @@ def _add_rows(found: Scan, everyone: list[_Usable], sides: StoredSides) -> None:
     for each in everyone:
         found.measured |= each.measured
         found.doubts |= each.doubts
+        found.still |= each.still
     current = [row for each in everyone for row in each.rows]
     others = [row for each in everyone for row in each.others]
     duplicates = find_duplicates(current, others, {id for each in everyone for id in each.restored})
@@ -150,6 +154,8 @@ def _add_rows(found: Scan, everyone: list[_Usable], sides: StoredSides) -> None:
                 row = row._replace(kept_side=side)
             (found.dropped if dropping and row.id in found.doubts else found.rows).append(row)
     found.notices += duplicates.notices()
+    if still := sum(found.still.values()):
+        found.notices.append(still_notice(still))
     if found.dropped:
         found.notices.append(
             f"Left out of every table and model: {counted(len(found.dropped), 'flagged take')}. "

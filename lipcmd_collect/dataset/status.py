@@ -21,6 +21,7 @@ class ParticipantStatus:
     missing: int
     flagged: int
     rejected: int
+    still: int  # Missing slots that have a take in which nothing moved.
     sessions: int
     simulated: bool
     conditions: dict[str, int]  # Filled slots.
@@ -38,8 +39,9 @@ def status(study: Study) -> list[ParticipantStatus]:
             consent=participant.consent,
             filled=filled.total(),
             missing=len(slots) - filled.total(),
-            flagged=sum(bool(take.record.flags) for take in current.values()),
-            rejected=sum(not take.usable for take in takes),
+            flagged=sum(bool(take.doubts) for take in current.values()),
+            rejected=sum(not (take.usable or take.is_redone) for take in takes),
+            still=len(index.still_slots(current, simulated=simulated)),
             sessions=sum(head.simulated == simulated for head in index.sessions),
             simulated=simulated and bool(takes),
             conditions={name: filled[name] for name in study.protocol.conditions},

@@ -26,6 +26,7 @@ class ProtocolSnapshot(SignalSettings):
     repetitions: dict[str, int]  # By condition.
     attributes: dict[str, Attributes]  # By condition.
     speech: dict[str, Speech] = Field(default_factory=dict)  # By condition. Format 1 does not say.
+    still_words: tuple[str, ...] = ()
     take_seconds: float
     split: SplitSettings
 
@@ -39,6 +40,7 @@ class ProtocolSnapshot(SignalSettings):
             repetitions={name: protocol.repetitions_in(name) for name in protocol.conditions},
             attributes={name: each.attributes for name, each in protocol.conditions.items()},
             speech={name: protocol.speech_in(name) for name in protocol.conditions},
+            still_words=tuple(sorted(protocol.still_words)),
             take_seconds=protocol.take.seconds,
             split=protocol.split,
         )
@@ -50,6 +52,8 @@ class ProtocolSnapshot(SignalSettings):
                 yield f"{key} was {was}, and is now {now}"
         if self.words[label : label + 1] != (slot.word,):
             yield f'word number {label + 1} was "{slot.word}"'
+        if slot.word in then.still_words and slot.word not in self.still_words:
+            yield f'"{slot.word}" was a still word'
         if (name := slot.condition) not in self.repetitions:
             yield f'the condition "{name}" is gone'
             return

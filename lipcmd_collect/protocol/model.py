@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.files.table_input import column_name
 from lipcmd_collect.names import counted, name_problem, normalise_text, suggest
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus, max_frequency_hz
@@ -51,6 +52,15 @@ def _name(name: str) -> str:
     return name
 
 
+def _columns(attributes: dict[str, Any]) -> dict[str, Any]:
+    named = {column_name(key): value for key, value in attributes.items()}
+    if "" in named or len(named) < len(attributes):
+        raise ValueError("each needs a name of its own, with a letter or a digit")
+    if len(named) > MAX_WORD_COLUMNS:
+        raise ValueError(f"a word may have at most {MAX_WORD_COLUMNS} columns of your own")
+    return named
+
+
 WordText = Annotated[str, AfterValidator(_word)]
 Repetitions = Annotated[int, Field(ge=1, le=MAX_REPETITIONS, strict=True)]
 Seconds = Annotated[float, Field(ge=0.25, le=30)]
@@ -69,7 +79,7 @@ class Word(TomlTable):
     retired: bool = False
     still: bool = False  # The participant does not move.
     seconds: Seconds | None = None
-    attributes: Attributes = Field({}, max_length=MAX_WORD_COLUMNS)  # Columns of the tables.
+    attributes: Annotated[Attributes, AfterValidator(_columns)] = {}  # Columns of the tables.
 
     @model_validator(mode="before")
     @classmethod

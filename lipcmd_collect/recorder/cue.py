@@ -1,45 +1,76 @@
 """What the participant is told in each state. Every screen shows these words."""
 
+import re
 from functools import partial
 
-from lipcmd_collect.wire import Cue, Look, Prompt, State
+from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.recorder.pauses import instruction_of
+from lipcmd_collect.wire import Cue, Look, Pause, Prompt, State
 
 _PAUSE_TITLES = {"break": "Break", "setup": "Change the set-up", "fault": "Stopped"}
+# By mode: what to get ready for, the order at the beep, and how it is done.
+_ORDERS = {
+    "silent": ("", "Mouth it", "Lips only, with no voice"),
+    "whispered": (" to whisper", "Whisper it", "Under your breath"),
+    "voiced": (" to say it aloud", "Say it aloud", "In your usual voice"),
+    "still": (" to keep still", "Keep still", "Do not move your lips"),
+}
 
 
-def cue_for(state: State) -> Cue:
-    if pause := state.pause:
-        # The device's absence may be the pause's very cause.
-        detail = "\n\n".join(filter(None, dict.fromkeys((pause.message, state.message))))
-        look: Look = "fault" if pause.kind == "fault" else "rest"
-        return Cue(look=look, title=_PAUSE_TITLES.get(pause.kind, "Paused"), detail=detail)
-    if state.prompt:
+def cue_for(state: State, protocol: Protocol, *, finished: bool, refused: bool) -> Cue:
+    """`finished`: the last session ran to its end. `refused`: the device will not do."""
+    if state.pause:
+        cue = _pausing(state, state.pause, protocol)
+    elif state.prompt:
         return _prompting(state, state.prompt)
-    if state.phase == "checking":
-        return Cue(title="Keep still", detail="Take your place. Listening to the tone…")
-    if state.phase == "done":
-        left = state.progress.total - state.progress.filled
-        detail = (
-            f"{left} skipped; the next session will ask for them."
-            if left
-            else "Every slot is filled."
-        )
-        return Cue(look="done", title="Finished", detail=f"Thank you!\n{detail}")
-    return Cue(title="Waiting", detail=state.message or "The session has not begun.")
+    elif state.phase == "checking":
+        cue = Cue(title="Keep still", detail="Take your place. Listening to the tone…")
+    elif state.phase == "saving":
+        cue = Cue(title="Saving")
+    elif state.phase == "done" or finished:
+        cue = Cue(look="done", title="Finished", detail=_thanks(state))
+    else:
+        look: Look = "fault" if refused and state.message else "rest"
+        cue = Cue(look=look, title="Waiting", detail=state.message or "No session is open.")
+    # Remedies mark their commands for a terminal.
+    return cue.model_copy(update={"detail": re.sub("`(lipcmd-collect[^`]*)`", r"\1", cue.detail)})
+
+
+def _pausing(state: State, pause: Pause, protocol: Protocol) -> Cue:
+    # The device's absence may be the pause's very cause.
+    parts = list(dict.fromkeys((pause.message, state.message)))
+    if state.condition and pause.kind not in ("setup", "fault") and not pause.pick:
+        name = state.condition
+        parts.append(f'The set-up is "{name}".\n{instruction_of(protocol, name)}')
+    return Cue(
+        look="fault" if pause.kind == "fault" else "rest",
+        title=_PAUSE_TITLES.get(pause.kind, "Paused"),
+        detail="\n\n".join(filter(None, parts)).strip(),
+    )
 
 
 def _prompting(state: State, prompt: Prompt) -> Cue:
-    cue = partial(Cue, word=prompt.word)
+    # A still word is a label, and not to be mouthed.
+    cue = partial(Cue, word=f"({prompt.word})" if prompt.mode == "still" else prompt.word)
+    ready_for, order, how = _ORDERS[prompt.mode]
     if state.phase == "speak":
-        return cue(look="speak", title="Speak", detail="With no voice")
+        return cue(look="speak", title=order, detail=how)
     if state.phase == "saving":
         return cue(look="ready", title="Saving")
     if prompt.why in ("again", "doubt", "redo"):
-        return cue(look="again", title="Again: get ready", detail=prompt.advice)
+        advice = prompt.advice.replace("`", "")
+        return cue(look="again", title=f"Again: get ready{ready_for}", detail=advice)
     if prompt.why == "practice":
-        return cue(
-            look="ready", title="Practice: get ready", detail="After the beep, mouth it silently."
-        )
+        detail = f"After the beep, {order.lower()}. {how}."
+        return cue(look="ready", title=f"Practice: get ready{ready_for}", detail=detail)
     # The last word is not named: a second word on the screen could be mouthed by mistake.
-    saved = any(take.id and take.status == "accepted" for take in state.recent[-1:])
-    return cue(look="ready", title="Get ready", detail="✓ Saved" if saved else "")
+    saved = any(take.counts for take in state.recent[-1:])
+    return cue(look="ready", title=f"Get ready{ready_for}", detail="✓ Saved" if saved else "")
+
+
+def _thanks(state: State) -> str:
+    if not state.session:
+        return "Thank you!"
+    if left := state.progress.total - state.progress.filled:
+        return f"Thank you!\n{left} skipped; the next session will ask for them."
+    return "Thank you!\nEvery slot is filled."

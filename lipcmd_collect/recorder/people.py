@@ -3,7 +3,7 @@
 from lipcmd_collect import wire
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.consent import consent_text
-from lipcmd_collect.study.participants.enrolment import participants
+from lipcmd_collect.study.participants.enrolment import enrol, participants
 from lipcmd_collect.study.take_index import read_index
 
 
@@ -19,7 +19,15 @@ def list_participants(study: Study, *, simulated: bool) -> wire.ParticipantList:
                     id=each.id, consent=each.consent, filled=filled, total=len(slots)
                 )
             )
-    conditions = tuple(study.protocol.conditions)
     return wire.ParticipantList(
-        people=tuple(people), conditions=conditions, consent_text=consent_text(study)
+        people=tuple(people),
+        conditions=tuple(study.protocol.conditions),
+        consent_text=consent_text(study),
+        covers=() if study.protocol.speech_modes == ["silent"] else ("voice",),
     )
+
+
+def enrol_participant(study: Study, request: wire.Enrol) -> None:
+    """With the text that `list_participants` gave to be shown."""
+    id, covers = request.participant, request.covers
+    enrol(study, id, request.consent, covers=covers, text=consent_text(study))

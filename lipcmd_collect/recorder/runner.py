@@ -2,15 +2,22 @@
 
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.recorder.attempts import SaveCopy, SaveDecision, SaveTake, SessionWrite, slot_of
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.recorder.capture.setup_check import SetupResult
+from lipcmd_collect.recorder.condition_order import balanced_order
 from lipcmd_collect.recorder.schedule import PRACTICE, PromptQueue, schedule
-from lipcmd_collect.recorder.session import Save, Session, slot_of
-from lipcmd_collect.recorder.setup_changes import setup_warnings
+from lipcmd_collect.recorder.session import Session
+from lipcmd_collect.recorder.setup_changes import SetupMonitor, setup_warnings
+from lipcmd_collect.signals.verdict import Ending, Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.records import Setup, timestamp
 from lipcmd_collect.study.store import SessionStore
-from lipcmd_collect.wire import Open, TakeResult
+from lipcmd_collect.study.take import Take
+from lipcmd_collect.wire import Open, Prompt, TakeResult
+
+RECENT_TAKES = 20
+_OVERRULED = "The movement check is overruled until this session ends."
 
 
 class SessionRunner:
@@ -18,68 +25,162 @@ class SessionRunner:
 
     def __init__(self, study: Study, capture: Capture, request: Open) -> None:
         self.participant = request.participant
-        self.warnings: tuple[str, ...] = ()
-        protocol = study.protocol
-        self._capture = capture
-        simulated = capture.device.simulated
-        slots = schedule(protocol, request.participant, request.condition)
-        self.store = SessionStore(study, request.participant, simulated=simulated)
+        self.recent: tuple[TakeResult, ...] = ()
+        self._protocol, self._capture = study.protocol, capture
+        self._takes: dict[str, Take] = {}  # By prompt.
+        self._monitor = SetupMonitor()
+        self._setup_warnings: tuple[str, ...] = ()
+        simulated, order = capture.device.simulated, tuple[str, ...]()
+        if request.condition is not None:
+            self._protocol.require_condition(request.condition)
+        if self._protocol.session.condition_order == "balanced":
+            order = balanced_order(study, self.participant, simulated=simulated)
+        self.store = SessionStore(
+            study, self.participant, simulated=simulated, condition_order=order
+        )
         try:
-            filled = self.store.index.current(simulated=simulated)
-            practice_takes = protocol.session.practice_takes if request.guided and not filled else 0
-            queue = PromptQueue(slots, filled, practice_takes)
-            if len(queue.conditions) > 1 and not (request.guided or simulated):
-                raise UsageError(
-                    "A session with nobody to change the set-up can record only one condition.",
-                    f"Name it with --condition: {', '.join(queue.conditions)}.",
-                )
-            self.store.require_room_for(len(queue))
+            queue = self._queue_for(request, (request.condition,) if request.condition else order)
         except BaseException:
             self.store.close()
             raise
-
-        def on_beep(slot: Slot) -> None:
-            attributes = protocol.conditions[slot.condition].attributes
-            capture.device.on_prompt(request.participant, slot.word, attributes)
-
+        self._consent_warnings = self._warn_of_consent(queue.slots)
         self.session = Session(
             self.store.head.session,
-            protocol,
+            self._protocol,
             queue,
             capture,
             guided=request.guided,
-            on_beep=on_beep,
+            on_beep=self._tell_device,
         )
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        overruled = [_OVERRULED] if self.session.overruled else []
+        return (*self._consent_warnings, *self._setup_warnings, *overruled)
 
     def close(self) -> None:
         self._capture.switch(False)
         self.store.close()
 
-    def update(self, event: SetupResult | CapturedTake | None = None) -> Save | None:
-        """As the session's. A take is handed back, since saving it blocks."""
+    def update(self, event: SetupResult | CapturedTake | None = None) -> None:
+        """As the session's."""
+        condition = self.session.condition
         if isinstance(event, SetupResult) and event.baseline and self._capture.info:
             self.store.setup = setup = Setup(
                 device=self._capture.info, figures=event.verdict.figures
             )
+            event = event._replace(error=self._monitor.check_setup(setup, condition))
             if not self._capture.device.simulated:
-                self.warnings = setup_warnings(
-                    self.store.index.takes, setup, self.session.condition
-                )
-        return self.session.update(event)
+                self._setup_warnings = setup_warnings(self.store.index.takes, setup, condition)
+        elif isinstance(event, CapturedTake) and (
+            error := self._monitor.check_take(event.verdict, condition)
+        ):
+            event = event._replace(
+                verdict=event.verdict | Verdict(flags=("level_step",)), error=error
+            )
+        self.session.update(event)
 
-    def save(self, save: Save) -> TakeResult:
-        slot, (tracks, verdict, *_), take = slot_of(save.prompt), save.take, None
-        if slot.repetition != PRACTICE:
-            take = self.store.save(slot, tracks, verdict, redo=save.prompt.why == "redo")
-        return TakeResult(
-            **slot._asdict(),
-            prompt=save.prompt.id,
+    def prompt_of(self, take_id: str) -> str:
+        """That of a recent take which could count."""
+        found = (take for take in self.recent if take.id == take_id and take.status == "accepted")
+        if not (take := next(found, None)):
+            raise UsageError(
+                f'"{take_id}" is no recent take of this session, or the checks rejected it.',
+                "Pick another take.",
+            )
+        return take.prompt
+
+    def write(self, write: SessionWrite) -> TakeResult | None:
+        """It blocks until that is on the disk, and gives the result of any new take."""
+        match write:
+            case SaveTake(prompt, (tracks, verdict, _, ending), action):
+                take = None
+                if prompt.repetition != PRACTICE:
+                    redo, action = prompt.why == "redo", action if verdict.accepted else None
+                    take = self.store.save(
+                        slot_of(prompt), tracks, verdict, redo=redo, ending=ending, action=action
+                    )
+                start = next((timestamp(track.start) for track in tracks.values()), None)
+                return self._add(prompt, take, verdict, start=start, ending=ending)
+            case SaveCopy(source, prompt, verdict):
+                take = self.store.copy(self._takes[source], slot_of(prompt), verdict)
+                self.recent = tuple(each for each in self.recent if each.prompt != source)
+                start, ending = take.record.start, take.record.ending
+                return self._add(prompt, take, verdict, start=start, ending=ending)
+            case SaveDecision(prompts, action):
+                stored = (self._takes[each] for each in prompts if each in self._takes)
+                self.store.decide([take for take in stored if take.verdict.accepted], action)
+                self.recent = tuple(map(self._up_to_date, self.recent))
+                return None
+
+    def _queue_for(self, request: Open, conditions: tuple[str, ...]) -> PromptQueue:
+        simulated, protocol = self._capture.device.simulated, self._protocol
+        filled = self.store.index.current(simulated=simulated)
+        practice_takes = protocol.session.practice_takes if request.guided and not filled else 0
+        queue = PromptQueue(
+            schedule(protocol, self.participant, conditions), filled, practice_takes
+        )
+        left = list(dict.fromkeys(slot.condition for slot in queue.slots))
+        if len(left) > 1 and not (request.guided or simulated):
+            raise UsageError(
+                "A session with nobody to change the set-up can record only one condition.",
+                f"Name it with --condition: {', '.join(left)}.",
+            )
+        self.store.require_room_for(queue.slots)
+        return queue
+
+    def _warn_of_consent(self, slots: list[Slot]) -> tuple[str, ...]:
+        """While they are still there to be asked."""
+        person, modes = (
+            self.store.participant,
+            {self._protocol.speech_in(s.condition) for s in slots},
+        )
+        if person.consent != "release" or "voice" in person.covers or modes <= {"silent"}:
+            return ()
+        return (
+            f"The consent of {person.id} does not cover their voice, so their spoken takes stay in "
+            f"the lab. If they agree: lipcmd-collect participant consent {person.id} release "
+            "--covers voice",
+        )
+
+    def _tell_device(self, slot: Slot) -> None:
+        protocol = self._protocol
+        self._capture.device.on_prompt(
+            self.participant,
+            slot.word,
+            protocol.conditions[slot.condition].attributes,
+            protocol.mode_of(slot),
+            protocol.seconds_of(slot.word),
+        )
+
+    def _add(
+        self,
+        prompt: Prompt,
+        take: Take | None,
+        verdict: Verdict,
+        *,
+        start: str | None,
+        ending: Ending | None,
+    ) -> TakeResult:
+        if take:
+            self._takes[prompt.id] = take
+        result = TakeResult(
+            **slot_of(prompt)._asdict(),
+            prompt=prompt.id,
             id=take.id if take else None,
             path=take.path if take else None,
-            start=next((timestamp(track.start) for track in tracks.values()), None),
+            start=start,
             status=verdict.status,
             flags=verdict.flags,
             reasons=verdict.reasons,
             advice=verdict.advice,
             figures=verdict.figures,
+            ending=ending,
         )
+        self.recent = (*self.recent, self._up_to_date(result))[-RECENT_TAKES:]
+        return self.recent[-1]
+
+    def _up_to_date(self, result: TakeResult) -> TakeResult:
+        if not (take := self._takes.get(result.prompt)):
+            return result
+        return result.model_copy(update={"counts": take.counts, "redone": take.is_redone})

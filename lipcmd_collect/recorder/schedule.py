@@ -2,8 +2,9 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice, takewhile
 
 from lipcmd_collect.protocol.model import Protocol, Slot
 from lipcmd_collect.signals.verdict import Verdict
@@ -12,11 +13,9 @@ from lipcmd_collect.wire import PromptReason
 PRACTICE = 0  # The repetition of a practice slot.
 
 
-def schedule(protocol: Protocol, participant: str, condition: str | None = None) -> list[Slot]:
+def schedule(protocol: Protocol, participant: str, conditions: Sequence[str] = ()) -> list[Slot]:
     """Rounds of every word once, so that fatigue and drift fall on all words alike."""
-    if condition is not None:
-        protocol.require_condition(condition)
-    names = [condition] if condition else protocol.conditions
+    names = conditions or protocol.conditions
     return [slot for name in names for slot in _rounds(protocol, participant, name)]
 
 
@@ -86,16 +85,26 @@ class PromptQueue:
         return self.total - len(self._missing)
 
     @property
-    def conditions(self) -> list[str]:
-        return list(dict.fromkeys(queued.slot.condition for queued in self._queue))
+    def slots(self) -> list[Slot]:
+        return [queued.slot for queued in self._queue]
 
     @property
     def next(self) -> QueuedPrompt | None:
         return self._queue[0] if self._queue else None
 
-    def redo(self, slot: Slot) -> None:
-        self._doubted.discard(slot)
+    def open_slots(self, word: str, condition: str) -> list[Slot]:
+        return sorted(slot for slot in self._missing if slot[:2] == (word, condition))
+
+    def fill(self, slot: Slot) -> None:
+        """A take that was made earlier counts for it after all."""
+        self._missing.discard(slot)
         self._queue = deque(queued for queued in self._queue if queued.slot != slot)
+
+    def redo(self, slot: Slot) -> None:
+        self.fill(slot)
+        if slot.repetition != PRACTICE:
+            self._missing.add(slot)
+        self._doubted.discard(slot)
         self._queue.appendleft(QueuedPrompt(slot, "redo"))
 
     def skip(self) -> None:
@@ -105,12 +114,12 @@ class PromptQueue:
                 self._queue.popleft()
 
     def settle(self, queued: QueuedPrompt, verdict: Verdict) -> None:
-        slot = queued.slot
-        if verdict.accepted:
-            self._missing.discard(slot)
-        if queued not in self._queue:  # A redo has taken its place.
+        """The verdict has only the flags that stand."""
+        if queued not in self._queue:  # A redo or another take has taken its place.
             return
-        place = self._queue.index(queued)
+        slot, place = queued.slot, self._queue.index(queued)
+        if verdict.accepted and "no_movement" not in verdict.flags:
+            self._missing.discard(slot)
         if not verdict.accepted:
             self._queue[place] = QueuedPrompt(slot, "again", verdict.advice)
         elif verdict.flags and slot not in self._doubted:
@@ -118,3 +127,11 @@ class PromptQueue:
             self._queue[place] = QueuedPrompt(slot, "doubt", verdict.advice)
         else:
             del self._queue[place]
+            if slot in self._missing:
+                self._postpone(QueuedPrompt(slot, "doubt", verdict.advice), place)
+
+    def _postpone(self, queued: QueuedPrompt, place: int) -> None:
+        """To the end of its condition, so that one faint word holds nobody up."""
+        rest = islice(self._queue, place, None)
+        alike = takewhile(lambda each: each.slot.condition == queued.slot.condition, rest)
+        self._queue.insert(place + sum(1 for _ in alike), queued)

@@ -2,34 +2,32 @@
 
 import asyncio
 import time
-from collections import deque
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager
 from typing import Any, NoReturn
 
 from lipcmd_collect import wire
+from lipcmd_collect.awake import kept_awake
 from lipcmd_collect.devices.base import AudioDevice, Device
 from lipcmd_collect.errors import DeviceError, DiskError, LipcmdError, ProtocolError, explain
 from lipcmd_collect.protocol.loading import read_protocol
+from lipcmd_collect.protocol.model import DEFAULT_CONDITION
+from lipcmd_collect.recorder import pauses
+from lipcmd_collect.recorder.attempts import SaveTake, SessionWrite, slot_of
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.recorder.capture.setup_check import SetupResult
 from lipcmd_collect.recorder.cue import cue_for
 from lipcmd_collect.recorder.live_view import LiveView, picture_of
-from lipcmd_collect.recorder.people import list_participants
+from lipcmd_collect.recorder.people import enrol_participant, list_participants
 from lipcmd_collect.recorder.runner import SessionRunner
-from lipcmd_collect.recorder.session import Save, Session, StaleError, slot_of
+from lipcmd_collect.recorder.session import StaleError
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.rehearsals import remember_protocol
 
 IDLE_SECONDS = 120  # The tone does not play on for a prompt that nobody starts.
-RECENT_TAKES = 20
 _REOPEN_SECONDS = 0.5
-
-_BY_HAND = wire.Pause(kind="person", message="The tone is off.")
-_ALONE = wire.Pause(kind="alone", message="The controller was disconnected.")
-_IDLE = wire.Pause(kind="idle", message="Nothing was recorded for two minutes, so the tone is off.")
 
 
 class Recorder:
@@ -43,8 +41,10 @@ class Recorder:
         self._capture = Capture(device, study.protocol, sensors)
         self._changed_at = time.monotonic()
         self._absence = device.absent_message
+        self._refused = False  # The device is there, but will not do.
         self._runner: SessionRunner | None = None
-        self._recent: deque[wire.TakeResult] = deque(maxlen=RECENT_TAKES)
+        self._awake = ExitStack()
+        self._finished = False  # The last session ran to its end.
         self._saving: asyncio.Task[None] | None = None
         self._save_failure = ""  # Why the take that is held was not saved.
         self._disk = asyncio.Lock()  # One thread at a time writes the study.
@@ -57,6 +57,7 @@ class Recorder:
     async def running(self) -> AsyncIterator[asyncio.Task[NoReturn]]:
         """Open the devices, and keep audio moving in the task that is yielded."""
         require_compatible(self.study, simulated=self.device.simulated)
+        remember_protocol(self.study, simulated=self.device.simulated)
         tasks = [asyncio.create_task(sensor.run()) for sensor in self._capture.sensors]
         try:
             if self.device.max_absence_seconds is not None:
@@ -78,13 +79,15 @@ class Recorder:
         if self._stopping:
             raise StaleError("The recorder is stopping.", "Start it again.")
         match instruction:
-            case wire.Enrol(participant=participant, consent=consent):
-                await asyncio.to_thread(enrol, self.study, participant, consent)
+            case wire.Enrol():
+                await asyncio.to_thread(enrol_participant, self.study, instruction)
                 return await self.handle(wire.ListPeople())
             case wire.ListPeople():
                 return await asyncio.to_thread(
                     list_participants, self.study, simulated=self.device.simulated
                 )
+            case wire.SimpleInstruction(type="words"):
+                return wire.WordList(words=tuple(self.study.protocol.active_words))
             case wire.Open():
                 await asyncio.shield(self._switch_session(instruction))  # Its thread takes a lock.
             case wire.SimpleInstruction(type="close"):
@@ -93,12 +96,13 @@ class Recorder:
                 async with self._disk:
                     await asyncio.to_thread(self._require_runner().store.note, take, text)
             case _:
-                self._step(self._apply(self._require_runner().session, instruction))
+                self._apply(self._require_runner(), instruction)
+                self._step()
         return None
 
     def abandoned(self) -> None:
         """Nobody is showing the prompt any more."""
-        self._pause(_ALONE)
+        self._pause(pauses.ALONE)
 
     def _pause(self, pause: wire.Pause) -> None:
         if self._runner:
@@ -110,7 +114,8 @@ class Recorder:
             raise StaleError("No session is open.", "Choose a participant first.")
         return self._runner
 
-    def _apply(self, session: Session, instruction: wire.Instruction) -> Save | None:
+    def _apply(self, runner: SessionRunner, instruction: wire.Instruction) -> None:
+        session = runner.session
         match instruction:
             case wire.Start(prompt=prompt, hands_free=hands_free):
                 session.start(prompt, hands_free=hands_free)
@@ -118,13 +123,16 @@ class Recorder:
                 session.skip(prompt)
             case wire.Redo(slot=slot):
                 session.redo(slot_of(slot) if slot else None)
-            case wire.SimpleInstruction(type="stop"):
-                session.stop()
+            case wire.Restore(take=take):
+                session.restore(runner.prompt_of(take))
+            case wire.Relabel(take=take, word=word):
+                session.relabel(runner.prompt_of(take), word)
+            case wire.HandsFree(session=name, on=on) if name == session.name:
+                session.hands_free = on
             case wire.SimpleInstruction(type="pause"):
-                session.pause(_BY_HAND)
-            case wire.SimpleInstruction(type="resume"):
-                return session.resume()
-        return None
+                session.pause(pauses.BY_HAND)
+            case wire.SimpleInstruction(type="stop" | "resume" | "pick" | "overrule" as name):
+                getattr(session, name)()
 
     async def _switch_session(
         self, request: wire.Open | None, *, at_any_cost: bool = False
@@ -135,7 +143,8 @@ class Recorder:
                 await self._end_session(self._runner, at_any_cost=at_any_cost)
             if request and not self._stopping:
                 self._runner = await asyncio.to_thread(self._open_runner, request)
-                self._recent.clear()
+                self._awake.enter_context(kept_awake())
+                self._finished = False
                 self._update()
 
     def _open_runner(self, request: wire.Open) -> SessionRunner:
@@ -151,18 +160,20 @@ class Recorder:
         """A take that has had its beep is finished first, and one that is held is tried again."""
         session = runner.session
         if session.held:
-            self._step(session.resume())
-        while session.phase == "saving" or (session.recording and not self._stopping):
+            session.resume()
+            self._step()
+        while session.due or (session.recording and not self._stopping):
             if not self._stopping:
-                self._pause(_BY_HAND)
+                self._pause(pauses.BY_HAND)
             self._stepped.clear()
             await self._stepped.wait()
         if session.held and not at_any_cost:
             raise DiskError(
-                f"The last take is not saved yet, so the session stays open. {self._save_failure}",
+                f"Not all is saved yet, so the session stays open. {self._save_failure}",
                 "Put that right and try again, or stop the recorder to give that take up.",
             )
-        self._runner = None
+        self._runner, self._finished = None, session.phase == "done"
+        self._awake.close()
         async with self._disk:
             runner.close()
         if session.held:
@@ -178,7 +189,7 @@ class Recorder:
             try:
                 await self._listen()
             except DeviceError as error:
-                self._absence = str(error)
+                self._absence, self._refused = str(error), False
                 self._update(self._capture.detach())
             await self._reopen_device()
 
@@ -198,7 +209,7 @@ class Recorder:
             elif (
                 self.state.phase == "prompt" and time.monotonic() - self._changed_at > IDLE_SECONDS
             ):
-                self._pause(_IDLE)
+                self._pause(pauses.IDLE)
             if self._capture.phase not in ("absent", "off") and (level := live.feed(block)):
                 self.publish(level)
 
@@ -207,31 +218,35 @@ class Recorder:
         while True:
             try:
                 await self._capture.open()
+                self._refused = False
                 return self._update()
             except LipcmdError as error:
-                self._absence = str(error)
+                self._absence, self._refused = str(error), True
                 if limit is not None and time.monotonic() - lost_at > limit:
                     self._pause(wire.Pause.of(error))
             self._step()
             await asyncio.sleep(_REOPEN_SECONDS)
 
     def _update(self, event: SetupResult | CapturedTake | None = None) -> None:
-        self._step(self._runner.update(event) if self._runner else None)
+        if self._runner:
+            self._runner.update(event)
+        self._step()
 
-    def _step(self, save: Save | None = None) -> None:
+    def _step(self) -> None:
         """Act on what the session has just done, and tell the controllers."""
-        if self._runner and save:
-            self._saving = asyncio.create_task(self._save(self._runner, save))
+        if self._runner and not self._saving and (write := self._runner.session.due):
+            self._saving = asyncio.create_task(self._save(self._runner, write))
         self._stepped.set()
         state = self._describe()
         if state != self.state:
             self.state, self._changed_at = state, time.monotonic()
             self.publish(state)
+        self.device.show(state.cue)
 
-    async def _save(self, runner: SessionRunner, save: Save) -> None:
+    async def _save(self, runner: SessionRunner, write: SessionWrite) -> None:
         try:
             async with self._disk:
-                result = await asyncio.to_thread(runner.save, save)
+                result = await asyncio.to_thread(runner.write, write)
         except Exception as error:  # Whatever it was, the take is still in memory.
             told: LipcmdError = DiskError(
                 f"Saving ended in {error!r}.", "Try again, and report it if it comes back."
@@ -241,33 +256,41 @@ class Recorder:
             runner.session.not_saved(told)
         else:
             runner.session.saved()
-            self._recent.append(result)
-            audio, picture = save.take.tracks.get(Audio.name), wire.Picture()
-            if audio:
-                picture = picture_of(self.study.protocol.audio.preview(audio.samples))
-            self.publish(wire.TakeEvent(take=result, picture=picture))
+            if result:
+                self.publish(wire.TakeEvent(take=result, picture=self._picture_of(write)))
+        self._saving = None
         self._step()
 
+    def _picture_of(self, write: SessionWrite) -> wire.Picture:
+        audio = write.take.tracks.get(Audio.name) if isinstance(write, SaveTake) else None
+        return picture_of(self.study.protocol.audio.preview(audio.samples)) if audio else ()
+
     def _describe(self) -> wire.State:
-        info, in_session = self._capture.info, dict[str, Any]()
+        protocol, info, in_session = self.study.protocol, self._capture.info, dict[str, Any]()
         if runner := self._runner:
             session = runner.session
+            named = list(protocol.conditions) != [DEFAULT_CONDITION]
             in_session = {
                 "phase": session.phase,
                 "warnings": runner.warnings,
                 "session": session.name,
                 "participant": runner.participant,
+                "condition": session.condition if named else None,
+                "hands_free": session.hands_free,
+                "still_takes": len(session.still),
                 "prompt": session.prompt,
                 "pause": session.paused_for,
                 "progress": session.progress,
-                "recent": tuple(self._recent),
+                "recent": runner.recent,
             }
+        prompt = in_session.get("prompt")
         state = wire.State(
             protocol=self.study.name,
-            take_seconds=self.study.protocol.take.seconds,
+            take_seconds=protocol.seconds_of(prompt.word) if prompt else protocol.take.seconds,
             simulated=self.device.simulated,
             device=info.name if info else None,
             message="" if info else self._absence,
             **in_session,
         )
-        return state.model_copy(update={"cue": cue_for(state)})
+        cue = cue_for(state, protocol, finished=self._finished, refused=self._refused)
+        return state.model_copy(update={"cue": cue})

@@ -17,7 +17,7 @@ from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.recorder.runner import SessionRunner
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol, participants
-from lipcmd_collect.study.rehearsals import has_real_takes
+from lipcmd_collect.study.rehearsals import has_real_takes, remember_protocol
 from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.wire import Open
 
@@ -30,15 +30,13 @@ def simulate(
     """Fill the slots that sim01, sim02, ... still lack, and count the takes."""
     ids = [f"sim{number:02}" for number in range(1, people + 1)]
     slots = set(study.protocol.slots)
-    missing = sum(
-        len(slots.difference(read_index(study, id).current(simulated=True))) for id in ids
-    )
-    require_room(
-        study.root,
-        missing * study.protocol.take_bytes(study.protocol.take.seconds),
-        "the simulation",
-    )
+    missing = size = 0
+    for id in ids:
+        lacking = slots.difference(read_index(study, id).current(simulated=True))
+        missing, size = missing + len(lacking), size + study.protocol.bytes_of(lacking)
+    require_room(study.root, size, "the simulation")
     enrol_simulated(study, ids)
+    remember_protocol(study, simulated=True)
     stop = threading.Event()
     threads = min(_MAX_THREADS, os.cpu_count() or 1)
     with progress("Simulating", missing) as advance, ThreadPoolExecutor(threads) as pool:
@@ -92,19 +90,20 @@ def _run_session(study: Study, participant: str, seed: int) -> Iterator[int]:
     device = Simulator(Room.for_protocol(study.protocol, f"{seed}\n{participant}\n{earlier}"))
     (capture := Capture(device, study.protocol)).attach(device.info)
     with closing(SessionRunner(study, capture, Open(participant=participant))) as runner:
-        session, save = runner.session, runner.update()
+        session = runner.session
+        runner.update()
         while session.phase != "done":
-            if save:
+            if write := session.due:
                 filled = session.progress.filled
-                runner.save(save)
+                runner.write(write)
                 session.saved()
-                save = None
                 yield session.progress.filled - filled
             elif pause := session.paused_for:
                 raise DeviceError(f"Simulating {participant}: {pause.cause}", pause.remedy)
             elif session.phase == "prompt" and session.prompt:
                 session.start(session.prompt)
             else:
-                seconds = 0.5 if session.phase == "checking" else study.protocol.take.seconds + 0.25
+                word = session.prompt and session.prompt.word
+                seconds = study.protocol.seconds_of(word) + 0.25 if word else 0.5
                 if event := capture.feed(device.capture(round(seconds * device.room.rate))):
-                    save = runner.update(event)
+                    runner.update(event)

@@ -12,6 +12,7 @@ from lipcmd_collect.files.disk import (
     list_visible,
     locked,
     make_folder,
+    read_text,
     write_durably,
 )
 from lipcmd_collect.names import name_problem, require_name, suggest
@@ -32,6 +33,7 @@ class Study:
         self.recordings = root / "recordings"
         self.releases = root / "releases"
         self.release_history = self.releases / ".history"
+        self._current_file = root / "manifests" / ".current-protocol"
         self._asked_name = protocol_name
         if not is_study(root):
             raise UsageError(
@@ -125,12 +127,23 @@ class Study:
     def relative(self, path: Path) -> str:
         return path.relative_to(self.root).as_posix()
 
+    def make_current(self) -> None:
+        """From now on, this is the protocol of a command that names none."""
+        if self._current_name() != self.name:
+            write_durably(self._current_file, f"{self.name}\n".encode())
+
+    def _current_name(self) -> str | None:
+        name = read_text(self._current_file).strip() if self._current_file.is_file() else None
+        return name if name in self.protocol_names() else None
+
     def _default_name(self) -> str:
+        if current := self._current_name():
+            return current
         recorded = self.recorded_protocols()
         if len(recorded) > 1:
             raise UsageError(
                 f"Several protocols have takes: {', '.join(recorded)}.",
-                "Choose one with --protocol.",
+                "Choose one with --protocol, or for good with `lipcmd-collect use NAME`.",
             )
         return recorded[0] if recorded else DEFAULT_PROTOCOL
 

@@ -20,6 +20,7 @@ from lipcmd_collect.files.disk import (
     write_durably,
 )
 from lipcmd_collect.files.versioned import read_versioned
+from lipcmd_collect.study import migration
 from lipcmd_collect.study.records import Entry, JournalHead, Record, ReviewHead, SessionHead
 
 MAX_LINE_BYTES = 4_000_000  # Above the head of the largest protocol.
@@ -90,7 +91,8 @@ def _read_head(path: Path, file: BinaryIO) -> JournalHead | None:
     if os.fstat(file.fileno()).st_size > MAX_STORED_BYTES:
         return None
     line = file.readline(MAX_LINE_BYTES).removeprefix(codecs.BOM_UTF8)
-    head = read_versioned(SessionHead, line, path) or read_versioned(ReviewHead, line, path)
+    session = read_versioned(SessionHead, line, path, migration.session_head)
+    head = session or read_versioned(ReviewHead, line, path)
     return head if _is_whole(line) else None
 
 

@@ -1,7 +1,4 @@
-"""Reading a study of format 1. Its files stay as they are, and are migrated as they are read.
-
-Format 2 only adds keys to journals, so they need no migration.
-"""
+"""Reading a study of format 1. Its files stay as they are, and are migrated as they are read."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping
@@ -11,6 +8,11 @@ from pydantic import BaseModel
 
 from lipcmd_collect.files.versioned import Json
 from lipcmd_collect.study.records import Consent
+
+
+def session_head(content: Json) -> Json:
+    """Its takes filled their slots even if nothing moved, and they still do."""
+    return content | {"first_format": 1}
 
 
 def participant_record(content: Json) -> Json:

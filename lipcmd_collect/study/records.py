@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from lipcmd_collect.names import NAME_PATTERN
 from lipcmd_collect.protocol.compatibility import ProtocolSnapshot
 from lipcmd_collect.protocol.model import Attributes, Slot
+from lipcmd_collect.signals.verdict import Ending
 
 FORMAT = 2  # Of a study. Releases and models have numbers of their own.
 
@@ -20,6 +21,7 @@ _DEVICE_KINDS = {
     "import": "imported files",
 }
 
+Action = Literal["reject", "restore", "set_aside", "redo"]
 ConsentLevel = Literal["record", "release"]
 Cover = Literal["voice", "video", "face"]  # What a consent may cover, beyond the echo.
 Name = Annotated[str, Field(pattern=f"^{NAME_PATTERN}$")]
@@ -128,6 +130,8 @@ class SessionHead(FileRecord):
     tool_version: str
     settings: ProtocolSnapshot
     origins: tuple[Origin, ...] = ()  # Earliest first.
+    first_format: int = FORMAT  # The one that it was recorded in.
+    condition_order: tuple[str, ...] = ()  # The participant's, if it is balanced.
 
     @cached_property
     def ids(self) -> tuple[str, ...]:
@@ -200,6 +204,7 @@ class TakeRecord(SignalFile, Record):
     reasons: tuple[str, ...] = ()
     flags: tuple[str, ...] = ()
     figures: dict[str, float] = {}
+    ending: Ending | None = None  # Unknown if it was imported, and in format 1.
     more_signals: dict[str, SignalFile] = Field(default_factory=dict, exclude_if=lambda it: not it)
     source: ImportSource | None = None
 
@@ -219,11 +224,12 @@ class Note(Record):
 
 
 class Review(Record):
-    """A person's decision on a take. `set_aside` rejects one whose file is damaged."""
+    """A person's decision on a take. `set_aside` rejects one whose file is damaged, and `redo`
+    one that was disowned in its session."""
 
     kind: Literal["review"] = "review"
     take: str  # SESSION.NUMBER, by the session's id at the time.
-    action: Literal["reject", "restore", "set_aside"]
+    action: Action
     choice: int
 
 

@@ -13,6 +13,15 @@ def has_real_takes(study: Study) -> bool:
     return any(read_index(study, each.id).has_usable(simulated=False) for each in people)
 
 
+def remember_protocol(study: Study, *, simulated: bool) -> None:
+    """Make it the current one. A rehearsal never displaces a protocol that has real takes."""
+    others = (
+        study.with_protocol(each) for each in study.recorded_protocols() if each != study.name
+    )
+    if not (simulated and any(map(has_real_takes, others))):
+        study.make_current()
+
+
 def discard_simulated(study: Study) -> int:
     """Delete the protocol's simulated takes, and simulated people who have no others."""
     discarded, people, gone = 0, set(), set()

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -14,7 +14,7 @@ from lipcmd_collect.names import random_id, slug
 from lipcmd_collect.protocol.compatibility import ProtocolSnapshot
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.base import Signal, Track
-from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.signals.verdict import Ending, Verdict
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
@@ -24,8 +24,10 @@ from lipcmd_collect.study.participants.enrolment import (
     require_recordable,
 )
 from lipcmd_collect.study.records import (
+    Action,
     ImportSource,
     Note,
+    Review,
     SessionHead,
     Setup,
     SignalFile,
@@ -59,6 +61,8 @@ class UnsavedTake(NamedTuple):
     verdict: Verdict
     redo: bool = False
     source: ImportSource | None = None
+    ending: Ending | None = None
+    action: Action | None = None  # A decision that was made before it could be stored.
 
 
 def _write_each(files: list[tuple[Path, bytes]]) -> None:
@@ -70,20 +74,26 @@ class SessionStore:
     """Holds the participant's folder until it is closed. Nothing is written before a take is."""
 
     def __init__(
-        self, study: Study, participant_id: str, *, simulated: bool, protocol_checked: bool = False
+        self,
+        study: Study,
+        participant_id: str,
+        *,
+        simulated: bool,
+        protocol_checked: bool = False,
+        condition_order: Sequence[str] = (),
     ) -> None:
         require_consent(study, participant_id)
         if not protocol_checked:
             require_compatible(study, simulated=simulated)
-        self._study = study
+        self._study, self._condition_order = study, tuple(condition_order)
         self._folder = study.takes_folder(participant_id)
         with ExitStack() as stack:
             stack.enter_context(participant_lock(study, participant_id))
             # Asked again under the lock, since they may have withdrawn just now.
-            participant = require_recordable(study, participant_id, simulated=simulated)
+            self.participant = require_recordable(study, participant_id, simulated=simulated)
             self.index = read_index(study, participant_id)  # As the session found it.
             self._lock = stack.pop_all()
-        self._enrolment, self._simulated = participant.enrolments[0].enrolment, simulated
+        self._enrolment, self._simulated = self.participant.enrolments[0].enrolment, simulated
         self._sessions = self._sessions_so_far()
         self._begin()
         self._attempts: dict[Slot, int] = {}
@@ -100,6 +110,7 @@ class SessionStore:
             simulated=self._simulated,
             tool_version=__version__,
             settings=ProtocolSnapshot.of(self._study.protocol),
+            condition_order=self._condition_order,
         )
         self.setup: Setup | None = None  # Journalled with the next take.
         self._journalled_setup: Setup | None = None
@@ -126,17 +137,24 @@ class SessionStore:
         """Where the files of this session's takes go."""
         return self._folder / self.head.session
 
-    def require_room_for(self, takes: int) -> None:
-        take_bytes = self._study.protocol.take_bytes(self._study.protocol.take.seconds)
-        require_room(self._folder.parent, round(takes * take_bytes * _SPARE_SHARE), "this session")
+    def require_room_for(self, slots: Iterable[Slot]) -> None:
+        size = round(self._study.protocol.bytes_of(slots) * _SPARE_SHARE)
+        require_room(self._folder.parent, size, "this session")
 
     def save(
-        self, slot: Slot, tracks: Mapping[str, Track], verdict: Verdict, *, redo: bool = False
+        self,
+        slot: Slot,
+        tracks: Mapping[str, Track],
+        verdict: Verdict,
+        *,
+        redo: bool = False,
+        ending: Ending | None = None,
+        action: Action | None = None,
     ) -> Take:
         """Return once the take would survive a power cut. After a failure, call it again."""
         signals = self._study.protocol.signal
         encoded = {name: EncodedTrack.of(signals[name], track) for name, track in tracks.items()}
-        return self.save_all([UnsavedTake(slot, encoded, verdict, redo)])[0]
+        return self.save_all([UnsavedTake(slot, encoded, verdict, redo, None, ending, action)])[0]
 
     def save_all(self, unsaved: Sequence[UnsavedTake], write: Write = _write_each) -> list[Take]:
         """Save takes of different slots together. `write` makes their files durable."""
@@ -151,12 +169,38 @@ class SessionStore:
         # The journal line comes second: a crash may leave spare files, but no record without them.
         setup = self.setup
         new_setup = [setup] if setup and setup is not self._journalled_setup else []
-        self._journal.append(*new_setup, *records)
+        takes = [Take(record, self.head, setup, self._study) for record in records]
+        for take, each in zip(takes, unsaved, strict=True):
+            take.review = each.action and Review(
+                take=take.id, action=each.action, choice=take.choice
+            )
+        self._journal.append(*new_setup, *records, *(take.review for take in takes if take.review))
         self._journalled_setup, self._count = setup, self._count + len(records)
-        takes = [Take(record, self.head, setup, self._study.name) for record in records]
         for take in takes:
             self._remember(take)
         return takes
+
+    def decide(self, takes: Sequence[Take], action: Action) -> None:
+        """On takes of this session."""
+        reviews = [
+            Review(take=take.id, action=action, choice=self._choices[take.record.slot] + 1)
+            for take in takes
+        ]
+        if reviews:
+            self._journal.append(*reviews)
+        for take, review in zip(takes, reviews, strict=True):
+            take.review = review
+            self._remember(take)
+
+    def copy(self, take: Take, slot: Slot, verdict: Verdict) -> Take:
+        """Store the samples of one of this session's takes again, under another slot."""
+        tracks = {
+            file.signal.name: EncodedTrack(
+                file.read(self._study.root), file.sha256, file.frames, stored.start
+            )
+            for file, stored in zip(take.files, take.record.signal_files, strict=True)
+        }
+        return self.save_all([UnsavedTake(slot, tracks, verdict, ending=take.record.ending)])[0]
 
     def note(self, take_id: str, text: str) -> None:
         session, _, number = take_id.rpartition(".")
@@ -194,6 +238,7 @@ class SessionStore:
             more_signals=dict(list(files.items())[1:]),
             **dict(next(iter(files.values()), SignalFile())),
             source=take.source,
+            ending=take.ending,
         )
 
     def _remember(self, take: Take) -> None:

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import read_stored
-from lipcmd_collect.protocol.model import CheckSettings
 from lipcmd_collect.signals.base import Array, Signal
-from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.signals.verdict import EXPECTED_FLAGS, Verdict
+from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.records import Note, Review, SessionHead, Setup, TakeRecord
 
 MISSING = "The file is missing."
@@ -67,7 +67,7 @@ class Take:
     record: TakeRecord
     head: SessionHead
     setup: Setup | None
-    protocol_name: str
+    study: Study
     review: Review | None = None  # The one that holds.
     notes: tuple[Note, ...] = ()
 
@@ -84,7 +84,7 @@ class Take:
     @property
     def folder(self) -> str:
         """Of its files, relative to the study."""
-        return f"recordings/{self.head.participant}/{self.protocol_name}/{self.head.session}"
+        return f"recordings/{self.head.participant}/{self.study.name}/{self.head.session}"
 
     @property
     def files(self) -> tuple[StoredFile, ...]:
@@ -116,10 +116,27 @@ class Take:
         """A person has said that they want this very take."""
         return self.review is not None and self.review.action == "restore"
 
-    def doubts(self, checks: CheckSettings) -> set[str]:
-        """Its flags, less one that a person or the protocol has overruled."""
-        overruled = self.is_restored or not checks.movement
-        return set(self.record.flags) - ({"no_movement"} if overruled else set())
+    @property
+    def is_redone(self) -> bool:
+        return self.review is not None and self.review.action == "redo"
+
+    @property
+    def doubts(self) -> set[str]:
+        """Its flags, less those that are overruled, or expected of its word or speech mode."""
+        if not self.record.flags:
+            return set()
+        protocol = self.study.protocol
+        doubts = set(self.record.flags) - EXPECTED_FLAGS[protocol.mode_of(self.record.slot)]
+        overruled = self.is_restored or not protocol.checks.movement
+        return doubts - {"no_movement"} if overruled else doubts
+
+    @property
+    def counts(self) -> bool:
+        """Whether it may fill its slot. In a session, stillness may well be an empty chair."""
+        record = self.record
+        if "no_movement" in record.flags and not record.source and self.head.first_format > 1:
+            return self.usable and "no_movement" not in self.doubts
+        return self.usable
 
     @property
     def is_set_aside(self) -> bool:

@@ -2,7 +2,7 @@
 
 import gc
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -45,11 +45,17 @@ class TakeIndex:
         """Each filled slot's take. Simulated and real takes never fill each other's slots."""
         best: dict[Slot, Take] = {}
         for take in self.takes:
-            if take.head.simulated == simulated and take.usable:
+            if take.head.simulated == simulated and take.counts:
                 rival = best.setdefault(slot := take.record.slot, take)
                 if rival is not take and take.rank > rival.rank:
                     best[slot] = take
         return best
+
+    def still_slots(self, filled: Container[Slot], *, simulated: bool) -> set[Slot]:
+        """Those that are open only because nothing moved in their takes."""
+        flagged = (take for take in self.takes if "no_movement" in take.record.flags)
+        slots = (t.record.slot for t in flagged if t.head.simulated == simulated and t.usable)
+        return {slot for slot in slots if slot not in filled}
 
 
 @contextmanager
@@ -74,7 +80,7 @@ def read_index(study: Study, participant: str) -> TakeIndex:
             continue
         for line in journal.damaged_lines:
             index.damage.append(Damage(f"{path.name}:{line}", path, f"Line {line} is damaged."))
-        _add_journal(index, journal, study.name)
+        _add_journal(index, journal, study)
     for take, review in reviewed_takes(index.takes, index.reviews):
         take.review = review
     if moved := {move.session for move in index.moves}:
@@ -148,14 +154,14 @@ def _head_problem(head: JournalHead | None, path: Path, participant: str) -> str
     return None
 
 
-def _add_journal(index: TakeIndex, journal: Journal, protocol_name: str) -> None:
+def _add_journal(index: TakeIndex, journal: Journal, study: Study) -> None:
     head = journal.head if isinstance(journal.head, SessionHead) else None
     setup = None
     takes: dict[int, Take] = {}
     for entry in journal.entries:
         if entry.kind == "take":
             if head:
-                takes.setdefault(entry.number, Take(entry, head, setup, protocol_name))
+                takes.setdefault(entry.number, Take(entry, head, setup, study))
         elif entry.kind == "setup":
             setup = entry
         elif entry.kind == "note":

@@ -29,10 +29,11 @@ class BaseApp(App[None]):
     TITLE = "lipcmd-collect"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False
+    NEVER_TWICE: tuple[str, ...] = ("space",)  # Keys of which a quick second press is ignored.
 
     def __init__(self) -> None:
         super().__init__()
-        self._held_keys = HeldKeys()
+        self._held_keys = HeldKeys(self.NEVER_TWICE)
 
     async def run_async(self, **options: Any) -> None:
         terminal = sys.__stderr__

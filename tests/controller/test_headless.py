@@ -156,3 +156,10 @@ def test_a_recorder_of_another_protocol_is_a_wrong_call(study, processes):
     controller = ("controller", processes.recorder(study, *SIMULATED).url, *HEADLESS, "--takes", 1)
     assert 'records "mini"' in cli(*controller, "--protocol", "lipcmd", status=2).stderr
     assert len(cli_json(*controller, study=study)) == len(read_index(study, "p01").takes) == 1
+
+
+async def test_an_empty_chair_ends_it_with_the_cause(study):
+    async with recorder_on(study, simulator(study, faults=["no_movement"] * 8)) as recorder:
+        with pytest.raises(DeviceError, match="Nothing moved in 8 takes") as stop:
+            await news_of(recorder.url)
+    assert (stop.value.exit_status, validate(study).rows) == (1, [])

@@ -1,6 +1,7 @@
 """The session's state machine, with no audio at all."""
 
 from contextlib import suppress
+from functools import partial
 
 import pytest
 from hypothesis import given, settings
@@ -8,15 +9,17 @@ from hypothesis import strategies as st
 
 from lipcmd_collect.errors import DeviceError, DiskError
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.recorder.attempts import SaveCopy, SaveDecision, SaveTake, slot_of
 from lipcmd_collect.recorder.capture.capture import CapturedTake
 from lipcmd_collect.recorder.capture.setup_check import SetupResult
 from lipcmd_collect.recorder.schedule import PromptQueue, schedule
-from lipcmd_collect.recorder.session import Session, StaleError, slot_of
+from lipcmd_collect.recorder.session import STILL_IN_A_ROW, Session, StaleError
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.wire import Pause
 
 BY_HAND = Pause(kind="person", message="")
 GOOD, GAP = Verdict(), Verdict(("gap",))
+STILL, EARLY = Verdict(flags=("no_movement",)), Verdict(flags=("starts_early",))
 
 
 class FakeCapture:
@@ -29,7 +32,7 @@ class FakeCapture:
         if self.phase != "absent":
             self.phase = "off" if not on else "checking" if self.phase == "off" else self.phase
 
-    def record(self, delay_seconds, on_beep):
+    def record(self, delay_seconds, on_beep, word):
         self.phase, self.on_beep = "countdown", on_beep
         self.delays.append(delay_seconds)
         if not delay_seconds:
@@ -64,7 +67,8 @@ class Driver:
         self.protocol = Protocol(**{"words": ["a", "b", "c"], "repetitions": 2, **settings})
         self.queue = PromptQueue(schedule(self.protocol, "p01"), (), practice)
         self.capture, self.verdicts = FakeCapture(), iter(verdicts)
-        self.beeps, self.saved, self.saving = [], [], None
+        self.beeps, self.saved = [], []
+        self.disk = {}  # By prompt: each take's slot, verdict and latest decision.
         self.session = Session(
             "s",
             self.protocol,
@@ -75,25 +79,36 @@ class Driver:
         )
         self.session.update()
 
-    def hold(self, save):
-        if save:
-            assert self.saving is None
-            self.saving = save
-
     def listen(self):
         if event := self.capture.advance(lambda: next(self.verdicts, GOOD)):
-            self.hold(self.session.update(event))
+            self.session.update(event)
 
     def unplug_or_plug_in(self):
         lost = CapturedTake({}, Verdict(("device_lost",))) if self.session.recording else None
         self.capture.phase = "off" if self.capture.phase == "absent" else "absent"
-        self.hold(self.session.update(lost))
+        self.session.update(lost)
 
     def store(self):
-        if self.saving:
-            self.saved.append(self.saving)
-            self.saving = None
+        while write := self.session.due:
+            match write:
+                case SaveTake(prompt, take, action):
+                    self.saved.append(write)
+                    self.disk[prompt.id] = [slot_of(prompt), take.verdict, action]
+                case SaveCopy(_, prompt, verdict):
+                    self.disk[prompt.id] = [slot_of(prompt), verdict, None]
+                case SaveDecision(prompts, action):
+                    for prompt in prompts:
+                        self.disk[prompt][2] = action
             self.session.saved()
+
+    @property
+    def filled(self):
+        return {
+            slot
+            for slot, verdict, action in self.disk.values()
+            if verdict.accepted and slot.repetition and action != "redo"
+            if action == "restore" or "no_movement" not in verdict.flags
+        }
 
     def until(self, *phases):
         for _ in range(10):
@@ -120,7 +135,7 @@ def test_an_error_of_the_capture_pauses_with_its_cause_and_the_tone_off():
     driver = Driver()
     driver.session.start(driver.until("prompt"))
     driver.capture.phase = "ready"
-    driver.hold(driver.session.update(CapturedTake({}, GAP, DeviceError("Why.", "What to do."))))
+    driver.session.update(CapturedTake({}, GAP, DeviceError("Why.", "What to do.")))
     driver.store()
     pause = driver.session.paused_for
     assert (pause.kind, pause.cause, pause.message) == ("fault", "Why.", "Why.\nWhat to do.")
@@ -154,7 +169,7 @@ def test_a_pause_lets_the_take_finish():
 
 def test_a_doubt_asks_once_more_and_no_more():
     queue = Driver().queue
-    slot, doubt = queue.next.slot, Verdict(flags=("no_movement",))
+    slot, doubt = queue.next.slot, EARLY
     queue.settle(queue.next, doubt)
     assert (queue.next.slot, queue.next.why) == (slot, "doubt")
     queue.settle(queue.next, doubt)
@@ -186,38 +201,99 @@ def test_each_condition_waits_for_its_set_up():
     assert [driver.take().condition for _ in range(3)] == ["near"] * 3
     assert "Move back." in driver.session.paused_for.message
     driver.session.redo()
+    driver.store()
     assert '"near"' in driver.session.paused_for.message
 
 
-ORDERS = "start hands_free old_start stop skip redo pause resume store fail unplug listen settle"
+def test_the_way_back_to_a_bare_default_condition_is_announced_in_a_new_session_too():
+    driver = Driver(guided=True, conditions={"default": {}, "far": {}})
+    assert driver.session.paused_for.message == 'Set up for "default".\nUse the usual set-up.'
 
 
-@settings(max_examples=500)
+@pytest.mark.parametrize(("seconds_into_next", "meant"), [(0.3, 0), (1.5, 1)])
+def test_a_redo_that_comes_just_after_the_next_beep_means_the_word_before(seconds_into_next, meant):
+    driver = Driver()
+    driver.take()
+    driver.session.start(driver.until("prompt"))
+    driver.capture.seconds += seconds_into_next
+    driver.session.pick()
+    driver.until("saving")
+    driver.store()
+    pause, prompt = driver.session.paused_for, driver.beeps[meant]
+    assert (pause.pick, pause.message) == (prompt.id, f'Redo "{prompt.word}"?')
+    assert driver.session.progress.filled == 2
+
+
+def test_a_pause_outlasts_the_picking_of_a_take():
+    (driver := Driver()).take()
+    driver.session.pause(BY_HAND)
+    driver.session.pick()
+    driver.session.resume()
+    assert driver.session.paused_for == BY_HAND
+
+
+def test_a_word_that_stays_still_waits_until_the_end_of_its_condition():
+    driver = Driver([STILL, STILL], repetitions=1, conditions={"near": {}, "far": {}})
+    slots = [slot_of(driver.take()) for _ in range(6)]
+    assert slots[0] == slots[1] == slots[4] != slots[2]
+    assert (slots[5].condition, driver.session.progress.filled) == ("far", 4)
+
+
+def test_only_a_take_that_moves_ends_a_run_of_still_ones():
+    run = [STILL] * (STILL_IN_A_ROW - 1)
+    driver = Driver([*run, GOOD, *run, GAP, STILL])
+    for _ in range(2 * STILL_IN_A_ROW + 1):
+        driver.take()
+    assert "Nothing moved in 8 takes" in driver.session.paused_for.cause
+    assert driver.session.progress.filled == 1
+
+
+def test_a_sentence_is_given_time_to_be_read():
+    driver = Driver(words=["word " * 50])
+    driver.take(hands_free=True)
+    assert driver.capture.delays[0] > 6
+
+
+ORDERS = """start hands_free old_start stop skip redo pause resume store fail unplug listen settle
+    pick overrule restore relabel take"""
+
+
+@settings(max_examples=800)
 @given(st.lists(st.sampled_from(ORDERS.split()), min_size=10, max_size=60), st.booleans())
 def test_no_order_of_instructions_mislabels_loses_or_strands_a_take(orders, guided):
-    driver = Driver([GOOD, GAP], guided=guided, practice=guided)
+    driver = Driver([GOOD, GAP, STILL, EARLY, STILL, STILL], guided=guided, practice=guided)
     session, shown, skipped = driver.session, [driver.until("prompt")], set()
-    for order in orders:
+    for number, order in enumerate(orders):
         if session.prompt not in (None, shown[-1]):
             shown.append(session.prompt)
+        stored = [
+            id
+            for id, (slot, verdict, _) in driver.disk.items()
+            if slot.repetition and verdict.accepted
+        ]
         with suppress(StaleError):
             match order:
                 case "start" | "hands_free":
                     session.start(shown[-1], hands_free=order == "hands_free")
+                case "take" if session.phase == "prompt":
+                    driver.take()
                 case "old_start" if len(shown) > 1:
                     with pytest.raises(StaleError):
                         session.start(shown[-2])
                 case "skip":
                     session.skip(shown[-1])
                     skipped.add(slot_of(shown[-1]))
-                case "stop" | "redo" | "resume":
-                    driver.hold(getattr(session, order)())
+                case "stop" | "redo" | "resume" | "pick" | "overrule":
+                    getattr(session, order)()
+                case "restore" if stored:
+                    session.restore(stored[number % len(stored)])
+                case "relabel" if stored:
+                    session.relabel(stored[number % len(stored)], "abc"[number % 3])
                 case "pause":
                     session.pause(BY_HAND)
                 case "store":
                     driver.store()
-                case "fail" if driver.saving:
-                    driver.saving = None
+                case "fail" if session.due:
                     session.not_saved(DiskError("The disk is full.", ""))
                 case "unplug":
                     driver.unplug_or_plug_in()
@@ -228,19 +304,9 @@ def test_no_order_of_instructions_mislabels_loses_or_strands_a_take(orders, guid
         driver.unplug_or_plug_in()
     while session.phase != "done":
         prompt = driver.until("prompt", "paused", "saving")
-        driver.hold(
-            {
-                "prompt": lambda p=prompt: session.start(p),
-                "paused": session.resume,
-                "saving": driver.store,
-            }[session.phase]()
-        )
+        steps = {"prompt": partial(session.start, prompt), "paused": session.resume}
+        steps.get(session.phase, driver.store)()
     assert [each.prompt for each in driver.saved] == driver.beeps
     assert len({prompt.id for prompt in driver.beeps}) == len(driver.beeps)
-    filled = {
-        slot_of(prompt)
-        for prompt, take in driver.saved
-        if take.verdict.accepted and prompt.repetition
-    }
-    assert set(driver.protocol.slots) - filled <= skipped
-    assert session.progress.filled == len(filled)
+    assert set(driver.protocol.slots) - driver.filled <= skipped
+    assert session.progress.filled == len(driver.filled)

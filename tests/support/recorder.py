@@ -54,6 +54,15 @@ class RawController:
         await self.send("open", participant=participant, **fields)
         return (await self.phase("prompt"))["prompt"]
 
+    async def takes(self, count):
+        """Record so many, waiting for each prompt."""
+        made = []
+        for _ in range(count):
+            while self.state["phase"] != "prompt":
+                await self.hear("state")
+            made.append(await self.take())
+        return made
+
     async def take(self):
         """Record the prompt that is showing, and wait for the state after it."""
         await self.send("start", prompt=self.state["prompt"])

@@ -14,6 +14,7 @@ from lipcmd_collect.study.participants.enrolment import change_consent, particip
 from lipcmd_collect.study.store import SessionStore
 
 WORDS = ("help", "play", "good bye")
+NO_PRACTICE = "[session]\npractice_takes = 0\n"
 
 
 def make_study(root, words=WORDS, repetitions=5, seconds=1.0, extra="", name="mini"):

@@ -13,19 +13,17 @@ import segno
 from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client
 from lipcmd_collect.dataset.validate import validate
-from lipcmd_collect.study.participants.enrolment import require_consent
+from lipcmd_collect.study.participants.enrolment import enrol, require_consent
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
-from lipcmd_collect.tui.held_keys import HeldKeys
+from lipcmd_collect.tui.held_keys import FIRST_REPEAT_SECONDS, HeldKeys
 from lipcmd_collect.tui.session.app import ControllerApp
 from lipcmd_collect.tui.widgets.block_letters import big_lines
 from lipcmd_collect.tui.widgets.fonts import font_for
 from lipcmd_collect.tui.widgets.maps import WATERFALL_SECONDS
 from tests.support.recorder import recorder_on, simulator, until
-from tests.support.studies import make_study
+from tests.support.studies import NO_PRACTICE, make_study
 from tests.support.textual_driver import AppDriver
-
-NO_PRACTICE = "[session]\npractice_takes = 0"
 
 
 @asynccontextmanager
@@ -61,6 +59,8 @@ async def test_enrol_practise_record_redo_note_skip_and_pause(study):
         await driver.space()
         await driver.sees("✓ Saved")
         await driver.press("r")
+        await driver.sees(f"Redo {word} #1")
+        await driver.press("enter")
         await driver.sees("AGAIN")
         await driver.space()
         await until(lambda: len(driver.app.state.recent) == 2)
@@ -70,6 +70,9 @@ async def test_enrol_practise_record_redo_note_skip_and_pause(study):
         await driver.press("question_mark")
         await driver.sees("End the take early")
         await driver.press("escape", "escape")
+        await driver.sees("PAUSED")
+        await asyncio.sleep(FIRST_REPEAT_SECONDS)
+        await driver.press("escape")
         await driver.sees("1 of 15")
         assert driver.app.screen.query_one("#people").highlighted_option.id == "p02"
     index = read_index(study, "p02")
@@ -103,7 +106,7 @@ async def test_enter_stops_early_and_quitting_waits_for_the_take(study):
         for key in ("enter", "q"):
             await driver.sees("GET READY")
             await driver.space()
-            await driver.sees("SPEAK")
+            await driver.sees("MOUTH IT")
             await driver.press(key)
         await until(lambda: recorder.state.phase == "idle")
     short, whole = (take.files[0].frames for take in read_index(study, "p01").takes)
@@ -116,7 +119,7 @@ async def test_a_note_asked_for_during_a_take_is_on_that_take(study):
         recorder_on(study, simulator(study, speed=8)) as recorder,
         controller_at(recorder.url, "p01", hands_free=True) as driver,
     ):
-        await driver.sees("SPEAK")
+        await driver.sees("MOUTH IT")
         word = recorder.state.prompt.word
         await driver.press("n", "enter")
         await driver.sees(f"On {word} #1")
@@ -147,8 +150,82 @@ async def test_the_longest_instruction_of_a_condition_is_shown_whole(study, name
     instruction = f"Begin {'move the [b]tripod back ' * 20}end."
     study = make_study(study.root, extra=f'[conditions.{name}]\ninstruction = "{instruction}"')
     async with recorder_on(study) as recorder, controller_at(recorder.url, "p01") as driver:
-        for text in ("Begin move the [b]tripod", "end.", "Press Space"):
+        for text in ("Begin move the [b]tripod", "end.", "Press Y"):
             await driver.sees(text)
+
+
+async def test_a_set_up_notice_takes_its_own_key_and_the_condition_stays_named(study):
+    study = make_study(study.root, extra=f"{NO_PRACTICE}[conditions.far]\ninstruction = 'Go back.'")
+    async with recorder_on(study) as recorder, controller_at(recorder.url, "p01") as driver:
+        await driver.sees("Go back.")
+        await driver.space()
+        await driver.press("enter", "p")
+        await asyncio.sleep(0.2)
+        assert recorder.state.pause.kind == "setup"
+        await driver.press("y")
+        await driver.sees("GET READY")
+        await driver.press("p", "p")
+        await driver.sees("Go back.")
+        await driver.sees("p01  ·  far")
+        assert recorder.state.pause.kind == "person"
+
+
+async def test_any_recent_take_can_be_given_another_word(study):
+    study = make_study(study.root, extra=NO_PRACTICE)
+    async with recorder_on(study) as recorder, controller_at(recorder.url, "p01") as driver:
+        for count in (1, 2):
+            await driver.sees("GET READY")
+            await driver.space()
+            await driver.sees(f"{count}/15")
+        first, second = (take.word for take in recorder.state.recent)
+        await driver.press("r")
+        await driver.sees(f"Redo {second} #1")
+        await driver.press("down", "o")
+        await driver.sees(f"prompted as {first} #1")
+        await driver.press("enter", *second[:3], "enter")
+        await driver.sees("AGAIN")
+        assert recorder.state.prompt.word == first
+    assert [slot[::2] for slot in read_index(study, "p01").current(simulated=True)] == [
+        (second, 1),
+        (second, 2),
+    ]
+
+
+async def test_still_takes_can_be_overruled_and_hands_free_ends_with_its_session(study):
+    study = make_study(study.root, repetitions=2, extra=NO_PRACTICE)
+    async with (
+        recorder_on(study, simulator(study, faults=["no_movement"] * 8)) as recorder,
+        controller_at(recorder.url, "p01", hands_free=True) as driver,
+    ):
+        await driver.sees("M if the lips did move")
+        await driver.press("m")
+        await driver.sees("Every slot is filled")
+        await driver.press("escape")
+        await driver.sees("6 of 6")
+        enrol(study, "p02", "record")
+        await driver.sees("p02")
+        await driver.press("down", "enter")
+        await driver.sees("Space records")
+        await asyncio.sleep(0.3)
+        assert (recorder.state.participant, recorder.state.recent) == ("p02", ())
+        assert (
+            driver.app.summary.lines()[0]
+            == "p01: 10 simulated takes saved. 6 of 6 slots are filled."
+        )
+
+
+async def test_a_sentence_is_shown_whole_in_plain_text_with_its_advice(study):
+    sentence = f"Begin {'and go on ' * 48}to the end."
+    study = make_study(study.root, [sentence], extra=NO_PRACTICE)
+    async with (
+        recorder_on(study, simulator(study, faults=["no_tone"])) as recorder,
+        controller_at(recorder.url, "p01") as driver,
+    ):
+        await driver.sees("GET READY")
+        await driver.space()
+        for text in ("AGAIN", "the end.", "doctor."):
+            await driver.sees(text)
+    assert big_lines("turn on the lights in the living room", 76, 14) == []
 
 
 async def test_a_lost_connection_is_shown_and_mended(study, monkeypatch):

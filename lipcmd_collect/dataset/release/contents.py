@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
-from lipcmd_collect.dataset.manifest import Row, encode_rows
+from lipcmd_collect.dataset.manifest import Columns, Row, encode_rows
 from lipcmd_collect.dataset.release import exports, layout
 from lipcmd_collect.dataset.release.bag import Bag
 from lipcmd_collect.dataset.release.changes import Changes
@@ -56,10 +56,11 @@ class ReleaseContents:
         for name, folds in card.schemes.items():
             paths = [self._paths[row.id][0] for row in self.rows]
             bag.add(f"schemes/{name}.csv", encode_scheme(self.rows, folds, paths))
+        columns = Columns(self.study.protocol)
         for files in (
-            exports.hugging_face(sides),
-            exports.lhotse(sides),
-            exports.croissant(sides, card.croissant(info.version)),
+            exports.hugging_face(sides, columns),
+            exports.lhotse(sides, columns),
+            exports.croissant(sides, columns, card.croissant(info.version)),
             self._documents(info.version, Changes(card.found, info, earlier).lines()),
         ):
             for name, data in files:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.manifest import Columns, Row
 from lipcmd_collect.dataset.split import TrainTest
 
 _TAKES = "takes.json"
@@ -48,30 +48,36 @@ _CONTEXT = {
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def hugging_face(sides: TrainTest) -> Iterator[tuple[str, bytes]]:
+def hugging_face(sides: TrainTest, columns: Columns) -> Iterator[tuple[str, bytes]]:
     """JSON, as in a CSV file `null` would not stay a word, nor `007` an id."""
     for side, rows in sides._asdict().items():
-        records = ({"file_name": row.path.partition("/")[2], **_cells(row)} for row in rows)
+        records = (
+            {"file_name": row.path.partition("/")[2], **_cells(row, columns)} for row in rows
+        )
         yield f"{side}/metadata.jsonl", _lines(records)
 
 
-def lhotse(sides: TrainTest) -> Iterator[tuple[str, bytes]]:
+def lhotse(sides: TrainTest, columns: Columns) -> Iterator[tuple[str, bytes]]:
     for side, rows in sides._asdict().items():
         yield f"recordings_{side}.jsonl.gz", _zipped(_lines(map(_recording, rows)))
-        yield f"supervisions_{side}.jsonl.gz", _zipped(_lines(map(_supervision, rows)))
+        supervisions = (_supervision(row, columns) for row in rows)
+        yield f"supervisions_{side}.jsonl.gz", _zipped(_lines(supervisions))
 
 
-def croissant(sides: TrainTest, about: dict[str, Any]) -> Iterator[tuple[str, bytes]]:
+def croissant(
+    sides: TrainTest, columns: Columns, about: dict[str, Any]
+) -> Iterator[tuple[str, bytes]]:
     """It reads a JSON file of its own: mlcroissant gives CSV and JSON Lines to pandas, which
     turns `null` into NaN and `007` into 7."""
     records = (
-        _encode({"path": row.path, "split": side, **_cells(row)})
+        _encode({"path": row.path, "split": side, **_cells(row, columns)})
         for side, rows in sides._asdict().items()
         for row in rows
     )
     yield _TAKES, (takes := ("[\n" + ",\n".join(records) + "\n]\n").encode())
     listing = {"contentUrl": _TAKES, "sha256": hashlib.sha256(takes).hexdigest()}
     audio = {"includes": ["train/*/*.wav", "test/*/*.wav"]}
+    fields = [*_FIELDS, *columns.added]
     document = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
@@ -82,7 +88,7 @@ def croissant(sides: TrainTest, about: dict[str, Any]) -> Iterator[tuple[str, by
             _node("FileSet", "audio", encodingFormat="audio/wav", **audio),
         ],
         "recordSet": [
-            _node("RecordSet", "takes", key={"@id": "takes/path"}, field=list(map(_field, _FIELDS)))
+            _node("RecordSet", "takes", key={"@id": "takes/path"}, field=list(map(_field, fields)))
         ],
     }
     yield "croissant.json", f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode()
@@ -93,15 +99,17 @@ def _node(kind: str, name: str, **properties: object) -> dict[str, object]:
 
 
 def _field(name: str) -> dict[str, object]:
-    kind, meaning = _FIELDS[name]
-    source = {"fileObject": {"@id": _TAKES}, "extract": {"jsonPath": f"$[*].{name}"}}
+    kind, meaning = _FIELDS.get(name, ("sc:Text", "As protocol.toml has it."))
+    path = f"$[*].{name}" if name in _FIELDS else f'$[*]."{name}"'  # It may be in any script.
+    source = {"fileObject": {"@id": _TAKES}, "extract": {"jsonPath": path}}
     return _node("Field", f"takes/{name}", description=meaning, dataType=kind, source=source)
 
 
-def _cells(row: Row) -> dict[str, object]:
+def _cells(row: Row, columns: Columns) -> dict[str, object]:
     # An empty list has no type, so a split with no flag would not match one with some.
     cells: dict[str, object] = {**row._asdict(), "flags": " ".join(row.flags)}
     del cells["path"], cells["files"], cells["kept_side"]
+    cells |= columns.added_cells(row)
     return cells | {f"{file.signal.name}_path": file.path for file in row.files[1:]}
 
 
@@ -121,8 +129,8 @@ def _recording(row: Row) -> dict[str, object]:
     }
 
 
-def _supervision(row: Row) -> dict[str, object]:
-    cells = _cells(row)
+def _supervision(row: Row, columns: Columns) -> dict[str, object]:
+    cells = _cells(row, columns)
     return {
         "id": _id(row),
         "recording_id": _id(row),
@@ -135,7 +143,7 @@ def _supervision(row: Row) -> dict[str, object]:
             name: cells[name]
             for name in ("label", "condition", "repetition", "session", "simulated", "flags")
         }
-        | {"take": row.id},
+        | {"take": row.id, **columns.added_cells(row)},
     }
 
 

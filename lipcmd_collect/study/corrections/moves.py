@@ -22,6 +22,7 @@ from lipcmd_collect.files.disk import (
 )
 from lipcmd_collect.protocol.compatibility import ProtocolSnapshot
 from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.signals.verdict import Speech
 from lipcmd_collect.study.corrections.reviews import record_decisions
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter, session_paths
@@ -176,7 +177,7 @@ class Moves:
         records = {take.id: take.record for take in takes}
         if move.conditions or not same_person:
             records |= _reallocate(study, takes, head, move.conditions, moved, stay=same_person)
-        new = [Take(records[t.id], head, t.setup, study.name, notes=t.notes) for t in takes]
+        new = [Take(records[t.id], head, t.setup, study, notes=t.notes) for t in takes]
         self._add_arrived(new)
         self._move_files(copy)
         # The journal comes last, as for any take.
@@ -224,12 +225,14 @@ def _derived_id(session: str, *change: object) -> str:
 
 
 def _settings(study: Study, old: ProtocolSnapshot, conditions: Iterable[str]) -> ProtocolSnapshot:
-    repetitions, attributes = dict(old.repetitions), dict(old.attributes)
+    repetitions, attributes, speech = dict(old.repetitions), dict(old.attributes), dict(old.speech)
     for name in conditions:
         study.protocol.require_condition(name)
         repetitions[name] = study.protocol.repetitions_in(name)
         attributes[name] = study.protocol.conditions[name].attributes
-    return old.model_copy(update={"repetitions": repetitions, "attributes": attributes})
+        speech[name] = study.protocol.speech_in(name)
+    changes = {"repetitions": repetitions, "attributes": attributes, "speech": speech}
+    return old.model_copy(update=changes)
 
 
 def _reallocate(
@@ -272,8 +275,19 @@ def _reallocate(
             filled[slot] = choice
         for take in groups[old]:
             update = {**slot._asdict(), "choice": take.choice + shift}
+            update["flags"] = _flags_under(head.settings.speech.get(slot.condition), take)
             records[take.id] = take.record.model_copy(update=update)
     return records
+
+
+def _flags_under(speech: Speech | None, take: Take) -> tuple[str, ...]:
+    """A spoken take that moves to a silent condition must not pass for a silent one."""
+    flags, was = take.record.flags, take.head.settings.speech.get(take.record.condition, "silent")
+    if speech != "silent" or was == "silent":
+        return flags
+    if "no_voice" in flags:
+        return tuple(flag for flag in flags if flag != "no_voice")
+    return tuple(dict.fromkeys((*flags, "voice")))
 
 
 def _entries(takes: list[Take]) -> Iterator[Entry]:

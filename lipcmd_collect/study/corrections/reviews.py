@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import PureWindowsPath
-from typing import Literal
 
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import list_visible
@@ -14,11 +13,9 @@ from lipcmd_collect.signals.registry import SIGNALS
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import JournalWriter
 from lipcmd_collect.study.participants.enrolment import participant_lock, participants
-from lipcmd_collect.study.records import Entry, Review, ReviewHead
+from lipcmd_collect.study.records import Action, Entry, Review, ReviewHead
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import read_index
-
-Action = Literal["reject", "restore", "set_aside"]
 
 
 def session_named(reference: str) -> str:
@@ -72,22 +69,23 @@ def find_takes(study: Study, *references: str) -> list[Take]:
     return list(found.values())
 
 
-def takes_to_restore(study: Study, *references: str) -> list[Take]:
-    """Of a whole session, only those that a person rejected are meant."""
+def takes_to_review(study: Study, action: Action, *references: str) -> list[Take]:
+    """A whole session's redos stand, and of its takes only those that a person rejected are
+    restored."""
     sessions = {session_named(each) for each in references if is_session(each)}
-    return [
-        take
-        for take in find_takes(study, *references)
-        if sessions.isdisjoint(take.head.ids)
-        or (take.record.status == "accepted" and not take.usable)
-    ]
+
+    def is_meant(take: Take) -> bool:
+        rejected = take.record.status == "accepted" and not take.usable
+        return not take.is_redone and (rejected or action != "restore")
+
+    found = find_takes(study, *references)
+    return [take for take in found if sessions.isdisjoint(take.head.ids) or is_meant(take)]
 
 
-def review(study: Study, takes: Sequence[Take], action: Action) -> list[Take | None]:
-    """Put the decision on the record, and give the current take of each one's slot after it."""
+def review(study: Study, takes: Sequence[Take], action: Action) -> None:
+    """Put the decision on the record."""
     for take in takes if action == "restore" else ():
         _require_restorable(study, take)
-    current: dict[tuple[str, bool], dict[Slot, Take]] = {}
     for participant in sorted({take.head.participant for take in takes}):
         with participant_lock(study, participant):
             choices: dict[Slot, int] = defaultdict(int)
@@ -99,6 +97,12 @@ def review(study: Study, takes: Sequence[Take], action: Action) -> list[Take | N
                 if take.head.participant == participant
             ]
             record_decisions(study, participant, reviews)
+
+
+def current_takes(study: Study, takes: Sequence[Take]) -> list[Take | None]:
+    """Of each one's slot, as the journals have it now."""
+    current: dict[tuple[str, bool], dict[Slot, Take]] = {}
+    for participant in {take.head.participant for take in takes}:
         index = read_index(study, participant)
         current |= {(participant, kind): index.current(simulated=kind) for kind in (False, True)}
     return [current[t.head.participant, t.head.simulated].get(t.record.slot) for t in takes]

@@ -218,7 +218,8 @@ class _Importer:
         elif isinstance(slot := slots.claim(file), str):
             done.listing.left_out.append(LeftOut(file.path, slot))
         else:
-            verdict, sha256 = loaded.verdict, loaded.tracks[Audio.name].sha256
+            verdict = loaded.verdict.in_mode(self._study.protocol.mode_of(slot))
+            sha256 = loaded.tracks[Audio.name].sha256
             if sha256 in self._known_files.stored:
                 verdict = replace(verdict, flags=(*verdict.flags, "duplicate"))
             self._known_files.stored.add(sha256)

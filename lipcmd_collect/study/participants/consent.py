@@ -19,12 +19,17 @@ _COVER_TEXT = {
     "video": "video of your mouth",
     "face": "video of your whole face",
 }
+_TASKS = {
+    "silent": "silently mouth words",
+    "whispered": "whisper words",
+    "voiced": "say words aloud",
+}
 _TEXT = """\
-You will silently mouth words while a speaker plays a very high tone and a microphone records its \
+You will {task} while a speaker plays a very high tone and a microphone records its \
 echo. {who_hears} If it bothers you, say so and we will stop.
 
-The microphone also picks up ordinary sound during each take, such as your voice if you speak. \
-{other_signals}Nothing is stored between takes. Your takes are kept under a code, not your name.
+{sound} {other_signals}Nothing is stored between takes. Your takes are kept under a code, \
+not your name.
 
 You may agree to "record", for this lab's own use, or to "release", which lets the lab publish \
 your takes under that code{published} You may stop or withdraw at any time, and your takes will \
@@ -65,9 +70,20 @@ def built_in_text(protocol: Protocol | None, covers: Collection[Cover] = ()) -> 
     inaudible = protocol and protocol.stimulus.carrier_hz >= _INAUDIBLE_HZ
     others = " and ".join(protocol.signals[1:] if protocol else ())
     published = f", with {' and '.join(map(_COVER_TEXT.__getitem__, covers))}." if covers else "."
+    modes = protocol.speech_modes if protocol else ["silent"]
+    silent = modes == ["silent"]
     if "voice" not in covers:
-        published += " Audible sound is removed first, and a take with a voice in it is left out."
+        published += (
+            " Audible sound is removed first, and a take with a voice in it is left out."
+            if silent
+            else " Takes with your voice in them are published only if you agree to that too."
+        )
     return _TEXT.format(
+        task=" or ".join(_TASKS[mode] for mode in modes),
+        sound="The microphone also picks up ordinary sound during each take, such as your voice if "
+        "you speak."
+        if silent
+        else "The microphone also records your voice, and any other sound, during each take.",
         who_hears="Most adults cannot hear the tone, but some young people and pets can."
         if inaudible
         else "You may hear the tone, as may young people and pets nearby.",

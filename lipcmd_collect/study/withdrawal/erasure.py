@@ -87,7 +87,7 @@ def _keep_what_others_need(study: Study, plan: WithdrawalPlan) -> None:
             [
                 take
                 for take in plan.imported
-                if take.protocol_name == name and take.head.session not in plan.provenance.sessions
+                if take.study.name == name and take.head.session not in plan.provenance.sessions
             ],
             "set_aside",
         )

@@ -7,12 +7,14 @@ from textual.binding import Binding, BindingType
 
 from lipcmd_collect import wire
 from lipcmd_collect.controller.client import Client, Disconnected
+from lipcmd_collect.controller.summary import RunSummary
 from lipcmd_collect.errors import LipcmdError
 from lipcmd_collect.tui.base import BaseApp
 from lipcmd_collect.tui.session.enrol import EnrolScreen
 from lipcmd_collect.tui.session.messages import Send
 from lipcmd_collect.tui.session.pages import PagesScreen
 from lipcmd_collect.tui.session.people import PeopleScreen
+from lipcmd_collect.tui.session.picker import TakePicker, WordPicker
 from lipcmd_collect.tui.session.screen import SessionScreen
 from lipcmd_collect.tui.widgets.status_lines import Heading
 from lipcmd_collect.tui.widgets.warnings import Warnings
@@ -22,6 +24,7 @@ _DONE_SECONDS = 1.5
 
 class ControllerApp(BaseApp):
     CSS_PATH = "app.tcss"
+    NEVER_TWICE = ("space", "escape")  # The second would start an unread word, or end the session.
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+c", "quit", show=False, priority=True),
         Binding("c,C", "control", show=False),
@@ -43,11 +46,12 @@ class ControllerApp(BaseApp):
         super().__init__()
         self.state: wire.State | None = None
         self.failure: LipcmdError | None = None  # Why the app had to end.
+        self.summary = RunSummary()
         self._client = client
         self._pages = pages or {}  # The addresses of the phone's page and the screen's.
         self._participant = participant  # Still to be opened.
         self._condition = condition
-        self._hands_free = hands_free
+        self._hands_free = hands_free  # Still to be switched on, in the first session only.
         self._takes_left = takes
         self._quit_when_done = quit_when_done
         self._connected = True
@@ -97,6 +101,7 @@ class ControllerApp(BaseApp):
             self.exit()
 
     async def _handle(self, event: wire.Event | Disconnected) -> None:
+        self.summary.add(event)
         match event:
             case wire.State():
                 await self._enter(event)
@@ -114,6 +119,8 @@ class ControllerApp(BaseApp):
                 if enrolled:
                     await self.pop_screen()
                 self._main.show_people(event, enrolled)
+            case wire.WordList() if isinstance(self.screen, WordPicker):
+                self.screen.show_words(event.words)
             case wire.ErrorEvent(instruction="close") if self._quitting:
                 self._quitting = False
                 text = f"{event.cause}\nPut that right and go on with Space. Q again quits anyway."
@@ -146,8 +153,13 @@ class ControllerApp(BaseApp):
             await self._change_screen(state, before.participant if before else self._participant)
         self._draw()
         await self._follow_phone(state, moved=moved, was_away=not (before and before.device))
+        opening = self._participant is not None  # Then this session is about to end.
         if state.controlling and (moved or returned or not (before and before.controlling)):
             await self._take_control(state)
+        await self._follow_picking(state)
+        if self._hands_free and state.controlling and state.session and not opening:
+            self._hands_free = False
+            await self._client.send(wire.HandsFree(session=state.session, on=True))
         if state.phase == "done" and self._quit_when_done:
             self.set_timer(_DONE_SECONDS, self.action_quit)
 
@@ -160,11 +172,19 @@ class ControllerApp(BaseApp):
         elif moved and "phone" in self._pages and not state.device:
             await self.push_screen(PagesScreen(self._pages, state))
 
+    async def _follow_picking(self, state: wire.State) -> None:
+        likeliest = state.pause and state.controlling and state.pause.pick
+        shown = any(isinstance(screen, TakePicker) for screen in self.screen_stack)
+        if likeliest and self.screen is self._main:
+            await self.push_screen(TakePicker(state.recent, likeliest))
+        while shown and not likeliest and self.screen is not self._main:
+            await self.pop_screen()
+
     async def _change_screen(self, state: wire.State, chosen: str | None) -> None:
         while len(self.screen_stack) > 1:
             await self.pop_screen()
         if state.session:
-            self._main = SessionScreen(state, hands_free=self._hands_free)
+            self._main = SessionScreen(state)
         else:
             self._main = PeopleScreen(self._condition, chosen)
         await self.push_screen(self._main)

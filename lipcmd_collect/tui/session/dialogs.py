@@ -12,12 +12,14 @@ from lipcmd_collect import wire
 
 _HELP = """\
 Sit with your lips 2-4 cm from the microphone. At the beep, when the
-screen says SPEAK, mouth the word once, silently, then keep still.
+screen turns green, do once what it says, then keep still.
 
 [b]Space[/]   Record the word, or go on after a pause
+[b]Y[/]       Say that a change of set-up is done
 [b]H[/]       Hands-free on or off: each take follows the last
 [b]Enter[/]   End the take early
-[b]R[/]       Redo the latest take; the earlier one stays on disk
+[b]R[/]       Pick a take: redo it, or say that it was another word
+[b]M[/]       Count the latest takes, though nothing seemed to move
 [b]S[/]       Skip the word until the next session, or end practice
 [b]P[/]       Pause, and switch the tone off
 [b]N[/]       Write a note on the latest take
@@ -27,7 +29,7 @@ screen says SPEAK, mouth the word once, silently, then keep still.
 [b]Esc[/]     End the session, and choose another participant
 [b]Q[/]       Quit; the next session goes on from here
 
-✔ saved    ? doubted, asked once more    ✖ rejected, asked again"""
+✔ saved    ? doubted, asked once more    ✖ rejected    ↻ redone"""
 
 
 class HelpScreen(ModalScreen[None]):

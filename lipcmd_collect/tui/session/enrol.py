@@ -16,9 +16,9 @@ class EnrolScreen(ModalScreen[None]):
     AUTO_FOCUS = "Input"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
-    def __init__(self, consent_text: str) -> None:
+    def __init__(self, listing: wire.ParticipantList) -> None:
         super().__init__()
-        self._consent_text = consent_text
+        self._listing = listing
         self.enrolling: str | None = None
 
     def compose(self) -> ComposeResult:
@@ -26,7 +26,7 @@ class EnrolScreen(ModalScreen[None]):
             dialog.border_title = "Read this with the participant"
             dialog.border_subtitle = "Tab moves · Enter presses · Esc cancels"
             with VerticalScroll(id="consent"):
-                yield Static(self._consent_text, markup=False)
+                yield Static(self._listing.consent_text, markup=False)
             with Horizontal(classes="row"):
                 yield Static("Their id: ", classes="label")
                 yield Input(
@@ -36,6 +36,10 @@ class EnrolScreen(ModalScreen[None]):
             with Horizontal(classes="row"):
                 yield Button("They agree to record", id="record", compact=True)
                 yield Button("They agree to record and release", id="release", compact=True)
+            if covers := " and ".join(self._listing.covers):
+                with Horizontal(classes="row"):
+                    label = f"They agree to record and release, {covers} included"
+                    yield Button(label, id="covered", compact=True)
 
     def on_input_submitted(self) -> None:
         """The focus stays, so that a second Enter cannot store an answer that nobody chose."""
@@ -43,8 +47,11 @@ class EnrolScreen(ModalScreen[None]):
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.enrolling = self.query_one(Input).value.strip()
-        consent: wire.ConsentLevel = "release" if event.button.id == "release" else "record"
-        self.post_message(Send(wire.Enrol(participant=self.enrolling, consent=consent)))
+        consent: wire.ConsentLevel = "record" if event.button.id == "record" else "release"
+        covers = self._listing.covers if event.button.id == "covered" else ()
+        self.post_message(
+            Send(wire.Enrol(participant=self.enrolling, consent=consent, covers=covers))
+        )
 
     def refuse(self, error: wire.ErrorEvent) -> None:
         self.enrolling = None

@@ -17,6 +17,8 @@ from lipcmd_collect.tui.session.messages import Send
 from lipcmd_collect.tui.widgets.status_lines import Heading
 from lipcmd_collect.tui.widgets.warnings import Warnings
 
+_REFRESH_SECONDS = 3
+
 
 class PeopleScreen(Screen[None]):
     AUTO_FOCUS = "#people"
@@ -31,7 +33,8 @@ class PeopleScreen(Screen[None]):
         super().__init__()
         self._chosen = chosen  # A session ended by a slip must not go on under another id.
         self._condition = condition
-        self._consent_text = ""
+        self._listing: wire.ParticipantList | None = None
+        self._may_ask = False
 
     def compose(self) -> ComposeResult:
         yield Heading()
@@ -47,7 +50,17 @@ class PeopleScreen(Screen[None]):
             yield Static(id="refusal", markup=False)
         yield Footer(compact=True)
 
+    def _ask_again(self) -> None:
+        """People may be enrolled from a page, or by a command."""
+        if self._may_ask and self.app.screen is self:
+            self._may_ask = False
+            self.post_message(Send(wire.ListPeople()))
+
+    def on_mount(self) -> None:
+        self.set_interval(_REFRESH_SECONDS, self._ask_again)
+
     def show(self, state: wire.State, *, connected: bool) -> None:
+        self._may_ask &= state.controlling
         if not connected:
             text = "The connection to the recorder is lost. Reconnecting…"
         elif not state.controlling:
@@ -59,11 +72,16 @@ class PeopleScreen(Screen[None]):
         waiting.display = bool(text)
 
     def show_people(self, listing: wire.ParticipantList, enrolled: str | None) -> None:
+        options, self._may_ask = self.query_one("#people", OptionList), True
+        if listing == self._listing:
+            return
+        self._listing = listing
         if enrolled:
             self._chosen = enrolled
             self._say("")
-        self._consent_text = listing.consent_text
-        options = self.query_one("#people", OptionList).clear_options()
+        elif options.highlighted_option:
+            self._chosen = options.highlighted_option.id
+        options.clear_options()
         options.add_options(Option(_line(person), person.id) for person in listing.people)
         options.add_option(Option("+ Enrol a new participant"))
         ids = [person.id for person in listing.people]
@@ -102,8 +120,8 @@ class PeopleScreen(Screen[None]):
         self.app.push_screen(HelpScreen())
 
     def action_enrol(self) -> None:
-        if self._consent_text:
-            self.app.push_screen(EnrolScreen(self._consent_text))
+        if self._listing:
+            self.app.push_screen(EnrolScreen(self._listing))
 
 
 def _line(person: wire.ParticipantProgress) -> Text:

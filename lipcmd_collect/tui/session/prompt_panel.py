@@ -38,7 +38,7 @@ class PromptPanel(Vertical):
         elif positioning and state.phase == "prompt":
             cue = _POSITIONING
         elif state.pause and state.controlling:
-            keys = "Press Space to go on."
+            keys = _keys_in(state.pause, state.still_takes)
         elif state.phase == "done":
             keys = "Q quits. Esc goes to the participants."
         if (cue, keys) == self._shown:
@@ -49,3 +49,11 @@ class PromptPanel(Vertical):
         self.query_one("#banner", Static).update(f"{sign}  {cue.title.upper()}  {sign[::-1]}")
         self.query_one("#detail", Static).update("\n\n".join(filter(None, (cue.detail, keys))))
         self.query_one(BigWord).word = cue.word
+
+
+def _keys_in(pause: wire.Pause, still_takes: int) -> str:
+    if pause.kind == "setup":
+        return "Press Y once the set-up is done."
+    if pause.kind == "fault" and still_takes:
+        return "Press Space to go on, or M if the lips did move: those takes then count."
+    return "Press Space to go on."

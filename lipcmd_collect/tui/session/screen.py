@@ -1,6 +1,7 @@
 """The screen of a running session."""
 
-from typing import ClassVar, Literal
+import time
+from typing import ClassVar
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -10,6 +11,7 @@ from textual.screen import Screen
 from textual.widgets import Footer
 
 from lipcmd_collect import wire
+from lipcmd_collect.tui.held_keys import FIRST_REPEAT_SECONDS
 from lipcmd_collect.tui.session.dialogs import HelpScreen, NoteScreen
 from lipcmd_collect.tui.session.messages import Send
 from lipcmd_collect.tui.session.prompt_panel import PromptPanel
@@ -25,11 +27,13 @@ class SessionScreen(Screen[None]):
     VERTICAL_BREAKPOINTS = [(0, "low"), (34, "high")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("space", "go", "Go"),
+        Binding("y,Y", "set_up", show=False),
+        Binding("m,M", "overrule", show=False),
         Binding("h,H", "hands_free", "Hands-free"),
         Binding("enter", "send('stop')", "Stop early", show=False),
-        Binding("r,R", "redo", "Redo"),
+        Binding("r,R", "send('pick')", "Redo"),
         Binding("s,S", "skip", "Skip"),
-        Binding("p,P", "pause", "Pause"),
+        Binding("p,P", "send('pause')", "Pause"),
         Binding("n,N", "note", "Note"),
         Binding("w,W", "place", "Waterfall"),
         Binding("question_mark", "help", "Help"),
@@ -37,10 +41,10 @@ class SessionScreen(Screen[None]):
         Binding("escape", "leave", "End session", show=False),
     ]
 
-    def __init__(self, state: wire.State, *, hands_free: bool) -> None:
+    def __init__(self, state: wire.State) -> None:
         super().__init__()
         self.state = state
-        self.hands_free = hands_free
+        self._paused_at = 0.0  # When a pause came that nobody had asked for.
         self._started: str | None = None
         self._connected = True
         self._positioning = False  # The waterfall replaces the word, and no take starts.
@@ -64,6 +68,7 @@ class SessionScreen(Screen[None]):
     def show(self, state: wire.State, *, connected: bool) -> None:
         if state.pause and state.pause != self.state.pause:
             self._positioning = False
+            self._paused_at = 0 if state.pause.kind == "person" else time.monotonic()
         self.state, self._connected = state, connected
         self.query_one(PromptPanel).show(state, connected=connected, positioning=self._positioning)
         self.query_one("#takes").display = not self._positioning
@@ -98,14 +103,26 @@ class SessionScreen(Screen[None]):
     def action_go(self) -> None:
         if self._positioning:
             self.action_place()
-        elif self.state.phase == "paused":
-            self.action_send("resume")
+        elif pause := self.state.pause:
+            # A Space that was meant for the next word must not dismiss what nobody has read.
+            if pause.kind != "setup" and time.monotonic() - self._paused_at > FIRST_REPEAT_SECONDS:
+                self.action_send("resume")
         elif self.state.phase == "prompt" and self.state.prompt:
             self.post_message(Send(wire.Start(prompt=self.state.prompt)))
+
+    def action_set_up(self) -> None:
+        if self.state.pause and self.state.pause.kind == "setup":
+            self.action_send("resume")
+
+    def action_overrule(self) -> None:
+        if self.state.still_takes:
+            self.action_send("overrule")
 
     def action_place(self) -> None:
         state = self.state
         self._positioning = not self._positioning and state.phase != "done"
+        if state.controlling and self._positioning and state.hands_free:
+            self.action_hands_free()  # Or a page would go on starting takes.
         if state.controlling and self._positioning and state.pause:
             self.action_send("resume")
         elif state.controlling and not self._positioning and state.phase == "prompt":
@@ -116,22 +133,11 @@ class SessionScreen(Screen[None]):
         self.show(state, connected=self._connected)
 
     def action_hands_free(self) -> None:
-        self.hands_free = not self.hands_free
-        self._show_mode()
-        self._start_hands_free()
+        if session := self.state.session:
+            self.post_message(Send(wire.HandsFree(session=session, on=not self.state.hands_free)))
 
-    def action_send(self, instruction: Literal["stop", "pause", "resume", "close"]) -> None:
+    def action_send(self, instruction: wire.Command) -> None:
         self.post_message(Send(wire.SimpleInstruction(type=instruction)))
-
-    def action_pause(self) -> None:
-        self.action_send("resume" if self.state.phase == "paused" else "pause")
-
-    def action_redo(self) -> None:
-        """The word being spoken, or else the one before: what the person saw as they pressed."""
-        state = self.state
-        spoken = state.prompt if self._in_take else None
-        if slot := spoken or next(reversed(state.recent), None):
-            self.post_message(Send(wire.Redo(slot=slot)))
 
     def action_skip(self) -> None:
         if self.state.prompt and not self._positioning:
@@ -166,7 +172,7 @@ class SessionScreen(Screen[None]):
 
     def hold(self) -> None:
         """No word may be recorded while a window hides it."""
-        if self.state.controlling and (self.hands_free or self.state.phase == "ready"):
+        if self.state.controlling and (self.state.hands_free or self.state.phase == "ready"):
             self.action_send("pause")
 
     def _show_mode(self) -> None:
@@ -175,7 +181,7 @@ class SessionScreen(Screen[None]):
         if self._positioning:
             panel.border_subtitle = "no take will start"
             prompt = None if self.state.phase == "prompt" else prompt
-        elif self.hands_free:
+        elif self.state.hands_free:
             panel.border_subtitle = "hands-free"
         repetition = f" · #{prompt.repetition}" if prompt and prompt.repetition else ""
         panel.border_title = Text(prompt.word + repetition) if prompt else ""
@@ -183,7 +189,7 @@ class SessionScreen(Screen[None]):
     def _start_hands_free(self) -> None:
         state = self.state
         word_is_seen = self.app.screen is self and not self._positioning and self._connected
-        due = self.hands_free and word_is_seen and state.controlling and state.phase == "prompt"
+        due = state.hands_free and word_is_seen and state.controlling and state.phase == "prompt"
         if due and state.prompt and state.prompt.id != self._started:
             self._started = state.prompt.id
             self.post_message(Send(wire.Start(prompt=state.prompt, hands_free=True)))

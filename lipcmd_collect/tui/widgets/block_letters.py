@@ -9,13 +9,15 @@ from lipcmd_collect.tui.widgets.fonts import SIZE, Font, font_for
 
 _QUADRANTS = np.array(list(" ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"))
 _SMALLEST_ROWS = 2.5  # To the em. Any smaller, and the terminal's own letters are clearer.
+_SMALLEST_ROWS_OF_SENTENCE = 5  # It is read at a glance, not letter by letter.
+_SENTENCE_CHARACTERS = 20
 _LARGEST_ROWS = 22
 
 
 @lru_cache(maxsize=256)
 def big_lines(text: str, columns: int, rows: int) -> list[str]:
     """No lines if the word cannot be drawn legibly."""
-    if not (font := font_for(text)):
+    if len(text) > columns or not (font := font_for(text)):
         return []
 
     def fit(picture: Image.Image) -> float:
@@ -24,7 +26,8 @@ def big_lines(text: str, columns: int, rows: int) -> list[str]:
 
     picture = max((_draw(lines, font) for lines in _wrappings(text)), key=fit)
     scale = fit(picture)
-    if scale * SIZE / 2 < _SMALLEST_ROWS:
+    sentence = len(text) > _SENTENCE_CHARACTERS
+    if scale * SIZE / 2 < (_SMALLEST_ROWS_OF_SENTENCE if sentence else _SMALLEST_ROWS):
         return []
     width, height = max(1, int(picture.width * scale)), max(1, round(picture.height * scale / 2))
     ink = np.asarray(picture.resize((2 * width, 2 * height), Image.Resampling.BOX)) > 110

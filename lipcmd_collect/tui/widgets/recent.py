@@ -21,11 +21,11 @@ class RecentTakes(Widget):
         shown = list(reversed(self.takes))[:height]
         if not shown:
             return Text("No takes yet.", "dim")
-        names = [_name(take) for take in shown]
+        names = [name_of(take) for take in shown]
         room = min(max(cell_len(name.plain) for name in names), max(width // 2, width - 28))
         lines = []
         for take, name in zip(shown, names, strict=True):
-            sign, words = verdict_parts(take.reasons, take.flags, "saved" if take.id else "good")
+            sign, words = verdict_of(take)
             name.truncate(room, overflow="ellipsis", pad=True)
             lines.append(Text(" ").join([sign, name, words]))
         lines[0].stylize("bold")
@@ -36,5 +36,13 @@ class RecentTakes(Widget):
         return Text("\n").join(lines[:height])
 
 
-def _name(take: wire.TakeResult) -> Text:
+def verdict_of(take: wire.TakeResult) -> tuple[Text, Text]:
+    """The sign and the words."""
+    if take.redone:
+        return Text("↻", "dim"), Text("redone", "dim")
+    flags = [flag for flag in take.flags if not (take.counts and flag == "no_movement")]
+    return verdict_parts(take.reasons, flags, "saved" if take.id else "good")
+
+
+def name_of(take: wire.TakeResult) -> Text:
     return Text.assemble(take.word, (f" #{take.repetition}" if take.id else " practice", "dim"))

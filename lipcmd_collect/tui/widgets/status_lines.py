@@ -17,9 +17,7 @@ class Heading(Widget):
     def render(self) -> Table | str:
         if not (state := self.state):
             return ""
-        parts = [state.participant, state.protocol]
-        if state.prompt and state.prompt.condition != "default":
-            parts.append(state.prompt.condition)
+        parts = [state.participant, state.condition, state.protocol]
         left = Text("  ·  ".join(filter(None, parts)), "bold")
         source = (
             ("SIMULATED", "reverse") if state.simulated else (state.device or "no device", "dim")

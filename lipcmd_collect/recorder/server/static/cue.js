@@ -12,6 +12,7 @@ export function drawCue({ look, title, detail, word }) {
   document.body.dataset.look = look;
   $("stage").classList.toggle("prompting", Boolean(word));
   $("title").dataset.sign = SIGNS[look] ?? "";
+  if ($("detail").textContent !== detail) $("detail").scrollTop = 0;
   write("title", title);
   write("detail", detail);
   write("word", word);

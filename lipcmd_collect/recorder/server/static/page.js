@@ -8,8 +8,14 @@ export function write(id, text) {
 }
 
 /** The browser drops the lock whenever the page is hidden, and may refuse it to save power. */
-export function stayAwake() {
-  navigator.wakeLock?.request("screen").catch(() => {});
+export function stayAwake(refused = () => {}) {
+  navigator.wakeLock?.request("screen").catch(refused);
+}
+
+export function element(tag, text = "") {
+  const made = document.createElement(tag);
+  made.textContent = text;
+  return made;
 }
 
 // The second half of a double tap must not press whatever the first put under the finger.
