@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from lipcmd_collect import signal_gradient
+from lipcmd_collect.devices.simulator import talker
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.recorder.simulate import simulate
@@ -59,3 +60,31 @@ async def test_a_doubtful_take_is_kept_with_its_flag_and_asked_for_once_more(stu
         assert doubted["picture"]
         assert (await controller.phase("prompt"))["prompt"]["why"] == "doubt"
         assert (await controller.take())["flags"] == []
+
+
+def movement(text, take_seconds=5, **given):
+    rng = talker.seeded("take")
+    return talker.echo_change(
+        "sim01", text, {}, carrier_hz=20000, rate=1000, take_seconds=take_seconds, rng=rng, **given
+    )
+
+
+def pauses_seconds(change):
+    moving = np.flatnonzero(np.abs(np.diff(change)) > 1e-12)
+    return [(points - 1) / 1000 for points in np.diff(moving) if points > 5]
+
+
+def test_phrases_have_pauses_between_their_words_and_single_words_have_none():
+    assert pauses_seconds(movement("september", pause_seconds=0.4)) == []
+    assert pauses_seconds(movement("how are you", pause_seconds=0.4)) == pytest.approx(
+        [0.4, 0.4], abs=0.005
+    )
+    habits = pauses_seconds(movement("turn it on " * 15, 30))
+    assert 10 < len(habits) < 35
+    assert 0.3 < max(habits) <= 0.4
+
+
+@pytest.mark.parametrize("text", ["turn the lights on " * 5, "あかりをつけてください" * 7])
+def test_a_sentence_lasts_as_long_as_sentences_do_unless_its_take_is_shorter(text):
+    assert 6 < len(movement(text, 30)) / 1000 < 12
+    assert 1.5 < len(movement(text, 2.5)) / 1000 < 2.5

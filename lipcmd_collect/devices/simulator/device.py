@@ -39,6 +39,7 @@ class Simulator(AudioDevice):
         self.room = room
         self.info = DeviceInfo(end="simulated", name="simulator", rate=room.rate)
         self.faults = deque(faults)
+        self.movement_end_seconds = 0.0  # Of the last word, from its take's start.
         self._speed = speed
         self._rng = talker.seeded("room", room.seed)
         self._reset()
@@ -103,12 +104,14 @@ class Simulator(AudioDevice):
             take_seconds=room.take_seconds,
             rng=self._rng,
             onset_seconds=room.onset_seconds,
+            pause_seconds=room.pause_seconds,
         )
         if fault in ("starts_early", "ends_late"):
             edge = BEEP_SECONDS + GUARD_SECONDS + room.take_seconds * (fault == "ends_late")
             change = _fastest_at(round(edge * room.rate / _MOVEMENT_HOP), change)
         change *= 0 if fault == "no_movement" or mode == "still" else amplitude(room.echo_db)
         self._echo = _stretch(self._weights(change))
+        self.movement_end_seconds = self._echo.shape[1] / room.rate - BEEP_SECONDS - GUARD_SECONDS
         self._voice = np.zeros(0, np.float32)
         if fault == "voice" or mode == "voiced":
             vowel = talker.voice(room.rate, min(0.4, room.take_seconds / 2), self._rng)

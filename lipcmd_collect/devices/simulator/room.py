@@ -29,6 +29,7 @@ class Room:
     echo_db: float = 0  # Against the usual mouth.
     take_seconds: float = 2.5  # The talker keeps within it.
     onset_seconds: float | None = None  # From the beep's start to the first movement.
+    pause_seconds: float | None = None  # Between all words of a phrase. None: as the person does.
     seed: str = ""
 
     @classmethod

@@ -37,7 +37,13 @@ _POSES = {
     "jr": (0.25, 0.5),
     "ghk": (0.5, 0.0),
 }
-_MAX_POSES = 12  # A longer phrase is slurred.
+MAX_PAUSE_SECONDS = 0.4  # Between two words of a phrase.
+_MAX_POSES = 12  # A longer word is slurred,
+_MAX_POSES_PER_SECOND = 14  # and so is a phrase that its take has no time for.
+_MAX_WORD_LETTERS = 30  # Any more are a sentence in a script with no spaces.
+_REACTIONS = (0.08, 0.2)  # The quickest and the slowest, as shares of the take.
+_MAX_REACTION_TAKE_SECONDS = 2.5  # A longer take does not make a phrase start later.
+_LAST_REST_SECONDS = 0.3  # After a phrase that fills its take.
 
 
 class Face(NamedTuple):
@@ -63,18 +69,26 @@ def echo_change(
     take_seconds: float,
     rng: np.random.Generator,
     onset_seconds: float | None = None,
+    pause_seconds: float | None = None,
 ) -> NDArray[np.complex128]:
     """How one utterance changes the echo, from the start of the beep, against the direct path."""
-    face, (poses, holds) = _face(participant), _word_poses(participant, word)
+    face = _face(participant)
+    longest, max_poses = min(0.55 * take_seconds, take_seconds - 0.16), _MAX_POSES
+    reaction_scale = take_seconds
+    if len(word.split()) > 1 or len(word) > _MAX_WORD_LETTERS:
+        reaction_scale = min(take_seconds, _MAX_REACTION_TAKE_SECONDS)
+        longest = max(longest, take_seconds - _REACTIONS[1] * reaction_scale - _LAST_REST_SECONDS)
+        max_poses = max(max_poses, int(longest * _MAX_POSES_PER_SECOND))
+    poses, holds, pauses = _word_poses(participant, word, max_poses, pause_seconds)
     poses = poses * rng.normal(1, 0.08) + rng.normal(0, 0.05, poses.shape)
     poses[[0, -1]] = 0
-    holds = holds * rng.lognormal(0, 0.08, len(holds))
-    longest = min(0.55 * take_seconds, take_seconds - 0.16)
-    lasts = min(holds.sum() * face.pace * rng.normal(1, 0.03), longest)
+    holds = holds * rng.lognormal(0, 0.08, len(holds)) * face.pace * rng.normal(1, 0.03)
+    at = np.flatnonzero(pauses)
+    poses, holds = np.insert(poses, at, poses[at], axis=0), np.insert(holds, at, pauses[at])
     if onset_seconds is None:
-        waits = np.clip(face.reaction + rng.normal(0, 0.012), 0.08, 0.2) * take_seconds
+        waits = np.clip(face.reaction + rng.normal(0, 0.012), *_REACTIONS) * reaction_scale
         onset_seconds = BEEP_SECONDS + GUARD_SECONDS + max(waits, 0.06)
-    knots = onset_seconds + lasts * np.cumsum([0, *holds]) / holds.sum()
+    knots = onset_seconds + min(longest / holds.sum(), 1) * np.cumsum([0, *holds])
     time = np.arange(int(knots[-1] * rate) + 2) / rate
     step, within = np.divmod(np.interp(time, knots, np.arange(len(knots))), 1)
     eased = step + np.sin(np.pi / 2 * within) ** 2
@@ -116,15 +130,22 @@ def _face(participant: str) -> Face:
 
 
 @lru_cache(maxsize=1024)
-def _word_poses(participant: str, word: str) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    """One person's poses for a word, from rest to rest, and the seconds between them."""
-    letters = [each for each in unicodedata.normalize("NFKD", word.lower()) if each.isalnum()]
-    letters = letters[:: len(letters) // _MAX_POSES + 1] or ["a"]
+def _word_poses(
+    participant: str, word: str, max_poses: int, pause_seconds: float | None
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """One person's poses from rest to rest, the seconds between them, and the pause in each."""
+    parts = enumerate(unicodedata.normalize("NFKD", word.lower()).split())
+    spelt = [(number, each) for number, part in parts for each in part if each.isalnum()]
+    numbers, letters = zip(*(spelt[:: len(spelt) // max_poses + 1] or [(0, "a")]), strict=True)
     poses = np.array([(0, 0), *map(_pose, letters), (0, 0)], np.float64)
     of_word, accent = seeded("word", word), seeded("accent", participant, word)
     poses += of_word.normal(0, 0.15, poses.shape) + accent.normal(0, 0.08, poses.shape)
     holds = of_word.uniform(0.7, 1.3, len(poses) - 1) * accent.lognormal(0, 0.06, len(poses) - 1)
-    return poses, holds * (0.55 + 0.09 * len(letters)) / len(holds)
+    # Half of the words run into the next.
+    habits = accent.uniform(-MAX_PAUSE_SECONDS, MAX_PAUSE_SECONDS, len(poses)).clip(0)
+    ends_word = np.pad(np.diff(numbers) > 0, (1, 2))
+    pauses = ends_word * (habits if pause_seconds is None else pause_seconds)
+    return poses, holds * (0.55 + 0.09 * len(letters)) / len(holds), pauses
 
 
 def _pose(letter: str) -> tuple[float, float]:
