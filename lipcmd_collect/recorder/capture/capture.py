@@ -7,14 +7,16 @@ from typing import Literal, NamedTuple
 from lipcmd_collect.devices.base import AudioDevice, Block, Device
 from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.recorder.capture.cutter import Cut, Cutter
+from lipcmd_collect.recorder.capture.cutter import Cut, Cutter, StillnessWatch
 from lipcmd_collect.recorder.capture.rate_search import RateSearch
 from lipcmd_collect.recorder.capture.sensor import Sensor
 from lipcmd_collect.recorder.capture.setup_check import LISTEN_SECONDS, SetupCheck, SetupResult
 from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.baseband import ToneResponse
 from lipcmd_collect.signals.acoustic.beep import beep
-from lipcmd_collect.signals.acoustic.checks import Baseline
+from lipcmd_collect.signals.acoustic.checks import Baseline, seems_unfinished
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.utterances import UtteranceDetector, hold_seconds
 from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Ending, Verdict, by_severity
 from lipcmd_collect.study.records import DeviceInfo
@@ -139,7 +141,7 @@ class Capture:
         on_beep: Callable[[], None] = lambda: None,
         word: str | None = None,
     ) -> None:
-        """Beep after so much more audio, and cut a take as long as the protocol has that word's."""
+        """Beep after so much more audio, and cut a take. With no word, it has the fixed length."""
         self._countdown = _Countdown(self.seconds + delay_seconds, on_beep, word)
         self._beep_if_due()
 
@@ -197,12 +199,20 @@ class Capture:
         if self.info and self._countdown and self._countdown.until_seconds <= self.seconds:
             (_, on_beep, word), self._countdown = self._countdown, None
             seconds = self._protocol.seconds_of(word) if word else self._protocol.take.seconds
-            rate = self._audio.rate
-            self._cutter = Cutter(self.info.rate, rate, round(seconds * rate))
+            rate, stillness = self._audio.rate, self._watch_for(word, self.info.rate)
+            self._cutter = Cutter(self.info.rate, rate, round(seconds * rate), stillness)
             for sensor in self.sensors:
                 sensor.blocks = []
             on_beep()
             self.device.play(beep(self.info.rate))
+
+    def _watch_for(self, word: str | None, device_rate: int) -> StillnessWatch | None:
+        if not (word and self._baseline and self._protocol.ends_in_stillness(word)):
+            return None
+        return StillnessWatch(
+            ToneResponse(device_rate, self._audio.stimulus.carrier_hz),
+            UtteranceDetector(self._baseline.detector_rest_db, hold_seconds(word)),
+        )
 
     def _complete(self, audio: Cut, deadline: float) -> CapturedTake | None:
         if audio.samples is None:
@@ -214,6 +224,15 @@ class Capture:
         to_utc = time.time() - time.perf_counter()
         tracks = {Audio.name: Track(audio.samples, audio.time + to_utc)}
         verdict = self._audio.check(audio.samples, audio.faults, self._baseline)
+        if (
+            self._cutter
+            and self._baseline
+            and self._cutter.ending == "stillness"
+            and seems_unfinished(audio.samples[0], self._audio.rate, verdict, self._baseline)
+        ):
+            self._cutter.run_on()
+            self._cut = None
+            return None
         for signal, cut in cuts.items():
             if cut and cut.samples is not None:
                 tracks[signal.name] = Track(cut.samples, cut.time + to_utc)

@@ -6,10 +6,12 @@ import numpy as np
 
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, ToneResponse
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS, beep, find_beep
 from lipcmd_collect.signals.acoustic.checks import sample_faults
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
 from lipcmd_collect.signals.acoustic.units import Samples, finite
+from lipcmd_collect.signals.acoustic.utterances import UtteranceDetector
 from lipcmd_collect.signals.verdict import Ending
 
 BEEP_WAIT_SECONDS = 3  # Longer than any device's round trip, and than a stall of Wi-Fi.
@@ -64,16 +66,39 @@ class CaptureBuffer:
         return Cut(samples, frozenset(faults), captured + (start - first) / self.rate)
 
 
-class Cutter:
-    """Fed from the moment that the beep is sent to the speaker."""
+class StillnessWatch:
+    """Follows a take until its first utterance is over."""
 
-    def __init__(self, device_rate: int, rate: int, frames: int) -> None:
-        self.ending: Ending = "time"
+    def __init__(self, response: ToneResponse, detector: UtteranceDetector) -> None:
+        self.seconds: float | None = None  # From the take's start to where it can end.
+        self._response = response
+        self._detector = detector
+        self._frames = 0
+
+    def follow(self, take: Samples) -> None:
+        """`take` is all of it so far, at the device's rate."""
+        new, self._frames = take[0, self._frames :], take.shape[1]
+        if self.seconds is None and (closed := self._detector.feed(self._response.feed(new))):
+            self.seconds = closed[0].closed_seconds + LEVEL_SECONDS / 2
+
+
+class Cutter:
+    """Fed from the moment that the beep is sent to the speaker. A take has `frames` at most."""
+
+    def __init__(
+        self, device_rate: int, rate: int, frames: int, stillness: StillnessWatch | None = None
+    ) -> None:
         self.onset: int | None = None  # Of the beep, in the device's frames: the round trip.
         self._rate = rate
         self._frames = frames
         self._buffer = CaptureBuffer(device_rate, BEEP_WAIT_SECONDS + 0.2 + frames / rate)
         self._searched = 0
+        self._stillness = stillness
+        self._stopped = False
+
+    @property
+    def ending(self) -> Ending:
+        return "stillness" if self._length < self._frames else "stop" if self._stopped else "time"
 
     @property
     def round_trip_seconds(self) -> float:
@@ -87,9 +112,12 @@ class Cutter:
         if self.onset is None:
             self.onset = self._search()
         if self.onset is not None:
+            start = self._start(self.onset)
+            if self._stillness:
+                self._stillness.follow(buffer[start:])
             # A gap on the way out is reported up to a round trip before it is heard.
             harmless = round(BEEP_SECONDS * buffer.rate)
-            return buffer.cut(self._start(self.onset), self._frames, self._rate, harmless)
+            return buffer.cut(start, self._length, self._rate, harmless)
         if self._searched >= BEEP_WAIT_SECONDS * buffer.rate:
             return Cut(None, frozenset({"no_beep", *sample_faults(buffer[: self._searched])}))
         return None
@@ -101,7 +129,16 @@ class Cutter:
             wanted = self._buffer.frames + self.onset - self._start(self.onset)
             seconds = max(wanted / self._buffer.rate + late_seconds, SHORTEST_SECONDS)
             if (frames := round(seconds * self._rate)) < self._frames:
-                self._frames, self.ending = frames, "stop"
+                self._frames, self._stopped = frames, True
+
+    def run_on(self) -> None:
+        """Let stillness end this take no more, even if it has been cut there."""
+        self._stillness = None
+
+    @property
+    def _length(self) -> int:
+        seconds = self._stillness.seconds if self._stillness else None
+        return min(round(seconds * self._rate), self._frames) if seconds else self._frames
 
     def _start(self, onset: int) -> int:
         return onset + round((BEEP_SECONDS + GUARD_SECONDS) * self._buffer.rate)

@@ -5,10 +5,12 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.acoustic.units import Samples, finite
 
 Baseband = NDArray[np.complex64]
+Response = NDArray[np.complex128]  # (paths, points)
 
+POINTS_PER_SECOND = 100  # Of a `Response`.
 LEVEL_SECONDS = 0.05  # Long enough to shut out a tone 40 Hz away.
 # The noise bandwidths of `levels` and `baseband`, whose windows are Blackman's.
 LEVEL_HZ = 1.727 / LEVEL_SECONDS
@@ -38,6 +40,33 @@ def levels(samples: Samples, rate: int, carrier_hz: int) -> Samples:
     hop = round(LEVEL_SECONDS * rate)
     pieces = samples[: len(samples) // hop * hop].reshape(-1, hop)
     return np.abs((pieces @ _kernel(hop, 1, carrier_hz / rate)).view(np.complex64)[:, 0])
+
+
+class ToneResponse:
+    """The carrier's amplitude and phase in a stream, through a window that shuts out other tones.
+
+    Each point is of the `LEVEL_SECONDS` that start there.
+    """
+
+    def __init__(self, rate: int, carrier_hz: int) -> None:
+        self._hop = round(rate / POINTS_PER_SECOND)
+        self._hops = round(LEVEL_SECONDS * POINTS_PER_SECOND)
+        # In float32, the rounding would depend on the blocks' sizes.
+        self._kernel = _kernel(self._hop, self._hops, carrier_hz / rate).astype(np.float64)
+        self._turns_per_point = self._hop * carrier_hz % rate / rate
+        self._waiting = np.zeros(0)
+        self._points = 0
+
+    def feed(self, samples: Samples) -> Response:
+        """Take in one channel, and give the points that it completes."""
+        waiting = np.concatenate([self._waiting, finite(samples)])
+        pieces = waiting[: len(waiting) // self._hop * self._hop].reshape(-1, self._hop)
+        count = max(len(pieces) - self._hops + 1, 0)
+        parts = (pieces @ self._kernel).view(np.complex128)
+        turned = sum(parts[hop : hop + count, hop] for hop in range(self._hops))
+        points = self._points + np.arange(count)
+        self._waiting, self._points = waiting[count * self._hop :].copy(), self._points + count
+        return np.atleast_2d(turned * np.exp(-2j * np.pi * self._turns_per_point * points))
 
 
 def discontinuities(carrier: Baseband, lag: int = 1) -> Samples:

@@ -8,6 +8,7 @@ import numpy as np
 from lipcmd_collect.signals.acoustic import movement
 from lipcmd_collect.signals.acoustic.baseband import (
     Baseband,
+    ToneResponse,
     baseband,
     baseband_rate,
     discontinuities,
@@ -19,6 +20,7 @@ from lipcmd_collect.signals.acoustic.gaps import find_gaps, has_hole, without_cl
 from lipcmd_collect.signals.acoustic.interference import without_other_tones
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels
+from lipcmd_collect.signals.acoustic.utterances import rest_level_db
 from lipcmd_collect.signals.acoustic.voice import find_voice, room_dbfs
 from lipcmd_collect.signals.verdict import Verdict, by_severity
 
@@ -29,6 +31,7 @@ DOPPLER_BAND_HZ = 80
 _MAX_RAMP_POINTS = 1000  # A second: for a tone to come or go in a file made elsewhere.
 _OVERSHOOT_POINTS = 500  # One real device overshoots for 0.4 s as it wakes.
 _RAMP_END_POINTS = 30
+_LAST_VOICE_SECONDS = 0.25  # Long enough to tell a voice in.
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,7 @@ class Baseline:
 
     rest_db: float  # The side band, against the carrier.
     room_dbfs: float  # The level in the voice's band.
+    detector_rest_db: float  # What an `UtteranceDetector` measures.
 
 
 class MeasuredTone:
@@ -113,9 +117,21 @@ def check_baseline(
     reasons, figures = _faults(samples, tone, slice(None), known)
     if reasons:
         return Verdict(reasons, (), figures), None
-    baseline = Baseline(movement.median_side_band_db(tone.carrier), room_dbfs(samples, rate))
+    baseline = Baseline(
+        movement.median_side_band_db(tone.carrier),
+        room_dbfs(samples, rate),
+        rest_level_db(ToneResponse(rate, stimulus.carrier_hz).feed(samples)),
+    )
     figures |= {"rest_db": round(baseline.rest_db, 1), "room_dbfs": round(baseline.room_dbfs, 1)}
     return Verdict(figures=figures), baseline
+
+
+def seems_unfinished(samples: Samples, rate: int, verdict: Verdict, baseline: Baseline) -> bool:
+    """Whether the checks doubt that the word is over. Lips keep still through a long vowel."""
+    last = samples[-round(_LAST_VOICE_SECONDS * rate) :]
+    if "ends_late" in verdict.flags or "no_movement" in verdict.flags:
+        return True
+    return "voice" in verdict.flags and find_voice(last, rate, baseline.room_dbfs)[1]
 
 
 def _faults(

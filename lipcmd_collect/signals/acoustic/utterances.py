@@ -1,0 +1,123 @@
+"""Finding utterances in a stream: movement opens one, and stillness closes it.
+
+It reads a complex response, as (paths, points) at `POINTS_PER_SECOND`. A tone has one path. The
+measure is the share of a short window's power that is left once the steady part is taken away.
+That part may turn, as two clocks make it do, at a speed that each window finds for itself.
+"""
+
+import heapq
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
+
+from lipcmd_collect.signals.acoustic.baseband import POINTS_PER_SECOND, Response, quantile
+from lipcmd_collect.signals.acoustic.movement import MIN_REST_DB
+
+WORD_HOLD_SECONDS = 0.4  # Twice as long as the closure of a stop consonant, at its longest.
+PHRASE_HOLD_SECONDS = 0.8  # A pause of 0.4 s, and the slow movement on either side of it.
+
+_MOVING_OVER_REST_DB = 6  # Noise alone seldom gets this far.
+# Of an utterance that is not clear, whole syllables may pass for stillness. So it needs more.
+_CLEAR_OVER_REST_DB = 20
+_HOLD_SECONDS_PER_DB = 0.05
+_FAINTEST_OVER_REST_DB = 10  # Any fainter, and its end cannot be told.
+_MOVING_UNDER_USUAL_DB = 20  # Weaker movement is the mouth settling.
+_MIN_POINTS = 45  # With the window's length, 0.25 s of movement. Anything shorter is a twitch.
+_WINDOW_POINTS = 15
+_CALM_POINTS = 8  # With the window's length, about the time that a person takes to react.
+_CALM_UNDER_REST_DB = 5  # The calmest such stretch of mere noise.
+_REST_RISE_DB_PER_SECOND = 0.2  # Else one lucky stretch would lower the limits for good.
+_FLOOR = 1e-20  # It only keeps a ratio or a logarithm finite.
+
+
+class Utterance(NamedTuple):
+    """Times count from the stream's start."""
+
+    start_seconds: float
+    end_seconds: float
+    closed_seconds: float  # When the stillness had lasted long enough.
+
+
+class UtteranceDetector:
+    """`rest_db` is `rest_level_db` of the same set-up. Brief or faint movement is ignored."""
+
+    def __init__(self, rest_db: float, hold_seconds: float = PHRASE_HOLD_SECONDS) -> None:
+        self._baseline_db = self._rest_db = rest_db
+        self._recent_db = deque([rest_db] * _CALM_POINTS, _CALM_POINTS)
+        self._hold_seconds = hold_seconds
+        self._tail: Response | None = None  # The points that the next window starts with.
+        self._windows = 0
+        self._first = self._last = 0  # The windows in which the open utterance moved,
+        self._strongest: list[float] = []  # and a heap of its highest levels. Empty: none is open.
+
+    def feed(self, response: Response) -> list[Utterance]:
+        """Take in the next points, and give the utterances that they close."""
+        if self._tail is not None:
+            response = np.concatenate([self._tail, response], axis=-1)
+        self._tail = response[:, 1 - _WINDOW_POINTS :].copy()
+        closed = [self._step(level_db) for level_db in _levels_db(response).tolist()]
+        return [utterance for utterance in closed if utterance]
+
+    @property
+    def _usual_db(self) -> float:
+        """The level that it has kept up for long enough, which no click or gap can raise."""
+        return self._strongest[0] if len(self._strongest) == _MIN_POINTS else self._rest_db
+
+    def _follow_rest(self, level_db: float) -> None:
+        """A stream that is calmer than its baseline shows that the participant was not still."""
+        self._recent_db.append(level_db)
+        calm_db = max(max(self._recent_db) + _CALM_UNDER_REST_DB, MIN_REST_DB)
+        risen_db = self._rest_db + _REST_RISE_DB_PER_SECOND / POINTS_PER_SECOND
+        self._rest_db = min(self._baseline_db, calm_db, risen_db)
+
+    def _step(self, level_db: float) -> Utterance | None:
+        self._follow_rest(level_db)
+        window, self._windows = self._windows, self._windows + 1
+        if level_db > max(
+            self._rest_db + _MOVING_OVER_REST_DB, self._usual_db - _MOVING_UNDER_USUAL_DB
+        ):
+            self._first, self._last = self._first if self._strongest else window, window
+            heapq.heappush(self._strongest, level_db)
+            if len(self._strongest) > _MIN_POINTS:
+                heapq.heappop(self._strongest)
+        over_db = self._usual_db - self._rest_db
+        counts = over_db >= _FAINTEST_OVER_REST_DB
+        more_seconds = _HOLD_SECONDS_PER_DB * max(_CLEAR_OVER_REST_DB - over_db, 0) if counts else 0
+        still_seconds = (window + _WINDOW_POINTS - self._last) / POINTS_PER_SECOND
+        if not self._strongest or still_seconds < self._hold_seconds + more_seconds:
+            return None
+        self._strongest = []
+        # Movement enters a window at its end, and leaves it at its start.
+        points = self._first + _WINDOW_POINTS - 1, self._last + 1, window + _WINDOW_POINTS
+        return Utterance(*(point / POINTS_PER_SECOND for point in points)) if counts else None
+
+
+def rest_level_db(response: Response) -> float:
+    """The detector's measure while the participant keeps still, for half of the time at least."""
+    return max(quantile(_levels_db(response), 0.35), MIN_REST_DB)
+
+
+def hold_seconds(text: str) -> float:
+    """How long the lips must keep still to end this text. Only a single word has no pauses.
+
+    Scripts that have capitals put spaces between their words. Others may not.
+    """
+    single = text.isalpha() and text.lower() != text.upper()
+    return WORD_HOLD_SECONDS if single else PHRASE_HOLD_SECONDS
+
+
+def _levels_db(response: Response) -> NDArray[np.float64]:
+    """The measure in each window. With no signal it is 0 dB, so that is never stillness."""
+    if response.shape[-1] < _WINDOW_POINTS:
+        return np.zeros(0)
+    windows = sliding_window_view(response, _WINDOW_POINTS, axis=-1)
+    # This lag tells a drift of up to 10 Hz, or 500 parts in a million.
+    lag = _WINDOW_POINTS // 3
+    speeds = np.angle((windows[..., lag:] * windows[..., :-lag].conj()).sum(axis=(0, 2))) / lag
+    turned = windows * np.exp(-1j * np.outer(speeds, np.arange(_WINDOW_POINTS)))
+    moving = turned.var(axis=2).sum(axis=0)
+    whole = np.square(np.abs(windows)).mean(axis=2).sum(axis=0)
+    return np.asarray(10 * np.log10((moving + _FLOOR) / (whole + _FLOOR)))
