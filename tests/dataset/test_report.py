@@ -1,8 +1,12 @@
 import re
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from rich.cells import cell_len
 
 from lipcmd_collect.dataset.report.charts import Axis, sample_counts, tone_traces
+from lipcmd_collect.dataset.report.labels import MAX_LABEL_WIDTH, word_labels
 from lipcmd_collect.dataset.report.page import write_report
 from lipcmd_collect.dataset.report.statistics import study_statistics
 from lipcmd_collect.dataset.scan import scan
@@ -15,6 +19,7 @@ from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.browser import DESKTOP, PHONE, chromium
+from tests.support.chart_labels import HARD_WORDS, SCREENS, label_faults
 from tests.support.processes import cli, cli_json
 from tests.support.studies import audio, make_study, record, tone
 
@@ -120,3 +125,91 @@ async def test_in_a_browser_words_stay_text_and_nothing_is_fetched(study):
             assert await page.evaluate("document.documentElement.scrollWidth") <= viewport["width"]
             ground = await page.evaluate("getComputedStyle(document.body).backgroundColor")
             assert (int(re.findall(r"\d+", ground)[0]) < 50) == (scheme == "dark")
+
+
+@given(st.lists(st.text("ab あ\u0650م", max_size=40), unique=True), st.text("ab あ", max_size=60))
+def test_no_two_words_get_the_same_label_and_none_is_too_wide(endings, opening):
+    labels = word_labels(f"x{opening}{ending}" for ending in endings).values()
+    assert len({(each.number, each.text) for each in labels}) == len(endings)
+    assert all(cell_len(each.text) <= MAX_LABEL_WIDTH for each in labels)
+
+
+def test_a_shortened_sentence_keeps_the_place_where_it_differs():
+    texts = [each.text for each in word_labels(HARD_WORDS).values()]
+    assert texts[:2] == HARD_WORDS[:2]
+    kept = ["today", "tomorrow", "W", "W", "الْجُلُوسِ", "النَّوْمِ", "つけて", "けして"]
+    assert all(part in text for part, text in zip(kept, texts[2:], strict=True)), texts
+
+
+@pytest.mark.parametrize(
+    "words", [HARD_WORDS[:2], [*HARD_WORDS, *map("word {}".format, range(45))]]
+)
+async def test_in_a_browser_labels_differ_and_neither_clip_nor_collide(study, words):
+    extra = "".join(f"[conditions.{'far-' * 9}{n}]\n" for n in range(2))
+    study = make_study(study.root, words, 1, 0.25, extra)
+    figures = {"movement_start_seconds": 0.1, "movement_end_seconds": 0.2}
+    record(study, slots=study.protocol.slots[::2], flags=("ends_late",), figures=figures)
+    write_report(study, path := study.root / "report.html")
+    async with chromium() as browser:
+        for screen in SCREENS:
+            page = await browser.open(path.as_uri(), screen)
+            assert await label_faults(page) == []
+        assert (await page.locator(".cells bdi").all_inner_texts())[:2] == words[:2]
+        seen = await page.locator("main").inner_text()
+        assert all(word in seen for word in study.protocol.labels)
+
+
+async def test_in_a_browser_the_more_is_missing_the_stronger_is_the_shade(study):
+    slots = study.protocol.slots
+    record(study, slots=slots[:4] + slots[5:7])
+    write_report(study, path := study.root / "report.html")
+    colours = "cells => cells.map(cell => getComputedStyle(cell).backgroundColor)"
+    async with chromium() as browser:
+        for scheme in ("light", "dark"):
+            page = await browser.open(path.as_uri(), color_scheme=scheme)
+            cells = page.locator(".cells td[title]")
+            assert await cells.all_inner_texts() == ["1", "3", "5"]
+            shades = await cells.evaluate_all(colours)
+            one, three, five = (sum(map(float, re.findall(r"[\d.]+", c))) for c in shades)
+            assert one > three > five if scheme == "light" else one < three < five
+
+
+async def test_in_a_browser_flagged_words_are_named_with_their_flags_and_people(study):
+    enrol(study, "p02", "record")
+    slots = study.protocol.slots
+    record(study, slots=slots[:1], flags=("voice",))
+    record(study, slots=slots[1:5])
+    record(study, "p02", slots[5:7], flags=("ends_late",))
+    record(study, "p02", slots[10:11], flags=("starts_early",))
+    review(study, record(study, "p02", slots[11:12], flags=("voice",)), "reject")
+    record(study, "p02", slots[12:13], reasons=("no_tone",))
+    write_report(study, path := study.root / "report.html")
+    async with chromium() as browser:
+        page = await browser.open(path.as_uri())
+        rows = await page.locator(".flagged tbody tr").all_inner_texts()
+        assert [" ".join(row.split()) for row in rows] == [
+            "play 2 of 2 ends late 2 p02 2",
+            "help 1 of 5 voice 1 p01 1",
+            "good bye 1 of 1 starts early 1 p02 1",
+        ]
+        assert "`" not in await page.locator("main").inner_text()
+
+
+def test_a_take_in_which_nothing_moved_is_empty_until_it_is_overruled(study):
+    takes = record(study, slots=study.protocol.slots[:2], flags=("no_movement",))
+    assert "0 good 0 doubted 2 empty 0 rejected" in (text := text_of(study))
+    assert "help 0 of 0 2 no movement&nbsp;2 p01&nbsp;2" in text
+    assert "Current takes 0" in text
+    review(study, takes, "restore")
+    assert "2 good 0 doubted 0 rejected" in (text := text_of(study))
+    assert "no movement" not in text
+
+
+def test_a_flag_that_the_speech_mode_expects_is_no_fault(study):
+    study = make_study(study.root, extra='[conditions.aloud]\nspeech = "voiced"')
+    record(study, slots=study.protocol.slots[:1], flags=("voice",))
+    record(study, slots=study.protocol.slots[5:6], flags=("no_voice",))
+    assert "1 good 1 doubted 0 rejected" in (text := text_of(study))
+    assert "Participants play 1 of 1 no voice&nbsp;1 p01&nbsp;1 Training" in text
+    assert "Say it aloud" in text
+    assert "Make no sound" not in text

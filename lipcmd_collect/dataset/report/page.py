@@ -5,11 +5,11 @@ from datetime import date
 from functools import partial
 from pathlib import Path
 
-import jinja2
-
 from lipcmd_collect import __version__
 from lipcmd_collect.dataset.report import charts
+from lipcmd_collect.dataset.report.labels import word_labels
 from lipcmd_collect.dataset.report.statistics import StudyStatistics, study_statistics
+from lipcmd_collect.dataset.report.templates import load_template
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB
 from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS
@@ -17,11 +17,12 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance, writing_outputs
 
 MAX_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
+_REVIEW_ADVICE = {"review": "A person rejected it afterwards, or asked for a redo."}
 
 
 def write_report(study: Study, path: Path) -> StudyStatistics:
     found = study_statistics(study)
-    page = _environment().get_template("page.html").render(_contents(study, found))
+    page = load_template(Path(__file__).with_name("page.html")).render(_contents(study, found))
     sessions = (each.permanent_id for each in found.sessions)
     made_from = Provenance.of(study, (each.id for each in found.people), sessions)
     with writing_outputs(study, [path], "report", made_from):
@@ -42,6 +43,7 @@ def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
         "protocol": protocol,
         "statistics": found,
         "words": words,
+        "labels": word_labels([*protocol.labels, *found.lengths, *found.flagged]),
         "sessions": sessions,
         "slots_per_word": slots_per_word,
         "slots_by_word": dict.fromkeys(words, slots_per_word),
@@ -50,7 +52,7 @@ def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
         "seconds": sum(map(sum, found.lengths.values())),
         "outcomes": sum((session.outcomes for session in sessions), Counter[str]()),
         "causes": sum((session.causes for session in sessions), Counter[str]()),
-        "advice": FILE_ADVICE | prompted | {"review": "A person rejected it afterwards."},
+        "advice": FILE_ADVICE | prompted | _REVIEW_ADVICE,
         "tones": charts.tone_traces(found.people),
         "movements": movements,
         "lengths": charts.box_plot(found.lengths, words) if lengths_vary or not movements else None,
@@ -59,15 +61,3 @@ def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
         "scale": (DARKEST_DB, BRIGHTEST_DB, [f"#{rgb.tobytes().hex()}" for rgb in COLOURS[::17]]),
         "made": f"{date.today()} by lipcmd-collect {__version__}",
     }
-
-
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    environment.filters |= {"n": "{:,}".format, "spelled": lambda code: code.replace("_", " ")}
-    return environment

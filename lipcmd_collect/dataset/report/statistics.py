@@ -22,7 +22,7 @@ class SessionStatistics:
     participant: str
     began: str
     imported: bool
-    outcomes: Counter[str] = field(default_factory=Counter)  # good, doubted and rejected.
+    outcomes: Counter[str] = field(default_factory=Counter)  # See `_outcome`.
     causes: Counter[str] = field(default_factory=Counter)
     conditions: dict[str, None] = field(default_factory=dict)
     tones_dbfs: list[float] = field(default_factory=list)
@@ -40,11 +40,20 @@ class ParticipantStatistics:
 
 
 @dataclass
+class FlaggedWord:
+    takes: int = 0  # Current ones.
+    open_slots: int = 0  # Those whose only takes show no movement.
+    flags: Counter[str] = field(default_factory=Counter)
+    people: Counter[str] = field(default_factory=Counter)
+
+
+@dataclass
 class StudyStatistics:
     simulated: bool
     people: list[ParticipantStatistics] = field(default_factory=list)
     lengths: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
     movements: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
+    flagged: defaultdict[str, FlaggedWord] = field(default_factory=lambda: defaultdict(FlaggedWord))
     examples: dict[str, dict[str, Take]] = field(default_factory=dict)  # By participant and word.
     faulty: dict[str, Take] = field(default_factory=dict)  # An example of each reason and flag.
     damaged: int = 0  # Journals, or lines of them, that cannot be read.
@@ -74,6 +83,7 @@ def study_statistics(study: Study) -> StudyStatistics:
         kind.people.append(_person(study, participant, takes, current, slots, sides))
         kind.damaged += sum(damage.key not in index.dismissed for damage in index.damage)
         _measure(kind, list(current.values()))
+        _count_flags(kind, takes, current)
         _pick_examples(kind, takes, list(current.values()))
 
     return kinds[summarise(indexes(), add)[0]]
@@ -94,7 +104,7 @@ def _person(
     for slot, take in current.items():
         side = sides.of(take.record.sha256) or rule.side(who.id, slot)
         person.sides[slot.word, side == "test"] += 1
-        person.flagged += bool(take.record.flags)
+        person.flagged += bool(take.doubts)
         if slot in slots:
             person.by_word[slot.word] += 1
             person.by_condition[slot.condition] += 1
@@ -112,16 +122,34 @@ def _sessions(takes: list[Take]) -> list[SessionStatistics]:
             )
         session = sessions[head.session]
         session.conditions[record.condition] = None
-        session.outcomes[
-            "rejected" if not take.usable else "doubted" if record.flags else "good"
-        ] += 1
-        for cause in (*record.reasons, *record.flags):
-            session.causes[cause] += 1
+        session.outcomes[_outcome(take)] += 1
+        session.causes.update(_faults(take))
         if not take.usable and record.status == "accepted":
             session.causes["review"] += 1
         if "tone_dbfs" in record.figures:
             session.tones_dbfs.append(record.figures["tone_dbfs"])
     return sorted(sessions.values(), key=lambda session: (session.began, session.id))
+
+
+def _outcome(take: Take) -> str:
+    if not take.counts:
+        return "empty" if take.usable else "rejected"
+    return "doubted" if take.doubts else "good"
+
+
+def _faults(take: Take) -> list[str]:
+    return [*take.record.reasons, *sorted(take.doubts)]
+
+
+def _count_flags(kind: StudyStatistics, takes: list[Take], current: dict[Slot, Take]) -> None:
+    empty = {take.record.slot: take for take in takes if _outcome(take) == "empty"}
+    for slot, take in (empty | current).items():
+        if take.doubts:
+            word = kind.flagged[slot.word]
+            word.takes += slot in current
+            word.open_slots += slot not in current
+            word.flags.update(sorted(take.doubts))
+            word.people[take.head.participant] += 1
 
 
 def _measure(kind: StudyStatistics, current: list[Take]) -> None:
@@ -135,7 +163,7 @@ def _measure(kind: StudyStatistics, current: list[Take]) -> None:
 
 def _pick_examples(kind: StudyStatistics, takes: list[Take], current: list[Take]) -> None:
     for take in takes:
-        for cause in (*take.record.reasons, *take.record.flags) if take.record.file else ():
+        for cause in _faults(take) if take.record.file else ():
             kind.faulty.setdefault(cause, take)
     if current and len(kind.examples) < EXAMPLE_PEOPLE:
         shown = {word for takes in kind.examples.values() for word in takes}
@@ -149,4 +177,4 @@ def _pick_examples(kind: StudyStatistics, takes: list[Take], current: list[Take]
 def _preference(take: Take, shown: set[str]) -> tuple[bool, int, int, int]:
     """The same words for everyone, so that people can be compared."""
     record = take.record
-    return record.word not in shown, record.label, len(record.flags), record.repetition
+    return record.word not in shown, record.label, len(take.doubts), record.repetition
