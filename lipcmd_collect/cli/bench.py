@@ -1,7 +1,7 @@
 """`bench`."""
 
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from lipcmd_collect.cli.model_options import (
     SIMULATED,
@@ -13,9 +13,7 @@ from lipcmd_collect.cli.model_options import (
 from lipcmd_collect.cli.options import CommonOptions, flag, option
 from lipcmd_collect.cli.output import lines, notify, progress_bar
 from lipcmd_collect.errors import UsageError
-
-if TYPE_CHECKING:
-    pass
+from lipcmd_collect.names import short_list
 
 
 def bench(
@@ -69,14 +67,23 @@ def bench(
         return f"{model:<15}  {features:<14}  {middle}{score!s:>25}"
 
     common.show(None, line("model", "features", "fold", "shots", "accuracy (95% interval)"))
-    with closing(run_with_report(running, names, scheme, folder)) as results:
-        for each in results:
-            common.show(
-                each.summary() | facts,
-                line(each.model, each.features, each.fold, each.shots, each.score),
-            )
     where = f"Report: {folder / PAGE_FILE}, and {JSON_FILE} beside it"
-    notify(lines(f"Chance is {facts['chance']:.1%}.", dataset.simulated and SIMULATED, where))
+    ending = lines(f"Chance is {facts['chance']:.1%}.", dataset.simulated and SIMULATED, where)
+    shown = []
+    try:
+        with closing(run_with_report(running, names, scheme, folder)) as results:
+            for each in results:
+                shown.append(each)
+                common.show(
+                    each.summary() | facts,
+                    line(each.model, each.features, each.fold, each.shots, each.score),
+                )
+    except KeyboardInterrupt:
+        if shown:
+            left = [f"{name} ({reads})" for name, reads in running.unfinished(names, shown)]
+            notify(lines(bool(left) and f"Not finished: {short_list(left)}", ending))
+        raise
+    notify(ending)
 
 
 def _numbers(typed: str) -> list[int]:

@@ -1,4 +1,6 @@
 import json
+import signal
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
+from lipcmd_collect import open_dataset
 from lipcmd_collect.models.benchmark.classifiers import Vectoriser, components_for
 from lipcmd_collect.models.benchmark.report import run_with_report
 from lipcmd_collect.models.benchmark.results import POOLED, pooled
@@ -15,7 +18,11 @@ from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.registry import CLASSIFIERS
 from lipcmd_collect.models.scores import Score
 from lipcmd_collect.progress import no_progress
+from lipcmd_collect.study.participants.enrolment import enrol
+from tests.support.browser import chromium
+from tests.support.chart_labels import HARD_WORDS, SCREENS, label_faults
 from tests.support.processes import cli, cli_json
+from tests.support.studies import make_study, record
 
 CHANCE = 1 / 8
 QUICK = [*CLASSIFIERS, "compact"]
@@ -67,7 +74,86 @@ def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
     curve = [each for each in pooled(results) if each.features == "time-frequency"]
     assert [(each.shots, each.score.takes) for each in curve] == [(0, 96), (1, 96), (4, 96)]
     assert curve[-1].score.accuracy > curve[0].score.accuracy
-    assert (tmp_path / "bench.html").read_text("utf-8").count("<figure><svg") == 2
+    assert (tmp_path / "bench.html").read_text("utf-8").count('<figure class="curve">') == 2
+
+
+def stopped_after(count, dataset, folder):
+    """What is shown of knn on two folds, with and without a shot, if Ctrl-C follows `count`."""
+    bench = Benchmark(dataset, dataset.folds("participants"), shots=[1])
+    running = run_with_report(bench, ["knn"], "participants", folder)
+    shown = [next(running) for _ in range(count)]
+    with suppress(KeyboardInterrupt):
+        shown.append(running.throw(KeyboardInterrupt))
+        while True:
+            shown.append(next(running))
+    return shown
+
+
+@pytest.mark.parametrize(("count", "finished"), [(1, 0), (3, 0), (5, 1), (7, 1)])
+def test_after_ctrl_c_only_finished_models_are_pooled(dataset, tmp_path, count, finished):
+    shown = stopped_after(count, dataset, tmp_path)
+    report = json.loads((tmp_path / "bench.json").read_bytes())
+    for results in ([each.summary() for each in shown], report["results"]):
+        totals = [(r["features"], r["shots"], r["takes"]) for r in results if r["fold"] == POOLED]
+        assert totals == [("frequency", 0, 96), ("frequency", 1, 96)] * finished
+        assert len(results) == count + len(totals)
+    left = ["frequency", "time-frequency"][finished:]
+    assert report["unfinished"] == [{"model": "knn", "features": each} for each in left]
+
+
+async def test_after_ctrl_c_each_column_of_the_page_is_on_the_same_takes(dataset, tmp_path):
+    stopped_after(7, dataset, tmp_path)
+    async with chromium() as browser:
+        page = await browser.open((tmp_path / "bench.html").as_uri())
+        assert "Not finished: kNN, time-frequency." in await page.locator("body").inner_text()
+        tables = await page.locator(".scores").evaluate_all(
+            "all => all.map(t => [...t.rows].slice(1).map(r => [...r.cells].map(c => c.title)))"
+        )
+    assert [len(rows) for rows in tables] == [1, 2, 2, 1, 1]  # Only those by fold have both.
+    for column in (column for rows in tables for column in zip(*rows, strict=True)):
+        assert len({title.split()[-1] for title in column if title}) <= 1
+
+
+def test_after_ctrl_c_the_terminal_pools_the_finished_and_names_the_rest(spoken, processes):
+    arguments = ["--models", "knn,compact", "--scheme", "participants", "--shots", 0]
+    process = processes.start("bench", *arguments, "--epochs", 1000, study=spoken)
+    for _ in range(5):  # The heading, and knn's two vectors on two folds.
+        assert process.stdout.readline()
+    process.send_signal(signal.SIGINT)
+    rest, said = process.stdout.read(), process.stderr.read()
+    assert [line.split()[:3] for line in rest.splitlines()] == [
+        ["knn", "frequency", POOLED],
+        ["knn", "time-frequency", POOLED],
+    ]
+    assert "Not finished: compact (baseband)." in said
+    assert "bench.html" in said
+    assert process.wait() == 130
+
+
+@pytest.mark.parametrize("more", [0, 45])
+async def test_in_a_browser_labels_differ_and_neither_clip_nor_collide(tmp_path, more):
+    study = make_study(
+        tmp_path / "study",
+        [*HARD_WORDS, *map("word {}".format, range(more))],
+        2,
+        extra="[split]\ntest_fraction = 0.5",
+    )
+    for number in range(3):
+        enrol(study, name := f"{'participant-' * 3}{number}", "release")
+        record(study, name)
+    dataset = open_dataset(study.root)
+    bench = Benchmark(dataset, dataset.folds("participants"), shots=[1])
+    list(run_with_report(bench, ["knn"], "participants", tmp_path))
+    async with chromium() as browser:
+        for screen, scheme in zip(SCREENS, ("dark", "light", "dark"), strict=True):
+            page = await browser.open(
+                (tmp_path / "bench.html").as_uri(), screen, color_scheme=scheme
+            )
+            assert await label_faults(page) == []
+            ground = await page.evaluate("getComputedStyle(document.body).backgroundColor")
+            assert (int(ground[4:].split(",")[0]) < 50) == (scheme == "dark")
+        seen = await page.locator("body").inner_text()
+        assert all(word in seen for word in study.protocol.labels)
 
 
 def test_each_few_shot_set_fine_tunes_its_own_copy_of_the_trained_network(dataset):

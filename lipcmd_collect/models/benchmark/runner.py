@@ -44,6 +44,19 @@ class Benchmark:
                 for folds in self._by_training():
                     yield from self._learn(name, folds)
 
+    def unfinished(
+        self, models: Sequence[str], results: Sequence[BenchResult]
+    ) -> list[tuple[str, Features]]:
+        """Each model, with what it reads, that still lacks a fold or a number of shots."""
+        wanted = sum(1 + len(self._shots(fold)) for fold in self.folds)
+        have = Counter((each.model, each.features) for each in results)
+        return [
+            (name, features)
+            for name in models
+            for features in (VECTORS if name in CLASSIFIERS else [NETWORKS[name].features])
+            if have[name, features] < wanted
+        ]
+
     def _classify(
         self, names: list[str], vector: Vector, folds: list[Fold]
     ) -> Iterator[BenchResult]:
