@@ -1,6 +1,5 @@
 """`bench`."""
 
-from contextlib import closing
 from typing import Annotated
 
 from lipcmd_collect.cli.model_options import (
@@ -46,6 +45,7 @@ def bench(
         facts_of,
         run_with_report,
     )
+    from lipcmd_collect.models.benchmark.results import BenchResult
     from lipcmd_collect.models.benchmark.runner import Benchmark
     from lipcmd_collect.models.extras import require_extra
     from lipcmd_collect.models.registry import models_named
@@ -69,15 +69,15 @@ def bench(
     common.show(None, line("model", "features", "fold", "shots", "accuracy (95% interval)"))
     where = f"Report: {folder / PAGE_FILE}, and {JSON_FILE} beside it"
     ending = lines(f"Chance is {facts['chance']:.1%}.", dataset.simulated and SIMULATED, where)
-    shown = []
+    shown: list[BenchResult] = []
+
+    def show(each: BenchResult) -> None:
+        shown.append(each)
+        text = line(each.model, each.features, each.fold, each.shots, each.score)
+        common.show(each.summary() | facts, text)
+
     try:
-        with closing(run_with_report(running, names, scheme, folder)) as results:
-            for each in results:
-                shown.append(each)
-                common.show(
-                    each.summary() | facts,
-                    line(each.model, each.features, each.fold, each.shots, each.score),
-                )
+        run_with_report(running, names, scheme, folder, show)
     except KeyboardInterrupt:
         if shown:
             left = [f"{name} ({reads})" for name, reads in running.unfinished(names, shown)]

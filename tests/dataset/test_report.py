@@ -205,6 +205,13 @@ def test_a_take_in_which_nothing_moved_is_empty_until_it_is_overruled(study):
     assert "no movement" not in text
 
 
+def test_a_take_that_was_redone_is_rejected_for_that_cause_and_its_slot_is_open(study):
+    review(study, record(study, slots=[HELP]), "redo")
+    assert "0 good 0 doubted 1 rejected" in (text := text_of(study))
+    assert "redo 1 A person asked to record it again." in text
+    assert "Current takes 0" in text
+
+
 def test_a_flag_that_the_speech_mode_expects_is_no_fault(study):
     study = make_study(study.root, extra='[conditions.aloud]\nspeech = "voiced"')
     record(study, slots=study.protocol.slots[:1], flags=("voice",))

@@ -1,6 +1,5 @@
 import json
 import signal
-from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +68,7 @@ def test_bench_prints_a_line_for_each_result_and_writes_the_papers_tables(spoken
 
 def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
     bench = Benchmark(dataset, dataset.folds("participants"), shots=[1, 99])
-    results = list(run_with_report(bench, ["knn"], "participants", tmp_path))
+    results = run_with_report(bench, ["knn"], "participants", tmp_path)
     results = [each for each in results if each.fold != POOLED]
     curve = [each for each in pooled(results) if each.features == "time-frequency"]
     assert [(each.shots, each.score.takes) for each in curve] == [(0, 96), (1, 96), (4, 96)]
@@ -80,12 +79,15 @@ def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
 def stopped_after(count, dataset, folder):
     """What is shown of knn on two folds, with and without a shot, if Ctrl-C follows `count`."""
     bench = Benchmark(dataset, dataset.folds("participants"), shots=[1])
-    running = run_with_report(bench, ["knn"], "participants", folder)
-    shown = [next(running) for _ in range(count)]
-    with suppress(KeyboardInterrupt):
-        shown.append(running.throw(KeyboardInterrupt))
-        while True:
-            shown.append(next(running))
+    shown = []
+
+    def show(result):
+        shown.append(result)
+        if len(shown) == count:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        run_with_report(bench, ["knn"], "participants", folder, show)
     return shown
 
 
@@ -143,7 +145,7 @@ async def test_in_a_browser_labels_differ_and_neither_clip_nor_collide(tmp_path,
         record(study, name)
     dataset = open_dataset(study.root)
     bench = Benchmark(dataset, dataset.folds("participants"), shots=[1])
-    list(run_with_report(bench, ["knn"], "participants", tmp_path))
+    run_with_report(bench, ["knn"], "participants", tmp_path)
     async with chromium() as browser:
         for screen, scheme in zip(SCREENS, ("dark", "light", "dark"), strict=True):
             page = await browser.open(

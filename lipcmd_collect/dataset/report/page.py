@@ -17,7 +17,10 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance, writing_outputs
 
 MAX_WORDS_DRAWN = 200  # More could not be read. The tables count every word.
-_REVIEW_ADVICE = {"review": "A person rejected it afterwards, or asked for a redo."}
+_REVIEW_ADVICE = {
+    "review": "A person rejected it afterwards.",
+    "redo": "A person asked to record it again.",
+}
 
 
 def write_report(study: Study, path: Path) -> StudyStatistics:

@@ -124,8 +124,8 @@ def _sessions(takes: list[Take]) -> list[SessionStatistics]:
         session.conditions[record.condition] = None
         session.outcomes[_outcome(take)] += 1
         session.causes.update(_faults(take))
-        if not take.usable and record.status == "accepted":
-            session.causes["review"] += 1
+        if take.review and not take.usable and record.status == "accepted":
+            session.causes["redo" if take.review.action == "redo" else "review"] += 1
         if "tone_dbfs" in record.figures:
             session.tones_dbfs.append(record.figures["tone_dbfs"])
     return sorted(sessions.values(), key=lambda session: (session.began, session.id))

@@ -1,7 +1,7 @@
 """The benchmark's report: one JSON file, and one HTML file that needs nothing else."""
 
 import json
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -33,19 +33,20 @@ def facts_of(bench: Benchmark, scheme: str) -> dict[str, Any]:
 
 
 def run_with_report(
-    bench: Benchmark, models: Sequence[str], scheme: str, folder: Path
-) -> Generator[BenchResult, None, None]:
+    bench: Benchmark,
+    models: Sequence[str],
+    scheme: str,
+    folder: Path,
+    on_result: Callable[[BenchResult], None] = lambda _: None,
+) -> list[BenchResult]:
     """Each result as it comes, then the pooled ones. Those so far outlive a Ctrl-C or a failure."""
     results: list[BenchResult] = []
-    interrupt = None
     keep_sides(bench.dataset)
     try:
         for result in bench.run(models):
             require_consent(bench.dataset)
             results.append(result)
-            yield result
-    except KeyboardInterrupt as error:
-        interrupt = error
+            on_result(result)
     finally:
         unfinished = bench.unfinished(models, results)
         # Pooled over fewer folds, a model would be scored on other takes than the rest.
@@ -54,9 +55,9 @@ def run_with_report(
             _write_report(folder, bench, scheme, results + totals, unfinished)
         with suppress(OSError):
             folder.rmdir()  # Only if it is empty.
-    yield from totals
-    if interrupt:
-        raise interrupt
+        for total in totals:
+            on_result(total)
+    return results + totals
 
 
 def _write_report(
