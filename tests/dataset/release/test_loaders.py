@@ -16,7 +16,9 @@ from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.release.metadata import Publishing
 from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.files.table_output import read_table
 from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
 from tests.support.studies import audio, cover_voices, make_study, read_csv, record, tone
@@ -229,3 +231,27 @@ def test_datasets_never_serves_one_release_from_the_cache_of_another(study, offl
     ):
         builders = (datasets.load_dataset_builder(**way(str(each / "data"))) for each in folders)
         assert len({builder.cache_dir for builder in builders}) == 3
+
+
+def test_a_word_lists_own_columns_reach_every_table_as_text(study, offline):
+    import datasets
+    import lhotse
+
+    (study.protocols / "w.csv").write_text(
+        "Word;IPA;発音;Label;audio\nyes;jɛs;イエス;007;a\nno;=nəʊ;;;\n", "utf-8"
+    )
+    study.protocol_path.write_text('words_file = "w.csv"\nrepetitions = 5\ntake.seconds = 0.25')
+    record(study := Study(study.root, study.name))
+    data = (release := publish(scan(study)).release) / "data"
+    columns = ("ipa", "発音", "label_of_word", "audio_of_word")
+    streamed = datasets.load_dataset(str(data), streaming=True)["test"].with_format("arrow")
+    for rows in (
+        read_table(study.manifests / "manifest.csv"),
+        read_table(data / "train.csv"),
+        (row for batch in streamed for row in batch.to_pylist()),
+        (each.custom for each in lhotse.load_manifest(data / "supervisions_test.jsonl.gz")),
+        croissant_takes(release)[1],
+    ):
+        found = {tuple(row[name] for name in columns) for row in rows}
+        assert found == {("jɛs", "イエス", "007", "a"), ("=nəʊ", "", "", "")}
+    assert open_dataset(release).protocol == study.protocol
