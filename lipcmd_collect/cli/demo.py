@@ -1,12 +1,13 @@
 """The main job in a minute, on the simulator."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 from lipcmd_collect.cli.collect import ControllerOptions
 from lipcmd_collect.cli.device_options import DeviceOptions
 from lipcmd_collect.cli.options import CommonOptions, HeadlessOption, flag, option
-from lipcmd_collect.cli.output import has_terminal, notify, progress_bar
+from lipcmd_collect.cli.output import has_terminal, notify, notify_next, progress_bar
 from lipcmd_collect.cli.split import split
 
 _WATCHABLE_SPEED = 3
@@ -41,3 +42,11 @@ def demo(
     notify("Simulating the rest of three participants, then publishing.")
     simulate(made, 3, progress=progress_bar)
     split(common)
+    steps = [
+        (f"{command} --study {shlex.quote(str(made.root))}", purpose)
+        for command, purpose in (("review", "look at its takes"), ("report", "see it on one page"))
+    ]
+    notify(
+        "\nThat was a whole study, with three simulated people: recorded, checked and published."
+    )
+    notify_next([*steps, ("init my-study", "begin a study of your own")])

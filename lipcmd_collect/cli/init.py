@@ -21,8 +21,9 @@ def init(
         {"study": str(made.root.absolute()), "protocols": names},
         f"{made.root} is a study, with the protocols {', '.join(names)}.\n"
         "Use one, or add your own to its protocols folder. Then, in the study:\n"
-        f"  lipcmd-collect doctor --protocol {common.protocol or 'NAME'}\n"
-        f"  lipcmd-collect collect --protocol {common.protocol or 'NAME'}",
+        f"  lipcmd-collect use {common.protocol or 'NAME'}\n"
+        "  lipcmd-collect doctor\n"
+        "  lipcmd-collect collect",
     )
 
 

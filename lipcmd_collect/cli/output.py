@@ -17,6 +17,14 @@ def notify(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
+def notify_next(steps: Sequence[tuple[str, str]]) -> None:
+    """Each step is a command's arguments, and what it is for."""
+    if steps:
+        width = max(len(arguments) for arguments, _ in steps)
+        commands = (f"  lipcmd-collect {each:{width}}  # {purpose}" for each, purpose in steps)
+        notify(lines("Next:", *commands))
+
+
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     """Aligned columns, with numbers to the right."""
     rows = list(rows)

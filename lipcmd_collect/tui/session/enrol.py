@@ -34,12 +34,11 @@ class EnrolScreen(ModalScreen[None]):
                 )
             yield Static(id="refusal", markup=False)
             with Horizontal(classes="row"):
-                yield Button("They agree to record", id="record", compact=True)
-                yield Button("They agree to record and release", id="release", compact=True)
-            if covers := " and ".join(self._listing.covers):
-                with Horizontal(classes="row"):
-                    label = f"They agree to record and release, {covers} included"
-                    yield Button(label, id="covered", compact=True)
+                yield Static("They agree to: ", classes="label")
+                yield Button("record", id="record", compact=True)
+                yield Button("release", id="release", compact=True)
+                if covers := " and ".join(self._listing.covers):
+                    yield Button(f"release, {covers} included", id="covered", compact=True)
 
     def on_input_submitted(self) -> None:
         """The focus stays, so that a second Enter cannot store an answer that nobody chose."""
