@@ -103,7 +103,7 @@ class Row(NamedTuple):
         return (*own, *more) if more and self.video_path else (*own, *more, "")
 
 
-class Columns:
+class TableColumns:
     """Those of a protocol's tables. After a row's own come those that the protocol adds."""
 
     def __init__(self, protocol: Protocol) -> None:
@@ -131,7 +131,7 @@ class Columns:
 
 
 def encode_rows(rows: Iterable[Row], protocol: Protocol, *, kept_sides: bool = False) -> bytes:
-    columns = Columns(protocol)
+    columns = TableColumns(protocol)
     if kept_sides:
         cells = ((*columns.cells(row), row.kept_side) for row in rows)
         return encode_table([*columns.names, KEPT_SIDE], cells)

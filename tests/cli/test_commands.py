@@ -33,7 +33,10 @@ def test_the_demo_runs_in_a_terminal(tmp_path):
     with Terminal("demo", "--study", tmp_path) as demo:
         screen = b"".join(demo.output())
         assert demo.process.wait() == 0
-    assert all(text in screen for text in (b"GET READY", b"SPEAK", b"FINISHED", b"demo-v1"))
+    assert all(
+        text in screen
+        for text in (b"GET READY", b"MOUTH IT", b"FINISHED", b"demo-v1", b"init my-study")
+    )
 
 
 def test_from_init_to_status(tmp_path):

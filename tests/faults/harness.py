@@ -19,7 +19,7 @@ from lipcmd_collect.study.take_index import read_index
 from tests.faults.forks import WORDS, Fork, word_in
 from tests.faults.tap import Tap
 from tests.support.recorder import until
-from tests.support.studies import make_study
+from tests.support.studies import LOOPBACK, make_study
 
 KILLS = ("kill_recorder", "kill_controller", "tear_journal", "step_clock_back")
 FAULTS = (*KILLS, "cut_link", "fill_disk")
@@ -38,7 +38,9 @@ class FaultHarness:
 
     async def run(self, faults):
         for start in range(0, len(faults), _FAULTS_A_STUDY):
-            self._study = make_study(self._folder / "study", WORDS, repetitions=1000, seconds=0.5)
+            self._study = make_study(
+                self._folder / "study", WORDS, 1000, 0.5, LOOPBACK if self._card else ""
+            )
             enrol(self._study, "p01", "release")
             self._tap, self._heard = Tap(), set()
             async with serve(self._tap.relay, "127.0.0.1", 0) as server:

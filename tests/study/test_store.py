@@ -9,7 +9,7 @@ from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
-from tests.support.studies import (
+from tests.support.studies import make_study, (
     as_after_a_crash,
     audio,
     copy_of,
@@ -116,11 +116,12 @@ def test_one_recorder_at_a_time_writes_a_participants_folder(study):
 
 
 def test_a_session_needs_room(study):
+    study = make_study(study.root, seconds=30)
     with (
         SessionStore(study, "p01", simulated=False) as store,
         pytest.raises(DiskError, match="MB free"),
     ):
-        store.require_room_for(10**10)
+        store.require_room_for(study.protocol.slots * 10**5)
 
 
 def test_any_word_gets_a_file_of_its_own(study):

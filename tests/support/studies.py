@@ -14,6 +14,7 @@ from lipcmd_collect.study.participants.enrolment import change_consent, particip
 from lipcmd_collect.study.store import SessionStore
 
 WORDS = ("help", "play", "good bye")
+LOOPBACK = "[checks]\nmovement = false\n"  # No lips move on a virtual card.
 NO_PRACTICE = "[session]\npractice_takes = 0\n"
 
 

@@ -111,6 +111,6 @@ def test_with_no_terminal_the_takes_are_listed(study):
     record(study, slots=[HELP])
     (take,) = record(study, slots=[Slot("good bye", "default", 2)], flags=("no_movement",))
     (line,) = cli_json("review", "--flag", "No movement", "--word", "Good  Bye", study=study)
-    assert (line["path"], line["flags"], line["fate"]) == (take.path, ["no_movement"], "current")
+    assert (line["path"], line["flags"], line["fate"]) == (take.path, ["no_movement"], "still")
     assert take.id in cli("review", "--participant", "P01", study=study).stdout
     assert 'Did you mean "voice"' in cli("review", "--flag", "vioce", study=study, status=2).stderr

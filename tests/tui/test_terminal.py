@@ -37,7 +37,7 @@ def test_a_reader_that_goes_ends_a_headless_session_quietly(study, processes):
 
 def test_quitting_the_demos_session_goes_on_to_its_release(tmp_path):
     with Terminal("demo", "--study", tmp_path) as terminal:
-        terminal.sees("SPEAK")
+        terminal.sees("MOUTH IT")
         terminal.type("q")
         terminal.sees("demo-v1")
     assert "Traceback" not in terminal.shown

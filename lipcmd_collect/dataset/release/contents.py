@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import groupby
 
-from lipcmd_collect.dataset.manifest import Columns, Row, encode_rows
+from lipcmd_collect.dataset.manifest import Row, TableColumns, encode_rows
 from lipcmd_collect.dataset.release import exports, layout
 from lipcmd_collect.dataset.release.bag import Bag
 from lipcmd_collect.dataset.release.changes import Changes
@@ -56,7 +56,7 @@ class ReleaseContents:
         for name, folds in card.schemes.items():
             paths = [self._paths[row.id][0] for row in self.rows]
             bag.add(f"schemes/{name}.csv", encode_scheme(self.rows, folds, paths))
-        columns = Columns(self.study.protocol)
+        columns = TableColumns(self.study.protocol)
         for files in (
             exports.hugging_face(sides, columns),
             exports.lhotse(sides, columns),

@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lipcmd_collect.dataset.manifest import Columns, Row
+from lipcmd_collect.dataset.manifest import Row, TableColumns
 from lipcmd_collect.dataset.split import TrainTest
 
 _TAKES = "takes.json"
@@ -48,7 +48,7 @@ _CONTEXT = {
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
-def hugging_face(sides: TrainTest, columns: Columns) -> Iterator[tuple[str, bytes]]:
+def hugging_face(sides: TrainTest, columns: TableColumns) -> Iterator[tuple[str, bytes]]:
     """JSON, as in a CSV file `null` would not stay a word, nor `007` an id."""
     for side, rows in sides._asdict().items():
         records = (
@@ -57,7 +57,7 @@ def hugging_face(sides: TrainTest, columns: Columns) -> Iterator[tuple[str, byte
         yield f"{side}/metadata.jsonl", _lines(records)
 
 
-def lhotse(sides: TrainTest, columns: Columns) -> Iterator[tuple[str, bytes]]:
+def lhotse(sides: TrainTest, columns: TableColumns) -> Iterator[tuple[str, bytes]]:
     for side, rows in sides._asdict().items():
         yield f"recordings_{side}.jsonl.gz", _zipped(_lines(map(_recording, rows)))
         supervisions = (_supervision(row, columns) for row in rows)
@@ -65,7 +65,7 @@ def lhotse(sides: TrainTest, columns: Columns) -> Iterator[tuple[str, bytes]]:
 
 
 def croissant(
-    sides: TrainTest, columns: Columns, about: dict[str, Any]
+    sides: TrainTest, columns: TableColumns, about: dict[str, Any]
 ) -> Iterator[tuple[str, bytes]]:
     """It reads a JSON file of its own: mlcroissant gives CSV and JSON Lines to pandas, which
     turns `null` into NaN and `007` into 7."""
@@ -105,7 +105,7 @@ def _field(name: str) -> dict[str, object]:
     return _node("Field", f"takes/{name}", description=meaning, dataType=kind, source=source)
 
 
-def _cells(row: Row, columns: Columns) -> dict[str, object]:
+def _cells(row: Row, columns: TableColumns) -> dict[str, object]:
     # An empty list has no type, so a split with no flag would not match one with some.
     cells: dict[str, object] = {**row._asdict(), "flags": " ".join(row.flags)}
     del cells["path"], cells["files"], cells["kept_side"]
@@ -129,7 +129,7 @@ def _recording(row: Row) -> dict[str, object]:
     }
 
 
-def _supervision(row: Row, columns: Columns) -> dict[str, object]:
+def _supervision(row: Row, columns: TableColumns) -> dict[str, object]:
     cells = _cells(row, columns)
     return {
         "id": _id(row),

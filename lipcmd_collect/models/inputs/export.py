@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from lipcmd_collect.dataset.api import Dataset
-from lipcmd_collect.dataset.manifest import Columns
+from lipcmd_collect.dataset.manifest import TableColumns
 from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.models.inputs.cache import write_features
@@ -56,7 +56,7 @@ def export_features(
         for path in paths:  # Old labels must never lie beside new features.
             path.unlink(missing_ok=True)
     require_room(folder, len(rows) * one.nbytes, "the export")
-    rule, columns = SplitRule(dataset.protocol.split), Columns(dataset.protocol)
+    rule, columns = SplitRule(dataset.protocol.split), TableColumns(dataset.protocol)
     np.save(buffer := io.BytesIO(), np.array([row.label for row in rows], np.int64))
     facts = {
         "format": FORMAT,
