@@ -9,7 +9,7 @@ from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
-from tests.support.studies import make_study, (
+from tests.support.studies import (
     as_after_a_crash,
     audio,
     copy_of,

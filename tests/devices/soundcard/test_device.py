@@ -18,7 +18,7 @@ from tests.support.contract import assert_good_take, envelope
 from tests.support.processes import cli, cli_json, next_json
 from tests.support.recorder import raw_controller
 from tests.support.sound_card import require_portaudio
-from tests.support.studies import make_study, tone
+from tests.support.studies import LOOPBACK, make_study, tone
 
 HEADLESS = ("--participant", "p01", "--headless")
 
@@ -29,7 +29,7 @@ def on_card(processes, study, card, *more):
 
 @pytest.mark.parametrize("rate", [44100, 48000])
 def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, sound_card, rate):
-    study = make_study(study.root, repetitions=1)
+    study = make_study(study.root, repetitions=1, extra=LOOPBACK)
     recorder = processes.recorder(study, env=sound_card(rate).env)  # It finds the rate itself.
     began = datetime.now(UTC)
     takes = [
