@@ -25,7 +25,7 @@ from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.take_index import read_index
 from tests.support.contract import envelope
 from tests.support.sound_card import VirtualCard
-from tests.support.studies import make_study
+from tests.support.studies import LOOPBACK, make_study
 from tests.support.terminal import Terminal
 
 WITNESS_HZ = 7037
@@ -83,7 +83,7 @@ def main():
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         pacing = "[session]\npractice_takes = 0\nbreak_every = 0\n"
-        study = make_study(folder, repetitions=takes, seconds=0.5, extra=pacing)
+        study = make_study(folder, repetitions=takes, seconds=0.5, extra=pacing + LOOPBACK)
         enrol(study, "p01", "record")
         stack.callback((card := VirtualCard(48000)).remove)
         card.start()

@@ -23,6 +23,7 @@ from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import COMMAND
 from tests.support.recorder import recorder_on
 from tests.support.sound_card import VirtualCard
+from tests.support.studies import LOOPBACK
 
 RATE = 48000
 MARK = np.random.default_rng(0).normal(0, 0.02, 2000).astype(np.float32)
@@ -33,6 +34,8 @@ CUE = np.concatenate([beep(RATE), np.zeros(RATE // 2, np.float32), MARK])
 async def hands_free(folder, takes):
     """The real recorder and headless controller, with a stopwatch on the session's calls."""
     study = Study.create(folder, "lipcmd")
+    with study.protocol_path.open("a") as protocol:
+        protocol.write(f"\n{LOOPBACK}")
     enrol(study, "p01", "record")
     starts, last_blocks = [], []
     start, feed = Session.start, Capture.feed

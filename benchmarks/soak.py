@@ -19,6 +19,7 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.take_index import read_index
 from tests.support.sound_card import VirtualCard
+from tests.support.studies import LOOPBACK
 from tests.support.terminal import Terminal
 
 PARTS = 5
@@ -60,7 +61,7 @@ def main():
     with ExitStack() as stack:
         study = Study.create(Path(stack.enter_context(tempfile.TemporaryDirectory())), "lipcmd")
         with study.protocol_path.open("a") as protocol:
-            protocol.write("\n[session]\nbreak_every = 0\n")
+            protocol.write(f"\n[session]\nbreak_every = 0\n{LOOPBACK}")
         enrol(study, "p01", "record")
         if minutes:
             stack.callback((card := VirtualCard(48000)).remove)
