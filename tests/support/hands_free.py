@@ -58,15 +58,15 @@ def session_seconds(study, participant):
     device = Simulator(Room.for_protocol(study.protocol, participant))
     (capture := Capture(device, study.protocol)).attach(device.info)
     with closing(SessionRunner(study, capture, Open(participant=participant))) as runner:
-        session, save = runner.session, runner.update()
+        session = runner.session
+        runner.update()
         while session.phase != "done":
             assert not session.paused_for
-            if save:
-                runner.save(save)
+            if write := session.due:
+                runner.write(write)
                 session.saved()
-                save = None
             elif session.phase == "prompt":
                 session.start(session.prompt, hands_free=True)
             elif event := capture.feed(device.capture(device.room.rate // 50)):
-                save = runner.update(event)
+                runner.update(event)
     return capture.seconds

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from lipcmd_collect.signals.acoustic.baseband import POINTS_PER_SECOND, Response, quantile
 from lipcmd_collect.signals.acoustic.movement import MIN_REST_DB
 
-WORD_HOLD_SECONDS = 0.4  # Twice as long as the closure of a stop consonant, at its longest.
+WORD_HOLD_SECONDS = 0.4  # Well over the halt of a stop consonant.
 PHRASE_HOLD_SECONDS = 0.8  # A pause of 0.4 s, and the slow movement on either side of it.
 
 _MOVING_OVER_REST_DB = 6  # Noise alone seldom gets this far.

@@ -8,7 +8,9 @@ import pytest
 from lipcmd_collect.devices.simulator import talker
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.signals.acoustic.utterances import hold_seconds
-from tests.support.hands_free import Speaker
+from lipcmd_collect.study.take_index import read_index
+from tests.support.hands_free import Speaker, session_seconds
+from tests.support.studies import make_study
 
 WORDS = ["up", "play", "camera", "nice to meet you"]
 ROOMS = {
@@ -128,3 +130,12 @@ def test_a_long_sentence_is_recorded_whole():
         assert least_seconds < speaker.device.movement_end_seconds < speaker.seconds(taken)
         assert taken.verdict.advice == ""
     assert taken.ending == "stillness"
+
+
+def test_a_hands_free_session_is_shorter_and_its_journal_says_why(tmp_path):
+    seconds = {}
+    for end, ending in (("fixed", "time"), ("stillness", "stillness")):
+        study = make_study(tmp_path / end, ["stop", "play", "camera"], 2, 2.5, f'end = "{end}"\n')
+        seconds[end] = session_seconds(study, "sim01")
+        assert [take.record.ending for take in read_index(study, "sim01").takes] == [ending] * 6
+    assert seconds["stillness"] < 0.8 * seconds["fixed"]
