@@ -168,7 +168,12 @@ class Simulator(AudioDevice):
 
 
 def _fastest_at(point: int, change: np.ndarray) -> np.ndarray:
-    delay = point - int(np.argmax(np.abs(np.diff(change))))
+    """The word, shifted so that `point` cuts it where it is fast and leaves some on each side."""
+    speeds = np.abs(np.diff(change))
+    first, last = np.quantile(np.flatnonzero(speeds) if speeds.any() else 0, [0.25, 0.75]).astype(
+        int
+    )
+    delay = point - first - int(np.argmax(speeds[first : last + 1]))
     return np.pad(change, (max(delay, 0), 0))[max(-delay, 0) :]
 
 
