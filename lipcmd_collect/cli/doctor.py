@@ -31,18 +31,19 @@ def doctor(audio: DeviceOptions, common: CommonOptions) -> None:
 
 async def _measure(protocol: "Protocol", audio: DeviceOptions, common: CommonOptions) -> None:
     from lipcmd_collect.cli.event_loop import standalone_device
-    from lipcmd_collect.recorder.doctor.findings import Finding, findings
+    from lipcmd_collect.recorder.doctor.findings import Finding, findings, verdict_cue
     from lipcmd_collect.recorder.doctor.measurement import measure
 
     try:
         async with standalone_device(protocol, audio) as device:
             notify("Keep still and quiet for about ten seconds. Some people hear these tones.")
             found = await measure(device, protocol)
+            said = findings(found, protocol)
+            device.show(verdict_cue(found, said))
     except DeviceError as error:
         lost = Finding("device_lost", error.cause, error.remedy)
         common.show({"ok": False, "best_carrier_hz": None, "findings": [lost._asdict()]})
         raise
-    said = findings(found, protocol)
     ok = not any(finding.fails for finding in said)
     record = {
         "ok": ok,

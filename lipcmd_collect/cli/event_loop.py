@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import sys
-from collections.abc import AsyncIterator, Coroutine, Mapping
+from collections.abc import AsyncIterator, Container, Coroutine, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -16,7 +16,7 @@ from lipcmd_collect.cli.options import CommonOptions
 from lipcmd_collect.cli.output import has_terminal, notify
 from lipcmd_collect.controller.client import Client
 from lipcmd_collect.controller.headless import HeadlessController, Notice
-from lipcmd_collect.errors import UsageError
+from lipcmd_collect.errors import LipcmdError, UsageError
 from lipcmd_collect.names import printable
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lipcmd_collect.recorder.server.listener import RunningServer
 
 from lipcmd_collect.cli.collect import ControllerOptions
-from lipcmd_collect.cli.pairing import addresses, pages, print_links
+from lipcmd_collect.cli.pairing import PhoneLog, addresses, all_pages, print_links
 
 _STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
@@ -66,12 +66,17 @@ async def standalone_device(
     device = audio.create(protocol)
     async with AsyncExitStack() as stack:
         if isinstance(device, Phone):
-            server = Server(None, device, audio.network())
+            server, device.report = Server(None, device, audio.network()), PhoneLog().print
             await stack.enter_async_context(server.listening(audio.known_port))
             print_links(server, sys.stderr)
             notify(device.absent_message)
         stack.push_async_callback(device.close)
-        yield device
+        try:
+            yield device
+        except LipcmdError as error:
+            await device.close()  # First, or a phone would report the error too.
+            device.show(wire.Cue(look="fault", title="Stopped", detail=str(error)))
+            raise
 
 
 async def run_recorder(audio: DeviceOptions, common: CommonOptions) -> None:
@@ -96,13 +101,11 @@ async def run_both(
 ) -> None:
     pairing = audio.phone or audio.lan
     async with _serving(audio, common, audio.known_port if pairing else audio.port or 0) as served:
-        if pairing and control.headless:  # The TUI shows the codes itself.
-            _announce(served, common)
-        ours = replace(common, protocol=None)
+        # The TUI shows the codes and the phone's state itself.
+        said = _announce(served, common) if pairing and control.headless else ()
+        ours, links = replace(common, protocol=None), all_pages(served.server)
         controlling = asyncio.create_task(
-            run_controller(
-                served.url, control, ours, pages(served.server), quit_when_done=quit_when_done
-            )
+            run_controller(served.url, control, ours, links, said, quit_when_done=quit_when_done)
         )
         try:
             await asyncio.wait([controlling, served.pump], return_when=asyncio.FIRST_COMPLETED)
@@ -117,13 +120,14 @@ async def run_controller(
     control: ControllerOptions,
     common: CommonOptions,
     links: Mapping[str, str] | None = None,
+    said: Container[str] = (),
     *,
     quit_when_done: bool = False,
 ) -> None:
-    """`links` are the addresses that the TUI offers as QR codes."""
+    """`links` are the addresses that the TUI offers as QR codes. `said` is printed by others."""
     async with Client(url, common.protocol) as client:
         if control.headless:
-            return await _run_headless(client, control, common)
+            return await _run_headless(client, control, common, said)
         if not has_terminal():
             raise UsageError(
                 "There is no terminal to show the prompts on.", "Run it in one, or add --headless."
@@ -145,7 +149,9 @@ async def run_controller(
         return None
 
 
-async def _run_headless(client: Client, control: ControllerOptions, common: CommonOptions) -> None:
+async def _run_headless(
+    client: Client, control: ControllerOptions, common: CommonOptions, said: Container[str]
+) -> None:
     async for event in HeadlessController(
         control.participant, control.condition, control.takes
     ).run(client):
@@ -159,7 +165,8 @@ async def _run_headless(client: Client, control: ControllerOptions, common: Comm
                 f"{event.word} #{event.repetition}: {verdict}. {event.advice}".strip(),
             )
         elif isinstance(event, Notice):
-            notify(event.text)
+            if event.text not in said:
+                notify(event.text)
         elif isinstance(event, wire.Progress):
             notify(f"{event.filled:,} of {event.total:,} slots are filled.")
         else:
@@ -176,9 +183,14 @@ def _serving(
     return serving(Recorder(study, audio.create(study.protocol)), port, audio.network())
 
 
-def _announce(served: "RunningServer", common: CommonOptions) -> None:
+def _announce(served: "RunningServer", common: CommonOptions) -> PhoneLog:
+    """Print the addresses, and from now on what becomes of the phone."""
+    log = PhoneLog()
+    if served.server.phone:
+        served.server.phone.report = log.print
     common.show(
         {"event": "listening", **addresses(served.server), "protocol": served.recorder.study.name}
     )
     if not common.json:
         print_links(served.server, sys.stdout)
+    return log

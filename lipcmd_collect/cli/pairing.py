@@ -1,6 +1,9 @@
-"""Showing the addresses of the pages, as text and as QR codes."""
+"""Showing the addresses of the pages, as text and as QR codes, and who comes and goes."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, TextIO
+
+from lipcmd_collect.cli.output import notify
 
 if TYPE_CHECKING:
     from lipcmd_collect.recorder.server.listener import Server
@@ -9,15 +12,39 @@ _TITLES = {"phone": "Phone", "screen": "Participant"}
 _GUTTER = "    "
 
 
+class PhoneLog:
+    """Prints the phone's joins, refusals and losses, and knows which texts it has covered."""
+
+    def __init__(self) -> None:
+        self._printed: set[str] = set()
+
+    def __contains__(self, text: object) -> bool:
+        return any(each.endswith(str(text)) for each in self._printed)
+
+    def print(self, text: str) -> None:
+        self._printed.add(text)
+        with suppress(OSError):  # A terminal that has gone must not cost the phone its link.
+            notify(text)
+
+
 def addresses(server: "Server") -> dict[str, str]:
     links = {f"{name}_url": server.page_url(f"/{name}") for name in ("phone", "screen", "watch")}
     return {"url": server.controller_url(), **links}
 
 
-def pages(server: "Server") -> dict[str, str]:
+def pages(server: "Server", host: str | None = None) -> dict[str, str]:
     """Those that this server has a use for."""
     uses = {"phone": server.phone, "screen": server.hub}
-    return {name: server.page_url(f"/{name}") for name, use in uses.items() if use}
+    return {name: server.page_url(f"/{name}", host) for name, use in uses.items() if use}
+
+
+def all_pages(server: "Server") -> dict[str, str]:
+    """With those at this machine's other addresses, under such keys as "phone 10.0.0.5"."""
+    return pages(server) | {
+        f"{name} {host}": link
+        for host in (server.lan.addresses[1:] if server.lan else ())
+        for name, link in pages(server, host).items()
+    }
 
 
 def print_links(server: "Server", stream: TextIO) -> None:
@@ -29,7 +56,10 @@ def print_links(server: "Server", stream: TextIO) -> None:
     if server.lan:
         lines.append("If the browser warns of the certificate, check the address and go on.")
         if others := server.lan.addresses[1:]:
-            lines.append(f"If a page does not load, give --address {' or '.join(others)}.")
+            lines += [
+                f"If a page does not load, put {' or '.join(others)} in its address.",
+                f"To have it in the codes, start again with --address {others[0]}.",
+            ]
     elif server.phone:
         port = f"tcp:{server.port}"
         lines.append(f"Over USB, first run `adb reverse {port} {port}`. For Wi-Fi, add --lan.")

@@ -72,13 +72,12 @@ async def _live(
     recognizer: "Recognizer", audio: DeviceOptions, takes: int | None, common: CommonOptions
 ) -> None:
     from lipcmd_collect.cli.event_loop import standalone_device
-    from lipcmd_collect.models.live import MAX_STILL, recognize_live
+    from lipcmd_collect.models.live import ABANDONED, check_setup, recognize_live
     from lipcmd_collect.recorder.capture.capture import Capture
 
     async with standalone_device(protocol := recognizer.card.protocol, audio) as device:
         notify("Keep still while the tone is checked.")
-        if error := (await (capture := Capture(device, protocol)).prepare()).error:
-            raise error
+        await check_setup(capture := Capture(device, protocol))
         notify("After each beep, mouth one word. Nothing is stored. Ctrl-C stops.")
         async for number, verdict, candidates, mouthed, abandoned in recognize_live(
             recognizer, capture, takes
@@ -88,7 +87,7 @@ async def _live(
                 record, text = {"mouthed": mouthed, **record}, f'simulated "{mouthed}": {text}'
             common.show({"take": number, **record}, f"{number:>3}  {text}")
             if abandoned:
-                notify(f"Nothing moved in {MAX_STILL} takes, so the tone is off.")
+                notify(ABANDONED)
 
 
 def _describe(

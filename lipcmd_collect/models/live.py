@@ -1,16 +1,18 @@
 """Naming words live. The takes are cut and checked as a session's are, and never stored."""
 
 from collections.abc import AsyncIterator
-from functools import partial
 from itertools import count
 from typing import NamedTuple
 
+from lipcmd_collect.devices.phone.device import PhoneAwayError
 from lipcmd_collect.models.recognizer import Candidate, Recognizer
-from lipcmd_collect.recorder.capture.capture import Capture
+from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.wire import Cue
 
 MAX_STILL = 10  # Takes in a row: nobody is there, and the tone should not play to an empty room.
+ABANDONED = f"Nothing moved in {MAX_STILL} takes, so the tone is off."
 _REST_SECONDS = 1.0  # Between takes: time to read the last word.
 
 
@@ -22,6 +24,18 @@ class LiveResult(NamedTuple):
     abandoned: bool  # Nothing has moved for so long that this is the last.
 
 
+async def check_setup(capture: Capture) -> None:
+    """Switch the tone on, or raise why it cannot record. A phone that is away is waited for."""
+    capture.device.show(Cue(title="Keep still", detail="Listening to the tone…"))
+    while capture.phase != "ready":
+        try:
+            if error := (await capture.prepare()).error:
+                raise error
+        except PhoneAwayError:
+            capture.detach()
+    capture.device.show(Cue(look="ready", title="Get ready", detail="Wait for the beep."))
+
+
 async def recognize_live(
     recognizer: Recognizer, capture: Capture, takes: int | None
 ) -> AsyncIterator[LiveResult]:
@@ -30,16 +44,41 @@ async def recognize_live(
     takes = takes or (len(words) if device.simulated else None)
     for number in range(1, takes + 1) if takes else count(1):
         word = words[(number - 1) % len(words)]
-        tracks, verdict, error, _ = await capture.take(
-            _REST_SECONDS, partial(device.on_prompt, "sim01", word, {})
-        )
+        tracks, verdict, error, _ = await _take(capture, word)
         if error:
             raise error
         still = still + 1 if "no_movement" in verdict.flags else 0
         audio = tracks.get(Audio.name)
         candidates = recognizer.candidates(audio.samples[0], verdict) if audio else []
-        yield LiveResult(
+        result = LiveResult(
             number, verdict, candidates, word if device.simulated else None, still == MAX_STILL
         )
-        if still == MAX_STILL:
+        device.show(_cue_of(result))
+        yield result
+        if result.abandoned:
             return
+
+
+async def _take(capture: Capture, simulated_word: str) -> CapturedTake:
+    """A take that the phone leaves is made again once it is back."""
+
+    def on_beep() -> None:
+        capture.device.on_prompt("sim01", simulated_word, {})
+        capture.device.show(Cue(look="speak", title="Mouth one word"))
+
+    while True:
+        if capture.phase != "ready":
+            await check_setup(capture)
+        try:
+            return await capture.take(_REST_SECONDS, on_beep)
+        except PhoneAwayError:
+            capture.detach()
+
+
+def _cue_of(result: LiveResult) -> Cue:
+    if result.abandoned:
+        return Cue(look="fault", title="Stopped", detail=ABANDONED)
+    if not result.candidates:
+        return Cue(look="again", title="No word", detail=result.verdict.advice)
+    best = result.candidates[0]
+    return Cue(look="done", title="Recognised", word=best.word, detail=f"{best.probability:.0%}")

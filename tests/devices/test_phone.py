@@ -10,9 +10,11 @@ import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
-from lipcmd_collect.devices.phone.device import LATE_SECONDS, Phone
+from lipcmd_collect.devices.phone.connection import LATE_SECONDS
+from lipcmd_collect.devices.phone.device import Phone
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.recorder.server.listener import Server
+from lipcmd_collect.wire import Cue
 
 FRAMES = 1000
 
@@ -27,6 +29,11 @@ class Page:
         samples = np.full(FRAMES, level, "<f4").tobytes()
         await self.socket.send(struct.pack("<QII", self.frame, sounds, glitch) + samples)
         self.frame += FRAMES
+
+    async def cue(self):
+        while (message := json.loads(await self.socket.recv()))["type"] != "cue":
+            pass
+        return message["cue"]
 
     async def farewell(self):
         with pytest.raises(ConnectionClosed) as closed:
@@ -127,6 +134,38 @@ async def test_a_second_phone_is_refused_and_the_first_may_come_back(server):
             with pytest.raises(DeviceError, match="lost"):
                 await server.phone.read()
             assert (await opened(server, again)).name == "back"
+
+
+async def test_two_phones_of_one_model_differ_and_no_id_outlasts_the_recorder(server):
+    ids = []
+    for name in "aba":
+        async with page_of(server, page=name, model="Pixel 8") as page:
+            ids.append((await opened(server, page)).details["page"])
+    async with (later := Server(None, Phone(), None)).listening(0), page_of(later) as page:
+        ids.append((await opened(later, page)).details["page"])
+    assert ids[0] == ids[2] and len(set(ids)) == 3
+
+
+async def test_of_two_tabs_of_one_phone_the_older_is_told_to_stay_away(server):
+    async with page_of(server) as older:
+        await opened(server, older)
+        async with page_of(server) as newer:
+            await opened(server, newer)
+            await older.capture()
+            farewell = await older.farewell()
+    assert (farewell.code, "another tab" in farewell.reason) == (4000, True)
+
+
+async def test_only_the_recording_phone_gets_the_word(server):
+    server.phone.show(Cue(word="help"))
+    async with page_of(server, type="standby", page="b") as idle:
+        assert (await idle.cue())["title"] == "Tap Start"
+        async with page_of(server) as recording:
+            assert (await recording.cue())["word"] == "help"
+            server.phone.show(Cue(word="play"))
+            assert (await recording.cue())["word"] == "play"
+        while (cue := await idle.cue())["title"] != "Tap Start":
+            assert (cue["word"], "Another phone" in cue["detail"]) == ("", True)
 
 
 async def test_a_browser_that_keeps_its_processing_on_is_refused(server):

@@ -32,7 +32,8 @@ class Browser:
     async def phone(self, url, **options):
         page = await self.open(url, **options)
         await page.get_by_role("button", name="Start").click()
-        await headed(page, "Connected")
+        await expect(page.get_by_text("Microphone on")).to_be_visible()
+        await expect(page.get_by_role("heading")).not_to_have_text("Starting")
         return page
 
     def _heard(self, message):

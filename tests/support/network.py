@@ -22,12 +22,20 @@ class Relay:
         self._jitter_seconds = jitter_seconds
         self._rng = random.Random(0)
         self._stalled_until = 0
+        self._down = False
         self.tasks = set()
 
     def stall(self, seconds):
         self._stalled_until = time.monotonic() + seconds
 
+    def set_down(self, down):
+        """While it is down every new connection fails at once, as with no network."""
+        self._down = down
+
     async def join(self, reader, writer):
+        if self._down:
+            writer.close()
+            return
         self.tasks.add(asyncio.current_task())
         with suppress(OSError, asyncio.CancelledError):
             far_reader, far_writer = await asyncio.open_connection("127.0.0.1", self._port)

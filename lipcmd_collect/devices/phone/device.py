@@ -1,100 +1,68 @@
 """A phone: a page that plays what it is given, and streams what its microphone hears."""
 
 import asyncio
-import time
-from collections import deque
-from collections.abc import Sequence
+import hmac
+import secrets
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from websockets.asyncio.server import ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
 
 from lipcmd_collect.devices.base import AudioDevice, Block
-from lipcmd_collect.devices.clock import FrameClock
 from lipcmd_collect.devices.mixer import RAMP_SECONDS
+from lipcmd_collect.devices.phone.connection import PhoneConnection
 from lipcmd_collect.devices.phone.heartbeat import heartbeat
 from lipcmd_collect.devices.phone.messages import (
     AudioPacket,
+    CueMessage,
     Hello,
     PhoneCloseCode,
     PlayMode,
+    Standby,
     Welcome,
 )
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.records import DeviceInfo
+from lipcmd_collect.wire import Cue
 
 LOST_SECONDS = 5  # Wi-Fi stalls for a second or two, and then delivers everything.
-LATE_SECONDS = 0.4  # The most audio that is delivered while a sound is still on its way.
-_MAX_PACKETS = 2000  # About 40 s. Beyond it the oldest are dropped, which shows as a gap.
 _PROCESSING = ("echoCancellation", "noiseSuppression", "autoGainControl", "voiceIsolation")
 _TRACKING = ("deviceId", "groupId")
 
-_LOST = DeviceError(
+
+class PhoneAwayError(DeviceError):
+    """The page has gone, and `open` waits for it to come back."""
+
+
+_LOST = PhoneAwayError(
     "The link to the phone is lost.",
-    "Wake the phone, and check its Wi-Fi. The session goes on when its page is back.",
+    "Wake the phone, and check its Wi-Fi. Recording goes on when its page is back.",
 )
 _LOSSES: dict[int, DeviceError] = {
-    PhoneCloseCode.HIDDEN: DeviceError(
+    PhoneCloseCode.HIDDEN: PhoneAwayError(
         "The phone's screen is locked, or its page is hidden.",
-        "Bring the page back, and the session goes on.",
+        "Bring the page back, and recording goes on.",
     ),
-    PhoneCloseCode.INTERRUPTED: DeviceError(
+    PhoneCloseCode.INTERRUPTED: PhoneAwayError(
         "A call or another app took the phone's audio.", "End it, and tap Start on the phone."
     ),
-    PhoneCloseCode.STOPPED: DeviceError("The phone was stopped.", "Tap Start on its page."),
+    PhoneCloseCode.STOPPED: PhoneAwayError("The phone was stopped.", "Tap Start on its page."),
 }
-_GARBLED = DeviceError("The phone sent something that is not audio.", "Load its page again.")
+_GARBLED = PhoneAwayError("The phone sent something that is not audio.", "Load its page again.")
+_REFUSED = "A phone is refused."
+_REPLACED = "This phone now records in another tab.\nClose this one."
+_TAKEN = DeviceError("Another phone is already recording.", "Stop that one first.")
 
-
-class _PhoneConnection:
-    """One connection of a page, from its hello until it is lost."""
-
-    def __init__(self, connection: ServerConnection, hello: Hello) -> None:
-        self.connection = connection
-        self.hello = hello
-        self._packets: deque[tuple[AudioPacket, float]] = deque(maxlen=_MAX_PACKETS)
-        self.loss: DeviceError | None = None
-        self._sounds = 0
-        self._late_frames = 0
-        self._next_frame: int | None = None
-        self._gap = False
-        self._clock = FrameClock(hello.rate)
-
-    @property
-    def has_audio(self) -> bool:
-        return bool(self._packets)
-
-    def receive(self, packet: AudioPacket) -> None:
-        self._packets.append((packet, time.perf_counter()))
-
-    def send(self, sound: PlayMode, samples: Samples | None) -> None:
-        self._sounds, self._late_frames = self._sounds + 1, 0
-        broadcast([self.connection], sound.pack(samples))
-
-    def discard_audio(self) -> None:
-        self._packets.clear()
-        self._clock = FrameClock(self.hello.rate)
-        self._next_frame, self._gap = None, False
-
-    def next_block(self) -> Block | None:
-        """Time is counted in frames, so it stands still while a stall holds a sound back.
-
-        Otherwise a take would give up on its beep, and the beep would sound under the next word.
-        """
-        while self._packets:
-            packet, arrived = self._packets.popleft()
-            lost = packet.glitch or self._next_frame not in (None, packet.frame)
-            captured = self._clock.time_of(len(packet.samples), arrived, gap=lost)
-            self._gap |= lost
-            self._next_frame = packet.frame + len(packet.samples)
-            if packet.sounds < self._sounds:
-                self._late_frames += len(packet.samples)
-                if self._late_frames > LATE_SECONDS * self.hello.rate:
-                    continue
-            gap, self._gap = self._gap, False
-            return Block(packet.samples[None], captured, gap)
-        return None
+# For a page that has not been tapped.
+_WAITING_CUE = Cue(
+    look="ready",
+    title="Tap Start",
+    detail="The recorder is waiting for this phone.\nTurn the volume up and Bluetooth off, "
+    "and put the microphone 2–4 cm from the lips.",
+)
+_TAKEN_CUE = Cue(title="Not in use", detail=str(_TAKEN))
 
 
 class Phone(AudioDevice):
@@ -104,16 +72,25 @@ class Phone(AudioDevice):
     absent_message = "Waiting for the phone. Open its page, and tap Start."
 
     def __init__(self, input_channel: int = 1, output_channels: Sequence[int] = (1,)) -> None:
+        self.report: Callable[[str], None] = lambda _: None  # Each join, refusal and loss.
         self._welcome = Welcome(
             input_channel=input_channel,
             output_channels=list(output_channels),
             ramp_seconds=RAMP_SECONDS,
             lost_seconds=LOST_SECONDS,
         )
-        self._link: _PhoneConnection | None = None  # The phone that is connected.
-        self._opened: _PhoneConnection | None = None  # The one that is read. It may be lost by now.
+        self._link: PhoneConnection | None = None  # The phone that is connected.
+        self._opened: PhoneConnection | None = None  # The one that is read. It may be lost by now.
+        self._standby: dict[ServerConnection, str] = {}  # The ids of pages that await a tap.
         self._refusal: DeviceError | None = None  # Of an unfit phone, for `open` to raise.
+        self._cue = Cue(title="Connected", detail="Keep this page open.")
+        self._salt = secrets.token_bytes()  # A page keeps its id, which must not link two studies.
         self._changed = asyncio.Event()
+
+    @property
+    def sound_pending(self) -> bool:
+        """Whether the audio read so far was all captured before the phone had the latest sound."""
+        return bool(self._opened and self._opened.sound_pending)
 
     async def open(self) -> DeviceInfo:
         while not (self._link and self._link.has_audio):
@@ -128,9 +105,10 @@ class Phone(AudioDevice):
     async def read(self) -> Block:
         link = self._opened
         assert link
+        link.was_read = True
         while not (block := link.next_block()):
             if link.loss:
-                raise DeviceError(link.loss.cause, link.loss.remedy)
+                raise PhoneAwayError(link.loss.cause, link.loss.remedy)
             await self._wait_for_change()
         return block
 
@@ -142,38 +120,63 @@ class Phone(AudioDevice):
         if self._opened:
             self._opened.send(PlayMode.PLAY, samples)
 
+    def show(self, cue: Cue) -> None:
+        if cue != self._cue:
+            self._cue = cue
+            self._send_cues()
+
     async def close(self) -> None:
-        """The page stays connected, so that opening again needs no tap."""
+        """A page that was of use stays connected, so that opening again needs no tap."""
         self.loop(None)
-        self._opened = None
+        link, self._opened = self._opened, None
+        if link and not link.was_read and self._cue.look == "fault":  # Opened, and found unfit.
+            self._lose(link, DeviceError(_REFUSED, self._cue.detail), refusal=_REFUSED)
 
     async def serve(self, connection: ServerConnection) -> None:
         """Serve one page until it goes."""
-        with suppress(ConnectionClosed, TimeoutError):
-            greeting = await asyncio.wait_for(connection.recv(), LOST_SECONDS)
+        with suppress(ConnectionClosed, TimeoutError), heartbeat(connection):
             try:
-                link = self._accept(connection, greeting)
-                with heartbeat(connection):
-                    await self._listen(link)
+                link = self._accept(connection, await self._hello_of(connection))
             except DeviceError as refusal:
+                self.report(f"{_REFUSED}\n{refusal}")
                 await connection.close(PhoneCloseCode.REFUSED, str(refusal))
+                return
+            await self._listen(link)
+            if link.refusal:
+                await connection.close(PhoneCloseCode.REFUSED, link.refusal)
 
-    def _accept(self, connection: ServerConnection, greeting: str | bytes) -> _PhoneConnection:
+    async def _hello_of(self, connection: ServerConnection) -> Hello:
+        """A page on standby says hello once it is tapped, however long that takes."""
+        greeting = await asyncio.wait_for(connection.recv(), LOST_SECONDS)
+        with suppress(ValueError):
+            self._standby[connection] = Standby.model_validate_json(greeting).page
+            try:
+                self._send_cues()
+                greeting = await connection.recv()
+            finally:
+                del self._standby[connection]
         try:
-            hello = Hello.model_validate_json(greeting)
+            return Hello.model_validate_json(greeting)
         except ValueError:
             raise DeviceError("This page does not fit the recorder.", "Load it again.") from None
-        if self._link and self._link.hello.page != hello.page:
-            raise DeviceError("Another phone is already recording.", "Stop that one first.")
-        if self._link:  # The phone noticed first that its old link is dead.
-            self._lose(self._link, _LOST)
+
+    def _accept(self, connection: ServerConnection, hello: Hello) -> PhoneConnection:
+        if self._taken_from(hello.page):
+            raise DeviceError(_TAKEN.cause, _TAKEN.remedy)
+        if self._link:  # That link is dead, or else a second tab's, which must not come back.
+            self._lose(self._link, _LOST, refusal=_REPLACED)
         if refusal := self._rejection(hello):
             self._refusal = refusal
             self._changed.set()
             raise refusal
-        self._link = _PhoneConnection(connection, hello)
+        self._link = PhoneConnection(connection, hello)
         broadcast([connection], self._welcome.model_dump_json())
+        self._send_cues()
+        self.report(f'The phone has joined: "{hello.name}" at {hello.rate} Hz.')
         return self._link
+
+    def _taken_from(self, page: str) -> bool:
+        return self._link is not None and self._link.hello.page != page
 
     def _rejection(self, hello: Hello) -> DeviceError | None:
         if kept := [name for name in _PROCESSING if hello.settings.get(name)]:
@@ -185,7 +188,7 @@ class Phone(AudioDevice):
             return DeviceError("The phone's microphone has one channel.", "Drop --input-channel.")
         return None
 
-    async def _listen(self, link: _PhoneConnection) -> None:
+    async def _listen(self, link: PhoneConnection) -> None:
         try:
             while not link.loss:
                 async with asyncio.timeout(LOST_SECONDS):
@@ -199,11 +202,24 @@ class Phone(AudioDevice):
         finally:
             self._lose(link, _LOST)
 
-    def _lose(self, link: _PhoneConnection, loss: DeviceError) -> None:
-        link.loss = link.loss or loss
-        if self._link is link:
-            self._link = None
+    def _lose(self, link: PhoneConnection, loss: DeviceError, refusal: str = "") -> None:
+        if link.loss:
+            return
+        link.loss, link.refusal, self._link = loss, refusal, None
         self._changed.set()
+        if link.connection.server.is_serving():  # Otherwise it is the recorder that has left.
+            self.report(str(loss))
+            self._send_cues()
+
+    def _send_cues(self) -> None:
+        cues = {
+            connection: _TAKEN_CUE if self._taken_from(page) else _WAITING_CUE
+            for connection, page in self._standby.items()
+        }
+        if self._link:
+            cues[self._link.connection] = self._cue
+        for connection, cue in cues.items():
+            broadcast([connection], CueMessage(cue=cue).model_dump_json())
 
     async def _wait_for_change(self) -> None:
         self._changed.clear()
@@ -212,10 +228,10 @@ class Phone(AudioDevice):
     def _info(self, hello: Hello) -> DeviceInfo:
         granted = {name: value for name, value in hello.settings.items() if name not in _TRACKING}
         details = {
+            "page": hmac.digest(self._salt, hello.page.encode(), "sha256")[:8].hex(),
             "browser": hello.browser,
             "microphone": hello.microphone,
             "input_channel": str(self._welcome.input_channel),
             "output_channels": ",".join(map(str, self._welcome.output_channels)),
         }
-        name = "".join(filter(str.isprintable, hello.model)) or "phone"
-        return DeviceInfo(end="phone", name=name, rate=hello.rate, details=granted | details)
+        return DeviceInfo(end="phone", name=hello.name, rate=hello.rate, details=granted | details)

@@ -24,8 +24,15 @@ class PhoneCloseCode(IntEnum):
     STOPPED = 4003
 
 
+class Standby(wire.Message):
+    """The first message of a page whose microphone is off. It gets cues, and may say hello."""
+
+    type: Literal["standby"]
+    page: _Text
+
+
 class Hello(wire.Message):
-    """The page's first message: what the browser really granted."""
+    """The microphone is on, and this is what the browser really granted."""
 
     type: Literal["hello"]
     page: _Text  # Random, so that a phone which comes back is told from a second one.
@@ -35,6 +42,10 @@ class Hello(wire.Message):
     microphone: _Text = ""
     settings: dict[_Text, bool | int | FiniteFloat | _Text] = Field({}, max_length=40)
 
+    @property
+    def name(self) -> str:
+        return "".join(filter(str.isprintable, self.model)) or "phone"
+
 
 class Welcome(wire.Message):
     type: Literal["welcome"] = "welcome"
@@ -42,6 +53,11 @@ class Welcome(wire.Message):
     output_channels: list[int]
     ramp_seconds: float
     lost_seconds: float  # With no message for so long, the page stops the tone.
+
+
+class CueMessage(wire.Message):
+    type: Literal["cue"] = "cue"
+    cue: wire.Cue
 
 
 class PlayMode(IntEnum):

@@ -12,11 +12,14 @@ from lipcmd_collect.recorder.doctor.measurement import (
 )
 from lipcmd_collect.signals.acoustic.resample import survives
 from lipcmd_collect.signals.verdict import REASONS
+from lipcmd_collect.wire import Cue
 
 MAX_GAIN_CHANGE_DB = 3  # More than sitting still changes the level, and than any word does.
 MAX_FADE_DB = 6
 
 _ENHANCEMENTS = "Turn off the system's audio enhancements for the microphone and the speaker"
+_CARD_SKIPS = "Close other programs. If it goes on, give the device's true rate with --device-rate."
+_PHONE_SKIPS = "Close the phone's other apps and tabs, and turn its power saving off."
 
 
 class Finding(NamedTuple):
@@ -36,6 +39,16 @@ def findings(found: DoctorResult, protocol: Protocol) -> list[Finding]:
         *_of_sweep(found, protocol),
         *(_of_hold(found, found.hold) if found.hold else ()),
     ]
+
+
+def verdict_cue(found: DoctorResult, said: list[Finding]) -> Cue:
+    """For the device's own screen, which has room for the most severe finding."""
+    worst = [f"{each.cause} {each.remedy}" for each in said[:1]]
+    more = ["The terminal has more findings."] if len(said) > 1 else []
+    if any(finding.fails for finding in said):
+        return Cue(look="fault", title="Fail", detail="\n".join([*worst, *more]))
+    best = f"This phone can record. The best carrier is {found.best_carrier_hz} Hz."
+    return Cue(look="done", title="Pass", detail="\n".join([best, *worst]))
 
 
 def _of_sweep(found: DoctorResult, protocol: Protocol) -> Iterator[Finding]:
@@ -74,7 +87,7 @@ def _of_hold(found: DoctorResult, hold: SteadyTone) -> Iterator[Finding]:
         yield Finding(
             "gap",
             f"The audio skipped {times} in {HOLD_SECONDS:g} s at {found.device.rate} Hz.",
-            "Close other programs. If it goes on, give the device's true rate with --device-rate.",
+            _PHONE_SKIPS if found.device.end == "phone" else _CARD_SKIPS,
         )
     if hold.fade_db > MAX_FADE_DB:
         yield Finding(

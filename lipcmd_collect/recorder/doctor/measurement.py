@@ -1,10 +1,12 @@
 """Playing `doctor`'s sounds on a device, and listening. About seven seconds of audio."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from lipcmd_collect.devices.base import AudioDevice
+from lipcmd_collect.devices.phone.device import Phone, PhoneAwayError
 from lipcmd_collect.protocol.model import Protocol, Word
 from lipcmd_collect.recorder.capture.capture import Capture, RateTooLowError
 from lipcmd_collect.recorder.capture.setup_check import WRONG_RATE_GAPS
@@ -15,6 +17,7 @@ from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
 from lipcmd_collect.study.records import DeviceInfo
+from lipcmd_collect.wire import Cue
 
 SWEEP_HZ = range(17000, 22001, 500)
 HOLD_SECONDS = 2.1  # A wrong rate may glitch only every two seconds.
@@ -28,6 +31,9 @@ _CHANGE_SECONDS = 0.15  # For one sound to fade out, and the next in.
 _LONGEST_ROUND_TRIP_SECONDS = 1.2
 _ASSUMED_ROUND_TRIP_SECONDS = 0.3
 _SECOND_HOLD_BY_SECONDS = 7  # Any later, and trying another rate would take too long.
+_MEASURING = Cue(
+    look="ready", title="Keep still", detail="Measuring, for about ten seconds. Keep quiet too."
+)
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,17 @@ class DoctorResult:
 
 
 async def measure(device: AudioDevice, protocol: Protocol) -> DoctorResult:
-    """Opens the device, and leaves it silent for the caller to close."""
+    """Opens the device, and leaves it silent for the caller to close.
+
+    A phone that goes away is waited for, and measured from the start: it may have been moved.
+    """
+    device.show(_MEASURING)
+    while True:
+        with suppress(PhoneAwayError):
+            return await _measure_once(device, protocol)
+
+
+async def _measure_once(device: AudioDevice, protocol: Protocol) -> DoctorResult:
     probe = protocol.tone.model_copy(
         update={"frequency_hz": min(_PROBE_HZ, protocol.tone.frequency_hz)}
     )
@@ -80,6 +96,7 @@ class _Measurement:
         assert capture.info
         self.found = DoctorResult(capture.info)
         self._capture = capture
+        self._phone = capture.device if isinstance(capture.device, Phone) else None
         self._rate = protocol.sample_rate
         self._stimulus = protocol.stimulus
         self._reported_gaps = 0
@@ -122,7 +139,8 @@ class _Measurement:
         await self._read(self._delay_seconds)
         held, dropouts = await self._held(hz)
         # Any machine skips now and then.
-        if 0 < dropouts < WRONG_RATE_GAPS and self._capture.seconds < _SECOND_HOLD_BY_SECONDS:
+        in_time = self._capture.seconds < _SECOND_HOLD_BY_SECONDS or self._phone
+        if 0 < dropouts < WRONG_RATE_GAPS and in_time:
             _, dropouts = await self._held(hz)
         self._play(hz, -STEP_DOWN_DB)
         softer = await self._reading()
@@ -179,13 +197,15 @@ class _Measurement:
         return resample(heard, self.found.device.rate, self._rate)[edge:-edge]
 
     async def _read(self, seconds: float) -> Samples:
-        """At least so much audio, made finite."""
+        """At least so much audio since the latest sound reached the device, made finite."""
         capture, pieces = self._capture, []
         until = capture.seconds + seconds
         while capture.seconds <= until:
             capture.feed(block := await capture.device.read())
             pieces.append(block.samples[0])
             self._reported_gaps += block.gap
+            if self._phone and self._phone.sound_pending:
+                until = capture.seconds + seconds
         heard = np.concatenate(pieces)
         self.found.sample_faults |= sample_faults(heard) - {"silence"}
         return finite(heard)

@@ -2,6 +2,7 @@
 
 import re
 import socket
+from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address
 from pathlib import Path
@@ -15,10 +16,11 @@ from lipcmd_collect.recorder.server.certificate import (
     self_signed_certificate,
 )
 
-# Containers, virtual machines and VPNs, which a phone on the Wi-Fi cannot reach.
-_VIRTUAL = re.compile(
-    r"docker|br-|veth|virbr|lx[cd]br|vmnet|vmware|vbox|virtualbox|u?tun|tap|wg|tailscale|zt", re.I
-)
+# A phone on the Wi-Fi cannot reach a VPN's address, even if the default route is the VPN's.
+_VPN = re.compile(r"u?tun|tap|wg|ipsec|tailscale|zt|.*(vpn|wireguard)", re.I)
+# Nor that of a container or a virtual machine. One with the default route is a bridge to the LAN.
+_VIRTUAL = re.compile(r"docker|br-|veth|virbr|lx[cd]br|vmnet|vmware|vbox|virtualbox", re.I)
+_UNASSIGNED = ("203.0.113.1", 9)  # Reserved for examples, so only the default route leads there.
 
 
 @dataclass(frozen=True)
@@ -47,11 +49,25 @@ def find_lan(address: str | None, certificate: Path | None, key: Path | None) ->
 def own_addresses() -> tuple[str, ...]:
     """The likeliest to reach a phone come first."""
     up = {name for name, stats in psutil.net_if_stats().items() if stats.isup}
+    default = _default_address()
     found = [
-        (bool(_VIRTUAL.match(name)), IPv4Address(each.address))
+        (name, IPv4Address(each.address))
         for name, addresses in psutil.net_if_addrs().items()
         for each in addresses
         if each.family == socket.AF_INET and name in up
     ]
-    found.sort(key=lambda pair: (pair[1].is_link_local, pair[0], not pair[1].is_private))
+
+    def doubts(name: str, address: IPv4Address) -> tuple[bool, ...]:
+        vpn, virtual = bool(_VPN.match(name)), bool(_VIRTUAL.match(name))
+        return address.is_link_local, vpn, address != default, virtual, not address.is_private
+
+    found.sort(key=lambda pair: doubts(*pair))
     return tuple(str(address) for _, address in found if not address.is_loopback)
+
+
+def _default_address() -> IPv4Address | None:
+    """Connecting a UDP socket only looks the route up. No packet leaves."""
+    with suppress(OSError), socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as probe:
+        probe.connect(_UNASSIGNED)
+        return IPv4Address(probe.getsockname()[0])
+    return None

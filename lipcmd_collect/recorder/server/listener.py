@@ -56,8 +56,8 @@ class Server:
             query["fingerprint"] = self.lan.identity.fingerprint
         return f"ws{self._secure}://{host or self._host}:{self.port}/?{urlencode(query)}"
 
-    def page_url(self, path: str) -> str:
-        return self._link(path, self._tokens.of[_ROLES[path][0]])
+    def page_url(self, path: str, host: str | None = None) -> str:
+        return self._link(path, self._tokens.of[_ROLES[path][0]], host)
 
     @asynccontextmanager
     async def listening(self, port: int) -> AsyncIterator[None]:
@@ -86,16 +86,16 @@ class Server:
                 "Stop the other recorder, or give --port 0 to pick a free port.",
             ) from None
         self.port = next(iter(server.sockets)).getsockname()[1]
-        async with server:
+        async with server:  # It ends by closing with 1001, on which a phone stops.
             try:
                 yield
             finally:
                 for task in waiting:
                     task.cancel()
 
-    def _link(self, path: str, token: str) -> str:
+    def _link(self, path: str, token: str, host: str | None = None) -> str:
         query = f"?{urlencode({'token': token})}" if token else ""
-        return f"http{self._secure}://{self._host}:{self.port}{path}{query}"
+        return f"http{self._secure}://{host or self._host}:{self.port}{path}{query}"
 
     async def _answer(self, connection: ServerConnection, request: Request) -> Response | None:
         """A page, a refusal, or None to let a WebSocket in."""

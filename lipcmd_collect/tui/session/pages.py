@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import ClassVar
+from urllib.parse import urlsplit
 
 from rich.text import Text
 from textual.app import ComposeResult
@@ -28,12 +29,17 @@ class PagesScreen(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("escape,enter,space", "dismiss"),
         Binding("a,A,tab", "next"),
+        Binding("n,N", "next_address"),
         Binding("q,Q", "app.quit"),
     ]
 
     def __init__(self, pages: Mapping[str, str], state: wire.State) -> None:
+        """Each key of `pages` begins with a page's name. Its likeliest address comes first."""
         super().__init__()
-        self._pages = sorted(pages.items())  # The phone's comes first.
+        by_name: dict[str, list[str]] = {}
+        for key, url in pages.items():
+            by_name.setdefault(key.split()[0], []).append(url)
+        self._pages = sorted(by_name.items())  # The phone's comes first.
         self._state = state
 
     def compose(self) -> ComposeResult:
@@ -52,9 +58,14 @@ class PagesScreen(ModalScreen[None]):
         self._pages.append(self._pages.pop(0))
         self.show(self._state)
 
+    def action_next_address(self) -> None:
+        for _, urls in self._pages:
+            urls.append(urls.pop(0))
+        self.show(self._state)
+
     def show(self, state: wire.State) -> None:
         self._state = state
-        name, url = self._pages[0]
+        name, (url, *others) = self._pages[0]
         lines = qr_lines(url)
         fits = len(lines) < self.size.height
         self.query_one("#address", Static).update(url)
@@ -62,9 +73,11 @@ class PagesScreen(ModalScreen[None]):
         code.update(Text("\n", no_wrap=True).join(lines))
         code.display = fits
         other = f"A shows the {self._pages[1][0]}'s page. " if len(self._pages) > 1 else ""
+        hosts = ", ".join(str(urlsplit(each).hostname) for each in others)
         parts = [
             Text(f"The {name}'s page", "bold"),
             Text(_PURPOSES[name] if url.startswith("https:") else _LOCAL),
+            Text(f"If it does not load, N tries another address: {hosts}." if others else ""),
             Text("" if fits else "Make this window taller to see the QR code."),
             Text(state.message if name == "phone" else "", "#e3b341"),
             Text(f"{other}Esc closes.", "dim"),

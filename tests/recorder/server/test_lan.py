@@ -7,29 +7,41 @@ import json
 import os
 import socket
 import ssl
+import subprocess
 import time
 from datetime import timedelta
+from importlib.resources import files
 from urllib.parse import parse_qs, urlsplit
 
 import pytest
+from textual.app import App
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 
+from lipcmd_collect import wire
+from lipcmd_collect.cli.pairing import all_pages
 from lipcmd_collect.controller.client import Client, RefusedError
 from lipcmd_collect.dataset.validate import validate
+from lipcmd_collect.devices.phone.device import Phone
 from lipcmd_collect.recorder.server import certificate, tokens
-from lipcmd_collect.recorder.server.lan import find_lan
-from lipcmd_collect.recorder.server.listener import serving
+from lipcmd_collect.recorder.server.lan import Lan, find_lan
+from lipcmd_collect.recorder.server.listener import Server, serving
 from lipcmd_collect.recorder.service import Recorder
+from lipcmd_collect.tui.session.pages import PagesScreen
 from tests.support.network import two_hosts
 from tests.support.processes import cli, cli_json
 from tests.support.recorder import RawController, simulator
 from tests.support.studies import files_in
+from tests.support.textual_driver import AppDriver
 
 HEADLESS = ("--participant", "p01", "--headless")
 SIMULATED = ("--audio", "simulated", "--speed", 50)
 LAN = ("--lan", "--address", "127.0.0.1")
 UNCHECKED = ssl._create_unverified_context()
+
+
+class Styled(App):
+    CSS_PATH = str(files("lipcmd_collect.tui.session") / "app.tcss")
 
 
 def token_of(url):
@@ -81,6 +93,46 @@ def test_a_controller_on_another_host_runs_a_session_and_refuses_a_changed_certi
     stored = b"".join(files_in(study.root).values())
     for key in ("url", "phone_url", "watch_url"):
         assert token_of(recorder.hello[key]).encode() not in stored
+
+
+@pytest.mark.parametrize(
+    ("adapter", "default", "first"),
+    [
+        ("Ethernet2", "wlan0", "10.77.0.1"),  # As Windows names a virtual machine's.
+        ("Ethernet2", "Ethernet2", "10.88.0.1"),
+        ("br-lan", "br-lan", "10.88.0.1"),
+        ("docker0", None, "10.77.0.1"),
+        ("tun0", "tun0", "10.77.0.1"),
+    ],
+)
+def test_the_links_hold_the_default_routes_address_and_the_others_are_offered(
+    study, processes, adapter, default, first
+):
+    with two_hosts() as (here, _):
+        steps = [
+            f"link add {adapter} type veth peer name far",
+            f"address add 10.88.0.1/24 dev {adapter}",
+            *(f"link set {name} up" for name in (adapter, "far")),
+            *([f"route add default dev {default}"] if default else []),
+        ]
+        for step in steps:
+            subprocess.run([*here, "ip", *step.split()], check=True)
+        doctor = processes.start("doctor", "--audio", "phone", "--lan", study=study, prefix=here)
+        said = "".join(doctor.stderr.readline() for _ in range(3))
+    (other,) = {"10.77.0.1", "10.88.0.1"} - {first}
+    assert said.startswith(f"Phone: https://{first}:8765/") and f"put {other} in" in said
+
+
+async def test_the_terminal_shows_a_code_for_each_address():
+    lan = Lan(("10.77.0.1", "10.88.0.1"), certificate.self_signed_certificate())
+    state = wire.State(protocol="demo", take_seconds=1, simulated=False)
+    async with Styled().run_test() as pilot:
+        await pilot.app.push_screen(PagesScreen(all_pages(Server(None, Phone(), lan)), state))
+        driver = AppDriver(pilot)
+        await driver.sees("https://10.77.0.1:")
+        await driver.sees("10.88.0.1")
+        await driver.press("n")
+        await driver.sees("https://10.88.0.1:")
 
 
 async def test_the_token_is_not_sent_to_a_wrong_certificate():

@@ -9,6 +9,9 @@ const RAW = {
 const LATENCY_SECONDS = 0.08; // Short buffers glitch, and the beep makes latency harmless.
 const RESUME_MS = 3000;
 const FADE_MS = 300;
+const RETRY_MS = 500;
+
+const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
 
 export class Duplex {
   // Made at once, inside the tap. The rate is left to the device: forcing one costs the tone 7 dB.
@@ -27,8 +30,8 @@ export class Duplex {
     const stream = await navigator.mediaDevices.getUserMedia({ audio: RAW });
     [this.#track] = stream.getAudioTracks();
     if (this.#closed) return this.#track.stop();
-    await context.audioWorklet.addModule("/static/worklet.js");
-    await Promise.race([context.resume(), new Promise((done) => setTimeout(done, RESUME_MS))]);
+    await this.#loadWorklet();
+    await Promise.race([context.resume(), sleep(RESUME_MS)]);
     if (context.state !== "running") throw new DOMException("No tap yet.", "NeedsTap");
     this.#node = new AudioWorkletNode(context, "end", { outputChannelCount: [2] });
     this.#node.port.onmessage = ({ data }) => this.#closed || on.message(data);
@@ -36,6 +39,18 @@ export class Duplex {
     const interrupted = () => this.#closed || on.interrupted();
     context.onstatechange = () => context.state === "running" || interrupted();
     this.#track.onmute = this.#track.onended = this.#node.onprocessorerror = interrupted;
+  }
+
+  /** It comes over the network, which may be down. A browser remembers a failure by its address. */
+  async #loadWorklet() {
+    for (let attempt = 0; ; attempt++) {
+      try {
+        return await this.#context.audioWorklet.addModule(`/static/worklet.js?${attempt}`);
+      } catch (error) {
+        if (error.name !== "AbortError" || this.#closed) throw error;
+        await sleep(RETRY_MS);
+      }
+    }
   }
 
   async granted() {

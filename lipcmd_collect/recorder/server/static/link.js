@@ -1,7 +1,8 @@
 // A page's WebSocket to the recorder, which mends itself.
 
 const RETRY_MS = 500;
-const REFUSED = 4000;
+const PROBE_MS = 3000;
+const [GOING_AWAY, REFUSED] = [1001, 4000];
 const FINAL_STATUSES = [401, 404, 409, 429];
 const OLD_TOKEN = "The recorder was started again.\nScan its new code.";
 
@@ -13,7 +14,10 @@ export class Link {
   #closed = false;
   #on;
 
-  /** `on` has `open()`, `message(objectOrBuffer)`, `lost()` and `refused(reason)`. */
+  /**
+   * `on` has `open()`, `message(objectOrBuffer)`, `lost()` and `refused(reason)`.
+   * With `ended()` too, a recorder that quits is not waited for.
+   */
   constructor(on) {
     this.#on = on;
     this.#connect();
@@ -34,15 +38,24 @@ export class Link {
     this.#drop(code);
   }
 
-  async reconnect() {
+  reconnect() {
     if (!this.#socket) return;
     this.#drop();
+    this.#timer = setTimeout(() => this.#probe(), RETRY_MS);
     this.#on.lost();
-    // A browser hides why a handshake failed, but the page's own address answers alike.
-    const answer = await fetch(location.href, { signal: AbortSignal.timeout(2000) }).catch(() => {});
+  }
+
+  /**
+   * No socket is tried until the page's own address answers: after each one that fails, Firefox
+   * waits longer, up to a minute. The answer also says why a handshake fails, which browsers hide.
+   */
+  async #probe() {
+    const signal = AbortSignal.timeout(PROBE_MS);
+    const answer = await fetch(location.href, { signal }).catch(() => {});
     if (this.#closed) return;
-    if (FINAL_STATUSES.includes(answer?.status)) this.#refuse(OLD_TOKEN);
-    else this.#timer = setTimeout(() => this.#connect(), RETRY_MS);
+    if (answer?.ok) this.#connect();
+    else if (FINAL_STATUSES.includes(answer?.status)) this.#refuse(OLD_TOKEN);
+    else this.#timer = setTimeout(() => this.#probe(), RETRY_MS);
   }
 
   #connect() {
@@ -55,7 +68,11 @@ export class Link {
       this.#watch();
       this.#on.message(typeof data === "string" ? JSON.parse(data) : data);
     };
-    socket.onclose = ({ code, reason }) => (code === REFUSED ? this.#refuse(reason) : this.reconnect());
+    socket.onclose = ({ code, reason }) => {
+      if (code === REFUSED) this.#refuse(reason);
+      else if (code === GOING_AWAY && this.#on.ended) this.#end();
+      else this.reconnect();
+    };
     this.#watch();
   }
 
@@ -67,6 +84,11 @@ export class Link {
   #refuse(reason) {
     this.close();
     this.#on.refused(reason);
+  }
+
+  #end() {
+    this.close();
+    this.#on.ended();
   }
 
   /** What is still on its way over the old socket, such as a beep, is never acted on. */

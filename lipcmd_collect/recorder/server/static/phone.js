@@ -1,16 +1,25 @@
-// The phone as an end: it joins the audio to the link, and says how they are.
+// The phone's page: it joins the audio to the link, and shows what the recorder says.
 
 import { Duplex } from "./audio.js";
+import { drawCue } from "./cue.js";
 import { Link } from "./link.js";
 import { $, stayAwake, write } from "./page.js";
 
 const [HIDDEN, INTERRUPTED, STOPPED] = [4001, 4002, 4003];
 const HEADER_BYTES = 16;
-const MOST_UNSENT_BYTES = 2_000_000; // Ten seconds. What is dropped beyond it shows as a gap.
-const PAGE = String(Math.random());
+const MAX_UNSENT_BYTES = 2_000_000; // Ten seconds. What is dropped beyond it shows as a gap.
+const STALE_MS = 1500; // Three heartbeats. With no message for so long, a word is hidden.
+// Opening the microphone again may need a tap, so it outlasts a short loss of the link.
+const RELEASE_MS = 30_000;
 
-const INTRODUCTION =
-  "It plays the tone and hears the echo.\nTurn the volume up, and switch Bluetooth off.";
+const cue = (look, title, detail = "") => ({ look, title, detail, word: "" });
+const CONNECTING = cue("rest", "Connecting");
+const STARTING = cue("rest", "Starting", "Allow the microphone when the browser asks.");
+const STALLED = cue("again", "Wait", "The link to the recorder is slow.");
+const OFFLINE = cue("again", "Reconnecting", "The link to the recorder is lost, so the tone is off.");
+const PAUSED = cue("rest", "Paused", "The page was hidden, so the tone is off.");
+const BUSY = cue("again", "Interrupted", "A call or another app took the audio.\nTap Start to go on.");
+const ENDED = "The recorder has ended.";
 const FAILURES = {
   NotAllowedError: "The microphone is blocked.\nAllow it in this site's settings, then tap Start.",
   NotFoundError: "This device has no microphone.\nOpen the address on another.",
@@ -18,97 +27,167 @@ const FAILURES = {
   NeedsTap: "The browser needs a tap before it plays sound.\nTap Start.",
 };
 
+const page = pageId();
+let link = null; // Null while the page is hidden, and once it was refused or the recorder ended.
 let audio = null;
-let link = null;
+let hello = null; // Once the audio is open.
 let welcomed = false;
-let startOnReturn = false;
+let wanted = false; // Start was tapped, so the audio opens whenever the link does.
+let told = CONNECTING; // What the recorder said last, or why it says nothing.
+let notice = null; // What only a tap puts right. It hides `told`.
+let stalled = false;
+let staleTimer = null;
+let releaseTimer = null;
 
-function show(look, headline, detail) {
-  document.body.dataset.look = look;
-  write("headline", headline);
-  write("detail", detail);
-  write("rate", audio ? `${audio.rate / 1000} kHz` : "");
-  $("start").hidden = Boolean(audio);
-  $("stop").hidden = $("level").hidden = !audio;
-  $("meter").value = 0;
+/** Kept, so that a phone is still the same one after a reload, or a second scan of the code. */
+function pageId() {
+  const fresh = String(Math.random());
+  try {
+    return (localStorage.page ??= fresh);
+  } catch {
+    return fresh;
+  }
+}
+
+function draw() {
+  const starting = audio && !welcomed && told !== OFFLINE;
+  drawCue(notice ?? (starting ? STARTING : stalled && told.word ? STALLED : told));
+  write("status", hello ? "Microphone on" : "Microphone off");
+  $("controls").hidden = Boolean(audio);
+  $("stop").hidden = !audio;
+  if (!welcomed) $("meter").value = 0;
+}
+
+function connect() {
+  told = CONNECTING;
+  link = new Link({ open, message: fromRecorder, lost, refused, ended });
+}
+
+function open() {
+  link.send(hello ?? { type: "standby", page });
+  if (wanted && !audio && !notice) start();
 }
 
 async function start() {
   const opening = (audio = new Duplex());
-  show("rest", "Starting", "Allow the microphone when the browser asks.");
+  [wanted, notice] = [true, null];
+  $("start").classList.add("main");
+  if (!link) connect();
+  else if (told === OFFLINE) releaseLater();
   stayAwake();
+  draw();
   try {
     await opening.open({ message: fromAudio, interrupted });
-    const hello = { type: "hello", page: PAGE, ...(await opening.granted()) };
+    const granted = await opening.granted();
     if (audio !== opening) return;
-    link = new Link({ open: () => link.send(hello), message: fromRecorder, lost, refused });
+    link.send((hello = { type: "hello", page, ...granted }));
+    draw();
   } catch (error) {
-    if (audio === opening) refused(FAILURES[error.name] ?? `${error.message}\nTry another browser.`);
+    const why = FAILURES[error.name] ?? `${error.message}\nTry another browser.`;
+    if (audio === opening) stop(cue("fault", "Cannot record", why));
   }
 }
 
-function stop(farewell) {
-  link?.close(farewell);
+/** Release the microphone and close the link. `code` tells the recorder why. */
+function release(code) {
+  link?.close(code);
   audio?.close();
-  link = audio = null;
+  clearTimeout(releaseTimer);
+  link = audio = hello = releaseTimer = null;
   welcomed = false;
 }
 
+function standBy(code) {
+  release(code);
+  if (!document.hidden) connect();
+  draw();
+}
+
+function releaseLater() {
+  releaseTimer ??= setTimeout(() => standBy(STOPPED), RELEASE_MS);
+}
+
+function stop(why) {
+  [wanted, notice] = [false, why];
+  standBy(STOPPED);
+}
+
+/** The link stays closed, or a new recorder's refusal would replace what is shown. */
+function finish(why) {
+  [wanted, notice] = [false, why];
+  release(STOPPED);
+  draw();
+}
+
 function fromAudio(capture) {
-  if (capture === "lost") return link?.reconnect();
-  if (welcomed && link.unsentBytes < MOST_UNSENT_BYTES) link.send(capture);
+  if (capture === "lost") return link.reconnect();
+  if (welcomed && link.unsentBytes < MAX_UNSENT_BYTES) link.send(capture);
   const peak = Math.max(...new Float32Array(capture, HEADER_BYTES).map(Math.abs));
   $("meter").value = Math.max(0, $("meter").max + 20 * Math.log10(peak)) || 0;
 }
 
 function fromRecorder(message) {
-  audio.tell(message);
-  if (message.type !== "welcome") return;
-  welcomed = true;
-  link.lostMs = 1000 * message.lost_seconds;
-  show("done", "Connected", "Keep this page open, with the microphone 2–4 cm from the lips.");
+  audio?.tell(message);
+  clearTimeout(releaseTimer);
+  clearTimeout(staleTimer);
+  staleTimer = setTimeout(() => setStalled(true), STALE_MS);
+  releaseTimer = null;
+  if (message.type === "cue") told = message.cue;
+  if (message.type === "welcome") {
+    [welcomed, told] = [true, STARTING];
+    link.lostMs = 1000 * message.lost_seconds;
+  }
+  setStalled(false);
+}
+
+function setStalled(value) {
+  stalled = value;
+  draw();
 }
 
 function lost() {
-  welcomed = false;
-  audio.tell({ type: "lost" });
-  show("again", "Reconnecting", "The link to the recorder is lost, so the tone is off.");
+  [welcomed, told] = [false, OFFLINE];
+  audio?.tell({ type: "lost" });
+  if (audio) releaseLater();
+  draw();
 }
 
+/** A reason that is too long for a close frame has come as a cue. */
 function refused(reason) {
-  stop(STOPPED);
-  show("fault", "Cannot record", reason);
+  finish(cue("fault", "Cannot record", told.look === "fault" ? told.detail : reason));
+}
+
+/** A verdict or a fault stays to be read. */
+function ended() {
+  $("start").classList.remove("main"); // It is of use only if the next recorder has this token.
+  const kept = ["done", "fault"].includes(told.look) && !told.word;
+  finish(kept ? { ...told, detail: `${told.detail}\n${ENDED}` } : cue("rest", "Ended", ENDED));
 }
 
 function interrupted() {
-  startOnReturn = true;
-  stop(INTERRUPTED);
-  show("again", "Interrupted", "A call or another app took the audio.\nTap Start to go on.");
-}
-
-function rest() {
-  startOnReturn = false;
-  stop(STOPPED);
-  show("rest", "Record with this phone", INTRODUCTION);
+  notice = BUSY;
+  standBy(INTERRUPTED);
 }
 
 document.addEventListener("visibilitychange", () => {
-  if (document.hidden && audio) {
-    startOnReturn = true;
-    stop(HIDDEN);
-    show("rest", "Paused", "The page was hidden, so the tone is off.");
-  } else if (!document.hidden && startOnReturn && !audio) {
-    startOnReturn = false;
-    start();
+  if (document.hidden && link) {
+    release(HIDDEN);
+    told = PAUSED;
+  } else if (!document.hidden && !link && (wanted || !notice)) {
+    notice = null;
+    connect();
   }
+  draw();
 });
+document.addEventListener("click", stayAwake); // Safari grants the lock only after a tap.
 $("start").onclick = start;
-$("stop").onclick = rest;
+$("stop").onclick = () => stop(null);
 
 if (isSecureContext) {
-  rest();
+  connect();
 } else {
   const why = "It was opened over plain HTTP, and a browser lends its microphone only to HTTPS.";
-  show("fault", "This page cannot record", `${why}\nStart the recorder with --lan, and scan its code.`);
+  notice = cue("fault", "This page cannot record", `${why}\nStart the recorder with --lan, and scan its code.`);
   $("start").hidden = true;
 }
+draw();

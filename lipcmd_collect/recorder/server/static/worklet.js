@@ -6,7 +6,7 @@ const LOOP = 1;
 // The audio clock stands still while a phone suspends the page, so only the wall clock tells.
 const SUSPENDED_MS = 400;
 
-/** The twin of `Mixer` in dsp/stimulus.py. */
+/** The twin of `Mixer` in devices/mixer.py. */
 class Mixer {
   wanted = null;
   sounds = [];
