@@ -19,7 +19,7 @@ from tests.support.processes import cli_json, next_json
 from tests.support.recorder import raw_controller
 from tests.support.studies import make_study
 
-NO_PRACTICE = "[session]\npractice_takes = 0\n"
+EMPTY_CHAIR = "[session]\npractice_takes = 0\n[checks]\nmovement = false\n"  # The card has no lips.
 # Lost frames shift this carrier's phase, even the 10 ms that hold whole periods of 20 kHz.
 TELLTALE_HZ = 19937
 HIDE = """hidden => {
@@ -99,7 +99,7 @@ async def outcome(controller):
 async def test_one_page_records_and_another_runs_the_session(
     study, processes, sound_card, rate, lan
 ):
-    study = make_study(study.root, ["help", "play"], repetitions=1, extra=NO_PRACTICE)
+    study = make_study(study.root, ["help", "play"], repetitions=1, extra=EMPTY_CHAIR)
     network = ("--lan", "--address", "127.0.0.1") * lan
     hello = processes.recorder(study, "--audio", "phone", *network).hello
     async with chromium(sound_card(rate)) as browser:
@@ -129,7 +129,7 @@ async def test_one_page_records_and_another_runs_the_session(
 
 
 async def test_jitter_and_stalls_cost_no_take_and_leave_no_gap(study, processes, sound_card):
-    study = make_study(study.root, extra=f"[tone]\nfrequency_hz = {TELLTALE_HZ}")
+    study = make_study(study.root, extra=f"{EMPTY_CHAIR}[tone]\nfrequency_hz = {TELLTALE_HZ}")
     recorder = processes.recorder(study, "--audio", "phone")
     async with (
         relay_to(recorder.hello["phone_url"], jitter_seconds=0.2) as link,
