@@ -20,7 +20,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.take_index import read_index
 from tests.support.contract import envelope
@@ -58,7 +58,7 @@ def record(study, card, takes, stack):
 
     on_prompt = study.root / "witness.wav"
     soundfile.write(
-        on_prompt, np.tile(Stimulus(WITNESS_HZ, -40).loop(48000), 3 * takes + 60), 48000
+        on_prompt, np.tile(Tones((WITNESS_HZ,), level_dbfs=-40).loop(48000), 3 * takes + 60), 48000
     )
     start("paplay", "--latency-msec=4000", on_prompt)
     for _ in range(os.cpu_count()):

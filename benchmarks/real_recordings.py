@@ -13,7 +13,7 @@ import soundfile
 from scipy import signal
 
 from lipcmd_collect.signals.acoustic.checks import MeasuredTone, check_baseline, check_take
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 
 STRETCH_SECONDS = 0.3
 CLEAR_DB = 10  # Between a file's stillest and liveliest stretch, for the two to count as such.
@@ -41,7 +41,7 @@ def stretches(samples, rate, side_db):
 
 
 def check(samples, rate, carrier_hz, side_db, rng):
-    verdict = check_take(samples, rate, Stimulus(carrier_hz))
+    verdict = check_take(samples, rate, Tones((carrier_hz,)))
     found = {
         "The tone is found": "no_tone" not in verdict.reasons,
         "Movement is not taken for a dropout": "gap" not in verdict.reasons,
@@ -50,9 +50,9 @@ def check(samples, rate, carrier_hz, side_db, rng):
     }
     still, lively, apart_db = stretches(samples, rate, side_db)
     if apart_db >= CLEAR_DB:
-        _, baseline = check_baseline(still, rate, Stimulus(carrier_hz))
+        _, baseline = check_baseline(still, rate, Tones((carrier_hz,)))
         flags = [
-            check_take(part, rate, Stimulus(carrier_hz), (), baseline).flags
+            check_take(part, rate, Tones((carrier_hz,)), (), baseline).flags
             for part in (still, lively)
         ]
         found["The stillest stretch is still"] = "no_movement" in flags[0]
@@ -61,10 +61,10 @@ def check(samples, rate, carrier_hz, side_db, rng):
     holed = np.concatenate([samples[:at], np.zeros(rate // 100, np.float32), samples[at:]])
     skipped = np.delete(samples, slice(at, at + round(rate / carrier_hz * 100.5)))
     found["An added hole of 10 ms is caught"] = (
-        "gap" in check_take(holed, rate, Stimulus(carrier_hz)).reasons
+        "gap" in check_take(holed, rate, Tones((carrier_hz,))).reasons
     )
     found["An added drop of 5 ms is caught"] = (
-        "gap" in check_take(skipped, rate, Stimulus(carrier_hz)).reasons
+        "gap" in check_take(skipped, rate, Tones((carrier_hz,))).reasons
     )
     return verdict, found
 
@@ -100,7 +100,7 @@ def main():
         side_db = side_band_db(samples[:, 0], rate, asked.carrier)
         samples = samples[:, 0].copy()
         if asked.tone:
-            size = MeasuredTone(samples, rate, Stimulus(asked.carrier)).amplitude
+            size = MeasuredTone(samples, rate, Tones((asked.carrier,))).amplitude
             samples += size * np.sin(2 * np.pi * asked.tone / rate * np.arange(len(samples)))
         verdict, found = check(samples, rate, asked.carrier, side_db, rng)
         files.append((path.stem, side_db, verdict))

@@ -22,7 +22,7 @@ from benchmarks.timing import measured
 from lipcmd_collect import doppler_map
 from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.acoustic.highpass import remove_audible
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.processes import COMMAND
 
 CORES = os.cpu_count() or 1
@@ -84,9 +84,7 @@ def harm(folder):
             spectrum = np.fft.rfft(rng.normal(0, 0.1, 2 * len(take)))
             spectrum[len(spectrum) * 16000 // rate :] = 0
             noisy = take + np.fft.irfft(spectrum)[: len(take)].astype(np.float32)
-            released = wav.decode(wav.encode(remove_audible(noisy[None], rate, Stimulus()), rate))[
-                0
-            ]
+            released = wav.decode(wav.encode(remove_audible(noisy[None], rate, Tones()), rate))[0]
             # With silence on both sides and no window, so that a click at an edge counts in full.
             power = np.abs(np.fft.rfft(released.astype(float), 2 * len(take))) ** 2
             low = power[np.fft.rfftfreq(2 * len(take), 1 / rate) < 14000].sum()

@@ -13,7 +13,7 @@ from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ, find_carrier
 from lipcmd_collect.signals.acoustic.image import DopplerImage, doppler_image
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus, max_frequency_hz
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reviews import find_takes
@@ -128,11 +128,11 @@ def _inspect_file(path: Path, carrier_hz: int | None, channel: int | None) -> In
     remedy = "Give a whole recording of the tone, as it was first saved."
     remedy += " Or leave out --carrier and --channel." if carrier_hz or channel else ""
     try:
-        channels, rate = read_channels(path, Stimulus(carrier_hz or LOWEST_HZ), MAX_SECONDS)
+        channels, rate = read_channels(path, Tones((carrier_hz or LOWEST_HZ,)), MAX_SECONDS)
         heard = finite(channels)
         searched = heard[channel - 1] if channel and channel <= len(heard) else heard
-        usual_hz = min(Stimulus().carrier_hz, max_frequency_hz(rate))
-        stimulus = Stimulus(carrier_hz or find_carrier(searched, rate) or usual_hz)
+        usual_hz = min(Tones().carrier_hz, max_frequency_hz(rate))
+        stimulus = Tones((carrier_hz or find_carrier(searched, rate) or usual_hz,))
         channel, verdict = check_channel(channels, rate, stimulus, channel)
     except UnusableFileError as error:
         raise DataError(f"Cannot show {path}. {error.cause}", remedy) from None

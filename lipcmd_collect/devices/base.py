@@ -40,7 +40,7 @@ class Device(ABC):
 
 
 class AudioDevice(Device):
-    """A microphone with a speaker. It opens silent, and fades out as it closes."""
+    """Microphones with speakers. It opens silent, and fades out as it closes."""
 
     simulated = False
     # How long it may be away before that is a fault. None: it comes and goes, like a phone, and
@@ -50,11 +50,11 @@ class AudioDevice(Device):
 
     @abstractmethod
     def loop(self, samples: Samples | None) -> None:
-        """Fade to playing `samples` over and over, or to silence."""
+        """Fade to looping (speakers, frames), or to silence. One row plays on every speaker."""
 
     @abstractmethod
     def play(self, samples: Samples) -> None:
-        """Play `samples` once, over the loop."""
+        """Play one row of samples once, on every speaker, over the loop."""
 
     @property
     def other_rates(self) -> tuple[int, ...]:

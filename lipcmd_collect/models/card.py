@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, model_validator
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.versioned import read_versioned
 from lipcmd_collect.models.registry import InputKind
-from lipcmd_collect.protocol.model import Protocol, TakeSettings, Tone
+from lipcmd_collect.protocol.model import Protocol, TakeSettings
+from lipcmd_collect.protocol.signal_settings import SignalSettings
 from lipcmd_collect.signals.acoustic import doppler, inputs
 
 FORMAT = 2  # Of a model's files.
@@ -36,7 +37,7 @@ SETTINGS: dict[InputKind, FeatureSettings] = {
 }
 
 
-class ModelCard(BaseModel):
+class ModelCard(SignalSettings):
     """It travels inside the ONNX file, so it names no participant."""
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
@@ -46,8 +47,6 @@ class ModelCard(BaseModel):
     words: tuple[str, ...]  # In output order.
     features: InputKind
     settings: FeatureSettings
-    sample_rate: int
-    tone: Tone
     take: TakeSettings
     dataset: str
     simulated: bool  # Some of what it learned from was.
@@ -57,7 +56,7 @@ class ModelCard(BaseModel):
     def protocol(self) -> Protocol:
         """How a take must be recorded for this model to read it."""
         return Protocol.model_validate(
-            self.model_dump(include={"words", "sample_rate", "tone", "take"}) | {"repetitions": 1}
+            self.signal_keys | {"words": self.words, "take": self.take, "repetitions": 1}
         )
 
     @model_validator(mode="after")

@@ -69,7 +69,7 @@ class Recognizer:
         sound = read_sound(path, self.card.protocol, None, keep_faulty=True)
         if "no_tone" in sound.verdict.flags:
             raise UnusableFileError(
-                f"It holds no tone at {self.card.tone.frequency_hz} Hz, whose echo the model reads."
+                f"It holds no {self.card.stimulus}, whose echo the model reads."
             )
         return sound.samples[0], sound.verdict
 

@@ -6,14 +6,14 @@ from typing import Self
 
 from pydantic import Field
 
-from lipcmd_collect.protocol.model import Attributes, Protocol, SignalSettings, Slot, SplitSettings
+from lipcmd_collect.protocol.model import Attributes, Protocol, Slot, SplitSettings
+from lipcmd_collect.protocol.signal_settings import SignalSettings
 from lipcmd_collect.signals.verdict import Speech
 
 _FIXED = (
     "signals",
     "sample_rate",
-    "tone.frequency_hz",
-    "tone.level_dbfs",
+    "channels",
     "split.test_fraction",
     "split.seed",
 )
@@ -33,9 +33,7 @@ class ProtocolSnapshot(SignalSettings):
     @classmethod
     def of(cls, protocol: Protocol) -> Self:
         return cls(
-            signals=protocol.signals,
-            sample_rate=protocol.sample_rate,
-            tone=protocol.tone,
+            **protocol.signal_keys,
             words=tuple(protocol.labels),
             repetitions={name: protocol.repetitions_in(name) for name in protocol.conditions},
             attributes={name: each.attributes for name, each in protocol.conditions.items()},
@@ -50,6 +48,8 @@ class ProtocolSnapshot(SignalSettings):
         for key in _FIXED:
             if (was := attrgetter(key)(then)) != (now := attrgetter(key)(self)):
                 yield f"{key} was {was}, and is now {now}"
+        if then.stimulus != self.stimulus:
+            yield _stimulus_change(then, self)
         if self.words[label : label + 1] != (slot.word,):
             yield f'word number {label + 1} was "{slot.word}"'
         if slot.word in then.still_words and slot.word not in self.still_words:
@@ -65,3 +65,12 @@ class ProtocolSnapshot(SignalSettings):
         for key, value in then.attributes.get(name, {}).items():
             if self.attributes[name].get(key) != value:
                 yield f"conditions.{name}.attributes.{key} was {value}"
+
+
+def _stimulus_change(then: SignalSettings, now: SignalSettings) -> str:
+    was, new = then.stimulus, now.stimulus
+    if was.level_dbfs != new.level_dbfs:
+        return f"level_dbfs was {was.level_dbfs:g}, and is now {new.level_dbfs:g}"
+    if then.tone and now.tone:
+        return f"tone.frequency_hz was {then.tone.frequency_hz}, and is now {now.tone.frequency_hz}"
+    return f"the stimulus was the {was}, and is now {'another' if str(new) == str(was) else new}"

@@ -12,11 +12,14 @@ from lipcmd_collect.files.disk import read_text
 from lipcmd_collect.files.toml_input import describe_error, parse_toml
 from lipcmd_collect.names import suggest
 from lipcmd_collect.protocol import model as model
+from lipcmd_collect.protocol.signal_settings import SweepSettings, ToneSettings, WaveformSettings
 from lipcmd_collect.protocol.word_list import read_words
 
 _TABLES: dict[str, type[BaseModel]] = {
     "": model.Protocol,
-    "tone": model.Tone,
+    "tone": ToneSettings,
+    "sweep": SweepSettings,
+    "waveform": WaveformSettings,
     "take": model.TakeSettings,
     "checks": model.CheckSettings,
     "session": model.SessionSettings,
@@ -37,6 +40,8 @@ def read_protocol(path: Path) -> model.Protocol:
             raise ProtocolError(f"{listing} lists no words.", "Put one word on each line.")
         content["words"] = list(words.values())
         lines = [f"{listing}, line {number}" for number in words]
+    if isinstance(table := content.get("waveform"), dict) and "samples" not in table:
+        _embed_waveform(path, content, table)
     try:
         return model.Protocol.model_validate(content)
     except ValidationError as error:
@@ -45,15 +50,35 @@ def read_protocol(path: Path) -> model.Protocol:
 
 
 def _word_list_path(path: Path, content: dict[str, Any]) -> Path:
-    listing = path.parent / str(content.pop("words_file"))
     if "words" in content:
         raise ProtocolError(f"{path} has both words and words_file.", "Keep one of them.")
-    if not listing.is_file():
+    return _file_beside(path, "words_file", content.pop("words_file"))
+
+
+def _embed_waveform(path: Path, content: dict[str, Any], table: dict[str, Any]) -> None:
+    """The file gives the protocol its rate, unless that is stated."""
+    from lipcmd_collect.protocol.waveform import read_waveform
+
+    if "file" not in table:
         raise ProtocolError(
-            f"{path}: words_file: there is no file {listing}.",
-            "Put the list beside the protocol, or correct its name.",
+            f"{path}: waveform.file: missing.", 'Add a line such as file = "mine.wav".'
         )
-    return listing
+    keys, rate = read_waveform(file := _file_beside(path, "waveform.file", table.pop("file")))
+    if content.setdefault("sample_rate", rate) != rate:
+        raise ProtocolError(
+            f"{file} is at {rate} Hz, and {path} has sample_rate = {content['sample_rate']}.",
+            f"Set sample_rate = {rate}, or save the waveform at the protocol's rate.",
+        )
+    table |= keys
+
+
+def _file_beside(path: Path, key: str, name: object) -> Path:
+    if not (file := path.parent / str(name)).is_file():
+        raise ProtocolError(
+            f"{path}: {key}: there is no file {file}.",
+            "Put it beside the protocol, or correct its name.",
+        )
+    return file
 
 
 def _describe(path: Path, lines: list[str], error: ErrorDetails) -> str:
@@ -68,6 +93,8 @@ def _describe(path: Path, lines: list[str], error: ErrorDetails) -> str:
 
 def _key_hint(key: str, table: str) -> str:
     """Say where a misplaced key belongs, or which key a mistyped one is near."""
+    if table == "waveform":
+        return suggest(key, ["file", "level_dbfs"])
     for name, other in _TABLES.items():
         if key in other.model_fields:
             return f"It belongs under [{name}]." if name else "It belongs above the first [table]."

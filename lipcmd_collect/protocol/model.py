@@ -6,15 +6,13 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.table_input import column_name
 from lipcmd_collect.names import counted, name_problem, normalise_text, suggest
-from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus, max_frequency_hz
-from lipcmd_collect.signals.base import Signal
-from lipcmd_collect.signals.registry import SIGNALS
+from lipcmd_collect.protocol.signal_settings import SignalSettings
+from lipcmd_collect.protocol.toml_table import TomlTable
 from lipcmd_collect.signals.verdict import Mode, Speech
 
 DEFAULT_CONDITION = "default"
@@ -24,8 +22,6 @@ MAX_WORD_CHARACTERS = 500
 MAX_WORD_COLUMNS = 50
 MAX_REPETITIONS = 1000
 MAX_SLOTS = 200_000  # For one participant: about 200 hours.
-MAX_TONE_DBFS = -6  # Leaves room for the beep, and spares those who can hear the tone.
-MIN_TONE_HZ = 15000  # Any lower, and removing speech from a release would remove the tone.
 _MAX_SLOTS_NAMED = 6
 
 
@@ -67,10 +63,6 @@ Seconds = Annotated[float, Field(ge=0.25, le=30)]
 Attributes = dict[str, str | bool | int | float]
 
 
-class TomlTable(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
-
-
 class Word(TomlTable):
     text: WordText
     syllables: Annotated[int, Field(ge=1, le=100)] | None = None
@@ -79,17 +71,12 @@ class Word(TomlTable):
     retired: bool = False
     still: bool = False  # The participant does not move.
     seconds: Seconds | None = None
-    attributes: Annotated[Attributes, AfterValidator(_columns)] = {}  # Columns of the tables.
+    attributes: Annotated[Attributes, AfterValidator(_columns)] = Field(default_factory=dict)
 
     @model_validator(mode="before")
     @classmethod
     def _from_text(cls, given: Any) -> Any:
         return given if isinstance(given, dict | Word) else {"text": given}
-
-
-class Tone(TomlTable):
-    frequency_hz: int = Field(20000, ge=MIN_TONE_HZ)
-    level_dbfs: float = Field(-12, ge=-60, le=MAX_TONE_DBFS)
 
 
 class TakeSettings(TomlTable):
@@ -123,33 +110,7 @@ class Condition(TomlTable):
     repetitions: Repetitions | None = None
     speech: Speech | None = None
     instruction: str = Field("", max_length=500)
-    attributes: Attributes = {}
-
-
-class SignalSettings(BaseModel):
-    """The settings that a take's files depend on."""
-
-    signals: tuple[str, ...] = (Audio.name,)
-    sample_rate: int = Field(44100, ge=32000, le=192000, multiple_of=100)
-    tone: Tone = Field(default_factory=Tone)
-
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-    @property
-    def stimulus(self) -> Stimulus:
-        return Stimulus(self.tone.frequency_hz, self.tone.level_dbfs)
-
-    @property
-    def audio(self) -> Audio:
-        return Audio(self.sample_rate, self.stimulus)
-
-    @cached_property
-    def signal(self) -> dict[str, Signal]:
-        """Each of `signals`, by name."""
-        return {name: SIGNALS[name](self.sample_rate, self.stimulus) for name in self.signals}
-
-    def take_bytes(self, seconds: float) -> int:
-        return sum(each.file_size(round(seconds * each.rate)) for each in self.signal.values())
+    attributes: Attributes = Field(default_factory=dict)
 
 
 class Protocol(TomlTable, SignalSettings):
@@ -252,15 +213,6 @@ class Protocol(TomlTable, SignalSettings):
         for word in self.words:
             if word.confusable_with and word.confusable_with not in self.labels:
                 raise ValueError(f'words: confusable_with "{word.confusable_with}" is not listed')
-        if self.signals[:1] != (Audio.name,) or len(set(self.signals) & set(SIGNALS)) < len(
-            self.signals
-        ):
-            raise ValueError(f"signals: list audio first, and any of {list(SIGNALS)} once")
-        if not self.stimulus.fits(self.sample_rate):
-            raise ValueError(
-                f"tone.frequency_hz: a sample_rate of {self.sample_rate} carries up to "
-                f"{max_frequency_hz(self.sample_rate)} Hz; lower the tone or raise the rate"
-            )
         slots = len(self.active_words) * sum(map(self.repetitions_in, self.conditions))
         if slots > MAX_SLOTS:
             raise ValueError(

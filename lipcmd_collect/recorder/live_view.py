@@ -14,7 +14,7 @@ from lipcmd_collect.signals.acoustic.doppler import (
     doppler_map,
 )
 from lipcmd_collect.signals.acoustic.image import DopplerImage, doppler_image
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
 from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, Level, Picture
 
@@ -33,7 +33,7 @@ class LiveView:
     def __init__(self, rate: int, stimulus: Stimulus) -> None:
         # At a rate of no whole number of hops, the nearest that has one is off by under 0.2%.
         self._rate = round(rate, -2)
-        self._stimulus = Stimulus(round(stimulus.carrier_hz * self._rate / rate))
+        self._stimulus = Tones((round(stimulus.carrier_hz * self._rate / rate),))
         self._hop = self._rate // HOPS_PER_SECOND
         self._blocks: deque[Samples] = deque()
         self._frames = 0

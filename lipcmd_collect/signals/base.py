@@ -31,6 +31,7 @@ class Signal(ABC):
 
     sample_rate: int
     stimulus: "Stimulus"
+    channels: int = 1  # Microphones.
 
     @property
     def rate(self) -> int:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,7 +8,7 @@ from lipcmd_collect.devices.simulator import talker
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.recorder.simulate import simulate
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Sweep, Sweeps, Tones
 from lipcmd_collect.study.take_index import read_indexes
 from tests.support.injected_faults import WORDS
 from tests.support.recorder import raw_controller, recorder_on, simulator
@@ -16,7 +18,7 @@ from tests.support.studies import make_study
 def gradients(person, distance_cm=3, seed=""):
     """Five takes of each word, scaled alike."""
     device = Simulator(Room(take_seconds=2, seed=f"{person}{seed}"))
-    device.loop(Stimulus(20000, -12).loop(44100))
+    device.loop(Tones((20000,), level_dbfs=-12).loop(44100))
     device.capture(22050)
     takes = []
     for word in WORDS * 5:
@@ -64,9 +66,10 @@ async def test_a_doubtful_take_is_kept_with_its_flag_and_asked_for_once_more(stu
 
 def movement(text, take_seconds=5, **given):
     rng = talker.seeded("take")
-    return talker.echo_change(
-        "sim01", text, {}, carrier_hz=20000, rate=1000, take_seconds=take_seconds, rng=rng, **given
+    mouth = talker.mouth_of(
+        "sim01", text, {}, rate=1000, take_seconds=take_seconds, rng=rng, **given
     )
+    return mouth.shifts_m[1]
 
 
 def pauses_seconds(change):
@@ -88,3 +91,23 @@ def test_phrases_have_pauses_between_their_words_and_single_words_have_none():
 def test_a_sentence_lasts_as_long_as_sentences_do_unless_its_take_is_shorter(text):
     assert 6 < len(movement(text, 30)) / 1000 < 12
     assert 1.5 < len(movement(text, 2.5)) / 1000 < 2.5
+
+
+@pytest.mark.parametrize("clock_ppm", [0, 0.001])  # Any drift is computed in another way.
+def test_each_path_carries_any_stimulus_with_its_true_delays(clock_ppm):
+    stimulus = Sweeps(960, 96000, (Sweep(16000, 30000, 960), Sweep(30000, 44000, 960)))
+    room = Room(96000, 2, 2, slope_db_per_khz=0, reflectors=((30, 0.5),), clock_ppm=clock_ppm)
+    (device := Simulator(replace(room, noise_dbfs_per_hz=-200))).loop(stimulus.loop(96000))
+    device.capture(48000)
+    still = device.capture(960).samples
+    device.on_prompt("sim01", "help", {"distance_cm": 12})
+    moving = device.capture(960 * 150).samples.reshape(2, 150, 960).swapaxes(0, 1) - still
+
+    def profiles(periods):
+        spectra = np.fft.rfft(periods)[..., None, :] * np.fft.rfft(stimulus.period).conj()
+        return np.abs(np.fft.ifft(spectra, 960)).reshape(-1, 4, 960).sum(axis=0)
+
+    for at_rest, mouth in zip(profiles(still), profiles(np.diff(moving, axis=0)), strict=True):
+        at_rest, mouth = (np.roll(each, -at_rest.argmax())[20:400] for each in (at_rest, mouth))
+        centimetres = (20 + np.array([at_rest.argmax(), mouth.argmax()])) / 96000 * 34300 / 2
+        assert centimetres == pytest.approx([30, 12.5], abs=1)

@@ -20,13 +20,13 @@ from lipcmd_collect.signals.acoustic import inputs
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.inputs import INPUTS, MODEL_INPUTS, SHAPES, model_input
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.processes import cli, cli_json
 from tests.support.studies import read_csv, record, tone
 
 
 def read(extract, samples, rate):
-    return extract(samples[None], Audio(rate, Stimulus()))
+    return extract(samples[None], Audio(rate, Tones()))
 
 
 def echo(offset_hz, seconds=2.5, start=0.8, drift_hz=0):
@@ -141,7 +141,7 @@ def test_every_model_has_its_input_and_no_other_name_does():
     assert MODEL_INPUTS.keys() == TITLES.keys()
     assert all(MODEL_INPUTS[name] is INPUTS[spec.features] for name, spec in NETWORKS.items())
     with pytest.raises(UsageError, match="compact"):
-        model_input(tone(44100), "compakt", Audio(44100, Stimulus()))
+        model_input(tone(44100), "compakt", Audio(44100, Tones()))
 
 
 def test_a_downloaded_release_is_read_and_left_whole(study, tmp_path):

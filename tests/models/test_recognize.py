@@ -18,7 +18,7 @@ from lipcmd_collect.models.recognizer import NoMovementError, Recognizer
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.inputs import INPUTS
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, tone
 
@@ -41,7 +41,7 @@ def test_the_onnx_model_agrees_with_pytorch_and_has_no_heads(
     card = card.model_copy(update={"features": features, "settings": SETTINGS[features]})
     takes = [dataset.load(row) for row in dataset.rows[::30]]
     inputs = torch.from_numpy(
-        np.array([INPUTS[features](each[None], Audio(44100, Stimulus())) for each in takes])
+        np.array([INPUTS[features](each[None], Audio(44100, Tones())) for each in takes])
     )
     learner = Learner(model, 8)
     with torch.no_grad():

@@ -7,12 +7,12 @@ import pytest
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.recorder import live_view
 from lipcmd_collect.signals.acoustic.image import doppler_image
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.studies import tone
 
 
 def picture(samples, rate, carrier_hz):
-    return live_view.picture_of(doppler_image(samples, rate, Stimulus(carrier_hz)))
+    return live_view.picture_of(doppler_image(samples, rate, Tones((carrier_hz,))))
 
 
 def image(picture):
@@ -34,7 +34,7 @@ def test_the_levels_join_up_into_the_picture_of_the_whole(monkeypatch, block_fra
     seconds = np.arange(3 * 48000) / 48000
     echo = 0.001 * np.sin(2 * np.pi * (19970 + 10 * seconds) * seconds)
     samples = tone(len(seconds), 48000) + echo.astype(np.float32)
-    view = live_view.LiveView(48000, Stimulus())
+    view = live_view.LiveView(48000, Tones())
     blocks = np.split(samples, range(block_frames, len(samples), block_frames))
     levels = list(filter(None, (view.feed(Block(block[None], 0)) for block in blocks)))
     joined = image([frame for level in levels for frame in level.picture])
@@ -46,7 +46,7 @@ def test_the_levels_join_up_into_the_picture_of_the_whole(monkeypatch, block_fra
 
 @pytest.mark.parametrize("value", [0, np.nan, np.inf, 1e38])
 def test_broken_samples_give_a_faint_level_and_no_error(value):
-    level = live_view.LiveView(44101, Stimulus()).feed(
+    level = live_view.LiveView(44101, Tones()).feed(
         Block(np.full((1, 44100), value, np.float32), 0)
     )
     assert level.tone_dbfs < -100

@@ -44,8 +44,8 @@ class WrongRateSimulator(Simulator):
 
     def stall(self, seconds):
         """From now on, everything is heard so much later."""
-        more = self._mixer.render(round(seconds * self.room.rate))
-        self._in_flight = np.concatenate([self._in_flight, more])
+        more = self._acoustics.render(round(seconds * self.room.rate))
+        self._in_flight = np.concatenate([self._in_flight, more], axis=1)
 
     async def open(self):
         self.openings.append(self.room.rate)

@@ -14,7 +14,7 @@ from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.capture.cutter import Cutter
 from lipcmd_collect.recorder.capture.setup_check import LISTEN_SECONDS, SetupCheck
 from lipcmd_collect.signals.acoustic.beep import beep
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from lipcmd_collect.signals.acoustic.units import amplitude
 from lipcmd_collect.signals.verdict import Verdict
 from tests.support.contract import envelope
@@ -63,7 +63,7 @@ class Trial:
             Simulator(self.room),
             SetupCheck(protocol.audio, rate, LISTEN_SECONDS, patient=True),
         )
-        device.loop(Stimulus(carrier_hz, -12).loop(rate))
+        device.loop(Tones((carrier_hz,), level_dbfs=-12).loop(rate))
         if self.fidgets:
             device.room = replace(self.room, take_seconds=2.5)
             device.on_prompt(person, "fidgeting", {})
@@ -172,7 +172,7 @@ def _edge_percent(trial, edge):
             tones=(),
         )
     )
-    quiet.loop(Stimulus(trial.carrier_hz, -12).loop(trial.rate))
+    quiet.loop(Tones((trial.carrier_hz,), level_dbfs=-12).loop(trial.rate))
     quiet.capture(trial.rate // 5)
     trial.speak(quiet)
     take = quiet.capture(round((0.12 + trial.seconds) * trial.rate)).samples[0]

@@ -8,10 +8,11 @@ from dataclasses import replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lipcmd_collect.devices.base import AudioDevice, Block
-from lipcmd_collect.devices.mixer import Mixer
 from lipcmd_collect.devices.simulator import talker
+from lipcmd_collect.devices.simulator.acoustics import HOP, Acoustics
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import Attributes
@@ -26,7 +27,6 @@ Fault = Literal[
 ]  # fmt: skip
 
 _FAULT_SECONDS = 0.25  # After the beep: inside the shortest take.
-_MOVEMENT_HOP = 64  # Frames between the talker's poses.
 _VOICE_DBFS = -35
 
 
@@ -45,16 +45,16 @@ class Simulator(AudioDevice):
         self._reset()
 
     def _reset(self) -> None:
-        self._mixer = Mixer(self.room.rate)
+        room = self.room
+        self._acoustics = Acoustics(room)
         self._in_flight = np.zeros(
-            round(self.room.latency_seconds * self.room.rate) + 1, np.float32
+            (room.microphones, round(room.latency_seconds * room.rate)), np.float32
         )
-        self._carrier_hz = 0.0
+        self._playing = False
         self._frame = 0
         self._beep_frame = 0
-        self._echo = np.zeros((2, 0), np.float32)
+        self._echo = np.zeros((room.microphones, 0), np.float32)
         self._voice = np.zeros(0, np.float32)
-        self._last_heard = np.zeros(1, np.float32)
         self._fault: Fault | None = None
         self._due = time.monotonic()
 
@@ -66,23 +66,20 @@ class Simulator(AudioDevice):
         self.loop(None)
 
     async def read(self) -> Block:
-        speed = self._speed if self._carrier_hz else 1  # Silence is not worth a busy core.
+        speed = self._speed if self._playing else 1  # Silence is not worth a busy core.
         seconds = min(max(0.02, speed * 0.002), 0.2)
         self._due = max(self._due + seconds / speed, time.monotonic() - 0.05)
         await asyncio.sleep(self._due - time.monotonic())
         return self.capture(round(seconds * self.room.rate))
 
     def loop(self, samples: Samples | None) -> None:
-        self._carrier_hz = 0.0
-        if samples is not None:
-            peak = int(np.argmax(np.abs(np.fft.rfft(samples))))
-            self._carrier_hz = peak * self.room.rate / len(samples)
-            samples = samples * np.float32(self.room.response(self._carrier_hz))
-        self._mixer.loop(samples)
+        self._playing, self._acoustics.room = samples is not None, self.room
+        self._acoustics.loop(samples)
+        self._echo = self._echo[:, :0]
 
     def play(self, samples: Samples) -> None:
         if self._fault != "no_beep":
-            self._mixer.play(samples)
+            self._acoustics.play(samples)
 
     def on_prompt(
         self,
@@ -94,13 +91,12 @@ class Simulator(AudioDevice):
     ) -> None:
         self.room = room = replace(self.room, take_seconds=seconds or self.room.take_seconds)
         self._fault = fault = self.faults.popleft() if self.faults else None
-        self._beep_frame = self._frame + len(self._in_flight) - 1
-        change = talker.echo_change(
+        self._beep_frame = self._frame + self._in_flight.shape[1]
+        mouth = talker.mouth_of(
             participant,
             word,
             attributes,
-            carrier_hz=self._carrier_hz,
-            rate=room.rate / _MOVEMENT_HOP,
+            rate=room.rate / HOP,
             take_seconds=room.take_seconds,
             rng=self._rng,
             onset_seconds=room.onset_seconds,
@@ -108,9 +104,10 @@ class Simulator(AudioDevice):
         )
         if fault in ("starts_early", "ends_late"):
             edge = BEEP_SECONDS + GUARD_SECONDS + room.take_seconds * (fault == "ends_late")
-            change = _fastest_at(round(edge * room.rate / _MOVEMENT_HOP), change)
-        change *= 0 if fault == "no_movement" or mode == "still" else amplitude(room.echo_db)
-        self._echo = _stretch(self._weights(change))
+            shifts_m = _fastest_at(round(edge * room.rate / HOP), mouth.shifts_m)
+            mouth = mouth._replace(shifts_m=shifts_m)
+        gain = 0 if fault == "no_movement" or mode == "still" else amplitude(room.echo_db)
+        self._echo = self._acoustics.echo_of(mouth._replace(echoes=gain * mouth.echoes))
         self.movement_end_seconds = self._echo.shape[1] / room.rate - BEEP_SECONDS - GUARD_SECONDS
         self._voice = np.zeros(0, np.float32)
         if fault == "voice" or mode == "voiced":
@@ -120,65 +117,46 @@ class Simulator(AudioDevice):
 
     def capture(self, frames: int) -> Block:
         """The next `frames` frames, with no regard to the clock."""
-        sound = np.concatenate([self._in_flight, self._mixer.render(frames)])
-        self._in_flight = sound[frames:]
-        heard = sound[1 : frames + 1].copy()
+        room = self.room
+        sound = np.concatenate([self._in_flight, self._acoustics.render(frames)], axis=1)
+        heard, self._in_flight = sound[:, :frames], sound[:, frames:].copy()
         since_beep = self._frame - self._beep_frame
         first = max(0, -since_beep)
         since = slice(since_beep + first, max(0, since_beep + frames))
-        echo = self._echo[:, since]
-        moving = slice(first, first + echo.shape[1])
-        heard[moving] += echo[0] * heard[moving] + echo[1] * sound[moving]
-        if (wobble := self.room.wobble(self._frame, frames, self._carrier_hz)) is not None:
-            now, before = self._weights(wobble)
-            joined = np.concatenate([self._last_heard, heard])
-            heard, self._last_heard = now * heard + before * joined[:-1], joined[-1:]
-        heard *= amplitude(self.room.gain_db)
-        for tone in self.room.other_tones(self._frame, frames):
+        echo, voice = self._echo[:, since], self._voice[since]
+        heard[:, first : first + echo.shape[1]] += echo
+        heard *= amplitude(room.gain_db) * room.spurs(self._frame, frames)
+        for tone in room.other_tones(self._frame, frames):
             heard += tone
         self._frame += frames
-        heard += self.room.noise(frames, self._rng)
-        heard[first : first + len(self._voice[since])] += self._voice[since]
+        for channel in heard:
+            channel += room.noise(frames, self._rng)
+        heard[:, first : first + len(voice)] += voice
         heard, gap = self._inject_fault(heard, since_beep) if self._fault else (heard, False)
-        return Block(heard[None], time.perf_counter() - frames / self.room.rate, gap)
-
-    def _weights(self, change: np.ndarray) -> Samples:
-        """Weights on a sample and the one before it, which give the carrier any gain and phase."""
-        radians = 2 * np.pi * self._carrier_hz / self.room.rate
-        before = -change.imag / (np.sin(radians) or 1)
-        return np.array([change.real - before * np.cos(radians), before], np.float32)
+        return Block(heard, time.perf_counter() - frames / room.rate, gap)
 
     def _inject_fault(self, heard: Samples, since_beep: int) -> tuple[Samples, bool]:
         rate, fault = self.room.rate, self._fault
         if fault == "no_tone":
             quiet = np.clip([0.07 * rate, (self.room.take_seconds + 0.15) * rate], since_beep, None)
-            heard[slice(*(quiet.astype(int) - since_beep))] *= 1e-5
+            heard[:, slice(*(quiet.astype(int) - since_beep))] *= 1e-5
         at = round(_FAULT_SECONDS * rate) - since_beep
-        if not 0 <= at < len(heard):
+        if not 0 <= at < heard.shape[1]:
             return heard, False
         if fault == "unplugged":
             raise DeviceError("The simulated device was unplugged.", "It comes back by itself.")
         if fault == "clipping":
-            heard[at : at + 200] = np.clip(heard[at : at + 200] * 1000, -1, 1)
+            heard[:, at : at + 200] = np.clip(heard[:, at : at + 200] * 1000, -1, 1)
         elif fault == "non_finite":
-            heard[at] = np.nan
+            heard[:, at] = np.nan
         elif fault == "unflagged_gap":
-            heard = np.delete(heard, at)
+            heard = np.delete(heard, at, axis=1)
         return heard, fault == "gap"
 
 
-def _fastest_at(point: int, change: np.ndarray) -> np.ndarray:
-    """The word, shifted so that `point` cuts it where it is fast and leaves some on each side."""
-    speeds = np.abs(np.diff(change))
-    first, last = np.quantile(np.flatnonzero(speeds) if speeds.any() else 0, [0.25, 0.75]).astype(
-        int
-    )
-    delay = point - first - int(np.argmax(speeds[first : last + 1]))
-    return np.pad(change, (max(delay, 0), 0))[max(-delay, 0) :]
-
-
-def _stretch(rows: Samples) -> Samples:
-    """Straight lines from each of the talker's poses to the next."""
-    rise = np.arange(_MOVEMENT_HOP, dtype=np.float32) / _MOVEMENT_HOP
-    pairs = np.stack([rows[:, :-1], rows[:, 1:]], axis=-1)
-    return np.asarray((pairs @ np.stack([1 - rise, rise])).reshape(len(rows), -1))
+def _fastest_at(pose: int, shifts_m: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The word, shifted so that `pose` cuts it where it is fast and leaves some on each side."""
+    speeds = np.abs(np.diff(shifts_m)).sum(axis=0)
+    first, last = np.quantile(np.flatnonzero(speeds), [0.25, 0.75]).astype(int)
+    delay = pose - first - int(np.argmax(speeds[first : last + 1]))
+    return np.pad(shifts_m, ((0, 0), (max(delay, 0), 0)))[:, max(-delay, 0) :]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
@@ -18,6 +19,8 @@ _BUFFER_FRAMES = 1024
 @dataclass(frozen=True)
 class Room:
     rate: int = 44100
+    speakers: int = 1
+    microphones: int = 1
     latency_seconds: float = 0.06
     gain_db: float = -9  # At 20 kHz. With the default tone, -21 dBFS are heard.
     slope_db_per_khz: float = -1  # Small speakers fall away towards the top.
@@ -26,6 +29,7 @@ class Room:
     clock_ppm: float = 0  # How much faster the speaker's clock runs than the microphone's.
     spur_db: float | None = None  # Steady side tones at the buffer rate, against the carrier.
     tones: tuple[tuple[float, float], ...] = ()  # Other steady ones: frequency and amplitude.
+    reflectors: tuple[tuple[float, float], ...] = ()  # Still ones: centimetres away, and gain.
     echo_db: float = 0  # Against the usual mouth.
     take_seconds: float = 2.5  # The talker keeps within it.
     onset_seconds: float | None = None  # From the beep's start to the first movement.
@@ -34,24 +38,26 @@ class Room:
 
     @classmethod
     def for_protocol(cls, protocol: Protocol, seed: str, rate: int | None = None) -> "Room":
-        return cls(rate=rate or protocol.sample_rate, take_seconds=protocol.take.seconds, seed=seed)
-
-    def response(self, frequency_hz: float) -> float:
-        """The gain of a tone, beyond `gain_db`."""
-        if self.cutoff_hz is not None and frequency_hz > self.cutoff_hz:
-            return 0
-        return amplitude(
-            self.slope_db_per_khz * (max(frequency_hz, _SLOPE_FROM_HZ) - _PIVOT_HZ) / 1000
+        return cls(
+            rate=rate or protocol.sample_rate,
+            speakers=protocol.stimulus.speakers,
+            microphones=protocol.channels,
+            take_seconds=protocol.take.seconds,
+            seed=seed,
         )
 
-    def wobble(self, first: int, frames: int, carrier_hz: float) -> np.ndarray | None:
-        """What the clocks and the buffers multiply the carrier by, if anything."""
-        if not self.clock_ppm and self.spur_db is None:
-            return None
+    def response(self, frequency_hz: ArrayLike) -> NDArray[np.float64]:
+        """The gain of each frequency, beyond `gain_db`."""
+        khz = (np.maximum(frequency_hz, _SLOPE_FROM_HZ) - _PIVOT_HZ) / 1000
+        carried = np.less_equal(frequency_hz, self.cutoff_hz or np.inf)
+        return np.asarray(carried * 10 ** (self.slope_db_per_khz * khz / 20))
+
+    def spurs(self, first: int, frames: int) -> NDArray[np.float64] | float:
+        """What the buffers multiply the sound by."""
+        if self.spur_db is None:
+            return 1
         at = np.arange(first, first + frames)
-        turned = np.exp(2j * np.pi * carrier_hz * self.clock_ppm * 1e-6 * at / self.rate)
-        depth = 0 if self.spur_db is None else 2 * amplitude(self.spur_db)
-        return np.asarray(turned * (1 + depth * np.cos(2 * np.pi * at / _BUFFER_FRAMES)))
+        return np.asarray(1 + 2 * amplitude(self.spur_db) * np.cos(2 * np.pi * at / _BUFFER_FRAMES))
 
     def other_tones(self, first: int, frames: int) -> Iterator[np.ndarray]:
         for hz, size in self.tones:

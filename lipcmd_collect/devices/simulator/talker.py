@@ -54,24 +54,31 @@ class Face(NamedTuple):
     reaction: float  # As a share of the take.
 
 
+class Mouth(NamedTuple):
+    """The upper lip, the lower lip and the jaw, through one utterance."""
+
+    echoes: NDArray[np.float64]  # Against the direct path.
+    rests_m: NDArray[np.float64]  # How far away each is at rest.
+    shifts_m: NDArray[np.float64]  # (parts, poses): how much further.
+
+
 def seeded(*parts: object) -> np.random.Generator:
     digest = hashlib.sha256("\n".join(map(str, parts)).encode()).digest()
     return np.random.default_rng(int.from_bytes(digest[:16]))
 
 
-def echo_change(
+def mouth_of(
     participant: str,
     word: str,
     attributes: Attributes,
     *,
-    carrier_hz: float,
     rate: float,
     take_seconds: float,
     rng: np.random.Generator,
     onset_seconds: float | None = None,
     pause_seconds: float | None = None,
-) -> NDArray[np.complex128]:
-    """How one utterance changes the echo, from the start of the beep, against the direct path."""
+) -> Mouth:
+    """One utterance, from the start of the beep, with `rate` poses a second."""
     face = _face(participant)
     longest, max_poses = min(0.55 * take_seconds, take_seconds - 0.16), _MAX_POSES
     reaction_scale = take_seconds
@@ -96,10 +103,7 @@ def echo_change(
     shifts_m = (_TRAVELS_M * face.reach) @ mouth
     distance_cm = _distance_cm(attributes)
     rests_m = distance_cm / 100 + face.depths_m + rng.normal(0, 0.0004)
-    radians_per_metre = 4 * np.pi * carrier_hz / SOUND_M_PER_SECOND
-    at_rest = face.echoes * USUAL_DISTANCE_CM / distance_cm
-    at_rest = at_rest * np.exp(-1j * radians_per_metre * rests_m)
-    return np.asarray(at_rest @ np.expm1(-1j * radians_per_metre * shifts_m))
+    return Mouth(face.echoes * USUAL_DISTANCE_CM / distance_cm, rests_m, shifts_m)
 
 
 def voice(rate: int, seconds: float, rng: np.random.Generator) -> NDArray[np.float64]:

@@ -78,7 +78,7 @@ class DuplexStream:
     ) -> None:
         arrived = time.perf_counter()
         played.fill(0)
-        played[:, self._output_columns] = self.mixer.render(frames)[:, None]
+        played[:, self._output_columns] = self.mixer.render(frames).T
         try:
             block = heard[:, self._input_column].copy()
             self.captured.put_nowait((block, bool(status) or self._overrun, arrived))
@@ -96,7 +96,7 @@ class DuplexStream:
             if kind == PacketKind.PLAY:
                 self.mixer.play(samples)
             else:
-                self.mixer.loop(samples if length else None)
+                self.mixer.loop(samples[None] if length else None)
         self.mixer.loop(None)
         time.sleep(RAMP_SECONDS + 2 * LATENCY_SECONDS)
 

@@ -32,7 +32,7 @@ class RateTooLowError(DeviceError):
     def __init__(self, info: DeviceInfo, stimulus: Stimulus) -> None:
         other_rate = "" if info.end == "phone" else ", or give --device-rate 48000"
         super().__init__(
-            f'"{info.name}" runs at {info.rate} Hz, too low a rate for a {stimulus}.',
+            f'"{info.name}" runs at {info.rate} Hz, too low a rate for the {stimulus}.',
             f"Switch Bluetooth off: it cannot carry the tone. Or use another device{other_rate}.",
         )
         self.info = info

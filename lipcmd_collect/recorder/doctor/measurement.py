@@ -8,13 +8,14 @@ import numpy as np
 from lipcmd_collect.devices.base import AudioDevice
 from lipcmd_collect.devices.phone.device import Phone, PhoneAwayError
 from lipcmd_collect.protocol.model import Protocol, Word
+from lipcmd_collect.protocol.signal_settings import ToneSettings
 from lipcmd_collect.recorder.capture.capture import Capture, RateTooLowError
 from lipcmd_collect.recorder.capture.setup_check import WRONG_RATE_GAPS
 from lipcmd_collect.recorder.doctor.analysis import Band, bands_of, best_carrier, distortion
 from lipcmd_collect.signals.acoustic.baseband import levels, quantile
 from lipcmd_collect.signals.acoustic.checks import MeasuredTone, sample_faults
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
 from lipcmd_collect.study.records import DeviceInfo
 from lipcmd_collect.wire import Cue
@@ -70,8 +71,9 @@ async def measure(device: AudioDevice, protocol: Protocol) -> DoctorResult:
 
 
 async def _measure_once(device: AudioDevice, protocol: Protocol) -> DoctorResult:
-    probe = protocol.tone.model_copy(
-        update={"frequency_hz": min(_PROBE_HZ, protocol.tone.frequency_hz)}
+    stimulus = protocol.stimulus
+    probe = ToneSettings(
+        frequency_hz=min(_PROBE_HZ, stimulus.band_hz[0]), level_dbfs=stimulus.level_dbfs
     )
     probing = Protocol(words=(Word(text="probe"),), sample_rate=protocol.sample_rate, tone=probe)
     capture = Capture(device, probing, setup_seconds=_PROBE_SECONDS)
@@ -178,7 +180,7 @@ class _Measurement:
     async def _held(self, hz: int) -> tuple[Samples, int]:
         before = self._reported_gaps
         heard = self._as_stored(await self._read(HOLD_SECONDS))
-        tone = MeasuredTone(heard, self._rate, Stimulus(hz))
+        tone = MeasuredTone(heard, self._rate, Tones((hz,)))
         return heard, max(self._reported_gaps - before, tone.gaps() if tone.found else 0)
 
     async def _reading(self) -> Samples:
@@ -186,10 +188,10 @@ class _Measurement:
         return self._as_stored(await self._read(_READING_SECONDS))
 
     def _fits(self, hz: int) -> bool:
-        return Stimulus(hz).fits(min(self.found.device.rate, self._rate))
+        return Tones((hz,)).fits(min(self.found.device.rate, self._rate))
 
     def _play(self, hz: int, gain_db: float = 0) -> None:
-        tone = Stimulus(hz, self._stimulus.level_dbfs + gain_db)
+        tone = Tones((hz,), level_dbfs=self._stimulus.level_dbfs + gain_db)
         self._capture.device.loop(tone.loop(self.found.device.rate))
 
     def _as_stored(self, heard: Samples) -> Samples:

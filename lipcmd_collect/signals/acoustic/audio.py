@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 class Audio(Signal):
     name = "audio"
     suffix = ".wav"
-    channels = 1
 
     def encode(self, samples: Array) -> bytes:
         return wav.encode(samples, self.rate)

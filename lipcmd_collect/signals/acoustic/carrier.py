@@ -3,7 +3,7 @@
 import numpy as np
 
 from lipcmd_collect.signals.acoustic.doppler import HALF_BAND_HZ
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus, max_frequency_hz
+from lipcmd_collect.signals.acoustic.stimulus import Tones, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
 
 LOWEST_HZ = 12000  # Above the harmonics of voices and hum.
@@ -31,7 +31,7 @@ def find_carrier(samples: Samples, rate: int) -> int | None:
     strongest = LOWEST_HZ + np.flatnonzero(tops & (band >= _AS_STRONG * band.max()))
     side_hz = np.r_[-HALF_BAND_HZ:-_LOBE_HZ, _LOBE_HZ + 1 : HALF_BAND_HZ + 1]
     echoes = np.square(spectrum[strongest[:, None] + side_hz]).sum(axis=1)
-    is_default = np.abs(strongest - Stimulus().carrier_hz) <= _LOBE_HZ
+    is_default = np.abs(strongest - Tones().carrier_hz) <= _LOBE_HZ
     peak = int(strongest[np.lexsort((echoes, is_default))[-1]]) - LOWEST_HZ
     noise = np.median(band[max(peak - 500, 0) : peak + 500])
     return LOWEST_HZ + peak if band[peak] > _MIN_PROMINENCE * noise else None

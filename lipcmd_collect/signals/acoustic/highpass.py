@@ -17,7 +17,7 @@ _FADE_SECONDS = 0.003  # A tone that starts at once clicks, and a click is audib
 
 def stop_edge_hz(stimulus: Stimulus) -> int:
     """Everything under this is removed."""
-    return min(_PASS_HZ, stimulus.carrier_hz - _SLOPE_HZ) - _SLOPE_HZ
+    return min(_PASS_HZ, stimulus.band_hz[0] - _SLOPE_HZ) - _SLOPE_HZ
 
 
 def remove_audible(samples: Samples, rate: int, stimulus: Stimulus) -> Samples:

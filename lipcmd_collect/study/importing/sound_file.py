@@ -110,7 +110,7 @@ def _check_header(file: soundfile.SoundFile, stimulus: Stimulus, most_seconds: f
             "Its header contradicts itself about the rate or the size of a frame."
         )
     if not stimulus.fits(file.samplerate):
-        raise UnusableFileError(f"Its rate of {file.samplerate} Hz cannot carry a {stimulus}.")
+        raise UnusableFileError(f"Its rate of {file.samplerate} Hz cannot carry the {stimulus}.")
     if file.frames < MIN_SECONDS * file.samplerate:
         raise UnusableFileError(f"It is shorter than {MIN_SECONDS} s, too short for a Doppler map.")
     if file.frames > most_seconds * file.samplerate or file.frames * file.channels > _MAX_SAMPLES:

@@ -67,7 +67,7 @@ def consent_text(study: Study, covers: Collection[Cover] = ()) -> str:
 
 
 def built_in_text(protocol: Protocol | None, covers: Collection[Cover] = ()) -> str:
-    inaudible = protocol and protocol.stimulus.carrier_hz >= _INAUDIBLE_HZ
+    inaudible = protocol and protocol.stimulus.band_hz[0] >= _INAUDIBLE_HZ
     others = " and ".join(protocol.signals[1:] if protocol else ())
     published = f", with {' and '.join(map(_COVER_TEXT.__getitem__, covers))}." if covers else "."
     modes = protocol.speech_modes if protocol else ["silent"]

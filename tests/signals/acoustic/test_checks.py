@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.signals.acoustic.checks import check_baseline, check_take
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.injected_faults import CLEAN, KINDS, OTHER_TONES, clean_take, spoiled_take
 
 RATE = 44100
@@ -28,9 +28,9 @@ def gesture(start, end, size=0.05, doppler_hz=12, ramp=0.05):
 
 def live(samples, still=None, carrier_hz=20000):
     _, baseline = check_baseline(
-        heard(0.8, seed=9) if still is None else still, RATE, Stimulus(carrier_hz)
+        heard(0.8, seed=9) if still is None else still, RATE, Tones((carrier_hz,))
     )
-    return check_take(samples, RATE, Stimulus(carrier_hz), (), baseline)
+    return check_take(samples, RATE, Tones((carrier_hz,)), (), baseline)
 
 
 in_any_room = pytest.mark.parametrize(
@@ -81,10 +81,10 @@ def test_a_gesture_that_is_weaker_than_another_devices_stillness_is_seen():
 def test_a_faint_fast_gesture_in_a_file_that_opens_with_an_overshoot_is_found():
     faint = {"level": 0.003, "noise": 7e-5, "rate": 48000, "carrier_hz": 19000}
     waking = np.repeat(np.float32([0, 1.7, 1]), [9600, 19200, 115200])
-    still = check_take(heard(3, **faint) * waking, 48000, Stimulus(19000))
+    still = check_take(heard(3, **faint) * waking, 48000, Tones((19000,)))
     assert (still.reasons, still.flags) == ((), ("no_movement",))
     moving = check_take(
-        heard(3, gesture(1.5, 2, 0.005, 32), **faint) * waking, 48000, Stimulus(19000)
+        heard(3, gesture(1.5, 2, 0.005, 32), **faint) * waking, 48000, Tones((19000,))
     )
     assert moving.advice == ""
     assert moving.figures["movement_start_seconds"] == pytest.approx(1.5, abs=0.15)
@@ -96,7 +96,7 @@ def test_a_participants_own_tremor_is_no_movement():
 
     take = heard(echo=tremor)
     assert live(take, heard(0.8, tremor, seed=9)).flags == ("no_movement",)
-    assert "no_movement" not in check_take(take, RATE, Stimulus(20000)).flags
+    assert "no_movement" not in check_take(take, RATE, Tones((20000,))).flags
 
 
 @pytest.mark.parametrize("ramp", [1e-6, 0.05])
@@ -119,13 +119,13 @@ def test_only_a_file_made_elsewhere_may_ramp_in_and_out(zeros, ramp):
         gesture(zeros, 3, 1, 0, ramp)(np.arange(3 * RATE) / RATE)
     )
     samples = samples.astype(np.float32)
-    assert check_take(samples, RATE, Stimulus(20000)).advice == ""
+    assert check_take(samples, RATE, Tones((20000,))).advice == ""
     assert live(samples).advice != ""
 
 
 @pytest.mark.parametrize("other_hz", [19000, 19900, 19960, 21002])
 def test_another_carrier_is_no_tone(other_hz):
-    assert check_take(heard(carrier_hz=other_hz), RATE, Stimulus(20000)).reasons == ("no_tone",)
+    assert check_take(heard(carrier_hz=other_hz), RATE, Tones((20000,))).reasons == ("no_tone",)
 
 
 @given(
@@ -135,6 +135,6 @@ def test_another_carrier_is_no_tone(other_hz):
     st.sampled_from([0, 1e-3]),
 )
 def test_any_length_gets_a_verdict_with_finite_figures(rate, seconds, level, noise):
-    verdict = check_take(heard(seconds, level=level, noise=noise, rate=rate), rate, Stimulus(20000))
+    verdict = check_take(heard(seconds, level=level, noise=noise, rate=rate), rate, Tones((20000,)))
     assert np.isfinite(list(verdict.figures.values())).all()
     assert verdict.accepted == (level == 0.1) or seconds < 0.06

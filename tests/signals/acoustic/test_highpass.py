@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lipcmd_collect.signals.acoustic.highpass import remove_audible
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.studies import tone
 
 SETTINGS = [(44100, 20000), (48000, 18000), (32000, 15000), (192000, 40000)]
 
 
 def filtered(samples, rate, carrier_hz):
-    return remove_audible(samples[None], rate, Stimulus(carrier_hz))[0]
+    return remove_audible(samples[None], rate, Tones((carrier_hz,)))[0]
 
 
 @given(st.integers(0, 20000), st.sampled_from(SETTINGS))

@@ -3,7 +3,7 @@ import pytest
 
 from lipcmd_collect.signals.acoustic.checks import check_take
 from lipcmd_collect.signals.acoustic.interference import without_other_tones
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.signals.acoustic.test_checks import RATE, gesture, heard
 
 OFFSETS_HZ = [[150], [-150], [-150, 150], [-700], [1002.3], [-4500], [411, 420, 447]]
@@ -21,7 +21,7 @@ def take(echo=0.0):
 
 
 def judged(samples):
-    return check_take(samples, RATE, Stimulus())
+    return check_take(samples, RATE, Tones())
 
 
 @beside_other_tones
