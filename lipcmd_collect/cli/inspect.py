@@ -46,7 +46,7 @@ def _record(found: "Inspection") -> dict[str, object]:
         "sample_rate": found.rate,
         "seconds": round(found.seconds, 3),
         "channel": found.channel,
-        "carrier_hz": found.stimulus.carrier_hz,
+        "carrier_hz": found.carrier_hz,
         "status": verdict.status,
         "reasons": verdict.reasons,
         "flags": verdict.flags,

@@ -11,7 +11,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ, find_carrier
-from lipcmd_collect.signals.acoustic.image import DopplerImage, doppler_image
+from lipcmd_collect.signals.acoustic.image import DopplerImage
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, finite
@@ -31,7 +31,7 @@ MAX_SECONDS = 600  # Any longer, and a word is narrower than a pixel.
 @dataclass(frozen=True)
 class Inspection:
     path: Path | None  # None: the take was rejected before any audio was cut.
-    samples: Samples  # Of one channel.
+    samples: Samples  # (channels, frames)
     rate: int
     stimulus: Stimulus
     verdict: Verdict
@@ -41,11 +41,16 @@ class Inspection:
 
     @property
     def seconds(self) -> float:
-        return len(self.samples) / self.rate
+        return int(self.samples.shape[1]) / self.rate
+
+    @property
+    def carrier_hz(self) -> int | None:
+        low, high = self.stimulus.band_hz
+        return low if low == high else None
 
     @cached_property
     def image(self) -> DopplerImage:
-        return doppler_image(self.samples, self.rate, self.stimulus)
+        return Audio(self.rate, self.stimulus, len(self.samples)).preview(self.samples)
 
     @property
     def movement(self) -> tuple[float, float] | None:
@@ -81,9 +86,9 @@ def inspect(
         raise UsageError(
             f'There is no file "{name}".', "Check the path. For a take's id, give --study DIR."
         )
-    if carrier_hz not in (None, found.stimulus.carrier_hz) or channel not in (None, 1):
+    if carrier_hz not in (None, found.carrier_hz) or channel not in (None, 1):
         raise UsageError(
-            f"This take has one channel, and a {found.stimulus}.",
+            f"A take is shown whole, with the {found.stimulus} that its protocol has.",
             "Leave out --carrier and --channel.",
         )
     return found
@@ -101,10 +106,10 @@ def _inspect_take(study: Study, reference: str) -> Inspection:
         for each in list_takes(read_index(study, take.head.participant))
         if each.take.id == take.id
     )
-    path, samples = None, np.zeros(0, np.float32)
-    if files := take.files:
-        path, samples = study.root / files[0].path, files[0].load(study.root)[0]
     settings = take.head.settings
+    path, samples = None, np.zeros((settings.channels, 0), np.float32)
+    if files := take.files:
+        path, samples = study.root / files[0].path, files[0].load(study.root)
     return Inspection(
         path, samples, settings.sample_rate, settings.stimulus, take.verdict, 1, listed, study
     )
@@ -137,5 +142,5 @@ def _inspect_file(path: Path, carrier_hz: int | None, channel: int | None) -> In
     except UnusableFileError as error:
         raise DataError(f"Cannot show {path}. {error.cause}", remedy) from None
     whole_hops = round(rate, -2)
-    samples = resample(heard[channel - 1].clip(-1, 1), rate, whole_hops)
+    samples = resample(heard[channel - 1 : channel].clip(-1, 1), rate, whole_hops)
     return Inspection(path, samples, whole_hops, stimulus, replace(verdict, imported=True), channel)
