@@ -75,7 +75,7 @@ async def standalone_device(
             yield device
         except LipcmdError as error:
             await device.close()  # First, or a phone would report the error too.
-            device.show(wire.Cue(look="fault", title="Stopped", detail=str(error)))
+            device.show(wire.Cue(look="fault", title="Stopped", detail=str(error).replace("`", "")))
             raise
 
 

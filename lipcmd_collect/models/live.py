@@ -79,6 +79,6 @@ def _cue_of(result: LiveResult) -> Cue:
     if result.abandoned:
         return Cue(look="fault", title="Stopped", detail=ABANDONED)
     if not result.candidates:
-        return Cue(look="again", title="No word", detail=result.verdict.advice)
+        return Cue(look="again", title="No word", detail=result.verdict.advice.replace("`", ""))
     best = result.candidates[0]
     return Cue(look="done", title="Recognised", word=best.word, detail=f"{best.probability:.0%}")

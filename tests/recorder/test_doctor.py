@@ -108,6 +108,14 @@ async def test_a_device_that_spoils_the_tone_fails_with_the_cause(process, code)
     assert next(iter(said)) == code and said[code].fails
 
 
+@pytest.mark.parametrize(("end", "advised"), [("card", True), ("phone", False)])
+async def test_only_a_device_that_takes_a_rate_is_advised_to_give_one(end, advised):
+    found, _ = await checkup(ProcessedSimulator(lambda samples, at: samples * (at % 0.7 < 0.69)))
+    found.device = found.device.model_copy(update={"end": end})
+    gap = findings(found, PROTOCOL)[0]
+    assert (gap.code, "--device-rate" in gap.remedy) == ("gap", advised)
+
+
 async def test_audible_distortion_is_named_but_does_not_fail():
     found, said = await checkup(
         ProcessedSimulator(overdriven, rate=48000, gain_db=-7, slope_db_per_khz=0)

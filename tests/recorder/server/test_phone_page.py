@@ -294,6 +294,21 @@ async def test_a_phone_that_reloads_unheard_is_the_same_phone(study, processes, 
         await headed(again, "Waiting")
 
 
+async def test_a_second_phone_of_the_same_model_stops_the_session(study, processes, sound_card):
+    recorder = processes.recorder(study, "--audio", "phone")
+    async with chromium(sound_card(48000)) as browser, raw_controller(recorder.url) as controller:
+        first = await browser.phone(recorder.hello["phone_url"])
+        await controller.send("open", participant="p01")
+        await speaking(controller)
+        await outcome(controller)
+        await button(first, "Stop").click()
+        await controller.phase("waiting")
+        second = await browser.phone(recorder.hello["phone_url"])
+        pause = (await controller.phase("paused"))["pause"]
+        assert "changed" in pause["cause"]
+        await says(second, pause["cause"])
+
+
 async def test_a_killed_recorder_is_rejoined_and_the_microphone_does_not_wait_for_ever(
     study, processes, sound_card
 ):

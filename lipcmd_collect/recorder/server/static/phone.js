@@ -179,7 +179,7 @@ document.addEventListener("visibilitychange", () => {
   }
   draw();
 });
-document.addEventListener("click", stayAwake); // Safari grants the lock only after a tap.
+document.addEventListener("click", () => stayAwake()); // Safari grants the lock only after a tap.
 $("start").onclick = start;
 $("stop").onclick = () => stop(null);
 
