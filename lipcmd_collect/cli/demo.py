@@ -1,6 +1,5 @@
 """The main job in a minute, on the simulator."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -42,11 +41,6 @@ def demo(
     notify("Simulating the rest of three participants, then publishing.")
     simulate(made, 3, progress=progress_bar)
     split(common)
-    steps = [
-        (f"{command} --study {shlex.quote(str(made.root))}", purpose)
-        for command, purpose in (("review", "look at its takes"), ("report", "see it on one page"))
-    ]
-    notify(
-        "\nThat was a whole study, with three simulated people: recorded, checked and published."
-    )
-    notify_next([*steps, ("init my-study", "begin a study of your own")])
+    notify("\nThat was a whole study of three simulated people: recorded, checked and published.")
+    notify_next({"review": "look at its takes", "report": "see it on one page"}, made.root)
+    notify("To begin a study of your own: lipcmd-collect init my-study")

@@ -3,7 +3,7 @@
 import asyncio
 import signal
 import sys
-from collections.abc import AsyncIterator, Container, Coroutine, Mapping
+from collections.abc import AsyncIterator, Container, Coroutine, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ import typer
 from lipcmd_collect import wire
 from lipcmd_collect.cli.device_options import DeviceOptions
 from lipcmd_collect.cli.options import CommonOptions
-from lipcmd_collect.cli.output import has_terminal, notify
+from lipcmd_collect.cli.output import has_terminal, lines, notify, notify_next
 from lipcmd_collect.controller.client import Client
 from lipcmd_collect.controller.headless import HeadlessController, Notice
 from lipcmd_collect.errors import LipcmdError, UsageError
@@ -127,7 +127,8 @@ async def run_controller(
     """`links` are the addresses that the TUI offers as QR codes. `said` is printed by others."""
     async with Client(url, common.protocol) as client:
         if control.headless:
-            return await _run_headless(client, control, common, said)
+            progress = await _run_headless(client, control, common, said)
+            return None if quit_when_done else _say_what_next(progress, common)
         if not has_terminal():
             raise UsageError(
                 "There is no terminal to show the prompts on.", "Run it in one, or add --headless."
@@ -144,14 +145,24 @@ async def run_controller(
             pages=links,
         )
         await app.run_async()
+        notify(lines(*app.summary.lines()))
         if app.failure or app.return_code:
             raise app.failure or SystemExit(app.return_code)
-        return None
+        return None if quit_when_done else _say_what_next(app.summary.progress, common)
+
+
+def _say_what_next(progress: Sequence[wire.Progress], common: CommonOptions) -> None:
+    if any(each.filled < each.total for each in progress):
+        notify("To go on at the first open slot, run the same command again.")
+    if any(each.filled for each in progress):
+        steps = {"status": "see who is left", "review": "look at the takes", "split": "publish"}
+        notify_next(steps, common.study)
 
 
 async def _run_headless(
     client: Client, control: ControllerOptions, common: CommonOptions, said: Container[str]
-) -> None:
+) -> list[wire.Progress]:
+    progress = []
     async for event in HeadlessController(
         control.participant, control.condition, control.takes
     ).run(client):
@@ -169,8 +180,10 @@ async def _run_headless(
                 notify(event.text)
         elif isinstance(event, wire.Progress):
             notify(f"{event.filled:,} of {event.total:,} slots are filled.")
+            progress.append(event)
         else:
             notify(f"The connection to the recorder at {client.address} is lost. Reconnecting.")
+    return progress
 
 
 def _serving(

@@ -1,8 +1,9 @@
 """Printing for people."""
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 from lipcmd_collect.names import counted, printable
 
@@ -17,12 +18,12 @@ def notify(text: str) -> None:
     print(printable(text), file=sys.stderr, flush=True)
 
 
-def notify_next(steps: Sequence[tuple[str, str]]) -> None:
-    """Each step is a command's arguments, and what it is for."""
-    if steps:
-        width = max(len(arguments) for arguments, _ in steps)
-        commands = (f"  lipcmd-collect {each:{width}}  # {purpose}" for each, purpose in steps)
-        notify(lines("Next:", *commands))
+def notify_next(steps: Mapping[str, str], study: Path = Path()) -> None:
+    """Commands to run next, with what each is for."""
+    where = "" if study == Path() else f' --study "{study}"'
+    width = max(map(len, steps))
+    commands = (f"  lipcmd-collect {name:{width}}{where}  # {why}" for name, why in steps.items())
+    notify(lines("Next:", *commands))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> str:

@@ -1,4 +1,4 @@
-"""What a controller has seen done, and what to do next."""
+"""What a controller has seen done, for when it ends."""
 
 from collections import Counter
 
@@ -29,13 +29,6 @@ class RunSummary:
             lines.append(f"{participant}: {takes} saved. {filled:,} of {total:,} slots are filled.")
         return lines or ["Nothing was recorded."]
 
-    def next_steps(self) -> list[tuple[str, str]]:
-        """Each is a command's arguments, and what it is for."""
-        steps = [
-            (f"collect --participant {participant}", "go on from here")
-            for participant, state in self._latest.items()
-            if state.progress.filled < state.progress.total
-        ]
-        if any(state.progress.filled for state in self._latest.values()):
-            steps += [("review", "look at the takes"), ("split", "publish a release")]
-        return steps
+    @property
+    def progress(self) -> list[wire.Progress]:
+        return [state.progress for state in self._latest.values()]

@@ -5,7 +5,7 @@ from functools import partial
 
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.pauses import instruction_of
-from lipcmd_collect.wire import Cue, Look, Pause, Prompt, State
+from lipcmd_collect.wire import Cue, Pause, Prompt, State
 
 _PAUSE_TITLES = {"break": "Break", "setup": "Change the set-up", "fault": "Stopped"}
 # By mode: what to get ready for, the order at the beep, and how it is done.
@@ -27,11 +27,12 @@ def cue_for(state: State, protocol: Protocol, *, finished: bool, refused: bool) 
         cue = Cue(title="Keep still", detail="Take your place. Listening to the tone…")
     elif state.phase == "saving":
         cue = Cue(title="Saving")
-    elif state.phase == "done" or finished:
+    elif state.phase == "done" or (finished and not refused):
         cue = Cue(look="done", title="Finished", detail=_thanks(state))
+    elif refused and state.message:
+        cue = Cue(look="fault", title="Cannot record", detail=state.message)
     else:
-        look: Look = "fault" if refused and state.message else "rest"
-        cue = Cue(look=look, title="Waiting", detail=state.message or "No session is open.")
+        cue = Cue(title="Waiting", detail=state.message or "No session is open.")
     # Remedies mark their commands for a terminal.
     return cue.model_copy(update={"detail": re.sub("`(lipcmd-collect[^`]*)`", r"\1", cue.detail)})
 

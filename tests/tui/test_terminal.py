@@ -4,6 +4,7 @@ import pytest
 
 from lipcmd_collect.dataset.validate import validate
 from tests.support.processes import next_json
+from tests.support.studies import NO_PRACTICE, make_study
 from tests.support.terminal import Terminal
 
 
@@ -41,3 +42,14 @@ def test_quitting_the_demos_session_goes_on_to_its_release(tmp_path):
         terminal.type("q")
         terminal.sees("demo-v1")
     assert "Traceback" not in terminal.shown
+
+
+def test_quitting_says_what_was_done_and_what_to_do_next(study):
+    study = make_study(study.root, extra=NO_PRACTICE)
+    options = ("--study", study.root, "--protocol", study.name, "--participant", "p01")
+    with Terminal(
+        "collect", *options, "--audio", "simulated", "--hands-free", "--takes", 1
+    ) as terminal:
+        terminal.sees("p01: 1 simulated take saved. 1 of 15 slots are filled.")
+        terminal.sees("# publish")
+    assert "run the same command again" in terminal.shown

@@ -241,3 +241,7 @@ async def test_a_watcher_asks_for_a_tap_to_stay_awake_and_goes_on_saying_finishe
         await asyncio.to_thread(headless.communicate)
         await expect(page.locator("#who")).to_contain_text("mini")
         await headed(page, "Finished")
+        recorder.terminate()
+        await asyncio.to_thread(recorder.wait)
+        await asyncio.sleep(2)
+        assert await page.locator("#title").inner_text() == "Finished"

@@ -24,7 +24,8 @@ let shownAt = 0;
 
 const link = new Link({
   message: hear,
-  lost: () => drop(OFFLINE),
+  // A recorder that quits after its last take must not end the participant's day on an error.
+  lost: () => drop([trouble, state?.cue].find((shown) => shown?.look === "done") ?? OFFLINE),
   refused: (reason) => drop(cue("fault", "No connection", reason)),
 });
 
