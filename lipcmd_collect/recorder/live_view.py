@@ -33,7 +33,7 @@ class LiveView:
     def __init__(self, rate: int, stimulus: Stimulus) -> None:
         # At a rate of no whole number of hops, the nearest that has one is off by under 0.2%.
         self._rate = round(rate, -2)
-        self._stimulus = Tones((round(stimulus.carrier_hz * self._rate / rate),))
+        self._stimulus = Tones((round(sum(stimulus.band_hz) / 2 * self._rate / rate),))
         self._hop = self._rate // HOPS_PER_SECOND
         self._blocks: deque[Samples] = deque()
         self._frames = 0

@@ -82,7 +82,7 @@ def _analyse(
     finish: Callable[[Spectra], NDArray[Any]],
     kind: type[_Value],
 ) -> NDArray[_Value]:
-    audio: NDArray[Any] = _audio(samples)
+    audio: NDArray[Any] = checked_audio(samples)
     hop = len(factors.basis)
     frames = max(audio.shape[-1] // hop - HOPS_PER_WINDOW + 1, 0)
     out = np.empty((*audio.shape[:-1], ROWS, frames), kind)
@@ -97,7 +97,7 @@ def _analyse(
 def _spectra(audio: NDArray[Any], factors: _Factors) -> Spectra:
     hops = np.ascontiguousarray(audio, np.float32).reshape(-1, len(factors.basis))
     projected = hops @ factors.basis
-    if (scale := _full_scale(audio)) != 1:
+    if (scale := full_scale(audio)) != 1:
         projected /= scale
     shape = (len(hops) - HOPS_PER_WINDOW + 1, len(factors.squeeze))
     windows: Spectra = np.ndarray(shape, np.complex64, projected, 0, (projected.strides[0], 8))
@@ -106,21 +106,21 @@ def _spectra(audio: NDArray[Any], factors: _Factors) -> Spectra:
 
 def one_channel(samples: ArrayLike) -> Samples:
     """A caller's mono samples as float32, with full scale at 1."""
-    audio = _audio(samples)
+    audio = checked_audio(samples)
     if audio.size != audio.shape[-1]:
         raise UsageError(
             f"Samples of shape {audio.shape} hold several channels or takes.",
             "Give one channel of one take, such as samples[0].",
         )
-    return np.asarray(np.divide(audio.ravel(), _full_scale(audio), dtype=np.float32))
+    return np.asarray(np.divide(audio.ravel(), full_scale(audio), dtype=np.float32))
 
 
-def _full_scale(audio: NDArray[Any]) -> int:
+def full_scale(audio: NDArray[Any]) -> int:
     whole = audio.dtype.kind == "i" and audio.itemsize in (2, 4)
     return 1 << (8 * audio.itemsize - 1) if whole else 1
 
 
-def _audio(samples: ArrayLike) -> NDArray[Any]:
+def checked_audio(samples: ArrayLike) -> NDArray[Any]:
     try:
         audio = np.asarray(samples)
     except ValueError:
@@ -140,7 +140,7 @@ def _audio(samples: ArrayLike) -> NDArray[Any]:
     return audio
 
 
-@lru_cache(maxsize=16)
+@lru_cache(maxsize=128)
 def _factors(rate: int, carrier_hz: float) -> _Factors:
     if rate % HOPS_PER_SECOND or not 0 < carrier_hz < rate / 2:
         raise UsageError(

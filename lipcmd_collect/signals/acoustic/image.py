@@ -10,7 +10,9 @@ from lipcmd_collect.signals.acoustic.doppler import (
     ROWS,
     doppler_spectra,
 )
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+from lipcmd_collect.signals.acoustic.echo import echo_correlation
+from lipcmd_collect.signals.acoustic.resample import resample
+from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
 
 DopplerImage = NDArray[np.uint8]  # (68, frames), lowest frequency first.
@@ -53,6 +55,21 @@ def doppler_image(samples: Samples, rate: int, stimulus: Stimulus) -> DopplerIma
     return np.asarray(
         np.rint((level_db - DARKEST_DB) * 255 / (BRIGHTEST_DB - DARKEST_DB)), np.uint8
     )
+
+
+def echo_image(samples: Samples, stimulus: Periodic) -> DopplerImage:
+    change = np.diff(echo_correlation(finite(samples).clip(-1, 1), stimulus.period, ROWS))
+    level_db = 20 * np.log10(np.abs(change).max(axis=0) / amplitude(-9) + 1e-10)
+    shades = (level_db - DARKEST_DB) * 255 / (BRIGHTEST_DB - DARKEST_DB)
+    columns = len(samples) * HOPS_PER_SECOND // stimulus.rate
+    return resize(shades.clip(0, 255).astype(np.uint8), ROWS, columns)
+
+
+def preview(samples: Samples, rate: int, stimulus: Stimulus) -> DopplerImage:
+    """The picture of (channels, frames)."""
+    if isinstance(stimulus, Periodic):
+        return echo_image(resample(samples[0], rate, stimulus.rate), stimulus)
+    return doppler_image(samples[0], rate, Tones(stimulus.band_hz[:1]))
 
 
 def resize(image: DopplerImage, rows: int, columns: int) -> DopplerImage:
