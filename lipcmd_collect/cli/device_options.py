@@ -1,6 +1,6 @@
 """The options that choose a device, and how other devices reach it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +10,7 @@ from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
     from lipcmd_collect.devices.base import AudioDevice
+    from lipcmd_collect.devices.channels import ChannelMap
     from lipcmd_collect.protocol.model import Protocol
     from lipcmd_collect.recorder.server.lan import Lan
 
@@ -26,11 +27,17 @@ class DeviceOptions:
     ] = None
     input: Annotated[str | None, option("NAME", "The microphone, if not --audio's.")] = None
     output: Annotated[str | None, option("NAME", "The speaker, if not --audio's.")] = None
-    input_channel: Annotated[int, option("N", "The microphone's channel, from 1.", min=1)] = 1
+    input_channel: Annotated[
+        list[int] | None,
+        option("N", "The first microphone's channel, from 1; or repeat it to name each.", min=1),
+    ] = None
     output_channel: Annotated[
         list[int] | None,
         option(
-            "N", "A channel to play on; repeat it for more. Default: 1, as two interfere.", min=1
+            "N",
+            "A channel to play on; repeat it for more. Default: 1, or 1, 2, ... for a stimulus "
+            "of several speakers.",
+            min=1,
         ),
     ] = None
     device_rate: Annotated[
@@ -81,40 +88,43 @@ class DeviceOptions:
         return None
 
     def create(self, protocol: "Protocol") -> "AudioDevice":
+        from lipcmd_collect.devices.channels import ChannelMap
         from lipcmd_collect.devices.simulator.device import Simulator
         from lipcmd_collect.devices.simulator.room import Room
         from lipcmd_collect.devices.soundcard.device import SoundCard
         from lipcmd_collect.devices.soundcard.selection import SoundCardOptions
         from lipcmd_collect.names import random_id
 
+        channels = ChannelMap.from_options(
+            protocol, self.input_channel or (), self.output_channel or ()
+        )
         if self.audio and self.audio.lower() == "simulated":
-            return Simulator(Room.for_protocol(protocol, random_id(), self.device_rate), self.speed)
+            room = Room.for_protocol(protocol, random_id(), self.device_rate)
+            return Simulator(replace(room, speakers=len(channels.outputs)), self.speed)
         if self.speed != 1:
             raise UsageError(
                 "Only the simulator can be sped up.", "Add --audio simulated, or drop --speed."
             )
         if self.phone:
-            return self._phone()
+            return self._phone(channels)
         return SoundCard(
             SoundCardOptions(
                 input=self.input or self.audio,
                 output=self.output or self.audio,
                 rate=self.device_rate,
-                input_channel=self.input_channel,
-                output_channels=self.output_channel or [1],
+                channels=channels,
                 exclusive=self.exclusive,
             )
         )
 
-    def _phone(self) -> "AudioDevice":
+    def _phone(self, channels: "ChannelMap") -> "AudioDevice":
         from lipcmd_collect.devices.phone.device import Phone
 
-        output_channels = self.output_channel or [1]
-        if self.input or self.output or max(self.input_channel, *output_channels) > 2:
+        if self.input or self.output or max(*channels.inputs, *channels.outputs) > 2:
             raise UsageError(
                 "A phone uses its own speaker and microphone, with at most two channels.",
                 "Drop --input and --output, and name channel 1 or 2.",
             )
         if self.device_rate:
             notify("A phone runs at its own rate, so --device-rate is not used.")
-        return Phone(self.input_channel, output_channels)
+        return Phone(channels.inputs[0], channels.outputs)

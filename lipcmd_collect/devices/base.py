@@ -43,6 +43,7 @@ class AudioDevice(Device):
     """Microphones with speakers. It opens silent, and fades out as it closes."""
 
     simulated = False
+    speakers = 1  # A loop has this many rows, or one.
     # How long it may be away before that is a fault. None: it comes and goes, like a phone, and
     # the recorder starts without it.
     max_absence_seconds: float | None = 10
@@ -55,6 +56,11 @@ class AudioDevice(Device):
     @abstractmethod
     def play(self, samples: Samples) -> None:
         """Play one row of samples once, on every speaker, over the loop."""
+
+    @property
+    def sound_pending(self) -> bool:
+        """Whether the audio read so far was all captured before the device had the latest sound."""
+        return False
 
     @property
     def other_rates(self) -> tuple[int, ...]:

@@ -89,7 +89,6 @@ class Phone(AudioDevice):
 
     @property
     def sound_pending(self) -> bool:
-        """Whether the audio read so far was all captured before the phone had the latest sound."""
         return bool(self._opened and self._opened.sound_pending)
 
     async def open(self) -> DeviceInfo:

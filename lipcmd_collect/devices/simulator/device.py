@@ -38,6 +38,7 @@ class Simulator(AudioDevice):
     def __init__(self, room: Room, speed: float = 1, faults: Iterable[Fault | None] = ()) -> None:
         self.room = room
         self.info = DeviceInfo(end="simulated", name="simulator", rate=room.rate)
+        self.speakers = room.speakers
         self.faults = deque(faults)
         self.movement_end_seconds = 0.0  # Of the last word, from its take's start.
         self._speed = speed

@@ -28,6 +28,7 @@ _OPENINGS = 3  # Under load, about one opening in 150 never delivers, and the ne
 class SoundCard(AudioDevice):
     def __init__(self, choice: SoundCardOptions) -> None:
         self.choice = choice
+        self.speakers = len(choice.channels.outputs)
         self._process: Process | None = None
         self._rates = [] if choice.rate else list(_USUAL_RATES)
         self._trial_rate: int | None = None
@@ -69,9 +70,12 @@ class SoundCard(AudioDevice):
     async def read(self) -> Block:
         _, payload = await self._receive(WATCHDOG_SECONDS)
         samples = np.frombuffer(payload, np.float32, offset=BLOCK_HEADER.size)
-        return Block(samples[None], *BLOCK_HEADER.unpack_from(payload))
+        rows = samples.reshape(len(self.choice.channels.inputs), -1)
+        return Block(rows, *BLOCK_HEADER.unpack_from(payload))
 
     def loop(self, samples: Samples | None) -> None:
+        if samples is not None:
+            samples = np.broadcast_to(samples, (self.speakers, samples.shape[-1]))
         self._send(PacketKind.LOOP, b"" if samples is None else samples.tobytes())
 
     def play(self, samples: Samples) -> None:
@@ -85,11 +89,7 @@ class SoundCard(AudioDevice):
     def _info(self) -> DeviceInfo:
         choice = self.choice
         assert choice.input and choice.output and choice.rate
-        details: Attributes = {
-            "output": choice.output,
-            "input_channel": str(choice.input_channel),
-            "output_channels": ",".join(map(str, choice.output_channels)),
-        }
+        details: Attributes = {"output": choice.output, **choice.channels.details}
         if choice.exclusive:
             details["exclusive"] = True
         return DeviceInfo(end="card", name=choice.input, rate=choice.rate, details=details)

@@ -8,12 +8,12 @@ BLOCK_HEADER = struct.Struct("<d?3x")  # Its capture time, and whether a gap cam
 
 
 class PacketKind(IntEnum):
-    LOOP = 1  # To the process: float32 samples, or none for silence.
+    LOOP = 1  # To the process: float32 samples of each speaker in turn, or none for silence.
     PLAY = 2
     DEVICES = 3  # From the process: JSON.
     OPENED = 4
     FAILED = 5
-    BLOCK = 6  # From the process: a `BLOCK_HEADER`, then float32 samples.
+    BLOCK = 6  # From the process: a `BLOCK_HEADER`, then each microphone's float32 samples.
 
 
 def packet(kind: PacketKind, payload: bytes) -> bytes:

@@ -16,13 +16,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from lipcmd_collect.devices.channels import ChannelMap, Direction
 from lipcmd_collect.devices.clock import FrameClock
 from lipcmd_collect.devices.mixer import RAMP_SECONDS, Mixer
 from lipcmd_collect.devices.soundcard.likely_rate import likely_rate
 from lipcmd_collect.devices.soundcard.loss_detector import LossDetector
 from lipcmd_collect.devices.soundcard.pipe import BLOCK_HEADER, HEADER, PacketKind, packet
 from lipcmd_collect.devices.soundcard.selection import (
-    Direction,
     PortAudioDevice,
     SoundCardOptions,
     choose_pair,
@@ -45,11 +45,11 @@ class DuplexStream:
         rate = choice.rate or microphone.rate
         names = {"input": microphone.full_name, "output": speaker.full_name}
         self.chosen = choice.model_copy(update={**names, "rate": rate, "pinned": True})
-        self.mixer = Mixer(rate)
+        self.mixer = Mixer(rate, len(choice.channels.outputs))
         self.captured: queue.Queue[tuple[Samples, bool, float]] = queue.Queue(_BACKLOG_BLOCKS)
         self._losses, self._clock = LossDetector(rate), FrameClock(rate)
-        self._input_column = choice.input_channel - 1
-        self._output_columns = [channel - 1 for channel in choice.output_channels]
+        self._input_columns = [channel - 1 for channel in choice.channels.inputs]
+        self._output_columns = [channel - 1 for channel in choice.channels.outputs]
         self._overrun = False
         try:
             self.stream = sd.Stream(
@@ -57,8 +57,8 @@ class DuplexStream:
                 blocksize=BLOCK_FRAMES,
                 device=(microphone.index, speaker.index),
                 channels=(
-                    _channels(microphone, "input", choice.input_channel),
-                    _channels(speaker, "output", max(choice.output_channels)),
+                    _channels(microphone, "input", choice.channels),
+                    _channels(speaker, "output", choice.channels),
                 ),
                 dtype="float32",
                 latency=LATENCY_SECONDS,
@@ -80,7 +80,7 @@ class DuplexStream:
         played.fill(0)
         played[:, self._output_columns] = self.mixer.render(frames).T
         try:
-            block = heard[:, self._input_column].copy()
+            block = heard.T[self._input_columns]
             self.captured.put_nowait((block, bool(status) or self._overrun, arrived))
             self._overrun = False
         except queue.Full:
@@ -96,7 +96,7 @@ class DuplexStream:
             if kind == PacketKind.PLAY:
                 self.mixer.play(samples)
             else:
-                self.mixer.loop(samples[None] if length else None)
+                self.mixer.loop(samples.reshape(len(self._output_columns), -1) if length else None)
         self.mixer.loop(None)
         time.sleep(RAMP_SECONDS + 2 * LATENCY_SECONDS)
 
@@ -104,8 +104,9 @@ class DuplexStream:
         with suppress(OSError):  # The recorder has gone, and `handle` is fading out.
             while True:
                 samples, flagged, arrived = self.captured.get()
-                gap = self._losses.detect_loss(len(samples), arrived, flagged=flagged) or flagged
-                header = BLOCK_HEADER.pack(self._clock.time_of(len(samples), arrived, gap=gap), gap)
+                frames = samples.shape[1]
+                gap = self._losses.detect_loss(frames, arrived, flagged=flagged) or flagged
+                header = BLOCK_HEADER.pack(self._clock.time_of(frames, arrived, gap=gap), gap)
                 _send(pipe, PacketKind.BLOCK, header + samples.tobytes())
 
 
@@ -138,15 +139,12 @@ def _wasapi_devices(sd: Any) -> list[PortAudioDevice]:
     raise UsageError("--exclusive is for Windows.", "Drop it.")
 
 
-def _channels(device: PortAudioDevice, direction: Direction, highest: int) -> int:
+def _channels(device: PortAudioDevice, direction: Direction, wanted: ChannelMap) -> int:
     present = device.channels[direction]
-    if highest > present:
-        raise UsageError(
-            f'"{device.full_name}" has {present} {direction} channels, so no channel {highest}.',
-            f"Choose a lower --{direction}-channel.",
-        )
+    if shortage := wanted.shortage(direction, present, f'"{device.full_name}"'):
+        raise UsageError(*shortage)
     # A mono stream would be spread over both speakers, or mixed from both microphones.
-    return max(highest, min(2, present))
+    return max(*wanted.of(direction), min(2, present))
 
 
 def _load_portaudio() -> Any:

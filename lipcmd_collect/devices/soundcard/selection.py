@@ -2,13 +2,11 @@
 
 import re
 from contextlib import suppress
-from typing import Literal
 
 from pydantic import BaseModel
 
+from lipcmd_collect.devices.channels import ChannelMap, Direction
 from lipcmd_collect.errors import DeviceError, UsageError
-
-Direction = Literal["input", "output"]
 
 
 class PortAudioDevice(BaseModel):
@@ -26,13 +24,12 @@ class PortAudioDevice(BaseModel):
 
 
 class SoundCardOptions(BaseModel):
-    """None stands for the system's device, or the device's own rate. Channels count from 1."""
+    """None stands for the system's device, or the device's own rate."""
 
     input: str | None = None
     output: str | None = None
     rate: int | None = None
-    input_channel: int = 1
-    output_channels: list[int] = [1]  # One speaker, as two interfere at the microphone.
+    channels: ChannelMap = ChannelMap()
     exclusive: bool = False  # Windows: go round the system's mixer and its enhancements.
     pinned: bool = False  # The names are whole, and no device that merely holds them will do.
 
