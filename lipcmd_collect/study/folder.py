@@ -20,7 +20,16 @@ from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
 
 DEFAULT_PROTOCOL = "lipcmd"
-BUNDLED = ("lipcmd", "lipcmd-conditions", "demo", "cuave-digits", "ouluvs-phrases", "sssd-japanese")
+BUNDLED = (
+    "lipcmd",
+    "lipcmd-conditions",
+    "demo",
+    "multitone",
+    "fmcw",
+    "cuave-digits",
+    "ouluvs-phrases",
+    "sssd-japanese",
+)
 _PRIVATE_FOLDERS = ("recordings", "manifests", "releases", "reports", "models", "features")
 
 

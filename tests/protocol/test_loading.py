@@ -19,6 +19,8 @@ def read(tmp_path, text):
         ("lipcmd", 50, 30),
         ("lipcmd-conditions", 50, 6),
         ("demo", 4, 5),
+        ("multitone", 4, 5),
+        ("fmcw", 4, 5),
         ("cuave-digits", 10, 5),
         ("ouluvs-phrases", 10, 5),
         ("sssd-japanese", 25, 10),
