@@ -120,7 +120,7 @@ def full_scale(audio: NDArray[Any]) -> int:
     return 1 << (8 * audio.itemsize - 1) if whole else 1
 
 
-def checked_audio(samples: ArrayLike) -> NDArray[Any]:
+def checked_audio(samples: ArrayLike, name: str = "samples") -> NDArray[Any]:
     try:
         audio = np.asarray(samples)
     except ValueError:
@@ -135,7 +135,7 @@ def checked_audio(samples: ArrayLike) -> NDArray[Any]:
     if audio.ndim == 2 and 0 < audio.shape[1] <= _MAX_CHANNELS < audio.shape[0]:
         raise UsageError(
             f"Samples of shape {audio.shape} have channels along their last axis, not time.",
-            "Give one channel, such as samples[:, 0].",
+            f"Give {name}.T, or one channel, such as {name}[:, 0].",
         )
     return audio
 
