@@ -53,7 +53,7 @@ def words(number):
             words(1) + "".join(f"[conditions.c{n}]\n" for n in range(50_000)),
             "over the limit of 200,000",
         ),
-        (f"words = ['{'a' * 1_000_000}']", "100 characters"),
+        (f"words = ['{'a' * 1_000_000}']", "500 characters"),
         ("words = " + "[" * 500_000, "not valid TOML"),
         (words(1) + "a" + ".a" * 100_000 + " = 1", "a key of over 32 parts"),
     ],
