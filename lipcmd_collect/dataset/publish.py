@@ -132,6 +132,8 @@ def _release_notices(contents: ReleaseContents, built: BuildResult) -> Iterator[
             f"These ids become public with the release: {ids}. If one says who a person is, "
             "`lipcmd-collect participant rename` it, split again, and share only that release."
         )
+    if own := sorted({key for word in found.study.protocol.words for key in word.attributes}):
+        yield f"The words' own columns are in the release: {', '.join(own)}."
     known = {key for person in found.people for key in person.attributes}
     for key in (key for key in found.publishing.metadata.attributes if key not in known):
         yield f'{found.publishing.path}: nobody has the attribute "{key}". {suggest(key, known)}'
