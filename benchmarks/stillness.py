@@ -15,7 +15,8 @@ import soundfile
 from benchmarks.real_recordings import side_band_db
 from benchmarks.timing import print_table
 from lipcmd_collect.devices.simulator.talker import MAX_PAUSE_SECONDS
-from lipcmd_collect.signals.acoustic.baseband import ToneResponse
+from lipcmd_collect.signals.acoustic.response import ResponseStream
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from lipcmd_collect.signals.acoustic.utterances import (
     PHRASE_HOLD_SECONDS,
     WORD_HOLD_SECONDS,
@@ -111,7 +112,7 @@ def real_recording(path, carrier_hz, hold_seconds):
     peaks = np.lib.stride_tricks.sliding_window_view(side_db, STILL_POINTS).max(axis=1)
     level_db = max(side_db.max() - GESTURE_UNDER_PEAK_DB, peaks.min() + GESTURE_OVER_REST_DB)
     over_seconds = 0.1 + np.flatnonzero(side_db >= min(level_db, side_db.max()))[-1] / 100
-    response = ToneResponse(rate, carrier_hz).feed(samples[:, 0])
+    response = ResponseStream(rate, Tones((carrier_hz,))).feed(samples[:, 0])
     still = response[:, peaks.argmin() :][:, : STILL_POINTS + 15]
     after = np.pad(still, ((0, 0), (0, 100 - still.shape[1])), "reflect")
     detector = UtteranceDetector(rest_level_db(still), hold_seconds)

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.recorder.capture.capture import CapturedTake
-from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.signals.verdict import SETUP_FLAGS, Verdict
 from lipcmd_collect.wire import Prompt, SlotRef
 
 SessionAction = Literal["redo", "restore"]
@@ -37,7 +37,8 @@ class Attempt:
     @property
     def doubts(self) -> tuple[str, ...]:
         needed = self.needs_movement and self.action != "restore"
-        return tuple(flag for flag in self.verdict.flags if needed or flag != "no_movement")
+        flags = (flag for flag in self.verdict.flags if flag not in SETUP_FLAGS)
+        return tuple(flag for flag in flags if needed or flag != "no_movement")
 
     @property
     def counts(self) -> bool:

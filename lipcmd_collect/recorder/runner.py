@@ -9,7 +9,7 @@ from lipcmd_collect.recorder.condition_order import balanced_order
 from lipcmd_collect.recorder.schedule import PRACTICE, PromptQueue, schedule
 from lipcmd_collect.recorder.session import Session
 from lipcmd_collect.recorder.setup_changes import SetupMonitor, setup_warnings
-from lipcmd_collect.signals.verdict import Ending, Verdict
+from lipcmd_collect.signals.verdict import SETUP_FLAGS, Ending, Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.records import Setup, timestamp
 from lipcmd_collect.study.store import SessionStore
@@ -30,6 +30,7 @@ class SessionRunner:
         self._takes: dict[str, Take] = {}  # By prompt.
         self._monitor = SetupMonitor()
         self._setup_warnings: tuple[str, ...] = ()
+        self._channel_warnings: tuple[str, ...] = ()
         simulated, order = capture.device.simulated, tuple[str, ...]()
         if request.condition is not None:
             self._protocol.require_condition(request.condition)
@@ -56,7 +57,7 @@ class SessionRunner:
     @property
     def warnings(self) -> tuple[str, ...]:
         overruled = [_OVERRULED] if self.session.overruled else []
-        return (*self._consent_warnings, *self._setup_warnings, *overruled)
+        return (*self._consent_warnings, *self._setup_warnings, *self._channel_warnings, *overruled)
 
     def close(self) -> None:
         self._capture.switch(False)
@@ -65,6 +66,9 @@ class SessionRunner:
     def update(self, event: SetupResult | CapturedTake | None = None) -> None:
         """As the session's."""
         condition = self.session.condition
+        if event and (verdict := event.verdict).accepted:
+            flags = (flag for flag in verdict.flags if flag in SETUP_FLAGS)
+            self._channel_warnings = tuple(map(verdict.advice_on, flags))
         if isinstance(event, SetupResult) and event.baseline and self._capture.info:
             self.store.setup = setup = Setup(
                 device=self._capture.info, figures=event.verdict.figures

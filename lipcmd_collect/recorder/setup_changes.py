@@ -8,7 +8,7 @@ from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.records import DeviceInfo, Setup
 from lipcmd_collect.study.take import Take
 
-LEVEL_CHANGE_DB = 6  # Sitting down again moves the tone by less; a step of the volume, by more.
+LEVEL_CHANGE_DB = 6  # Sitting down again moves the level by less; a step of the volume, by more.
 
 
 class SetupMonitor:
@@ -78,7 +78,7 @@ def _level_step(change_db: float) -> DeviceError:
 
 
 def _changed(change_db: float) -> str:
-    return f"The tone is {abs(change_db):.0f} dB {'louder' if change_db > 0 else 'fainter'}"
+    return f"The stimulus is {abs(change_db):.0f} dB {'louder' if change_db > 0 else 'fainter'}"
 
 
 def _identity(device: DeviceInfo) -> tuple[object, ...]:

@@ -26,9 +26,11 @@ REASONS = {
     ),
     "no_beep": Advice("The beep was not heard.", "Check the speaker and its volume."),
     "no_tone": Advice(
-        "The tone is not heard.", "Turn the volume up, or run `lipcmd-collect doctor`."
+        "The stimulus is not heard.", "Turn the volume up, or run `lipcmd-collect doctor`."
     ),
     "clipping": Advice("Too loud.", "Turn the volume or the microphone's gain down."),
+    "corrupt": Advice("Noise took the signal's place.", "Check the microphone and its cable."),
+    "no_speaker": Advice("A speaker is not heard.", "Check its cable, and the system's balance."),
     "gap": Advice("The audio skipped.", "Close other programs."),
 }
 # A flagged take is kept, and its slot is prompted once more.
@@ -39,15 +41,31 @@ FLAGS = {
     "voice": Advice("A voice was heard.", "Make no sound."),
     "no_voice": Advice("No voice was heard.", "Say it aloud."),
     "movement": Advice("Something moved.", "Keep still for this one."),
-    "level_step": Advice("The tone's level changed.", "Once more, please."),
+    "level_step": Advice("The level changed.", "Once more, please."),
+    "copied_channel": Advice(
+        "Two channels hold the same signal.",
+        "Unless this is a loopback, check that the system gives each microphone its own channel.",
+    ),
+}
+# Flags that are for the experimenter. Another take would have them too, so none is asked for.
+SETUP_FLAGS = {"copied_channel"}
+# What is said in place of the usual advice when only some channels have the fault.
+_CHANNEL_ADVICE = {
+    "no_tone": Advice(
+        "The stimulus is not heard.", "Check that microphone, its gain and its cable."
+    ),
+    "clipping": Advice("It clips.", "Turn that microphone's gain down, and check its cable."),
+    "gap": Advice("The signal broke off.", "Check that microphone and its cable."),
 }
 # For a recording made elsewhere, which had no beep and cannot be prompted again.
 FILE_ADVICE = {
     "non_finite": "It holds samples that are not numbers.",
     "silence": "It is pure silence.",
-    "no_tone": "It holds no tone at that frequency.",
+    "no_tone": "It does not hold the protocol's stimulus.",
     "clipping": "It is clipped.",
-    "gap": "The tone seems to skip. A strong movement can look the same.",
+    "corrupt": "Noise takes the signal's place in it.",
+    "no_speaker": "One of the protocol's speakers is not heard in it.",
+    "gap": "The signal seems to skip. A strong movement can look the same.",
     "duplicate": "Another take has the same samples, and only one copy counts.",
     "no_movement": "No movement is seen in it.",
     "starts_early": "The movement had begun when the recording did. Look for a longer cut of it.",
@@ -55,6 +73,7 @@ FILE_ADVICE = {
     "voice": "A voice is heard in it.",
     "no_voice": "No voice is heard in it, though its condition is voiced.",
     "movement": "Something moves in it, though its word is a still one.",
+    "copied_channel": "Two of its channels hold the same signal.",
 }
 # By mode: the flags that are no doubt. Then the one that is wanted, and the flag for its lack.
 EXPECTED_FLAGS: dict[Mode, set[str]] = {
@@ -68,6 +87,11 @@ _WANTED_FLAGS = {"voiced": ("voice", "no_voice"), "still": ("no_movement", "move
 
 def by_severity(codes: Container[str]) -> tuple[str, ...]:
     return tuple(code for code in (*REASONS, *FLAGS) if code in codes)
+
+
+def located(code: str, number: int) -> str:
+    """The figure that ties a finding or a level to one channel or speaker, counted from 1."""
+    return f"{code}.{number}"
 
 
 @dataclass(frozen=True)
@@ -105,4 +129,24 @@ class Verdict:
     def advice(self) -> str:
         """The one thing to put right, or nothing."""
         table = FILE_ADVICE if self.imported else REASONS | FLAGS
-        return next((str(table[code]) for code in table if code in self.reasons + self.flags), "")
+        return next(
+            (self.advice_on(code) for code in table if code in self.reasons + self.flags), ""
+        )
+
+    def advice_on(self, code: str) -> str:
+        """It names the channels or speakers, unless all have the fault."""
+        numbers = self.numbers_with(code)
+        live = REASONS | FLAGS | (_CHANNEL_ADVICE if numbers else {})
+        advice = str((FILE_ADVICE if self.imported else live)[code])
+        if code == "copied_channel":
+            numbers = sorted({*numbers, *(int(self.figures[located(code, n)]) for n in numbers)})
+        if not numbers:
+            return advice
+        part, (*others, last) = "Speaker" if code == "no_speaker" else "Channel", numbers
+        named = f"{part}s {', '.join(map(str, others))} and {last}" if others else f"{part} {last}"
+        return f"{named}: {advice[0].lower()}{advice[1:]}"
+
+    def numbers_with(self, code: str) -> list[int]:
+        """The channels or speakers for which a figure is `located`."""
+        parts = (key.partition(".") for key in self.figures)
+        return sorted(int(number) for name, _, number in parts if name == code and number.isdigit())

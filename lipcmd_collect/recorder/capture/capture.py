@@ -12,9 +12,9 @@ from lipcmd_collect.recorder.capture.rate_search import RateSearch
 from lipcmd_collect.recorder.capture.sensor import Sensor
 from lipcmd_collect.recorder.capture.setup_check import LISTEN_SECONDS, SetupCheck, SetupResult
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.baseband import ToneResponse
 from lipcmd_collect.signals.acoustic.beep import beep
 from lipcmd_collect.signals.acoustic.checks import Baseline, seems_unfinished
+from lipcmd_collect.signals.acoustic.response import ResponseStream
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.utterances import UtteranceDetector, hold_seconds
 from lipcmd_collect.signals.base import Track
@@ -33,7 +33,7 @@ class RateTooLowError(DeviceError):
         other_rate = "" if info.end == "phone" else ", or give --device-rate 48000"
         super().__init__(
             f'"{info.name}" runs at {info.rate} Hz, too low a rate for the {stimulus}.',
-            f"Switch Bluetooth off: it cannot carry the tone. Or use another device{other_rate}.",
+            f"Switch Bluetooth off: it cannot carry ultrasound. Or use another device{other_rate}.",
         )
         self.info = info
 
@@ -209,8 +209,9 @@ class Capture:
     def _watch_for(self, word: str | None, device_rate: int) -> StillnessWatch | None:
         if not (word and self._baseline and self._protocol.ends_in_stillness(word)):
             return None
+        audio = self._audio
         return StillnessWatch(
-            ToneResponse(device_rate, self._audio.stimulus.carrier_hz),
+            ResponseStream(device_rate, audio.stimulus, audio.channels, self._baseline.drift),
             UtteranceDetector(self._baseline.detector_rest_db, hold_seconds(word)),
         )
 
@@ -228,7 +229,7 @@ class Capture:
             self._cutter
             and self._baseline
             and self._cutter.ending == "stillness"
-            and seems_unfinished(audio.samples[0], self._audio.rate, verdict, self._baseline)
+            and seems_unfinished(audio.samples, self._audio.rate, verdict, self._baseline)
         ):
             self._cutter.run_on()
             self._cut = None

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lipcmd_collect.devices.base import Block
-from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, ToneResponse
+from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS, beep, find_beep
-from lipcmd_collect.signals.acoustic.checks import sample_faults
+from lipcmd_collect.signals.acoustic.microphones import sample_faults
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
+from lipcmd_collect.signals.acoustic.response import ResponseStream
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.acoustic.utterances import UtteranceDetector
 from lipcmd_collect.signals.verdict import Ending
@@ -32,7 +32,7 @@ class CaptureBuffer:
         self.rate = rate
         self.frames = 0
         size = round((seconds + 2 * CONTEXT_SECONDS) * rate) + 4
-        self._samples = np.empty((Audio.channels, size), np.float32)
+        self._samples = np.empty((0, size), np.float32)  # The first block tells the channels.
         self._times: list[tuple[int, float]] = []  # Each block's first frame, and its time.
         self._gaps: list[range] = []
 
@@ -40,6 +40,8 @@ class CaptureBuffer:
         return self._samples[:, : self.frames][:, frames]
 
     def add(self, block: Block) -> None:
+        if not len(self._samples):
+            self._samples = np.empty((len(block.samples), self._samples.shape[1]), np.float32)
         part = block.samples[:, : self._samples.shape[1] - self.frames]
         stop = self.frames + part.shape[1]
         if block.gap:  # Anywhere up to the block's end.
@@ -69,7 +71,7 @@ class CaptureBuffer:
 class StillnessWatch:
     """Follows a take until its first utterance is over."""
 
-    def __init__(self, response: ToneResponse, detector: UtteranceDetector) -> None:
+    def __init__(self, response: ResponseStream, detector: UtteranceDetector) -> None:
         self.seconds: float | None = None  # From the take's start to where it can end.
         self._response = response
         self._detector = detector
@@ -77,7 +79,7 @@ class StillnessWatch:
 
     def follow(self, take: Samples) -> None:
         """`take` is all of it so far, at the device's rate."""
-        new, self._frames = take[0, self._frames :], take.shape[1]
+        new, self._frames = take[:, self._frames :], take.shape[1]
         if self.seconds is None and (closed := self._detector.feed(self._response.feed(new))):
             self.seconds = closed[0].closed_seconds + LEVEL_SECONDS / 2
 
@@ -154,7 +156,9 @@ class Cutter:
         ):
             self._searched += step
             first = max(0, self._searched - length - step - 2 * margin)
-            found = find_beep(buffer[first : self._searched][0], buffer.rate)
+            # Any microphone will do, so that a dead one is named as the cause.
+            onsets = (find_beep(each, buffer.rate) for each in buffer[first : self._searched])
+            found = next((onset for onset in onsets if onset is not None), None)
             if found is not None and first + found + length + margin <= self._searched:
                 return first + found
         return None

@@ -37,7 +37,7 @@ class RateSearch:
         return lags
 
     def moves_on(self, setup: Verdict) -> bool:
-        """Whether to try another rate. A system's resampler may drop the tone."""
+        """Whether to try another rate. A system's resampler may drop the stimulus."""
         if setup.reasons not in (("gap",), ("no_tone",)) or not self.can_change:
             self._untried = None
             return False

@@ -6,9 +6,11 @@ from lipcmd_collect.devices.base import Block
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.recorder.capture.cutter import CaptureBuffer
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, levels
-from lipcmd_collect.signals.acoustic.checks import MIN_TONE_DBFS, Baseline, check_baseline
-from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS
+from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, magnitude
+from lipcmd_collect.signals.acoustic.channel import MIN_TONE_DBFS
+from lipcmd_collect.signals.acoustic.checks import Baseline, check_baseline
+from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
+from lipcmd_collect.signals.acoustic.response import demodulator
 from lipcmd_collect.signals.acoustic.units import amplitude, finite
 from lipcmd_collect.signals.verdict import Verdict
 
@@ -28,7 +30,7 @@ class SetupResult(NamedTuple):
 
 
 class SetupCheck:
-    """Fed from the moment that the tone is switched on.
+    """Fed from the moment that the stimulus is switched on.
 
     Unless it is `patient`, it gives up at once on a fault that another rate might cure.
     """
@@ -39,7 +41,7 @@ class SetupCheck:
         self._patient = patient
         self._tries = 0
         self._waited = 0
-        self._start: int | None = None  # Of the listening, once the tone has come.
+        self._start: int | None = None  # Of the listening, once the stimulus has come.
         self._buffer = CaptureBuffer(
             device_rate, ARRIVAL_SECONDS + SETTLE_SECONDS + 2 * LISTEN_SECONDS
         )
@@ -55,7 +57,7 @@ class SetupCheck:
         cut = buffer.cut(self._start, round(self._seconds * rate), rate, gaps_from=self._start)
         if not cut or cut.samples is None:
             return None
-        verdict, baseline = check_baseline(cut.samples[0], rate, self._audio.stimulus, cut.faults)
+        verdict, baseline = check_baseline(cut.samples, rate, self._audio.stimulus, cut.faults)
         self._tries += 1
         hopeless = "no_tone" in verdict.reasons or verdict.figures.get("gaps", 0) >= WRONG_RATE_GAPS
         if baseline or self._tries == _TRIES or (hopeless and not self._patient):
@@ -66,12 +68,13 @@ class SetupCheck:
 
     def _settled_from(self) -> int | None:
         buffer = self._buffer
-        step = round(LEVEL_SECONDS * buffer.rate)
+        reader = demodulator(self._audio.stimulus, buffer.rate, LEVEL_SECONDS, 1)
+        step = -(-reader.hop * reader.hops * buffer.rate // reader.rate)
         while self._waited + step <= buffer.frames:
             piece = finite(buffer[self._waited : self._waited + step])
             self._waited += step
-            level = levels(piece[0], buffer.rate, self._audio.stimulus.carrier_hz)[0]
-            if level > amplitude(MIN_TONE_DBFS):
+            heard = (reader.read(each) for each in resample(piece, buffer.rate, reader.rate))
+            if max(magnitude(each).max(initial=0) for each in heard) > amplitude(MIN_TONE_DBFS):
                 return self._waited + round(SETTLE_SECONDS * buffer.rate)
             if self._waited >= ARRIVAL_SECONDS * buffer.rate:
                 return self._waited
@@ -79,11 +82,14 @@ class SetupCheck:
 
     def _error(self, verdict: Verdict) -> DeviceError:
         reason, figures = verdict.reasons[0], verdict.figures
-        if reason == "no_tone":
+        if reason == "no_tone" and not verdict.numbers_with(reason):
+            stimulus = self._audio.stimulus
+            low, high = (f"{hz / 1000:g}" for hz in stimulus.band_hz)
+            sound = f"{low} kHz tone" if low == high else f"stimulus of {low} to {high} kHz"
             return DeviceError(
-                f"No {self._audio.stimulus.carrier_hz / 1000:g} kHz tone reaches the microphone: "
+                f"No {sound} reaches the microphone: "
                 f"{figures['tone_dbfs']:.0f} dBFS, {figures['margin_db']:.0f} dB over the noise.",
-                "Turn the volume up, or run `lipcmd-collect doctor` to find a frequency that this "
+                "Turn the volume up, or run `lipcmd-collect doctor` to find frequencies that this "
                 "device carries.",
             )
         more = " If that does not help, run `lipcmd-collect doctor`." if reason == "gap" else ""

@@ -29,12 +29,12 @@ class Audio(Signal):
     ) -> Verdict:
         from lipcmd_collect.signals.acoustic.checks import check_take
 
-        return check_take(samples[0], self.rate, self.stimulus, faults, baseline)
+        return check_take(samples, self.rate, self.stimulus, faults, baseline)
 
     def preview(self, samples: Array) -> Array:
-        from lipcmd_collect.signals.acoustic.image import doppler_image
+        from lipcmd_collect.signals.acoustic.image import preview
 
-        return doppler_image(samples[0], self.rate, self.stimulus)
+        return preview(samples, self.rate, self.stimulus)
 
     def sanitise(self, data: bytes) -> bytes:
         from lipcmd_collect.signals.acoustic.highpass import remove_audible

@@ -1,30 +1,39 @@
-"""Following the tone through a recording: its level, its phase and the noise beside it."""
+"""Following steady frequencies through a recording: their level, their phase and the noise."""
 
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lipcmd_collect.signals.acoustic.units import Samples, finite
+from lipcmd_collect.signals.acoustic.units import Samples
 
-Baseband = NDArray[np.complex64]
-Response = NDArray[np.complex128]  # (paths, points)
+Baseband = NDArray[np.complex64]  # Time is the last axis.
 
-POINTS_PER_SECOND = 100  # Of a `Response`.
+BLACKMAN_BINS = 1.727  # The noise bandwidth of that window, times its length.
 LEVEL_SECONDS = 0.05  # Long enough to shut out a tone 40 Hz away.
-# The noise bandwidths of `levels` and `baseband`, whose windows are Blackman's.
-LEVEL_HZ = 1.727 / LEVEL_SECONDS
-BASEBAND_HZ = 1.727 / 0.002
+# The noise bandwidths of `levels` and `baseband`.
+LEVEL_HZ = BLACKMAN_BINS / LEVEL_SECONDS
+BASEBAND_HZ = BLACKMAN_BINS / 0.002
 
 
-def baseband(samples: Samples, rate: int, carrier_hz: int) -> Baseband:
+def demodulate(
+    samples: Samples, rate: int, hz: tuple[float, ...], hop: int, hops: int = 2, first: int = 0
+) -> Baseband:
+    """(frequencies, points): each one's amplitude and phase, in a window of `hops` at every hop.
+
+    `first` is how many points of a stream came before these samples.
+    """
+    pieces = samples[: len(samples) // hop * hop].reshape(-1, hop)
+    count = max(len(pieces) - hops + 1, 0)
+    parts = np.asarray(pieces @ _kernel(hop, hops, hz, rate), np.float32).view(np.complex64)
+    parts = parts.T.reshape(hops, len(hz), len(pieces))
+    turned = sum(parts[each, :, each : each + count] for each in range(hops))
+    return np.asarray(turned * _turns(first, count, hop, hz, rate))
+
+
+def baseband(samples: Samples, rate: int, carrier_hz: float) -> Baseband:
     """The carrier's amplitude and phase, about once a millisecond."""
-    hop = baseband_hop(rate)
-    count = len(samples) // hop
-    pieces = samples[: count * hop].reshape(count, hop)
-    halves = (pieces @ _kernel(hop, 2, carrier_hz / rate)).view(np.complex64)
-    turned = halves[:-1, 0] + halves[1:, 1]
-    return turned * _turns(len(turned), hop * carrier_hz % rate / rate)
+    return np.asarray(demodulate(samples, rate, (carrier_hz,), baseband_hop(rate))[0])
 
 
 def baseband_hop(rate: int) -> int:
@@ -37,48 +46,29 @@ def baseband_rate(rate: int) -> float:
 
 def levels(samples: Samples, rate: int, carrier_hz: int) -> Samples:
     """The carrier's amplitude in each `LEVEL_SECONDS`."""
-    hop = round(LEVEL_SECONDS * rate)
-    pieces = samples[: len(samples) // hop * hop].reshape(-1, hop)
-    return np.abs((pieces @ _kernel(hop, 1, carrier_hz / rate)).view(np.complex64)[:, 0])
+    return magnitude(demodulate(samples, rate, (carrier_hz,), round(LEVEL_SECONDS * rate), 1))
 
 
-class ToneResponse:
-    """The carrier's amplitude and phase in a stream, through a window that shuts out other tones.
-
-    Each point is of the `LEVEL_SECONDS` that start there.
-    """
-
-    def __init__(self, rate: int, carrier_hz: int) -> None:
-        self._hop = round(rate / POINTS_PER_SECOND)
-        self._hops = round(LEVEL_SECONDS * POINTS_PER_SECOND)
-        # In float32, the rounding would depend on the blocks' sizes.
-        self._kernel = _kernel(self._hop, self._hops, carrier_hz / rate).astype(np.float64)
-        self._turns_per_point = self._hop * carrier_hz % rate / rate
-        self._waiting = np.zeros(0)
-        self._points = 0
-
-    def feed(self, samples: Samples) -> Response:
-        """Take in one channel, and give the points that it completes."""
-        waiting = np.concatenate([self._waiting, finite(samples)])
-        pieces = waiting[: len(waiting) // self._hop * self._hop].reshape(-1, self._hop)
-        count = max(len(pieces) - self._hops + 1, 0)
-        parts = (pieces @ self._kernel).view(np.complex128)
-        turned = sum(parts[hop : hop + count, hop] for hop in range(self._hops))
-        points = self._points + np.arange(count)
-        self._waiting, self._points = waiting[count * self._hop :].copy(), self._points + count
-        return np.atleast_2d(turned * np.exp(-2j * np.pi * self._turns_per_point * points))
+def discontinuities(values: Baseband, lag: int = 1) -> Samples:
+    """How far the values jump at each point but the outer two lags, beyond any smooth curve."""
+    near = values[..., 3 * lag : -lag] - values[..., lag : -3 * lag]
+    return np.asarray(np.abs(2 * near - (values[..., 4 * lag :] - values[..., : -4 * lag])))
 
 
-def discontinuities(carrier: Baseband, lag: int = 1) -> Samples:
-    """How far the carrier jumps at each point but the outer two lags, beyond any smooth curve."""
-    near = carrier[3 * lag : -lag] - carrier[lag : -3 * lag]
-    return np.asarray(np.abs(2 * near - (carrier[4 * lag :] - carrier[: -4 * lag])))
+def noise_density(values: Baseband, bandwidth_hz: float) -> float:
+    """The noise on steady values, as an amplitude in 1 Hz."""
+    # The steps of noise follow Rayleigh's law, with ten times or twice its power.
+    steps, gain = (
+        (discontinuities(values), 10) if values.shape[-1] > 4 else (np.abs(np.diff(values)), 2)
+    )
+    return quantile(steps.ravel(), 0.25) / float(np.sqrt(-np.log(0.75) * gain * bandwidth_hz))
 
 
-def noise_density(steps: Samples) -> float:
-    """The noise beside the carrier, as an amplitude in 1 Hz, from its `discontinuities`."""
-    # Those of noise follow Rayleigh's law, with ten times the baseband's power.
-    return quantile(steps, 0.25) / float(np.sqrt(-np.log(0.75) * 10 * BASEBAND_HZ))
+def magnitude(values: Baseband | Samples) -> Samples:
+    """Of all the rows together: the amplitude of a tone that has their power."""
+    if len(values) == 1:
+        return np.asarray(np.abs(values[0]))
+    return np.asarray(np.sqrt(np.square(np.abs(values)).sum(axis=0)))
 
 
 def quantile(values: NDArray[np.floating], share: float) -> float:
@@ -87,14 +77,24 @@ def quantile(values: NDArray[np.floating], share: float) -> float:
     return float(np.partition(values, place)[place]) if len(values) else 0.0
 
 
+def rotation(turns: NDArray[np.float64]) -> Baseband:
+    """exp(2πi * turns), ten times as fast."""
+    radians = (2 * np.pi * (turns - np.rint(turns))).astype(np.float32)
+    out = np.empty(turns.shape, np.complex64)
+    out.real, out.imag = np.cos(radians), np.sin(radians)
+    return out
+
+
 @lru_cache(maxsize=64)
-def _kernel(hop: int, hops: int, turns_per_frame: float) -> Samples:
+def _kernel(hop: int, hops: int, hz: tuple[float, ...], rate: int) -> Samples:
     frames = hop * hops
-    window = np.blackman(frames + 1)[:-1]
-    kernel = 2 * window / window.sum() * np.exp(-2j * np.pi * turns_per_frame * np.arange(frames))
-    return np.ascontiguousarray(kernel.reshape(hops, hop).T, np.complex64).view(np.float32)
+    window = np.blackman(frames + 1)[:-1, None]
+    waves = np.exp(-2j * np.pi * np.outer(np.arange(frames), np.divide(hz, rate)))
+    kernel = (2 * window / window.sum() * waves).reshape(hops, hop, -1).transpose(1, 0, 2)
+    return np.ascontiguousarray(kernel.reshape(hop, -1), np.complex64).view(np.float32)
 
 
-@lru_cache(maxsize=4)
-def _turns(count: int, turns_per_point: float) -> Baseband:
-    return np.asarray(np.exp(-2j * np.pi * turns_per_point * np.arange(count)), np.complex64)
+@lru_cache(maxsize=16)
+def _turns(first: int, count: int, hop: int, hz: tuple[float, ...], rate: int) -> Baseband:
+    turns = np.outer(np.multiply(hz, hop) % rate / rate, np.arange(first, first + count))
+    return np.asarray(np.exp(-2j * np.pi * turns), np.complex64)

@@ -10,7 +10,12 @@ import numpy as np
 from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
-from lipcmd_collect.signals.acoustic.baseband import baseband, baseband_hop, discontinuities
+from lipcmd_collect.signals.acoustic.baseband import (
+    baseband_hop,
+    demodulate,
+    discontinuities,
+    magnitude,
+)
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
 
 _NEAREST_HZ = 140  # Any nearer, a block cannot tell a tone from the carrier's echo.
@@ -33,13 +38,15 @@ _TONE_DEGREE, _CARRIER_DEGREE = 2, 4
 _RIDGE = 1e-6  # For tones that are nearly the same.
 _FLOOR = 1e-12  # Under the noise of 16 bits; it only keeps a weight or a limit finite.
 
+_Hertz = tuple[float, ...]
 
-def without_other_tones(samples: Samples, rate: int, carrier_hz: int) -> Samples:
+
+def without_other_tones(samples: Samples, rate: int, *carriers_hz: float) -> Samples:
     """One channel of finite samples. With no other tone, they are given back as they are."""
-    if not (tones_hz := _find_tones(samples, rate, carrier_hz)):
+    if not (tones_hz := _find_tones(samples, rate, carriers_hz)):
         return samples
-    waves, solver = _design(rate, carrier_hz, tones_hz)
-    size, own = waves.shape[1], 2 * (_CARRIER_DEGREE + 1)
+    waves, solver = _design(rate, carriers_hz, tones_hz)
+    size, own = waves.shape[1], 2 * (_CARRIER_DEGREE + 1) * len(carriers_hz)
     taper = np.hanning(size + 2)[1:-1].astype(np.float32)
     tones, weights = np.zeros((2, len(samples)), np.float32)
     for first in {*range(0, size, _HOP_POINTS * baseband_hop(rate)), len(samples) % size}:
@@ -47,7 +54,7 @@ def without_other_tones(samples: Samples, rate: int, carrier_hz: int) -> Samples
         blocks = samples[span].reshape(-1, size)
         fit = blocks @ solver
         others = fit[:, own:] @ waves[own:]
-        misfit = _misfit(blocks - others - fit[:, :own] @ waves[:own], rate, carrier_hz)
+        misfit = _misfit(blocks - others - fit[:, :own] @ waves[:own], rate, carriers_hz)
         # At a gap the tones jump too. The blocks that lie across it fit badly, so those that end
         # or start there decide, and the gap stays as abrupt as it was.
         weight = taper / np.square(misfit + _FLOOR)
@@ -56,12 +63,12 @@ def without_other_tones(samples: Samples, rate: int, carrier_hz: int) -> Samples
     return np.asarray(samples - tones / weights)
 
 
-def _find_tones(samples: Samples, rate: int, carrier_hz: int) -> tuple[float, ...]:
+def _find_tones(samples: Samples, rate: int, carriers_hz: _Hertz) -> _Hertz:
     """The frequencies of the peaks that most of the recording has."""
     size = 1 << round(_MIN_PIECE_SECONDS * rate).bit_length()
     if len(samples) < size:
         return ()
-    window, band, min_levels = _search_band(size, rate, carrier_hz)
+    window, band, min_levels = _search_band(size, rate, carriers_hz)
 
     def spectrum(piece: int) -> Samples:
         start = (len(samples) - size) * piece // (_PIECES - 1)
@@ -70,7 +77,7 @@ def _find_tones(samples: Samples, rate: int, carrier_hz: int) -> tuple[float, ..
 
     def stands_out(sizes: Samples) -> NDArray[np.bool]:
         noise = np.sort(sizes.reshape(-1, _NEIGHBOUR_BINS))[:, _NEIGHBOUR_BINS // 2]
-        carrier = sizes[round(carrier_hz * size / rate) - band.start] + _FLOOR
+        carrier = max(sizes[round(hz * size / rate) - band.start] for hz in carriers_hz) + _FLOOR
         over_noise = (_MIN_PROMINENCE * noise).repeat(_NEIGHBOUR_BINS)
         return np.asarray(sizes > np.maximum(over_noise, min_levels * carrier))
 
@@ -84,17 +91,18 @@ def _find_tones(samples: Samples, rate: int, carrier_hz: int) -> tuple[float, ..
     return tuple(sorted((band.start + strongest) * rate / size))
 
 
-def _misfit(blocks: Samples, rate: int, carrier_hz: int) -> Samples:
-    """How much of what is left in each block would pass for a jump of the carrier."""
-    steps = np.pad(discontinuities(baseband(blocks.ravel(), rate, carrier_hz)), (0, _EDGE_POINTS))
+def _misfit(blocks: Samples, rate: int, carriers_hz: _Hertz) -> Samples:
+    """How much of what is left in each block would pass for a jump of a carrier."""
+    heard = demodulate(blocks.ravel(), rate, carriers_hz, baseband_hop(rate))
+    steps = np.pad(magnitude(discontinuities(heard)), (0, _EDGE_POINTS))
     within = steps.reshape(len(blocks), -1)[:, :-_EDGE_POINTS]
     return np.asarray(np.square(within).sum(axis=1, keepdims=True))
 
 
 @lru_cache(maxsize=4)
-def _search_band(size: int, rate: int, carrier_hz: int) -> tuple[Samples, slice, Samples]:
+def _search_band(size: int, rate: int, carriers_hz: _Hertz) -> tuple[Samples, slice, Samples]:
     """A piece's window, the bins to search, and the faintest tone that counts in each."""
-    away_hz = np.abs(np.arange(size // 2) * rate / size - carrier_hz)
+    away_hz = np.abs(np.subtract.outer(carriers_hz, np.arange(size // 2) * rate / size)).min(axis=0)
     first, last = np.flatnonzero(away_hz <= _FURTHEST_HZ)[[0, -1]] // _NEIGHBOUR_BINS
     band = slice(first * _NEIGHBOUR_BINS, (last + 1) * _NEIGHBOUR_BINS)
     min_levels = np.select(
@@ -105,10 +113,10 @@ def _search_band(size: int, rate: int, carrier_hz: int) -> tuple[Samples, slice,
 
 
 @lru_cache(maxsize=4)
-def _design(rate: int, carrier_hz: int, tones_hz: tuple[float, ...]) -> tuple[Samples, Samples]:
-    """The waves that a block is made of, the carrier's first, and their least-squares solver."""
+def _design(rate: int, carriers_hz: _Hertz, tones_hz: _Hertz) -> tuple[Samples, Samples]:
+    """The waves that a block is made of, the carriers' first, and their least-squares solver."""
     frames = np.arange(_BLOCK_POINTS * baseband_hop(rate))
-    degrees = {carrier_hz: _CARRIER_DEGREE, **dict.fromkeys(tones_hz, _TONE_DEGREE)}
+    degrees = dict.fromkeys(carriers_hz, _CARRIER_DEGREE) | dict.fromkeys(tones_hz, _TONE_DEGREE)
     waves = np.concatenate(
         [
             legvander(np.linspace(-1, 1, len(frames)), degree).T

@@ -1,17 +1,23 @@
 """How much moves in a take, and when.
 
-The measure is the side band: the power left in a short window of the carrier once the window's
-mean is taken away, in decibels against the carrier. It is the same at any volume.
+The measure is the side band: the power left in a short window of the response once the window's
+mean is taken away, in decibels against the stimulus. It is the same at any volume. Each delay of
+each microphone has its own, and the strongest counts.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from lipcmd_collect.signals.acoustic.baseband import Baseband, quantile
-from lipcmd_collect.signals.acoustic.units import decibels
+from lipcmd_collect.signals.acoustic.baseband import Baseband, discontinuities, quantile
+from lipcmd_collect.signals.acoustic.channel import MeasuredChannel
+from lipcmd_collect.signals.acoustic.response import Demodulator, sliding_mean
+from lipcmd_collect.signals.acoustic.units import amplitude, decibels
 
 OVER_REST_DB = 6  # Noise alone gets this far over its mean in one take of 10,000.
 _FAST_OVER_REST_DB = 5  # The noise of a wider band is steadier.
@@ -22,14 +28,14 @@ EDGE_OVER_REST_DB = 9  # A short window's noise varies more than a long one's.
 _SPAN_UNDER_PEAK_DB = 25
 
 _QUARTILE_UNDER_MEDIAN_DB, _MINIMUM_UNDER_MEDIAN_DB, _SHORT_UNDER_MEDIAN_DB = 3, 8, 18
-_SMOOTH_POINTS = 22  # Of the baseband. Cancels spurs at the usual buffer rates, 43 and 47 Hz.
-_FAST_POINTS = 11  # Passes the whole Doppler band.
-_STEP_POINTS = 5
-_LONG_STEPS = 40  # 0.2 s, as in the Doppler map.
-_SHORT_STEPS = 8  # With the smoothing, 60 ms: the soonest that a person reacts within a take.
-_END_STEPS = 16  # The last 0.14 s, as a word may halt at the very end. Less in a short take.
-_LAG_STEPS = 10
-MIN_POINTS = _SMOOTH_POINTS + _STEP_POINTS * _LONG_STEPS
+_SMOOTH_SECONDS = 0.022  # Cancels spurs at the usual buffer rates, 43 and 47 Hz.
+_FAST_SECONDS = 0.011  # Passes the whole Doppler band.
+_STEP_SECONDS = 0.005
+_LONG_SECONDS = 0.2  # As in the Doppler map.
+_SHORT_SECONDS = 0.04  # With the smoothing, 60 ms: the soonest that a person reacts within a take.
+_END_SECONDS = 0.08  # With that, 0.14 s, as a word may halt at the very end. Less in a short take.
+_CLICK_SECONDS, _MAX_CLICK_POINTS = 0.025, 3  # On each side of a point, to tell what it should be.
+_MIN_NOISE = amplitude(MIN_REST_DB - 20)  # In 1 Hz, against the stimulus. Less changes nothing.
 
 Powers = NDArray[np.float64]
 
@@ -37,59 +43,125 @@ Powers = NDArray[np.float64]
 @dataclass(frozen=True)
 class Movement:
     peak_db: float  # Over the level at rest.
-    rest_db: float  # Against the carrier.
+    rest_db: float  # Against the stimulus.
     span_seconds: tuple[float, float] | None  # None: nothing moved.
     at_start: bool = False
     at_end: bool = False
 
 
-def median_side_band_db(carrier: Baseband) -> float:
-    return _db(quantile(_side_band(_remove_drift(carrier), _LONG_STEPS), 0.5))
+class _Window(NamedTuple):
+    """Over means of `smooth` points of the response, taken at every `step`th."""
+
+    reader: Demodulator
+    smooth: int
+    step: int
+    steps: int
+    tapered: bool
+
+    @classmethod
+    def of(cls, reader: Demodulator, seconds: float, smooth_seconds: float) -> "_Window":
+        step, tapered = reader.points(_STEP_SECONDS), seconds == _LONG_SECONDS
+        steps = max(round(reader.points(seconds) / step), 3 if tapered else 2)
+        return cls(reader, reader.points(smooth_seconds), step, steps, tapered)
+
+    @property
+    def points(self) -> int:
+        return self.smooth + self.step * (self.steps - 1)
+
+    def side_band(self, paths: Baseband) -> Powers:
+        steady = sliding_mean(paths, self.smooth)[:, :: self.step].astype(np.complex128)
+        means, powers = (
+            np.convolve(each.ravel(), _weights(self))[self.steps - 1 :].reshape(steady.shape)
+            for each in (steady, np.abs(steady) ** 2)
+        )
+        return np.asarray((powers - np.abs(means) ** 2)[:, : 1 - self.steps].max(axis=0).clip(0))
+
+    def span(self, side_band: Powers, level_db: float) -> tuple[float, float]:
+        """The middles of the first and the last window that reach a level, in seconds."""
+        reaching = np.flatnonzero(side_band >= min(10 ** (level_db / 10), side_band.max()))[[0, -1]]
+        start, end = (reaching * self.step + self.points / 2) / self.reader.points_per_second
+        return float(start), float(end)
 
 
-def find_movement(
-    carrier: Baseband, rate: float, noise: float, baseline_db: float | None
-) -> Movement:
-    """`carrier` has `rate` points a second, and `noise` is its noise in 1 Hz over its amplitude."""
-    steady = _remove_drift(carrier)
-    long, short = _side_band(steady, _LONG_STEPS), _side_band(steady, _SHORT_STEPS)
-    least_db = max(decibels(noise) + _noise_gain_db(_LONG_STEPS), MIN_REST_DB)
+def can_judge(channel: MeasuredChannel) -> bool:
+    """Whether it is long enough."""
+    return len(channel.sizes) >= _Window.of(channel.reader, _LONG_SECONDS, _SMOOTH_SECONDS).points
+
+
+def median_side_band_db(channels: Sequence[MeasuredChannel]) -> float:
+    window = _Window.of(channels[0].reader, _LONG_SECONDS, _SMOOTH_SECONDS)
+    return _db(quantile(window.side_band(_paths(channels)[0]), 0.5))
+
+
+def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None) -> Movement:
+    reader, (paths, noise) = channels[0].reader, _paths(channels)
+    slow, quick = (_Window.of(reader, s, _SMOOTH_SECONDS) for s in (_LONG_SECONDS, _SHORT_SECONDS))
+    long, short = slow.side_band(paths), quick.side_band(paths)
+    least_db = max(decibels(noise) + _noise_gain_db(slow, len(paths)), MIN_REST_DB)
     own_db = _own_rest_db(long, short)
     # A take that is calmer than the baseline shows that the participant was not still then.
     rest_db = max(min(own_db, MAX_REST_DB if baseline_db is None else baseline_db), least_db)
     peak_db = _db(long.max()) - rest_db
     if peak_db < OVER_REST_DB:
         still = Movement(peak_db, rest_db, None)
-        return (_fast_movement(carrier, rate, noise) if baseline_db is None else None) or still
+        return (_fast_movement(reader, paths, noise) if baseline_db is None else None) or still
 
-    shortening_db = _noise_gain_db(_SHORT_STEPS) - _noise_gain_db(_LONG_STEPS) + EDGE_OVER_REST_DB
-    top_db = _db(short.max())
+    shortening_db = _noise_gain_db(quick, len(paths)) - _noise_gain_db(slow, len(paths))
+    over_db, top_db = shortening_db + EDGE_OVER_REST_DB, _db(short.max())
     usual_db = max(own_db if baseline_db is None else baseline_db, least_db)
-    edge_db = max(usual_db + shortening_db, top_db - EDGE_UNDER_PEAK_DB)
-    moving_db = max(least_db + shortening_db + 2, rest_db + 3, top_db - _SPAN_UNDER_PEAK_DB)
-    moving_db = min(moving_db, top_db - 6)
-    start, end = _span(short, moving_db, _SHORT_STEPS, rate)
-    last = short[-min(_END_STEPS, len(short) // 16) :]
+    edge_db = max(usual_db + over_db, top_db - EDGE_UNDER_PEAK_DB)
+    moving_db = max(least_db + over_db + 2, rest_db + 3, top_db - _SPAN_UNDER_PEAK_DB)
+    start, end = quick.span(short, min(moving_db, top_db - 6))
+    last = short[-max(min(reader.points(_END_SECONDS) // quick.step, len(short) // 16), 1) :]
     at_start, at_end = _db(short[0]) > edge_db, _db(last.max()) > edge_db
-    span = (0.0 if at_start else start, len(carrier) / rate if at_end else end)
+    seconds = paths.shape[1] / reader.points_per_second
+    span = (0.0 if at_start else start, seconds if at_end else end)
     return Movement(peak_db, rest_db, span, at_start, at_end)
 
 
-def _fast_movement(carrier: Baseband, rate: float, noise: float) -> Movement | None:
+def _fast_movement(reader: Demodulator, paths: Baseband, noise: float) -> Movement | None:
     """A faint hand is faster than lips, and may show only at the rim of the Doppler band."""
-    long = _side_band(_remove_drift(carrier, _FAST_POINTS), _LONG_STEPS)
-    least_db = max(decibels(noise) + _noise_gain_db(_LONG_STEPS, _FAST_POINTS), MIN_REST_DB)
+    window = _Window.of(reader, _LONG_SECONDS, _FAST_SECONDS)
+    long = window.side_band(paths)
+    least_db = max(decibels(noise) + _noise_gain_db(window, len(paths)), MIN_REST_DB)
     rest_db = max(_db(quantile(long, 0.25)) + 1, least_db)
     if (peak_db := _db(long.max()) - rest_db) < _FAST_OVER_REST_DB:
         return None
-    return Movement(peak_db, rest_db, _span(long, rest_db + _FAST_OVER_REST_DB, _LONG_STEPS, rate))
+    return Movement(peak_db, rest_db, window.span(long, rest_db + _FAST_OVER_REST_DB))
 
 
-def _span(side_band: Powers, level_db: float, steps: int, rate: float) -> tuple[float, float]:
-    """The middles of the first and the last window that reach a level, in seconds."""
-    reaching = np.flatnonzero(side_band >= min(10 ** (level_db / 10), side_band.max()))[[0, -1]]
-    start, end = ((reaching + (steps - 1) / 2) * _STEP_POINTS + _SMOOTH_POINTS / 2) / rate
-    return float(start), float(end)
+def _paths(channels: Sequence[MeasuredChannel]) -> tuple[Baseband, float]:
+    """Every microphone's delays, and their noise in 1 Hz.
+
+    The clearest microphone has an amplitude of 1, and the others are scaled to the same noise.
+    """
+    noises = [max(each.noise / each.amplitude, _MIN_NOISE) for each in channels]
+    scaled = [
+        _without_clicks(each) * np.float32(min(noises) / noise / each.amplitude)
+        for each, noise in zip(channels, noises, strict=True)
+    ]
+    return np.concatenate(scaled), min(noises)
+
+
+def _without_clicks(channel: MeasuredChannel) -> Baseband:
+    """A smack of the lips would pass for movement. But it is brief, and shows at every delay."""
+    delays, reader = channel.delays, channel.reader
+    # The median of more delays varies less with the noise.
+    furthest = (1 + 2 / len(delays) ** 0.5) * channel.noise * reader.noise_hz**0.5
+
+    def typical(sizes: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.asarray(np.sort(sizes, axis=0)[(len(sizes) - 1) // 2])
+
+    if not (typical(discontinuities(delays)) > 4 * furthest / min(len(delays), 4) ** 0.5).any():
+        return delays
+    reach = min(reader.points(_CLICK_SECONDS), _MAX_CLICK_POINTS)
+    padded = np.pad(delays, ((0, 0), (reach, reach)), "reflect")
+    real, imag = (
+        np.sort(sliding_window_view(part, 2 * reach + 1, axis=1))[..., reach]
+        for part in (padded.real, padded.imag)
+    )
+    usual = np.asarray(real + 1j * imag, np.complex64)
+    return np.where(typical(np.abs(delays - usual)) > furthest, usual, delays)
 
 
 def _own_rest_db(long: Powers, short: Powers) -> float:
@@ -104,37 +176,22 @@ def _own_rest_db(long: Powers, short: Powers) -> float:
     )
 
 
-def _remove_drift(carrier: Baseband, points: int = _SMOOTH_POINTS) -> NDArray[np.complex128]:
-    """The smoothed carrier at an amplitude of 1, less the steady turning of two clocks."""
-    sums = np.cumsum(carrier, dtype=np.complex128)
-    smooth = (sums[points:] - sums[:-points])[::_STEP_POINTS]
-    phase = np.cumsum(np.angle(smooth[1:] * smooth[:-1].conj()))
-    # The commonest speed is the one at rest: the middle of the tightest quarter.
-    speeds = np.sort(phase[_LAG_STEPS:] - phase[:-_LAG_STEPS]) / _LAG_STEPS
-    quarter = len(speeds) // 4
-    first = np.argmin(speeds[quarter:] - speeds[:-quarter])
-    turning = np.exp(-1j * speeds[first : first + quarter + 1].mean() * np.arange(len(smooth)))
-    return np.asarray(smooth * turning / (quantile(np.abs(smooth), 0.5) or 1))
-
-
-def _side_band(steady: NDArray[np.complex128], steps: int) -> Powers:
-    window = _window(steps)
-    power = np.convolve(np.abs(steady) ** 2, window, "valid")
-    return np.asarray(power - np.abs(np.convolve(steady, window, "valid")) ** 2).clip(0)
-
-
 @cache
-def _window(steps: int) -> Powers:
-    weights = np.hanning(steps + 2)[1:-1] if steps == _LONG_STEPS else np.ones(steps)
+def _weights(window: _Window) -> Powers:
+    weights = np.hanning(window.steps + 2)[1:-1] if window.tapered else np.ones(window.steps)
     return np.asarray(weights / weights.sum())
 
 
 @cache
-def _noise_gain_db(steps: int, points: int = _SMOOTH_POINTS) -> float:
-    """The side band of white noise that has the carrier's power in each hertz."""
-    window, apart = _window(steps), np.abs(np.subtract.outer(np.arange(steps), np.arange(steps)))
-    correlation = np.maximum(1 - apart * _STEP_POINTS / points, 0)
-    return _db(1000 / points * (1 - window @ correlation @ window))
+def _noise_gain_db(window: _Window, paths: int) -> float:
+    """The side band of white noise that has the stimulus's power in each hertz."""
+    weights, at = _weights(window), np.arange(window.steps) * window.step
+    correlation = np.maximum(1 - np.abs(np.subtract.outer(at, at)) / window.smooth, 0)
+    left = (np.diag(weights) - np.outer(weights, weights)) @ correlation
+    # The strongest of many paths lies above their mean, and more so in a window of few values.
+    spread = np.log(paths) * np.trace(left @ left) / np.trace(left) ** 2
+    strongest = 1 + spread**0.5 + 0.6 * spread
+    return _db(window.reader.points_per_second / window.smooth * np.trace(left) * strongest)
 
 
 def _db(power: float) -> float:

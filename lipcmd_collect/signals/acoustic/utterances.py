@@ -1,7 +1,7 @@
 """Finding utterances in a stream: movement opens one, and stillness closes it.
 
-It reads a complex response, as (paths, points) at `POINTS_PER_SECOND`. A tone has one path. The
-measure is the share of a short window's power that is left once the steady part is taken away.
+It reads a `ResponseStream`, as (paths, points). A tone has one path. The measure is the share of a
+short window's power that is left once the steady part is taken away, on the path that moves most.
 That part may turn, as two clocks make it do, at a speed that each window finds for itself.
 """
 
@@ -13,8 +13,9 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from lipcmd_collect.signals.acoustic.baseband import POINTS_PER_SECOND, Response, quantile
+from lipcmd_collect.signals.acoustic.baseband import Baseband, quantile
 from lipcmd_collect.signals.acoustic.movement import MIN_REST_DB
+from lipcmd_collect.signals.acoustic.response import POINTS_PER_SECOND
 
 WORD_HOLD_SECONDS = 0.4  # Well over the halt of a stop consonant.
 PHRASE_HOLD_SECONDS = 0.8  # A pause of 0.4 s, and the slow movement on either side of it.
@@ -48,12 +49,12 @@ class UtteranceDetector:
         self._baseline_db = self._rest_db = rest_db
         self._recent_db = deque([rest_db] * _CALM_POINTS, _CALM_POINTS)
         self._hold_seconds = hold_seconds
-        self._tail: Response | None = None  # The points that the next window starts with.
+        self._tail: Baseband | None = None  # The points that the next window starts with.
         self._windows = 0
         self._first = self._last = 0  # The windows in which the open utterance moved,
         self._strongest: list[float] = []  # and a heap of its highest levels. Empty: none is open.
 
-    def feed(self, response: Response) -> list[Utterance]:
+    def feed(self, response: Baseband) -> list[Utterance]:
         """Take in the next points, and give the utterances that they close."""
         if self._tail is not None:
             response = np.concatenate([self._tail, response], axis=-1)
@@ -95,7 +96,7 @@ class UtteranceDetector:
         return Utterance(*(point / POINTS_PER_SECOND for point in points)) if counts else None
 
 
-def rest_level_db(response: Response) -> float:
+def rest_level_db(response: Baseband) -> float:
     """The detector's measure while the participant keeps still, for half of the time at least."""
     return max(quantile(_levels_db(response), 0.35), MIN_REST_DB)
 
@@ -109,7 +110,7 @@ def hold_seconds(text: str) -> float:
     return WORD_HOLD_SECONDS if single else PHRASE_HOLD_SECONDS
 
 
-def _levels_db(response: Response) -> NDArray[np.float64]:
+def _levels_db(response: Baseband) -> NDArray[np.float64]:
     """The measure in each window. With no signal it is 0 dB, so that is never stillness."""
     if response.shape[-1] < _WINDOW_POINTS:
         return np.zeros(0)
@@ -118,6 +119,6 @@ def _levels_db(response: Response) -> NDArray[np.float64]:
     lag = _WINDOW_POINTS // 3
     speeds = np.angle((windows[..., lag:] * windows[..., :-lag].conj()).sum(axis=(0, 2))) / lag
     turned = windows * np.exp(-1j * np.outer(speeds, np.arange(_WINDOW_POINTS)))
-    moving = turned.var(axis=2).sum(axis=0)
-    whole = np.square(np.abs(windows)).mean(axis=2).sum(axis=0)
+    moving = turned.var(axis=2).max(axis=0)
+    whole = np.square(np.abs(windows)).mean(axis=2).max(axis=0)
     return np.asarray(10 * np.log10((moving + _FLOOR) / (whole + _FLOOR)))

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lipcmd_collect.signals.acoustic.baseband import ToneResponse
+from lipcmd_collect.signals.acoustic.response import ResponseStream
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from lipcmd_collect.signals.acoustic.utterances import (
     PHRASE_HOLD_SECONDS,
     WORD_HOLD_SECONDS,
@@ -78,7 +79,7 @@ def test_the_blocks_sizes_do_not_change_the_utterances(edges):
 @given(st.lists(st.integers(0, 24000), max_size=30), st.sampled_from([44100, 48000]))
 def test_a_steady_tone_gives_a_steady_response_in_blocks_of_any_size(edges, rate):
     samples = tone(24000, rate, 19937) + tone(24000, rate, 18937)
-    stream = ToneResponse(rate, 19937)
+    stream = ResponseStream(rate, Tones((19937,)))
     points = np.hstack([stream.feed(block) for block in np.split(samples, sorted(edges))])
     assert points.shape == (1, 24000 * 100 // rate - 4)
     np.testing.assert_allclose(points, -0.1j, atol=1e-4)
