@@ -35,8 +35,8 @@ Command = Literal["stop", "pause", "resume", "close", "control", "pick", "overru
 ConsentLevel = Literal["record", "release"]
 Cover = Literal["voice", "video", "face"]
 
-# Frames of a Doppler map, oldest first. Each is the base64 of one byte for each row,
-# lowest frequency first, with the carrier taken out.
+# Frames of what moves, oldest first. Each is the base64 of one byte for each row, from the lowest
+# Doppler shift or the shortest distance up.
 Picture = tuple[str, ...]
 PICTURE_FRAMES_PER_SECOND = 25
 
@@ -139,18 +139,33 @@ class State(Message):
     recent: tuple[TakeResult, ...] = ()  # Oldest first.
 
 
-class TakeEvent(Message):
+class PictureAxis(WireModel):
+    """Row k is at `low + k * (high - low) / 68`."""
+
+    low: float = -40
+    high: float = 40
+    unit: Literal["Hz", "cm"] = "Hz"
+
+
+class Pictured(Message):
+    picture: Picture = ()  # Of the first microphone.
+    other_pictures: tuple[Picture, ...] = ()
+    axis: PictureAxis = Field(default_factory=PictureAxis)
+
+
+class TakeEvent(Pictured):
     """The acknowledgement: this take now survives a power cut."""
 
     type: Literal["take"] = "take"
     take: TakeResult
-    picture: Picture = ()
 
 
-class Level(Message):
+class Level(Pictured):
+    """Its pictures hold the frames since the last level."""
+
     type: Literal["level"] = "level"
-    tone_dbfs: float
-    picture: Picture = ()  # The frames since the last level.
+    tone_dbfs: float  # At the first microphone.
+    other_dbfs: tuple[float, ...] = ()
 
 
 class ParticipantList(Message):

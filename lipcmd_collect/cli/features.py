@@ -12,6 +12,10 @@ from lipcmd_collect.cli.output import progress_bar, takes_text
 
 class FeatureKind(StrEnum):
     GRADIENT = "gradient"
+    DOPPLER = "doppler"
+    PHASE = "phase"
+    DIFFERENTIAL_ECHO_PROFILE = "differential-echo-profile"
+    ECHO_PROFILE = "echo-profile"
     SCALED_GRADIENT = "scaled-gradient"
     FREQUENCY = "frequency"
     BASEBAND = "baseband"
@@ -21,18 +25,23 @@ def features(
     common: CommonOptions,
     source: DataOptions,
     kind: Annotated[
-        FeatureKind,
+        FeatureKind | None,
         typer.Option(
             case_sensitive=False,
-            help="The networks read scaled-gradient, but compact reads baseband.",
+            metavar="KIND",
+            help="For tones: gradient (default), doppler or phase. For a sweep or a waveform: "
+            "differential-echo-profile (default) or echo-profile. What the models read: "
+            "scaled-gradient, frequency or baseband.",
         ),
-    ] = FeatureKind.GRADIENT,
+    ] = None,
     out: OutOption = None,
 ) -> None:
-    """Export the gradient matrices and labels as NumPy files."""
+    """Export the takes' features and labels as NumPy files."""
     from lipcmd_collect.models.inputs.export import FILES, export_features
+    from lipcmd_collect.signals.acoustic.features import default_kind
 
     dataset = source.open(common)
+    kind = kind or FeatureKind(default_kind(dataset.protocol.stimulus))
     folder, shape = export_features(dataset, kind.value, out, progress_bar)
     takes = takes_text(shape[0], dataset.simulated)
     common.show(

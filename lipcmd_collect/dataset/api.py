@@ -17,7 +17,8 @@ from lipcmd_collect.files.disk import disk_errors
 from lipcmd_collect.names import require_name
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.signals.acoustic.doppler import signal_gradient
+from lipcmd_collect.signals.acoustic.echo import DELAYS, Delays
+from lipcmd_collect.signals.acoustic.features import Features, require_periodic, require_tones
 from lipcmd_collect.signals.acoustic.inputs import MODEL_INPUTS, model_input
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.folder import Study, is_study
@@ -48,6 +49,20 @@ class Dataset:
         return self.protocol.stimulus.carrier_hz
 
     @property
+    def tones_hz(self) -> tuple[int, ...]:
+        return require_tones(self.protocol.stimulus).frequencies_hz
+
+    @property
+    def period(self) -> Samples:
+        """One period of the sweep or waveform: (frames), or (speakers, frames) for several."""
+        period = require_periodic(self.protocol.stimulus).period
+        return period if len(period) > 1 else period[0]
+
+    @property
+    def channels(self) -> int:
+        return self.protocol.channels
+
+    @property
     def simulated(self) -> bool:
         return any(row.simulated for row in self.rows)
 
@@ -72,9 +87,24 @@ class Dataset:
 
     def gradients(self) -> Self:
         """Items hold the paper's 68 x 300 input, so takes of any length make one batch."""
-        return self.with_transform(
-            partial(signal_gradient, sample_rate=self.sample_rate, carrier_hz=self.carrier_hz)
-        )
+        return self.with_transform(Features("gradient", self.protocol.audio))
+
+    def doppler_maps(self) -> Self:
+        """Items hold 3 s of each tone's `doppler_map`."""
+        return self.with_transform(Features("doppler", self.protocol.audio))
+
+    def phases(self) -> Self:
+        """Items hold 3 s of each `tone_phase`."""
+        return self.with_transform(Features("phase", self.protocol.audio))
+
+    def echo_profiles(self, delays: Delays = DELAYS) -> Self:
+        """Items hold 3 s of each path's `echo_profile`."""
+        return self.with_transform(Features("echo-profile", self.protocol.audio, delays))
+
+    def differential_echo_profiles(self, delays: Delays = DELAYS) -> Self:
+        """Items hold 3 s of each path's `differential_echo_profile`."""
+        kind = "differential-echo-profile"
+        return self.with_transform(Features(kind, self.protocol.audio, delays))
 
     def inputs(self, model: str) -> Self:
         """Items hold exactly what a built-in model, such as `compact`, reads."""
@@ -82,9 +112,9 @@ class Dataset:
         return self.with_transform(partial(model_input, model=model, audio=self.protocol.audio))
 
     def load(self, row: Row) -> Samples:
-        """The take's audio: float32, within ±1, at `sample_rate`."""
-        samples: Samples = row.files[0].load(self.root)[0]
-        return samples
+        """The take's audio, float32 within ±1: (frames), or (channels, frames) for several."""
+        samples: Samples = row.files[0].load(self.root)
+        return samples if len(samples) > 1 else samples[0]
 
     def __len__(self) -> int:
         return len(self.rows)

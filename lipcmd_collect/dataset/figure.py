@@ -1,11 +1,15 @@
 """A recording as a figure, after figures 4 and 5 of the LIPCMD paper."""
 
 import io
+import math
 import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from string import ascii_lowercase
+from typing import NamedTuple, TypeVar
 
 import numpy as np
-from matplotlib import font_manager
+from matplotlib import colormaps, font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
@@ -14,18 +18,45 @@ from lipcmd_collect.dataset.inspection import Inspection
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.doppler import (
-    HALF_BAND_HZ,
     HOPS_PER_SECOND,
     HOPS_PER_WINDOW,
     ROWS,
     doppler_map,
 )
-from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, DARKEST_DB
+from lipcmd_collect.signals.acoustic.echo import echo_profile
+from lipcmd_collect.signals.acoustic.image import (
+    BRIGHTEST_DB,
+    DARKEST_DB,
+    Shades,
+    drawn_delays,
+    row_axis,
+)
+from lipcmd_collect.signals.acoustic.phase import PHASE_LAG_SECONDS, tone_phase
+from lipcmd_collect.signals.acoustic.resample import resample
+from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones
+from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.provenance import Provenance, writing_outputs
 
 _COLUMNS = 1200  # About one for each pixel.
 _SPECTRUM_FRAMES = 1024
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Yu Gothic")
+_MAX_ACROSS = 4  # Microphones side by side.
+_PANEL_INCHES = 2.05
+_MAX_LABELS = 8  # Of tones or speakers, on one panel.
+_PROFILE_DB = 50  # Shown of an echo profile, from its peak down.
+_MAP_LAG_SECONDS = (HOPS_PER_WINDOW - 1) / 2 / HOPS_PER_SECOND  # To a window's middle.
+_LABEL_BOX = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 1.5}
+
+_Item = TypeVar("_Item")
+
+
+class _Strips(NamedTuple):
+    """A map for each tone or speaker, to be drawn one above the other."""
+
+    values: NDArray[np.floating]  # (strips, rows, columns)
+    names: Sequence[str]
+    first_seconds: float = _MAP_LAG_SECONDS
+    per_second: float = HOPS_PER_SECOND
 
 
 def save_figure(take: Inspection, verdict: str, path: Path) -> None:
@@ -44,12 +75,19 @@ def save_figure(take: Inspection, verdict: str, path: Path) -> None:
 
 
 def _draw(take: Inspection, verdict: str, kind: str) -> bytes:
-    figure = Figure(figsize=(9, 10), dpi=130, layout="constrained")
-    wave, spectrum, *bands = figure.subplots(5, sharex=True, height_ratios=(0.7, 1, 1, 1, 1))
-    _draw_wave(wave, take)
-    _draw_spectrum(spectrum, take)
-    _draw_bands(bands, take)
-    bands[-1].set(xlabel="Time (s)", xlim=(0, take.seconds))
+    count = len(take.samples)
+    across = math.ceil(count / (down := math.ceil(count / _MAX_ACROSS)))
+    heights = _panel_heights(take)
+    size = (9 if count == 1 else 7 * across, down * _PANEL_INCHES * sum(heights))
+    figure = Figure(figsize=size, dpi=130, layout="constrained")
+    parts = figure.subfigures(down, across, squeeze=False).flat
+    for number, (part, samples, image) in enumerate(
+        zip(parts, take.samples, take.image, strict=False), 1
+    ):
+        panels = part.subplots(len(heights), sharex=True, height_ratios=heights)
+        _draw_microphone(panels, samples, image, take)
+        if count > 1:
+            part.suptitle(f"Microphone {number}", fontweight="bold")
     installed = set(font_manager.get_font_names())
     figure.suptitle(
         f"{take.title}\nVerdict: {verdict}",
@@ -62,11 +100,41 @@ def _draw(take: Inspection, verdict: str, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def _draw_wave(axes: Axes, take: Inspection) -> None:
-    starts = np.arange(0, len(take.samples), max(len(take.samples) // _COLUMNS, 1))
-    lows, highs = (edge.reduceat(take.samples, starts) for edge in (np.minimum, np.maximum))
+def _panel_heights(take: Inspection) -> tuple[float, ...]:
+    if isinstance(stimulus := take.stimulus, Tones):
+        strips = min(len(stimulus.frequencies_hz), _MAX_LABELS) ** 0.4
+        return 0.7, 1, strips, 1, strips, 0.8
+    strips = stimulus.speakers**0.6
+    return 0.7, 1, strips, 1, strips
+
+
+def _draw_microphone(
+    panels: Sequence[Axes], samples: Samples, image: Shades, take: Inspection
+) -> None:
+    wave, spectrum, whole, moving, change, *phase = panels
+    _draw_wave(wave, samples, take)
+    _draw_spectrum(spectrum, samples, take)
+    if isinstance(stimulus := take.stimulus, Periodic):
+        _draw_echoes(whole, change, resample(samples, take.rate, stimulus.rate), stimulus)
+        title, against = "What moves, in size or in phase", "direct path"
+    else:
+        assert isinstance(stimulus, Tones)
+        _draw_doppler(whole, change, samples, take.rate, stimulus)
+        _draw_phase(phase[0], samples, take.rate, stimulus)
+        against = "tones" if stimulus.frequencies_hz[1:] else "tone"
+        title = f"The same, with the {against} taken out"
+    echo_db = _Strips(DARKEST_DB + image[None] / 255 * (BRIGHTEST_DB - DARKEST_DB), [""])
+    _show(moving, title, echo_db, stimulus, (DARKEST_DB, BRIGHTEST_DB), f"dB against the {against}")
+    for letter, axes in zip(ascii_lowercase, panels, strict=False):
+        axes.set_title(f"({letter}) {axes.get_title('left')}", loc="left")
+    panels[-1].set(xlabel="Time (s)", xlim=(0, take.seconds))
+
+
+def _draw_wave(axes: Axes, samples: Samples, take: Inspection) -> None:
+    starts = np.arange(0, len(samples), max(len(samples) // _COLUMNS, 1))
+    lows, highs = (edge.reduceat(samples, starts) for edge in (np.minimum, np.maximum))
     axes.fill_between(starts / take.rate, lows, highs, color="#3566d6", linewidth=0)
-    title = "(a) Waveform"
+    title = "Waveform"
     if take.movement:
         axes.axvspan(*take.movement, color="#e75263", alpha=0.25, linewidth=0)
         title += ", with the movement marked"
@@ -74,36 +142,97 @@ def _draw_wave(axes: Axes, take: Inspection) -> None:
     axes.set_ylabel("Of full scale")
 
 
-def _draw_spectrum(axes: Axes, take: Inspection) -> None:
+def _draw_spectrum(axes: Axes, samples: Samples, take: Inspection) -> None:
     window = np.hanning(_SPECTRUM_FRAMES)
-    starts = np.linspace(0, len(take.samples) - len(window), _COLUMNS, dtype=int)
-    pieces = take.samples[starts[:, None] + np.arange(len(window))] * window
-    levels = _dbfs(np.abs(np.fft.rfft(pieces)).T / window.sum())
-    extent = (0, take.seconds, 0, take.rate / 2000)
-    _show(axes, "(b) Spectrogram", levels, extent, (-120, 0), "dBFS")
+    starts = np.linspace(0, len(samples) - len(window), _COLUMNS, dtype=int)
+    pieces = samples[starts[:, None] + np.arange(len(window))] * window
+    levels = _decibels(2 * np.abs(np.fft.rfft(pieces)).T / window.sum())
+    _draw_image(axes, levels, (0, take.seconds, 0, take.rate / 2000), (-120, 0), "dBFS")
+    axes.set_title("Spectrogram", loc="left")
     axes.set_ylabel("kHz")
 
 
-def _draw_bands(bands: list[Axes], take: Inspection) -> None:
-    magnitudes = doppler_map(take.samples, take.rate, take.stimulus.carrier_hz)
-    levels, gradient = _dbfs(magnitudes), np.diff(magnitudes, prepend=magnitudes[:, :1])
-    echo_db = DARKEST_DB + take.image / 255 * (BRIGHTEST_DB - DARKEST_DB)
-    first = (HOPS_PER_WINDOW - 1) / 2 / HOPS_PER_SECOND  # A frame belongs to its window's middle.
-    lowest = -HALF_BAND_HZ - HALF_BAND_HZ / ROWS  # The edge of row 0.
-    extent = (first, first + levels.shape[1] / HOPS_PER_SECOND, lowest, lowest + 2 * HALF_BAND_HZ)
-    loudest, reach = float(levels.max()), float(np.percentile(np.abs(gradient), 99.8)) or 1
-    title = f"(c) Doppler map, around {take.stimulus.carrier_hz:,} Hz"
-    _show(bands[0], title, levels, extent, (loudest + DARKEST_DB, loudest), "dBFS")
-    title, limits = "(d) The same, with the tone taken out", (DARKEST_DB, BRIGHTEST_DB)
-    _show(bands[1], title, echo_db, extent, limits, "dB against the tone")
-    _show(bands[2], "(e) Signal gradient", gradient, extent, (-reach, reach), "", "RdBu_r")
-    for axes in bands:
-        axes.set_ylabel("Hz from the tone")
+def _draw_doppler(whole: Axes, change: Axes, samples: Samples, rate: int, tones: Tones) -> None:
+    magnitudes = doppler_map(samples, rate, tones.frequencies_hz)
+    maps = _Strips(_decibels(2 * magnitudes), [f"{hz:,}" for hz in tones.frequencies_hz])
+    around = "each tone" if maps.names[1:] else f"{maps.names[0]} Hz"
+    limits = ((loudest := float(maps.values.max())) + DARKEST_DB, loudest)
+    _show(whole, f"Doppler map, around {around}", maps, tones, limits, "dBFS")
+    _show_change(change, "Signal gradient", maps._replace(values=magnitudes), tones)
+
+
+def _draw_phase(axes: Axes, samples: Samples, rate: int, tones: Tones) -> None:
+    phases = tone_phase(samples, rate, tones.frequencies_hz)
+    seconds = PHASE_LAG_SECONDS + np.arange(phases.shape[1]) / HOPS_PER_SECOND
+    axes.set_prop_cycle(color=colormaps["viridis"](np.linspace(0.2, 0.9, len(phases))))
+    lines = axes.plot(seconds, phases.T, linewidth=1)
+    if len(lines) > 1:
+        named = _some(zip(lines, tones.frequencies_hz, strict=True))
+        axes.legend(
+            [line for line, _ in named],
+            [f"{hz:,}" for _, hz in named],
+            loc="center left",
+            bbox_to_anchor=(1, 0.5),
+            fontsize="x-small",
+            frameon=False,
+            handlelength=1,
+            labelspacing=0.2,
+        ).set_in_layout(False)
+    axes.set_title("Phase of each tone" if len(lines) > 1 else "Phase", loc="left")
+    axes.set_ylabel("Radians")
+
+
+def _draw_echoes(whole: Axes, change: Axes, samples: Samples, stimulus: Periodic) -> None:
+    gains = echo_profile(samples, stimulus.period, drawn_delays(stimulus))
+    names = [f"Speaker {number}" for number in range(1, len(gains) + 1)]
+    profiles = _Strips(gains, names, 0, stimulus.rate / stimulus.period_frames)
+    levels = profiles._replace(values=_decibels(gains))
+    limits = ((loudest := float(levels.values.max())) - _PROFILE_DB, loudest)
+    _show(whole, "Echo profile", levels, stimulus, limits, "dB against what is played")
+    _show_change(change, "Differential echo profile", profiles, stimulus)
+
+
+def _show_change(axes: Axes, title: str, strips: _Strips, stimulus: Stimulus) -> None:
+    change = np.diff(strips.values, prepend=strips.values[..., :1])
+    reach = float(np.percentile(np.abs(change), 99.8)) or 1
+    _show(axes, title, strips._replace(values=change), stimulus, (-reach, reach), "", "RdBu_r")
 
 
 def _show(
     axes: Axes,
     title: str,
+    strips: _Strips,
+    stimulus: Stimulus,
+    limits: tuple[float, float],
+    unit: str,
+    colours: str = "magma",
+) -> None:
+    axis, (count, _, columns) = row_axis(stimulus), strips.values.shape
+    span = axis.high - axis.low
+    lowest = axis.low - span / ROWS / 2  # The edge of row 0.
+    last = strips.first_seconds + columns / strips.per_second
+    extent = (strips.first_seconds, last, lowest, lowest + count * span)
+    _draw_image(axes, strips.values.reshape(-1, columns), extent, limits, unit, colours)
+    axes.set_title(title, loc="left")
+    axes.set_ylabel("Hz from the tone" if axis.unit == "Hz" else "Distance (cm)")
+    if count == 1:
+        return
+    axes.hlines(lowest + span * np.arange(1, count), *extent[:2], "#888", linewidth=0.8)
+    if axis.unit == "Hz":
+        axes.set_yticks(
+            *zip(*_some(zip(span * np.arange(count), strips.names, strict=True)), strict=True)
+        )
+        axes.set_ylabel(f"Hz, each ±{axis.high:g}")
+        return
+    ticks = [cm for cm in axis.ticks(4) if cm < axis.high + axis.low / 2]
+    axes.set_yticks(np.add.outer(span * np.arange(count), ticks).ravel(), ticks * count)
+    for number, name in enumerate(strips.names, 1):
+        place = 0.99, number / count - 0.02
+        axes.text(*place, name, transform=axes.transAxes, ha="right", va="top", bbox=_LABEL_BOX)
+
+
+def _draw_image(
+    axes: Axes,
     values: NDArray[np.floating],
     extent: tuple[float, float, float, float],
     limits: tuple[float, float],
@@ -112,8 +241,12 @@ def _show(
 ) -> None:
     image = axes.imshow(values, colours, aspect="auto", origin="lower", extent=extent, clim=limits)
     axes.figure.colorbar(image, label=unit, pad=0.01, aspect=12)
-    axes.set_title(title, loc="left")
 
 
-def _dbfs(magnitudes: NDArray[np.floating]) -> NDArray[np.floating]:
-    return 20 * np.log10(2 * magnitudes + 1e-10)
+def _some(items: Iterable[_Item]) -> list[_Item]:
+    """As many as can be labelled."""
+    return (listed := list(items))[:: math.ceil(len(listed) / _MAX_LABELS)]
+
+
+def _decibels(amplitudes: NDArray[np.floating]) -> NDArray[np.floating]:
+    return 20 * np.log10(amplitudes + 1e-10)

@@ -11,7 +11,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ, find_carrier
-from lipcmd_collect.signals.acoustic.image import DopplerImage
+from lipcmd_collect.signals.acoustic.image import Shades
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, finite
@@ -49,7 +49,7 @@ class Inspection:
         return low if low == high else None
 
     @cached_property
-    def image(self) -> DopplerImage:
+    def image(self) -> Shades:
         return Audio(self.rate, self.stimulus, len(self.samples)).preview(self.samples)
 
     @property

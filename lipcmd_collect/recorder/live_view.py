@@ -3,53 +3,70 @@
 import time
 from base64 import b64encode
 from collections import deque
+from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
+import soxr
 
 from lipcmd_collect.devices.base import Block
-from lipcmd_collect.signals.acoustic.doppler import (
-    HOPS_PER_SECOND,
-    HOPS_PER_WINDOW,
-    ROWS,
-    doppler_map,
-)
-from lipcmd_collect.signals.acoustic.image import DopplerImage, doppler_image
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones
+from lipcmd_collect.signals.acoustic.doppler import HOPS_PER_SECOND, HOPS_PER_WINDOW
+from lipcmd_collect.signals.acoustic.image import Shades, drawn_rate, movement_in, row_axis
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
-from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, Level, Picture
+from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, Level, Picture, PictureAxis
 
 _EVERY_SECONDS = 0.2
 _MAX_SECONDS = 2  # Of audio in one level. Only a sped-up simulator brings more.
 _HOPS_PER_FRAME = HOPS_PER_SECOND // PICTURE_FRAMES_PER_SECOND
 
 
-def picture_of(image: DopplerImage) -> Picture:
+def picture_of(image: Shades) -> Picture:
     return tuple(b64encode(frame.tobytes()).decode() for frame in image.T[::_HOPS_PER_FRAME])
+
+
+def picture_fields(images: Iterable[Shades], stimulus: Stimulus) -> dict[str, Any]:
+    """Those of a `wire.Pictured`, from an image for each microphone."""
+    first, *others = map(picture_of, images)
+    axis = PictureAxis(**row_axis(stimulus)._asdict())
+    return {"picture": first, "other_pictures": others, "axis": axis}
 
 
 class LiveView:
     """Its levels' pictures join up into one: no frame is left out or sent twice."""
 
     def __init__(self, rate: int, stimulus: Stimulus) -> None:
-        # At a rate of no whole number of hops, the nearest that has one is off by under 0.2%.
-        self._rate = round(rate, -2)
-        self._stimulus = Tones((round(sum(stimulus.band_hz) / 2 * self._rate / rate),))
+        self._device_rate, self._rate = rate, drawn_rate(rate, stimulus)
+        self._stimulus = stimulus
         self._hop = self._rate // HOPS_PER_SECOND
+        self._resampler: soxr.ResampleStream | None = None
         self._blocks: deque[Samples] = deque()
         self._frames = 0
         self._due = 0.0
 
     def feed(self, block: Block) -> Level | None:
-        self._blocks.append(block.samples[0])
-        self._frames += block.frames
-        while self._frames - len(self._blocks[0]) > _MAX_SECONDS * self._rate:
-            self._frames -= len(self._blocks.popleft())
+        self._blocks.append(samples := self._resampled(block.samples))
+        self._frames += samples.shape[1]
+        while self._frames - self._blocks[0].shape[1] > _MAX_SECONDS * self._rate:
+            self._frames -= self._blocks.popleft().shape[1]
         if self._frames < HOPS_PER_WINDOW * self._hop or time.monotonic() < self._due:
             return None
         self._due = time.monotonic() + _EVERY_SECONDS
-        samples = finite(np.concatenate(self._blocks)).clip(-1, 1)
-        picture = picture_of(doppler_image(samples, self._rate, self._stimulus))
-        rest = samples[len(picture) * _HOPS_PER_FRAME * self._hop :]
-        self._blocks, self._frames = deque([rest]), len(rest)
-        tone = 2 * np.median(doppler_map(samples, self._rate, self._stimulus.carrier_hz)[ROWS // 2])
-        return Level(tone_dbfs=round(decibels(float(tone)), 1), picture=picture)
+        samples = finite(np.hstack(self._blocks)).clip(-1, 1)
+        seen = [movement_in(each, self._rate, self._stimulus) for each in samples]
+        first, *others = (round(decibels(each.level), 1) for each in seen)
+        level = Level(
+            tone_dbfs=first,
+            other_dbfs=tuple(others),
+            **picture_fields((each.shades for each in seen), self._stimulus),
+        )
+        rest = samples[:, len(level.picture) * _HOPS_PER_FRAME * self._hop :]
+        self._blocks, self._frames = deque([rest]), rest.shape[1]
+        return level
+
+    def _resampled(self, samples: Samples) -> Samples:
+        if self._rate == self._device_rate:
+            return samples
+        if not self._resampler:
+            self._resampler = soxr.ResampleStream(self._device_rate, self._rate, len(samples))
+        return np.asarray(self._resampler.resample_chunk(finite(samples).clip(-1, 1).T).T)

@@ -17,7 +17,7 @@ from lipcmd_collect.recorder.attempts import SaveTake, SessionWrite, slot_of
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.recorder.capture.setup_check import SetupResult
 from lipcmd_collect.recorder.cue import cue_for
-from lipcmd_collect.recorder.live_view import LiveView, picture_of
+from lipcmd_collect.recorder.live_view import LiveView, picture_fields
 from lipcmd_collect.recorder.people import enrol_participant, list_participants
 from lipcmd_collect.recorder.runner import SessionRunner
 from lipcmd_collect.recorder.session import StaleError
@@ -257,13 +257,14 @@ class Recorder:
         else:
             runner.session.saved()
             if result:
-                self.publish(wire.TakeEvent(take=result, picture=self._picture_of(write)))
+                self.publish(wire.TakeEvent(take=result, **self._pictures_of(write)))
         self._saving = None
         self._step()
 
-    def _picture_of(self, write: SessionWrite) -> wire.Picture:
-        audio = write.take.tracks.get(Audio.name) if isinstance(write, SaveTake) else None
-        return picture_of(self.study.protocol.audio.preview(audio.samples)) if audio else ()
+    def _pictures_of(self, write: SessionWrite) -> dict[str, Any]:
+        track = write.take.tracks.get(Audio.name) if isinstance(write, SaveTake) else None
+        audio = self.study.protocol.audio
+        return picture_fields(audio.preview(track.samples), audio.stimulus) if track else {}
 
     def _describe(self) -> wire.State:
         protocol, info, in_session = self.study.protocol, self._capture.info, dict[str, Any]()

@@ -55,7 +55,7 @@ class Signal(ABC):
 
     @abstractmethod
     def preview(self, samples: Array) -> Array:
-        """A picture of bytes, with time along its rows."""
+        """Pictures of bytes, one for each channel, with time along their rows."""
 
     @abstractmethod
     def sanitise(self, data: bytes) -> bytes:

@@ -6,13 +6,13 @@ import pytest
 
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.recorder import live_view
-from lipcmd_collect.signals.acoustic.image import doppler_image
+from lipcmd_collect.signals.acoustic.image import preview
 from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.studies import tone
 
 
 def picture(samples, rate, carrier_hz):
-    return live_view.picture_of(doppler_image(samples, rate, Tones((carrier_hz,))))
+    return live_view.picture_of(preview(samples[None], rate, Tones((carrier_hz,)))[0])
 
 
 def image(picture):

@@ -15,7 +15,7 @@ from lipcmd_collect.dataset.review import take_image
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.doppler import ROWS
-from lipcmd_collect.signals.acoustic.image import COLOURS, resize
+from lipcmd_collect.signals.acoustic.image import COLOURS, Shades, resize
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.take import Take
 
@@ -132,12 +132,15 @@ def sample_counts(
     return rows
 
 
-def map_data_url(study: Study, take: Take) -> str | None:
-    """A take's map as a data: address, unless its file is damaged."""
+def map_data_urls(study: Study, take: Take) -> list[str]:
+    """Each microphone's picture as a data: address, unless the take's file is damaged."""
     try:
-        image = take_image(study, take)
+        return list(map(_data_url, take_image(study, take)))
     except DataError:
-        return None
+        return []
+
+
+def _data_url(image: Shades) -> str:
     columns = min(max(image.shape[1], 1), _MAX_MAP_COLUMNS)
     png = Image.fromarray(resize(image, ROWS, columns)[::-1].copy())
     png.putpalette(COLOURS.tobytes())

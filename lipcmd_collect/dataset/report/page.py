@@ -11,7 +11,7 @@ from lipcmd_collect.dataset.report.labels import word_labels
 from lipcmd_collect.dataset.report.statistics import StudyStatistics, study_statistics
 from lipcmd_collect.dataset.report.templates import load_template
 from lipcmd_collect.files.disk import write_durably
-from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB
+from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB, row_axis
 from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance, writing_outputs
@@ -60,7 +60,9 @@ def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
         "movements": movements,
         "lengths": charts.box_plot(found.lengths, words) if lengths_vary or not movements else None,
         "sample_counts": charts.sample_counts(protocol, found.people),
-        "map_data_url": partial(charts.map_data_url, study),
+        "map_data_urls": partial(charts.map_data_urls, study),
+        "row_axis": row_axis(protocol.stimulus),
+        "one_tone": len(set(protocol.stimulus.band_hz)) == 1,
         "scale": (DARKEST_DB, BRIGHTEST_DB, [f"#{rgb.tobytes().hex()}" for rgb in COLOURS[::17]]),
         "made": f"{date.today()} by lipcmd-collect {__version__}",
     }

@@ -3,7 +3,6 @@
 import io
 import json
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
@@ -15,7 +14,8 @@ from lipcmd_collect.models.inputs.cache import write_features
 from lipcmd_collect.models.paths import keep_sides, output_dir, outside_release, registered
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.split_rule import SplitRule
-from lipcmd_collect.signals.acoustic.doppler import signal_gradient
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.features import AxisFacts, Features, default_kind
 from lipcmd_collect.signals.acoustic.inputs import (
     Extractor,
     baseband_input,
@@ -23,14 +23,9 @@ from lipcmd_collect.signals.acoustic.inputs import (
     gradient_input,
 )
 
-ExportKind = Literal["gradient", "scaled-gradient", "frequency", "baseband"]
-
 FORMAT = 1  # Of features.json.
 FILES = ("features.npy", "labels.npy", "takes.csv", "features.json")
-_EXTRACTORS: dict[ExportKind, Extractor] = {
-    "gradient": lambda samples, audio: signal_gradient(
-        samples[0], audio.rate, audio.stimulus.carrier_hz
-    ),
+_MODEL_INPUTS: dict[str, Extractor] = {
     "scaled-gradient": gradient_input,
     "frequency": frequency_vector,
     "baseband": baseband_input,
@@ -39,17 +34,19 @@ _EXTRACTORS: dict[ExportKind, Extractor] = {
 
 def export_features(
     dataset: Dataset,
-    kind: ExportKind = "gradient",
+    kind: str | None = None,
     out: Path | None = None,
     progress: ProgressCallback = no_progress,
 ) -> tuple[Path, tuple[int, ...]]:
     """Write one entry for each take, in the manifest's order. Give the folder and the shape."""
-    rows = dataset.rows
+    rows, audio = dataset.rows, dataset.protocol.audio
+    kind = kind or default_kind(audio.stimulus)
+    extract, axes = _extractor(kind, audio)
     folder = outside_release(
         dataset, out or output_dir(dataset, "features") / f"{dataset.name}-{kind}"
     )
     features, labels, takes, head = paths = [folder / name for name in FILES]
-    one = _EXTRACTORS[kind](rows[0].files[0].load(dataset.root), dataset.protocol.audio)
+    one = extract(rows[0].files[0].load(dataset.root), audio)
     shape = (len(rows), *one.shape)
     with disk_errors(folder):
         make_folder(folder)
@@ -58,24 +55,35 @@ def export_features(
     require_room(folder, len(rows) * one.nbytes, "the export")
     rule, columns = SplitRule(dataset.protocol.split), TableColumns(dataset.protocol)
     np.save(buffer := io.BytesIO(), np.array([row.label for row in rows], np.int64))
+    low, high = audio.stimulus.band_hz
     facts = {
         "format": FORMAT,
         "dataset": dataset.name,
         "simulated": dataset.simulated,
         "kind": kind,
         "shape": shape,
+        "axes": [{"name": "take"}, *axes],
         "words": dataset.words,
         "sample_rate": dataset.sample_rate,
-        "carrier_hz": dataset.carrier_hz,
+        "carrier_hz": low if low == high else None,
+        "stimulus": str(audio.stimulus),
+        "channels": audio.channels,
     }
     with registered(dataset, "features", paths):
         keep_sides(dataset)
-        _write_array(dataset, _EXTRACTORS[kind], shape, features, progress)
+        _write_array(dataset, extract, shape, features, progress)
         write_durably(labels, buffer.getvalue())
         cells = ((*columns.cells(row), row.side(rule)) for row in rows)
         write_table(takes, (*columns.names, "split"), cells)
         write_durably(head, json.dumps(facts, ensure_ascii=False, indent=2).encode())
     return folder, shape
+
+
+def _extractor(kind: str, audio: Audio) -> tuple[Extractor, list[AxisFacts]]:
+    if kind in _MODEL_INPUTS:
+        return _MODEL_INPUTS[kind], []
+    features = Features(kind, audio)
+    return lambda samples, _: features(samples), features.axes
 
 
 def _write_array(

@@ -6,8 +6,10 @@ a small product of 20 such projections. The 68 rows overlap too, so that product
 steps, through the 26 numbers that they have in common.
 """
 
-from collections.abc import Callable
+import reprlib
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from numbers import Real
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -29,40 +31,85 @@ _RANK = 26
 _FRAMES_AT_ONCE = 400  # Stays in the processor's cache, however long the audio or the batch.
 _MAX_CHANNELS = 64
 
+Carriers = float | Sequence[float]
 Spectra = NDArray[np.complex64]
 _Value = TypeVar("_Value", np.float32, np.complex64)
 
 
-def doppler_map(samples: ArrayLike, sample_rate: int, carrier_hz: float = 20000) -> Samples:
-    """Magnitudes as (68, frames), or (takes, 68, frames) for a batch of one length.
+def doppler_map(samples: ArrayLike, sample_rate: int, carrier_hz: Carriers = 20000) -> Samples:
+    """Magnitudes as (68, frames), or as (tones, 68, frames) for a list of tones.
 
-    Full scale is 1, and int16 and int32 samples are scaled to it. Audio shorter than one window
-    of 0.2 s has no frames.
+    Any axes of `samples` but the last, such as microphones or takes, come first. Full scale is 1,
+    and int16 and int32 samples are scaled to it. Audio shorter than 0.2 s has no frames.
     """
-    return _analyse(samples, _factors(sample_rate, carrier_hz), np.abs, np.float32)
+
+    def magnitudes(hz: float) -> Samples:
+        return _analyse(samples, _factors(sample_rate, hz), np.abs, np.float32)
+
+    return for_each_tone(magnitudes, sample_rate, carrier_hz, axis=-3)
 
 
-def signal_gradient(samples: ArrayLike, sample_rate: int, carrier_hz: float = 20000) -> Samples:
+def signal_gradient(samples: ArrayLike, sample_rate: int, carrier_hz: Carriers = 20000) -> Samples:
     """Each frame of the Doppler map minus the one before, centred in (68, 300).
 
     Of a take that is longer than that, the part that moves most.
     """
-    frames = doppler_map(samples, sample_rate, carrier_hz)
-    width = min(max(frames.shape[-1] - 1, 0), COLUMNS)
-    margin = (COLUMNS - width) // 2
-    out = np.zeros((*frames.shape[:-1], COLUMNS), np.float32)
-    for take in np.ndindex(frames.shape[:-2]):
-        out[take][:, margin : margin + width] = busiest_part(np.diff(frames[take]), COLUMNS)
+    maps = doppler_map(samples, sample_rate, carrier_hz)
+    out = np.empty((*maps.shape[:-1], COLUMNS), np.float32)
+    for take in np.ndindex(maps.shape[: -2 - np.ndim(carrier_hz)]):
+        out[take] = centred(maps[take], COLUMNS, differential=True)
+    return out
+
+
+def for_each_tone(
+    measure: Callable[[float], Samples], rate: int, carrier_hz: Carriers, axis: int
+) -> Samples:
+    """For a list of tones, their measures are stacked along a new axis."""
+    tones = np.asarray(carrier_hz)
+    if tones.dtype.kind not in "fiu" or tones.ndim > 1 or not tones.size:
+        raise UsageError(
+            f"{reprlib.repr(carrier_hz)} names no tone.",
+            "Give its frequency in hertz, such as 20000, or a list of them.",
+        )
+    for hz in tones.flat:
+        if not isinstance(rate, Real) or rate % HOPS_PER_SECOND or not 0 < 2 * hz < rate:
+            raise UsageError(
+                f"Audio at {rate} Hz cannot be analysed around a carrier of {hz:g} Hz.",
+                "Give a rate that is a multiple of 100 Hz and over twice the carrier, "
+                "such as 44100.",
+            )
+    if not tones.ndim:
+        return measure(tones.item())
+    return np.stack([measure(hz) for hz in tones.tolist()], axis)
+
+
+def centred(values: Samples, width: int, *, differential: bool) -> Samples:
+    """One take's (..., time) or its change, at this width: the part that moves most, or padded.
+
+    The padding is stillness, which is zeros in a change and the outer values otherwise.
+    """
+    change = np.diff(values)
+    kept = change if differential else values
+    if kept.shape[-1] > width:
+        first = _busiest_start(change.reshape(-1, change.shape[-1]), width)
+        return kept[..., first : first + width]
+    out = np.zeros((*kept.shape[:-1], width), np.float32)
+    end = (first := (width - kept.shape[-1]) // 2) + kept.shape[-1]
+    out[..., first:end] = kept
+    if kept.size and not differential:
+        out[..., :first], out[..., end:] = kept[..., :1], kept[..., -1:]
     return out
 
 
 def busiest_part(change: NDArray[_Value], width: int) -> NDArray[_Value]:
     """At most `width` columns of (rows, time), with the movement at their middle."""
-    if change.shape[1] <= width:
-        return change
-    energy = np.square(np.abs(change)).sum(axis=0)
-    first = np.argmax(np.convolve(energy, np.hanning(width) ** 0.25, "valid"))
+    first = _busiest_start(change, width) if change.shape[1] > width else 0
     return change[:, first : first + width]
+
+
+def _busiest_start(change: NDArray[_Value], width: int) -> int:
+    energy = np.square(np.abs(change)).sum(axis=0)
+    return int(np.argmax(np.convolve(energy, np.hanning(width) ** 0.25, "valid")))
 
 
 def doppler_spectra(samples: ArrayLike, sample_rate: int, carrier_hz: float) -> Spectra:
@@ -142,11 +189,6 @@ def checked_audio(samples: ArrayLike, name: str = "samples") -> NDArray[Any]:
 
 @lru_cache(maxsize=128)
 def _factors(rate: int, carrier_hz: float) -> _Factors:
-    if rate % HOPS_PER_SECOND or not 0 < carrier_hz < rate / 2:
-        raise UsageError(
-            f"Audio at {rate} Hz cannot be analysed around a carrier of {carrier_hz:g} Hz.",
-            "Give a rate that is a multiple of 100 Hz and over twice the carrier, such as 44100.",
-        )
     hop = int(rate) // HOPS_PER_SECOND
 
     def waves(

@@ -32,7 +32,7 @@ _PERIODS_AT_ONCE = 256  # Stays in the processor's cache, however long the audio
 _SEARCHED_PERIODS = 9  # Spread over the audio, for the direct path.
 _MAX_LEAD = 0.25  # Of a period: how long before the strongest path the direct one may come.
 # Between two clocks. Any less cannot be told from noise, and any more is movement.
-_MIN_DRIFT, _MAX_DRIFT = 0.25e-6, 300e-6
+_MIN_DRIFT, MAX_DRIFT = 0.25e-6, 300e-6
 _DRIFT_LAGS = (1, 16)  # In periods. The short one cannot miss a turn, and the long one is exact.
 _MAX_PRODUCTS_PER_FRAME = 48  # Beyond this, a whole inverse FFT is quicker than a matrix product.
 
@@ -115,7 +115,7 @@ def linear_sweep(
             f"Give a band that ends at {top} Hz or lower, and is not so narrow for its length.",
         )
     sweep = Sweep(round(from_hz), round(to_hz), frames)
-    return Sweeps(period_frames, round(sample_rate), (sweep,)).period[0]
+    return Sweeps(period_frames, int(sample_rate), (sweep,)).period[0]
 
 
 def _profiles(
@@ -160,7 +160,7 @@ def _align(response: Spectra, played: _Played) -> None:
     """Bring the direct path to delay 0, in place."""
     count, radians = len(response), played.radians
     drift = _drift(response, radians)
-    if _MIN_DRIFT < abs(drift) / played.frames < _MAX_DRIFT:
+    if _MIN_DRIFT < abs(drift) / played.frames < MAX_DRIFT:
         response *= _turned(np.outer(drift * (np.arange(count) - count / 2), radians))
     searched = response[:: math.ceil(count / _SEARCHED_PERIODS)]
     profile = np.abs(_inverse(searched, played, range(played.frames))).sum(axis=1)

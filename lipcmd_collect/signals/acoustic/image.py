@@ -1,26 +1,45 @@
-"""A Doppler map as an image: the carrier is taken out, and what is left is scaled to bytes."""
+"""What moves in a recording, as an image of bytes: by Doppler shift for tones, or by distance.
+
+Either has 68 rows, and a column for each 10 ms that shows the 0.2 s from there on.
+"""
+
+import math
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lipcmd_collect.signals.acoustic.doppler import (
+    HALF_BAND_HZ,
     HOPS_PER_SECOND,
     HOPS_PER_WINDOW,
     ROW_OFFSETS_HZ,
     ROWS,
+    Spectra,
     doppler_spectra,
 )
-from lipcmd_collect.signals.acoustic.echo import echo_correlation
+from lipcmd_collect.signals.acoustic.echo import (
+    MAX_DRIFT,
+    SOUND_CM_PER_SECOND,
+    echo_correlation,
+    echo_distances_cm,
+)
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
 
-DopplerImage = NDArray[np.uint8]  # (68, frames), lowest frequency first.
+Shades = NDArray[np.uint8]  # (rows, columns), lowest row first; or that for each microphone.
 
-# Against the tone. One scale for every picture, so that two takes or two placings can be compared:
-# from the noise of a working device up to a hand waved close by.
+# Against the stimulus. One scale for every picture, so that two takes or two placings can be
+# compared: from the noise of a working device up to a hand waved close by.
 DARKEST_DB, BRIGHTEST_DB = -70, -20
-_FAINTEST_TONE = amplitude(-66)  # With no tone, noise must not be blown up to look like movement.
+_FAINTEST = amplitude(-66)  # With no stimulus, noise must not be blown up to look like movement.
+_MAX_TONES_DRAWN = 4  # Each shows the same movement, so more would only take longer.
+_STEADY = 3  # A drift is so many times its own scatter. Movement comes and goes.
+_COMPARED_SECONDS = 0.05  # Each side of a column. Lips move too little in one short period.
+# Whoever chose a short period looks close by. Further than a metre, lips would be a thin line.
+_DRAWN_SHARE, _MAX_DRAWN_CM = 0.25, 120
+_DIRECT_ROW = 8
 
 # Stops of the colour scale "magma", which keeps its order in grey and to the colour-blind.
 _STOPS = "000004 1d1147 51127c 832681 b73779 e75263 fc8961 fec488 fcfdbf"
@@ -33,46 +52,131 @@ COLOURS = np.stack(
 ).astype(np.uint8)
 
 
-def _carrier_rows() -> NDArray[np.complex64]:
-    """How the window spreads a steady carrier over the rows."""
-    bins = ROW_OFFSETS_HZ * HOPS_PER_WINDOW / HOPS_PER_SECOND
-    spread = np.sinc(bins) + (np.sinc(bins - 1) + np.sinc(bins + 1)) / 2
-    return np.asarray(spread * np.exp(-1j * np.pi * bins), np.complex64)[:, None]
+class RowAxis(NamedTuple):
+    """Row k is at `low + k * (high - low) / 68`."""
+
+    low: float
+    high: float
+    unit: Literal["Hz", "cm"]
+
+    def ticks(self, most_steps: int) -> dict[int, str]:
+        """Round values on it, with their labels."""
+        if self.unit == "Hz":
+            middle = {0: "tone"} if most_steps > 2 else {}
+            return {
+                -HALF_BAND_HZ: f"−{HALF_BAND_HZ} Hz",
+                **middle,
+                HALF_BAND_HZ: f"+{HALF_BAND_HZ} Hz",
+            }
+        steps = (2, 5, 10, 20, 25, 30, 40, 50, 100)
+        step = next((each for each in steps if self.high // each < max(most_steps, 2)), steps[-1])
+        return {cm: f"{cm} cm" for cm in range(0, int(self.high) + 1, step)}
 
 
-_CARRIER_ROWS = _carrier_rows()
+class Movement(NamedTuple):
+    """At one microphone."""
+
+    echo: Samples  # The amplitude of what moves, as (rows, columns).
+    level: float  # That of the whole stimulus.
+
+    @property
+    def shades(self) -> Shades:
+        share = self.echo / max(self.level, _FAINTEST)
+        level_db = 20 * np.log10(share.clip(amplitude(DARKEST_DB), amplitude(BRIGHTEST_DB)))
+        return np.asarray(
+            np.rint((level_db - DARKEST_DB) * 255 / (BRIGHTEST_DB - DARKEST_DB)), np.uint8
+        )
 
 
-def doppler_image(samples: Samples, rate: int, stimulus: Stimulus) -> DopplerImage:
-    """Stillness is dark. Upper rows are movement towards the microphone, lower ones away."""
-    spectra = doppler_spectra(finite(samples).clip(-1, 1), rate, stimulus.carrier_hz)
-    if not spectra.size:
-        return np.zeros(spectra.shape, np.uint8)
-    carrier = spectra[ROWS // 2]
-    tone = max(2 * float(np.median(np.abs(carrier))), _FAINTEST_TONE)
-    echo = 2 * np.abs(spectra - carrier * _CARRIER_ROWS) / tone
-    level_db = 20 * np.log10(echo.clip(amplitude(DARKEST_DB), amplitude(BRIGHTEST_DB)))
-    return np.asarray(
-        np.rint((level_db - DARKEST_DB) * 255 / (BRIGHTEST_DB - DARKEST_DB)), np.uint8
-    )
+def preview(samples: Samples, rate: int, stimulus: Stimulus) -> Shades:
+    """From (microphones, frames) to (microphones, rows, columns). Stillness is dark."""
+    drawn = drawn_rate(rate, stimulus)
+    heard = (resample(finite(each).clip(-1, 1), rate, drawn) for each in samples)
+    return np.stack([movement_in(each, drawn, stimulus).shades for each in heard])
 
 
-def echo_image(samples: Samples, stimulus: Periodic) -> DopplerImage:
-    change = np.diff(echo_correlation(finite(samples).clip(-1, 1), stimulus.period, ROWS))
-    level_db = 20 * np.log10(np.abs(change).max(axis=0) / amplitude(-9) + 1e-10)
-    shades = (level_db - DARKEST_DB) * 255 / (BRIGHTEST_DB - DARKEST_DB)
-    columns = len(samples) * HOPS_PER_SECOND // stimulus.rate
-    return resize(shades.clip(0, 255).astype(np.uint8), ROWS, columns)
+def drawn_rate(rate: int, stimulus: Stimulus) -> int:
+    """The rate nearest to this at which periods and columns are whole frames."""
+    return stimulus.rate if isinstance(stimulus, Periodic) else round(rate, -2)
 
 
-def preview(samples: Samples, rate: int, stimulus: Stimulus) -> DopplerImage:
-    """The picture of (channels, frames)."""
+def row_axis(stimulus: Stimulus) -> RowAxis:
+    if not isinstance(stimulus, Periodic):
+        return RowAxis(-HALF_BAND_HZ, HALF_BAND_HZ, "Hz")
+    rows = drawn_delays(stimulus)
+    ends = echo_distances_cm(stimulus.rate, range(rows.start, rows.stop + 1, rows.step))
+    return RowAxis(round(float(ends[0]), 2), round(float(ends[-1]), 2), "cm")
+
+
+def drawn_delays(stimulus: Periodic) -> range:
+    furthest = 2 * _MAX_DRAWN_CM / SOUND_CM_PER_SECOND * stimulus.rate
+    step = max(round(min(_DRAWN_SHARE * stimulus.period_frames, furthest) / ROWS), 1)
+    return range(-_DIRECT_ROW * step, (ROWS - _DIRECT_ROW) * step, step)
+
+
+def movement_in(samples: Samples, rate: int, stimulus: Stimulus) -> Movement:
+    """Of one microphone's finite samples, at their `drawn_rate`."""
+    columns = len(samples) * HOPS_PER_SECOND // rate - HOPS_PER_WINDOW + 1
+    if columns <= 0:
+        return Movement(np.zeros((ROWS, 0), np.float32), 0)
     if isinstance(stimulus, Periodic):
-        return echo_image(resample(samples[0], rate, stimulus.rate), stimulus)
-    return doppler_image(samples[0], rate, Tones(stimulus.band_hz[:1]))
+        return _by_distance(samples, stimulus, columns)
+    assert isinstance(stimulus, Tones)
+    tones = stimulus.frequencies_hz
+    drawn = tones[:: math.ceil(len(tones) / _MAX_TONES_DRAWN)]
+    echoes, levels = zip(*(_by_shift(samples, rate, hz) for hz in drawn), strict=True)
+    level = math.sqrt(len(tones) * np.mean(np.square(levels)))
+    return Movement(np.sqrt(np.mean(np.square(echoes), axis=0)) if drawn[1:] else echoes[0], level)
 
 
-def resize(image: DopplerImage, rows: int, columns: int) -> DopplerImage:
+def _by_shift(samples: Samples, rate: int, carrier_hz: int) -> Movement:
+    """The Doppler map without the tone. Upper rows are movement towards the microphone."""
+    spectra = doppler_spectra(samples, rate, carrier_hz)
+    carrier = spectra[ROWS // 2]
+    offset_hz = _steady_offset_hz(carrier, carrier_hz)
+    spread = _window_spectrum(ROW_OFFSETS_HZ - offset_hz)
+    echo = spectra - carrier * (spread / spread[ROWS // 2])[:, None]
+    return Movement(2 * np.abs(echo), 2 * _median(np.abs(carrier)) / float(abs(spread[ROWS // 2])))
+
+
+def _steady_offset_hz(carrier: Spectra, carrier_hz: int) -> float:
+    """How much higher the tone is heard than played, where there are two clocks."""
+    if len(carrier) < HOPS_PER_WINDOW // 2:
+        return 0
+    turns = carrier[1:] * carrier[:-1].conj() * np.exp(-2j * np.pi * carrier_hz / HOPS_PER_SECOND)
+    offsets_hz = np.angle(turns) / (2 * np.pi) * HOPS_PER_SECOND
+    scatter_hz = _median(np.abs(offsets_hz - (offset_hz := _median(offsets_hz))))
+    return offset_hz if _STEADY * scatter_hz < abs(offset_hz) < MAX_DRIFT * carrier_hz else 0
+
+
+def _window_spectrum(offsets_hz: NDArray[np.floating]) -> Spectra:
+    """How the window spreads a steady tone."""
+    bins = offsets_hz * HOPS_PER_WINDOW / HOPS_PER_SECOND
+    spread = np.sinc(bins + np.array([[-1], [0], [1]])).T @ [0.5, 1, 0.5]
+    return np.asarray(spread * np.exp(-1j * np.pi * bins), np.complex64)
+
+
+def _by_distance(samples: Samples, stimulus: Periodic, columns: int) -> Movement:
+    """How the echo at each delay changes, in size or in phase, across the middle of each column."""
+    period, per_second = stimulus.period, stimulus.rate / stimulus.period_frames
+    echoes = echo_correlation(samples, period, drawn_delays(stimulus))
+    echoes *= np.sqrt(2 * np.mean(np.square(period), axis=1))[:, None, None]
+    span = min(max(round(_COMPARED_SECONDS * per_second), 1), echoes.shape[-1] // 2)
+    middles = (np.arange(columns) + HOPS_PER_WINDOW / 2) / HOPS_PER_SECOND * per_second
+    firsts = (np.rint(middles).astype(np.intp) - span).clip(0, echoes.shape[-1] - 2 * span)
+    changes = echoes[..., span:] - echoes[..., :-span]
+    count = changes.shape[-1] - span + 1
+    change = np.abs(sum(changes[..., first : first + count] for first in range(span)))
+    # An echo that turns half a circle changes by twice its amplitude.
+    echo = np.linalg.norm(change, axis=0)[:, firsts] / (2 * span)
+    return Movement(echo, _median(np.linalg.norm(echoes[:, _DIRECT_ROW], axis=0)))
+
+
+def _median(values: NDArray[np.floating]) -> float:
+    return float(np.sort(values)[len(values) // 2])
+
+
+def resize(image: Shades, rows: int, columns: int) -> Shades:
     """Stretched or squeezed. Squeezing keeps the brightest, so that no short event is lost."""
     if not (image.size and rows > 0 and columns > 0):
         return np.zeros((max(rows, 0), max(columns, 0)), np.uint8)

@@ -12,9 +12,10 @@ from textual.widgets import Footer, Select, Static
 from lipcmd_collect.dataset.review import Decision, ListedTake, StudyReview, TakeFilter, take_image
 from lipcmd_collect.errors import LipcmdError, explain
 from lipcmd_collect.names import printable
+from lipcmd_collect.signals.acoustic.image import row_axis
 from lipcmd_collect.tui.base import BaseApp
 from lipcmd_collect.tui.review.take_list import TakeList, verdict_of
-from lipcmd_collect.tui.widgets.maps import MapView
+from lipcmd_collect.tui.widgets.maps import MICROPHONE_KEYS, MapView
 from lipcmd_collect.tui.widgets.verdicts import DOUBTED, REJECTED, figures_line, spelled
 
 
@@ -31,6 +32,7 @@ class ReviewApp(BaseApp):
         Binding("escape", "show_all", "All"),
         Binding("q,Q", "quit", "Quit"),
         Binding("ctrl+c", "quit", show=False, priority=True),
+        *MICROPHONE_KEYS,
     ]
 
     def __init__(self, review: StudyReview, wanted: TakeFilter) -> None:
@@ -82,6 +84,10 @@ class ReviewApp(BaseApp):
     def action_choose(self, name: str) -> None:
         self.query_one(f"#{name}", Select).action_show_overlay()
 
+    def action_microphone(self, microphone: int) -> None:
+        if microphone < len((view := self.query_one(MapView)).images):
+            view.choose(microphone)
+
     def action_show_all(self) -> None:
         for each in self.query(Select):
             each.clear()
@@ -104,11 +110,14 @@ class ReviewApp(BaseApp):
             self.query_one("#news", Static).update("")
         self._drawn = take
         view, lines = self.query_one(MapView), _about(take) if take else []
+        channels = self._review.study.protocol.channels
+        keys = f" · keys 1-{channels}" if channels > 1 else ""
+        view.caption = f"{take.take.seconds:.1f} s{keys}" if take else ""
         view.clear()
-        view.border_title = f"±40 Hz over {take.take.seconds:.1f} s" if take else ""
         try:
             if take:
-                view.show(take_image(self._review.study, take.take))
+                axis = row_axis(take.take.head.settings.stimulus)
+                view.show(take_image(self._review.study, take.take), axis)
         except (LipcmdError, OSError) as error:
             lines.insert(2, _explained(error))
         self.query_one("#about", Static).update(Text("\n").join(filter(None, lines)))

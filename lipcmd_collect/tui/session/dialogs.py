@@ -24,6 +24,7 @@ screen turns green, do once what it says, then keep still.
 [b]P[/]       Pause, and switch the tone off
 [b]N[/]       Write a note on the latest take
 [b]W[/]       A large waterfall, to place the microphone by
+[b]1-8[/]     Show that microphone's pictures and level
 [b]A[/]       The addresses and QR codes of the web pages
 [b]C[/]       Take control from another controller
 [b]Esc[/]     End the session, and choose another participant

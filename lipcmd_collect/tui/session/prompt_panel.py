@@ -15,11 +15,7 @@ _OFFLINE = wire.Cue(
     title="No connection",
     detail="The connection to the recorder is lost. Reconnecting…\nEvery saved take is safe.",
 )
-_POSITIONING = wire.Cue(
-    title="Place the microphone",
-    detail="Mouth a word, and move the microphone until that lights up the picture\n"
-    "while stillness leaves it dark. Up is towards the microphone. W goes back.",
-)
+_UPWARDS = {"Hz": "Up is towards the microphone.", "cm": "Up is further away."}
 
 
 class PromptPanel(Vertical):
@@ -33,10 +29,11 @@ class PromptPanel(Vertical):
 
     def show(self, state: wire.State, *, connected: bool, positioning: bool) -> None:
         cue, keys = state.cue, ""
+        positioning = positioning and connected and state.phase == "prompt"
         if not connected:
             cue = _OFFLINE
-        elif positioning and state.phase == "prompt":
-            cue = _POSITIONING
+        elif positioning:
+            cue = _positioning(self.query_one(Waterfall))
         elif state.pause and state.controlling:
             keys = _keys_in(state.pause, state.still_takes)
         elif state.phase == "done":
@@ -44,11 +41,21 @@ class PromptPanel(Vertical):
         if (cue, keys) == self._shown:
             return
         self._shown, sign = (cue, keys), _SIGNS.get(cue.look, "")
-        look = "positioning" if cue is _POSITIONING else cue.look
+        look = "positioning" if positioning else cue.look
         self.set_classes([look, "worded" if cue.word else "wordless"])
         self.query_one("#banner", Static).update(f"{sign}  {cue.title.upper()}  {sign[::-1]}")
         self.query_one("#detail", Static).update("\n\n".join(filter(None, (cue.detail, keys))))
         self.query_one(BigWord).word = cue.word
+
+
+def _positioning(view: Waterfall) -> wire.Cue:
+    count, upwards = len(view.images), _UPWARDS[view.axis.unit if view.axis else "Hz"]
+    which = f"microphone {view.microphone + 1} of {count} (keys 1-{count})"
+    return wire.Cue(
+        title=f"Place {which if count > 1 else 'the microphone'}",
+        detail="Mouth a word, and move the microphone until that lights up the picture\n"
+        f"while stillness leaves it dark. {upwards} W goes back.",
+    )
 
 
 def _keys_in(pause: wire.Pause, still_takes: int) -> str:

@@ -15,7 +15,7 @@ from lipcmd_collect.tui.held_keys import FIRST_REPEAT_SECONDS
 from lipcmd_collect.tui.session.dialogs import HelpScreen, NoteScreen
 from lipcmd_collect.tui.session.messages import Send
 from lipcmd_collect.tui.session.prompt_panel import PromptPanel
-from lipcmd_collect.tui.widgets.maps import MapView, Waterfall, decode_picture
+from lipcmd_collect.tui.widgets.maps import MICROPHONE_KEYS, MapView, Waterfall, decode_pictures
 from lipcmd_collect.tui.widgets.recent import RecentTakes
 from lipcmd_collect.tui.widgets.status_lines import Heading, ProgressLine
 from lipcmd_collect.tui.widgets.warnings import Warnings
@@ -39,6 +39,7 @@ class SessionScreen(Screen[None]):
         Binding("question_mark", "help", "Help"),
         Binding("q,Q", "app.quit", "Quit"),
         Binding("escape", "leave", "End session", show=False),
+        *MICROPHONE_KEYS,
     ]
 
     def __init__(self, state: wire.State) -> None:
@@ -60,9 +61,9 @@ class SessionScreen(Screen[None]):
         yield PromptPanel()
         yield ProgressLine()
         with Horizontal(id="takes"):
-            live, last = Waterfall(id="live"), MapView(id="last")
-            live.border_title, last.border_title = "live", "last take"
-            yield from (live, last, RecentTakes())
+            yield Waterfall("live", id="live")
+            yield MapView("last take", id="last")
+            yield RecentTakes()
         yield Footer(compact=True)
 
     def show(self, state: wire.State, *, connected: bool) -> None:
@@ -90,12 +91,21 @@ class SessionScreen(Screen[None]):
             self.call_after_refresh(self._start_hands_free)
 
     def show_level(self, level: wire.Level) -> None:
-        self.query_one(ProgressLine).tone_dbfs = level.tone_dbfs
+        pictures = decode_pictures(level)
         for waterfall in self.query(Waterfall):
-            waterfall.add(level.picture)
+            waterfall.add(*pictures)
+        microphone = self.query_one("#live", Waterfall).microphone
+        self.query_one(ProgressLine).tone_dbfs = (level.tone_dbfs, *level.other_dbfs)[microphone]
+        if self._positioning:
+            self.query_one(PromptPanel).show(self.state, connected=True, positioning=True)
 
     def show_take(self, taken: wire.TakeEvent) -> None:
-        self.query_one("#last", MapView).show(decode_picture(taken.picture))
+        self.query_one("#last", MapView).show(*decode_pictures(taken))
+
+    def action_microphone(self, microphone: int) -> None:
+        if microphone < len(self.query_one("#live", Waterfall).images):
+            for view in self.query(MapView):
+                view.choose(microphone)
 
     def on_screen_resume(self) -> None:
         self.call_after_refresh(self._start_hands_free)

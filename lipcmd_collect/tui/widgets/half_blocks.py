@@ -7,13 +7,14 @@ from rich.color import Color
 from rich.segment import Segment
 from rich.style import Style
 
-from lipcmd_collect.signals.acoustic.image import COLOURS, DopplerImage, resize
+from lipcmd_collect.signals.acoustic.image import COLOURS, RowAxis, Shades, resize
 
+MARGIN = 7  # Columns, for the labels of an axis.
 _STEP = 8  # Shades this close share a colour: the eye cannot tell, and far less is sent.
 _INKS = " .:-=+*#%@"
 
 
-def coloured_lines(image: DopplerImage, columns: int, rows: int) -> list[list[Segment]]:
+def coloured_lines(image: Shades, columns: int, rows: int) -> list[list[Segment]]:
     pixels = (resize(image, 2 * rows, columns)[::-1] // _STEP).tolist()
     return [
         [
@@ -24,11 +25,25 @@ def coloured_lines(image: DopplerImage, columns: int, rows: int) -> list[list[Se
     ]
 
 
-def plain_lines(image: DopplerImage, columns: int, rows: int) -> list[list[Segment]]:
+def plain_lines(image: Shades, columns: int, rows: int) -> list[list[Segment]]:
     """For where there is no colour."""
     return [
         [Segment("".join(_INKS[shade * len(_INKS) // 256] for shade in row))]
         for row in resize(image, rows, columns)[::-1].tolist()
+    ]
+
+
+def with_axis(lines: list[list[Segment]], axis: RowAxis) -> list[list[Segment]]:
+    """Each label stands on the line that holds its value."""
+    if not lines:
+        return lines
+    labels = {
+        min(int((axis.high - value) / (axis.high - axis.low) * len(lines)), len(lines) - 1): text
+        for value, text in axis.ticks(min(len(lines) // 2, 6)).items()
+    }
+    return [
+        [Segment(f"{labels.get(number, '')} ".rjust(MARGIN), Style(dim=True)), *line]
+        for number, line in enumerate(lines)
     ]
 
 

@@ -1,37 +1,65 @@
-"""Doppler maps on screen: a take's, and the live waterfall."""
+"""Pictures of movement on screen: a take's, and the live waterfall."""
 
 from base64 import b64decode
 
 import numpy as np
 from rich.segment import Segment
+from textual.binding import Binding
 from textual.strip import Strip
 from textual.widget import Widget
 
 from lipcmd_collect import wire
 from lipcmd_collect.signals.acoustic.doppler import ROWS
-from lipcmd_collect.signals.acoustic.image import DopplerImage
-from lipcmd_collect.tui.widgets.half_blocks import coloured_lines
+from lipcmd_collect.signals.acoustic.image import RowAxis, Shades
+from lipcmd_collect.tui.widgets.half_blocks import MARGIN, coloured_lines, with_axis
 
 WATERFALL_SECONDS = 4
+MICROPHONE_KEYS = [Binding(str(n + 1), f"microphone({n})", show=False) for n in range(8)]
+_MIN_COLUMNS_WITH_AXIS = 3 * MARGIN  # In a narrower one, the labels would leave no picture.
+_NOTHING = np.zeros((1, ROWS, 0), np.uint8)
 
 
-def decode_picture(picture: wire.Picture) -> DopplerImage:
-    return np.frombuffer(b"".join(map(b64decode, picture)), np.uint8).reshape(-1, ROWS).T
+def decode_pictures(event: wire.Pictured) -> tuple[Shades, RowAxis]:
+    pictures = (event.picture, *event.other_pictures)
+    data = b"".join(b64decode(frame) for picture in pictures for frame in picture)
+    images = np.frombuffer(data, np.uint8).reshape(len(pictures), -1, ROWS).swapaxes(1, 2)
+    return images, RowAxis(event.axis.low, event.axis.high, event.axis.unit)
 
 
 class MapView(Widget):
-    """Time runs to the right, and frequency upwards."""
+    """One microphone's picture. Time runs to the right, and frequency or distance upwards."""
 
-    image: DopplerImage = decode_picture(())
+    images: Shades = _NOTHING
+    axis: RowAxis | None = None
+    _microphone = 0
     _lines: list[list[Segment]] | None = None  # Made only once they are seen.
 
-    def show(self, image: DopplerImage) -> None:
-        self.image, self._lines = image, None
+    def __init__(self, caption: str = "", id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.caption = self.border_title = caption
+
+    @property
+    def microphone(self) -> int:
+        return self._microphone if self._microphone < len(self.images) else 0
+
+    @property
+    def image(self) -> Shades:
+        return np.asarray(self.images[self.microphone])
+
+    def show(self, images: Shades, axis: RowAxis | None) -> None:
+        self.images, self.axis, self._lines = images, axis, None
+        which = f"mic {self.microphone + 1}/{len(images)}" if len(images) > 1 else ""
+        if (title := " · ".join(filter(None, (which, self.caption)))) != self.border_title:
+            self.border_title = title
         self.refresh()
 
+    def choose(self, microphone: int) -> None:
+        self._microphone = microphone
+        self.show(self.images, self.axis)
+
     def clear(self) -> None:
-        if self.image.size:
-            self.show(decode_picture(()))
+        if self.images.size:
+            self.show(self.images[..., :0], None)
 
     def on_resize(self) -> None:
         self._lines = None
@@ -39,14 +67,20 @@ class MapView(Widget):
     def render_line(self, y: int) -> Strip:
         width, height = self.content_size
         if self._lines is None or len(self._lines) != height:
-            self._lines = coloured_lines(self.image, width, height)
-        return Strip(self._lines[y]) if y < height else Strip.blank(width)
+            if self.axis and self.image.size and width >= _MIN_COLUMNS_WITH_AXIS:
+                lines = coloured_lines(self.image, width - MARGIN, height)
+                self._lines = with_axis(lines, self.axis)
+            else:
+                self._lines = coloured_lines(self.image, width, height)
+        line = Strip(self._lines[y]) if y < height else Strip.blank(width)
+        return line.apply_style(self.rich_style)
 
 
 class Waterfall(MapView):
     """The last few seconds. New frames come in at the right."""
 
-    def add(self, picture: wire.Picture) -> None:
-        frames = WATERFALL_SECONDS * wire.PICTURE_FRAMES_PER_SECOND
-        before = self.image if self.image.size else np.zeros((ROWS, frames), np.uint8)
-        self.show(np.hstack([before, decode_picture(picture)])[:, -frames:])
+    def add(self, images: Shades, axis: RowAxis) -> None:
+        frames, before = WATERFALL_SECONDS * wire.PICTURE_FRAMES_PER_SECOND, self.images
+        if not before.size or len(before) != len(images):
+            before = np.zeros((len(images), ROWS, frames), np.uint8)
+        self.show(np.concatenate([before, images], axis=2)[..., -frames:], axis)
