@@ -58,8 +58,8 @@ def sound_card():
     """Makes virtual sound cards: `sound_card(48000)`."""
     cards = []
 
-    def plug_in(rate):
-        cards.append(card := VirtualCard(rate))
+    def plug_in(rate, channels=2):
+        cards.append(card := VirtualCard(rate, channels))
         card.start()
         return card
 

@@ -11,6 +11,11 @@ from pathlib import Path
 
 import pytest
 
+_POSITIONS = (  # In ALSA's order.
+    *("front-left", "front-right", "rear-left", "rear-right"),
+    *("front-center", "lfe", "side-left", "side-right"),
+)
+
 
 def require_program(program, package):
     if not shutil.which(program):
@@ -26,13 +31,13 @@ def require_portaudio():
 class VirtualCard:
     """Programs that are given `env` see this card and no other."""
 
-    def __init__(self, rate):
+    def __init__(self, rate, channels=2):
         require_program("pulseaudio", "pulseaudio")
         require_program("pactl", "pulseaudio-utils")
         require_portaudio()
         if not any(Path("/usr").glob("lib*/**/alsa-lib/libasound_module_pcm_pulse.so")):
             pytest.skip("needs the system package libasound2-plugins")
-        self.rate = rate
+        self.rate, self.channels = rate, channels
         self.server = None
         self._home = home = Path(tempfile.mkdtemp(prefix="card"))  # A socket's path must be short.
         (home / "alsa").write_text("pcm.default { type pulse }\nctl.default { type pulse }\n")
@@ -51,8 +56,10 @@ class VirtualCard:
 
     def start(self):
         home = self._home
+        positions = ",".join(_POSITIONS[: self.channels]) if self.channels > 1 else "mono"
         modules = (
-            f"module-null-sink sink_name=speaker rate={self.rate} format=float32le norewinds=1",
+            f"module-null-sink sink_name=speaker rate={self.rate} format=float32le norewinds=1 "
+            f"channels={self.channels} channel_map={positions}",
             # Browsers ignore a sink's monitor, so it is dressed up as a microphone.
             "module-remap-source master=speaker.monitor source_name=microphone",
             f"module-native-protocol-unix socket={home}/socket auth-anonymous=1",

@@ -12,14 +12,13 @@ import sys
 import threading
 import time
 from contextlib import suppress
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, get_args
 
 import numpy as np
 
 from lipcmd_collect.devices.channels import ChannelMap, Direction
 from lipcmd_collect.devices.clock import FrameClock
 from lipcmd_collect.devices.mixer import RAMP_SECONDS, Mixer
-from lipcmd_collect.devices.soundcard.likely_rate import likely_rate
 from lipcmd_collect.devices.soundcard.loss_detector import LossDetector
 from lipcmd_collect.devices.soundcard.pipe import BLOCK_HEADER, HEADER, PacketKind, packet
 from lipcmd_collect.devices.soundcard.selection import (
@@ -27,6 +26,7 @@ from lipcmd_collect.devices.soundcard.selection import (
     SoundCardOptions,
     choose_pair,
 )
+from lipcmd_collect.devices.soundcard.sound_server import likely_rate, server_channels
 from lipcmd_collect.errors import DeviceError, LipcmdError, UsageError
 from lipcmd_collect.signals.acoustic.units import Samples
 
@@ -112,22 +112,25 @@ class DuplexStream:
 
 def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[PortAudioDevice]:
     host_apis, defaults = sd.query_hostapis(), defaults or sd.default.device
-    directions: tuple[Direction, ...] = ("input", "output")
     return [
-        PortAudioDevice(
-            index=device["index"],
-            name=device["name"],
-            host_api=host_apis[device["hostapi"]]["name"],
-            channels={way: device[f"max_{way}_channels"] for way in directions},
-            default_for=[way for way in directions if defaults[way] == device["index"]],
-            rate=likely_rate(
-                device["name"],
-                host_apis[device["hostapi"]]["name"],
-                round(device["default_samplerate"]),
-            ),
-        )
+        _describe(device, host_apis[device["hostapi"]]["name"], defaults)
         for device in sd.query_devices()
     ]
+
+
+def _describe(device: Any, host_api: str, defaults: dict[Direction, int]) -> PortAudioDevice:
+    name, directions = device["name"], get_args(Direction)
+    served = {way: server_channels(name, host_api, way) for way in directions}
+    claimed = {way: device[f"max_{way}_channels"] for way in directions}
+    return PortAudioDevice(
+        index=device["index"],
+        name=name,
+        host_api=host_api,
+        channels={way: min(served[way] or count, count) for way, count in claimed.items()},
+        default_for=[way for way in directions if defaults[way] == device["index"]],
+        rate=likely_rate(name, host_api, round(device["default_samplerate"])),
+        remixes=all(served.values()),
+    )
 
 
 def _wasapi_devices(sd: Any) -> list[PortAudioDevice]:
@@ -144,6 +147,8 @@ def _channels(device: PortAudioDevice, direction: Direction, wanted: ChannelMap)
     if shortage := wanted.shortage(direction, present, f'"{device.full_name}"'):
         raise UsageError(*shortage)
     # A mono stream would be spread over both speakers, or mixed from both microphones.
+    if device.remixes:
+        return max(2, present)
     return max(*wanted.of(direction), min(2, present))
 
 

@@ -16,6 +16,7 @@ class PortAudioDevice(BaseModel):
     channels: dict[Direction, int]
     default_for: list[Direction]
     rate: int
+    remixes: bool = False  # Unless it is opened with all its channels.
 
     @property
     def full_name(self) -> str:

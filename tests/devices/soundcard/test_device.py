@@ -13,11 +13,15 @@ import pytest
 import soundfile
 
 from lipcmd_collect.dataset.validate import validate
+from lipcmd_collect.devices.channels import ChannelMap
+from lipcmd_collect.devices.soundcard.device import SoundCard
+from lipcmd_collect.devices.soundcard.selection import SoundCardOptions
 from lipcmd_collect.study.take_index import read_index
 from tests.support.contract import assert_good_take, envelope
 from tests.support.processes import cli, cli_json, next_json
 from tests.support.recorder import raw_controller
 from tests.support.sound_card import require_portaudio
+from tests.support.stimuli import study_with
 from tests.support.studies import LOOPBACK, make_study, tone
 
 HEADLESS = ("--participant", "p01", "--headless")
@@ -78,6 +82,33 @@ def test_one_speaker_plays_unless_more_are_asked_for(study, sound_card):
     assert cli_json(
         *collect, "--output-channel", 2, "--audio", "default", study=study, env=card.env
     )
+
+
+@pytest.mark.parametrize(
+    ("inputs", "outputs", "levels"),
+    [
+        ((1, 2, 3, 4, 5, 6, 7, 8), (8, 7, 6, 5, 4, 3, 2, 1), [8, 7, 6, 5, 4, 3, 2, 1]),
+        ((3, 1, 2), (1, 3), [2, 1, 0]),  # A sound server would mix a stream of fewer channels.
+    ],
+)
+async def test_each_row_keeps_to_its_own_channel(sound_card, monkeypatch, inputs, outputs, levels):
+    for name, value in sound_card(48000, channels=8).env.items():
+        monkeypatch.setenv(name, value)
+    card = SoundCard(SoundCardOptions(channels=ChannelMap(inputs, outputs)))
+    try:
+        await card.open()
+        card.loop(np.arange(1, card.speakers + 1, dtype=np.float32)[:, None] / 16)
+        while np.ptp(heard := (await card.read()).samples, axis=1).any() or not heard.any():
+            pass
+    finally:
+        await card.close()
+    assert list(16 * heard[:, 0]) == levels
+
+
+def test_a_sound_server_may_not_pass_one_microphone_off_as_two(tmp_path, sound_card):
+    study, card = study_with(tmp_path, "tones"), sound_card(48000, channels=1)
+    said = cli("recorder", "--port", 0, study=study, env=card.env, status=2).stderr
+    assert "has 1 input channel, and the protocol needs 2" in said
 
 
 @pytest.mark.parametrize("loss", ["killed", "frozen"])
