@@ -119,12 +119,15 @@ class DeviceOptions:
 
     def _phone(self, channels: "ChannelMap") -> "AudioDevice":
         from lipcmd_collect.devices.phone.device import Phone
+        from lipcmd_collect.protocol.signal_settings import MAX_CHANNELS
 
-        if self.input or self.output or max(*channels.inputs, *channels.outputs) > 2:
+        if self.input or self.output:
             raise UsageError(
-                "A phone uses its own speaker and microphone, with at most two channels.",
-                "Drop --input and --output, and name channel 1 or 2.",
+                "A phone uses its own speaker and microphone.", "Drop --input and --output."
             )
+        for direction in ("input", "output"):
+            if shortage := channels.shortage(direction, MAX_CHANNELS, "At best, a phone"):
+                raise UsageError(*shortage)
         if self.device_rate:
             notify("A phone runs at its own rate, so --device-rate is not used.")
-        return Phone(channels.inputs[0], channels.outputs)
+        return Phone(channels)

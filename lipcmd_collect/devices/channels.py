@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple, Self
 
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.names import counted
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.protocol.signal_settings import SignalSettings
 
@@ -39,20 +40,20 @@ class ChannelMap(NamedTuple):
         """The cause and the remedy, if a device with so many channels has too few."""
         if (highest := max(self.of(direction))) <= present:
             return None
-        has = f"{device} has {_counted(present, f'{direction} channel')}"
+        has = f"{device} has {counted(present, f'{direction} channel')}"
         needed = len(self.inputs) if direction == "input" else self.min_outputs
         if needed <= present:
             within = f", or keep within channels 1 to {present}" if present > 1 else ""
             return f"{has}, so no channel {highest}.", f"Drop --{direction}-channel{within}."
-        fewer = f"channels = {present}" if direction == "input" else _counted(present, "sweep")
+        fewer = (
+            f"a protocol with channels = {present}"
+            if direction == "input"
+            else f"a stimulus for {counted(present, 'speaker')}"
+        )
         return (
             f"{has}, and the protocol needs {needed}.",
-            f"Use another device, or a protocol with {fewer}.",
+            f"Use another device, or {fewer}.",
         )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def _inputs(microphones: int, named: Sequence[int]) -> tuple[int, ...]:
@@ -74,7 +75,7 @@ def _outputs(speakers: int, named: Sequence[int]) -> tuple[int, ...]:
     _require_distinct("output", named)
     if named and speakers not in (1, len(named)):
         raise UsageError(
-            f"--output-channel names {_counted(len(named), 'speaker')}, and the protocol's "
+            f"--output-channel names {counted(len(named), 'speaker')}, and the protocol's "
             f"stimulus is for {speakers}.",
             f"Give it {speakers} times, or drop it to play on the first {speakers}.",
         )

@@ -10,6 +10,7 @@ import pytest
 from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed
 
+from lipcmd_collect.devices.channels import ChannelMap
 from lipcmd_collect.devices.phone.connection import LATE_SECONDS
 from lipcmd_collect.devices.phone.device import Phone
 from lipcmd_collect.errors import DeviceError
@@ -34,6 +35,11 @@ class Page:
         while (message := json.loads(await self.socket.recv()))["type"] != "cue":
             pass
         return message["cue"]
+
+    async def sound(self):
+        while isinstance(message := await self.socket.recv(), str):
+            pass
+        return int.from_bytes(message[:4], "little"), message[4:]
 
     async def farewell(self):
         with pytest.raises(ConnectionClosed) as closed:
@@ -180,3 +186,42 @@ async def test_a_browser_that_keeps_its_processing_on_is_refused(server):
 async def test_a_bad_hello_is_refused(server, hello):
     async with page_of(server, **hello) as page:
         assert "Load it again" in (await page.farewell()).reason
+
+
+@pytest.mark.parametrize(
+    ("channels", "hello", "cause"),
+    [
+        (ChannelMap((1, 2)), {"inputs": 1}, "1 input channel, and the protocol needs 2"),
+        (ChannelMap((1, 2)), {"settings": {"channelCount": 2}}, "and the protocol needs 2"),
+        (ChannelMap((2,)), {}, "so no channel 2"),
+        (ChannelMap((1,), (1, 2, 3), 3), {}, "2 output channels, and the protocol needs 3"),
+        (ChannelMap((1,), (8,)), {"outputs": 6}, "so no channel 8"),
+    ],
+)
+async def test_a_browser_with_too_few_channels_is_told_why(channels, hello, cause):
+    async with (server := Server(None, Phone(channels), None)).listening(0):
+        async with page_of(server, **hello) as page:
+            assert cause in (await page.farewell()).reason
+        with pytest.raises(DeviceError, match=cause):
+            await server.phone.open()
+
+
+async def test_a_page_that_knows_one_channel_and_one_row_still_works():
+    server, loop = Server(None, Phone(ChannelMap((2,), (1, 2))), None), np.ones((1, 48000), "<f4")
+    async with server.listening(0), page_of(server, settings={"channelCount": 2}) as page:
+        assert json.loads(await page.socket.recv())["input_channel"] == 2
+        await opened(server, page)
+        server.phone.loop(loop)
+        assert await page.sound() == (1, loop.tobytes())
+
+
+async def test_a_long_loop_comes_in_parts_and_the_beep_after_it():
+    server = Server(None, Phone(ChannelMap((1,), (1, 2), 2)), None)
+    loop = np.arange(2 * 200_001, dtype="<f4").reshape(2, -1)
+    async with server.listening(0), page_of(server) as page:
+        await opened(server, page)
+        server.phone.loop(loop)
+        server.phone.play(loop[0, :5])
+        modes, parts = zip(*[await page.sound() for _ in range(10)], strict=True)
+    assert (modes, max(map(len, parts))) == ((*[4] * 8, 3, 2), 4 * 48000)
+    assert b"".join(parts[:-1]) == loop.tobytes()

@@ -3,13 +3,15 @@
 import asyncio
 import hmac
 import secrets
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 from websockets.asyncio.server import ServerConnection, broadcast
 from websockets.exceptions import ConnectionClosed
 
 from lipcmd_collect.devices.base import AudioDevice, Block
+from lipcmd_collect.devices.channels import ChannelMap
 from lipcmd_collect.devices.mixer import RAMP_SECONDS
 from lipcmd_collect.devices.phone.connection import PhoneConnection
 from lipcmd_collect.devices.phone.heartbeat import heartbeat
@@ -71,11 +73,14 @@ class Phone(AudioDevice):
     max_absence_seconds = None
     absent_message = "Waiting for the phone. Open its page, and tap Start."
 
-    def __init__(self, input_channel: int = 1, output_channels: Sequence[int] = (1,)) -> None:
+    def __init__(self, channels: ChannelMap | None = None) -> None:
+        self._channels = channels = channels or ChannelMap()
+        self.speakers = len(channels.outputs)
         self.report: Callable[[str], None] = lambda _: None  # Each join, refusal and loss.
         self._welcome = Welcome(
-            input_channel=input_channel,
-            output_channels=list(output_channels),
+            input_channel=channels.inputs[0],
+            input_channels=list(channels.inputs),
+            output_channels=list(channels.outputs),
             ramp_seconds=RAMP_SECONDS,
             lost_seconds=LOST_SECONDS,
         )
@@ -113,7 +118,8 @@ class Phone(AudioDevice):
 
     def loop(self, samples: Samples | None) -> None:
         if self._opened:
-            self._opened.send(PlayMode.LOOP, samples)
+            each = samples is not None and len(samples) > 1
+            self._opened.send(PlayMode.LOOP_EACH if each else PlayMode.LOOP, samples)
 
     def play(self, samples: Samples) -> None:
         if self._opened:
@@ -183,22 +189,25 @@ class Phone(AudioDevice):
                 f"The phone's browser keeps {kept[0]} on, which spoils the echo.",
                 "Open the page in another browser.",
             )
-        if self._welcome.input_channel > 1 and hello.settings.get("channelCount", 1) == 1:
-            return DeviceError("The phone's microphone has one channel.", "Drop --input-channel.")
-        return None
+        inputs = hello.max_input_channel(len(self._channels.inputs))
+        shortage = partial(self._channels.shortage, device="The phone's browser")
+        found = shortage("input", inputs) or shortage("output", hello.outputs)
+        return DeviceError(*found) if found else None
 
     async def _listen(self, link: PhoneConnection) -> None:
+        sending = asyncio.create_task(link.send_sounds())
         try:
             while not link.loss:
                 async with asyncio.timeout(LOST_SECONDS):
                     message = await link.connection.recv()
-                link.receive(AudioPacket.unpack(message))
+                link.receive(AudioPacket.unpack(message, len(self._channels.inputs)))
                 self._changed.set()
         except ValueError:
             self._lose(link, _GARBLED)
         except ConnectionClosed as closed:
             self._lose(link, _LOSSES.get(closed.rcvd.code, _LOST) if closed.rcvd else _LOST)
         finally:
+            sending.cancel()
             self._lose(link, _LOST)
 
     def _lose(self, link: PhoneConnection, loss: DeviceError, refusal: str = "") -> None:
@@ -230,7 +239,6 @@ class Phone(AudioDevice):
             "page": hmac.digest(self._salt, hello.page.encode(), "sha256")[:8].hex(),
             "browser": hello.browser,
             "microphone": hello.microphone,
-            "input_channel": str(self._welcome.input_channel),
-            "output_channels": ",".join(map(str, self._welcome.output_channels)),
+            **self._channels.details,
         }
         return DeviceInfo(end="phone", name=hello.name, rate=hello.rate, details=granted | details)

@@ -1,6 +1,7 @@
 """The messages between `Phone` and its page. docs/wire.md describes them."""
 
 import struct
+from collections.abc import Iterator
 from enum import IntEnum
 from typing import Annotated, Literal, NamedTuple, Self
 
@@ -41,18 +42,27 @@ class Hello(wire.Message):
     browser: _Text = ""
     microphone: _Text = ""
     settings: dict[_Text, bool | int | FiniteFloat | _Text] = Field({}, max_length=40)
+    inputs: int | None = Field(None, ge=1)  # None: its captures hold one channel, of any granted.
+    outputs: int = Field(2, ge=1)
 
     @property
     def name(self) -> str:
         return "".join(filter(str.isprintable, self.model)) or "phone"
 
+    def max_input_channel(self, captured: int) -> int:
+        """For captures of so many channels."""
+        granted = self.settings.get("channelCount", 1)
+        return self.inputs or (granted if isinstance(granted, int) and captured == 1 else 1)
+
 
 class Welcome(wire.Message):
     type: Literal["welcome"] = "welcome"
-    input_channel: int
+    input_channel: int  # The first of `input_channels`.
+    input_channels: list[int]
     output_channels: list[int]
     ramp_seconds: float
     lost_seconds: float  # With no message for so long, the page stops the tone.
+    max_capture_bytes: int = wire.MAX_INSTRUCTION_BYTES
 
 
 class CueMessage(wire.Message):
@@ -63,23 +73,28 @@ class CueMessage(wire.Message):
 class PlayMode(IntEnum):
     LOOP = 1
     PLAY = 2
+    LOOP_EACH = 3  # A row for each output channel.
+    PART = 4  # The next message goes on from these samples.
 
-    def pack(self, samples: Samples | None) -> bytes:
-        payload = b"" if samples is None else samples.astype("<f4").tobytes()
-        return _SOUND_HEADER.pack(self) + payload
+    def pack(self, samples: Samples | None, max_samples: int) -> Iterator[bytes]:
+        flat = np.zeros(0, "<f4") if samples is None else samples.astype("<f4").ravel()
+        *parts, last = np.split(flat, range(max_samples, len(flat), max_samples))
+        for part in parts:
+            yield _SOUND_HEADER.pack(PlayMode.PART) + part.tobytes()
+        yield _SOUND_HEADER.pack(self) + last.tobytes()
 
 
 class AudioPacket(NamedTuple):
     frame: int  # Of the first sample, on the phone's audio clock.
     sounds: int  # How many sounds the phone had been given by the last sample.
     glitch: bool  # The browser lost frames that the clock does not show.
-    samples: Samples
+    samples: Samples  # (channels, frames)
 
     @classmethod
-    def unpack(cls, message: str | bytes) -> Self:
+    def unpack(cls, message: str | bytes, channels: int) -> Self:
         """Raises `ValueError` for anything else."""
         if isinstance(message, str) or len(message) <= _CAPTURE_HEADER.size:
             raise ValueError("no samples")
         frame, sounds, glitch = _CAPTURE_HEADER.unpack_from(message)
         samples = np.frombuffer(message, "<f4", offset=_CAPTURE_HEADER.size)
-        return cls(frame, sounds, bool(glitch), samples)
+        return cls(frame, sounds, bool(glitch), samples.reshape(channels, -1))

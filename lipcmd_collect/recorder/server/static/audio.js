@@ -6,6 +6,9 @@ const RAW = {
   autoGainControl: false,
   voiceIsolation: false,
 };
+const MAX_CHANNELS = 8;
+const PART = 4; // Of a sound, whose rest follows.
+const SOUND_HEADER_BYTES = 4;
 const LATENCY_SECONDS = 0.08; // Short buffers glitch, and the beep makes latency harmless.
 const RESUME_MS = 3000;
 const FADE_MS = 300;
@@ -13,32 +16,60 @@ const RETRY_MS = 500;
 
 const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
 
+/** One message with the last one's header, and the samples of them all. */
+function joined(messages) {
+  const parts = messages.map((each) => new Uint8Array(each, SOUND_HEADER_BYTES));
+  const whole = new Uint8Array(parts.reduce((sum, part) => sum + part.length, SOUND_HEADER_BYTES));
+  whole.set(new Uint8Array(messages.at(-1), 0, SOUND_HEADER_BYTES));
+  let at = SOUND_HEADER_BYTES;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
+  return whole.buffer;
+}
+
 export class Duplex {
   // Made at once, inside the tap. The rate is left to the device: forcing one costs the tone 7 dB.
   #context = new AudioContext({ latencyHint: LATENCY_SECONDS });
   #track = null;
   #node = null;
   #closed = false;
+  #parts = [];
 
   get rate() {
     return this.#context.sampleRate;
   }
 
-  /** `on` has `message(bufferOrLost)` and `interrupted()`. */
+  /** `on` has `message(captureOrLost)` and `interrupted()`. */
   async open(on) {
     const context = this.#context;
     const stream = await navigator.mediaDevices.getUserMedia({ audio: RAW });
     [this.#track] = stream.getAudioTracks();
     if (this.#closed) return this.#track.stop();
+    await this.#askForEveryChannel();
     await this.#loadWorklet();
     await Promise.race([context.resume(), sleep(RESUME_MS)]);
     if (context.state !== "running") throw new DOMException("No tap yet.", "NeedsTap");
-    this.#node = new AudioWorkletNode(context, "end", { outputChannelCount: [2] });
+    const { destination } = context;
+    if (destination.maxChannelCount > 2) {
+      destination.channelCount = Math.min(destination.maxChannelCount, MAX_CHANNELS);
+    }
+    const outputChannelCount = [destination.channelCount];
+    this.#node = new AudioWorkletNode(context, "end", { outputChannelCount });
     this.#node.port.onmessage = ({ data }) => this.#closed || on.message(data);
-    context.createMediaStreamSource(stream).connect(this.#node).connect(context.destination);
+    context.createMediaStreamSource(stream).connect(this.#node).connect(destination);
     const interrupted = () => this.#closed || on.interrupted();
     context.onstatechange = () => context.state === "running" || interrupted();
     this.#track.onmute = this.#track.onended = this.#node.onprocessorerror = interrupted;
+  }
+
+  /** Only now: in `getUserMedia`, the wish could choose another microphone. */
+  async #askForEveryChannel() {
+    const channelCount = Math.min(this.#track.getCapabilities?.().channelCount?.max, MAX_CHANNELS);
+    if (channelCount > this.#track.getSettings().channelCount) {
+      await this.#track.applyConstraints({ ...RAW, channelCount }).catch(() => {});
+    }
   }
 
   /** It comes over the network, which may be down. A browser remembers a failure by its address. */
@@ -55,18 +86,31 @@ export class Duplex {
 
   async granted() {
     const hints = await navigator.userAgentData?.getHighEntropyValues(["model"]).catch(() => {});
-    const settings = Object.entries(this.#track.getSettings());
+    const settings = this.#track.getSettings();
+    const plain = Object.entries(settings).filter(([, value]) => typeof value !== "object");
     return {
       rate: this.rate,
       model: hints?.model || hints?.platform || navigator.platform,
       browser: navigator.userAgent,
       microphone: this.#track.label,
-      settings: Object.fromEntries(settings.filter(([, value]) => typeof value !== "object")),
+      settings: Object.fromEntries(plain),
+      inputs: settings.channelCount || 1,
+      outputs: this.#context.destination.channelCount,
     };
   }
 
   tell(message) {
+    if (message instanceof ArrayBuffer) return this.#tellSound(message);
+    if (message.type === "welcome") this.#parts = [];
     this.#node?.port.postMessage(message);
+  }
+
+  /** Joined here and handed over, since copying a long loop would stall the audio thread. */
+  #tellSound(message) {
+    this.#parts.push(message);
+    if (new DataView(message).getUint32(0, true) === PART) return this.tell({ type: "beat" });
+    const sound = joined(this.#parts.splice(0));
+    this.#node?.port.postMessage(sound, [sound]);
   }
 
   close() {

@@ -7,7 +7,7 @@ import { $, stayAwake, write } from "./page.js";
 
 const [HIDDEN, INTERRUPTED, STOPPED] = [4001, 4002, 4003];
 const HEADER_BYTES = 16;
-const MAX_UNSENT_BYTES = 2_000_000; // Ten seconds. What is dropped beyond it shows as a gap.
+const MAX_UNSENT_SECONDS = 10; // What is dropped beyond it shows as a gap.
 const STALE_MS = 1500; // Three heartbeats. With no message for so long, a word is hidden.
 // Opening the microphone again may need a tap, so it outlasts a short loss of the link.
 const RELEASE_MS = 30_000;
@@ -32,6 +32,7 @@ let link = null; // Null while the page is hidden, and once it was refused or th
 let audio = null;
 let hello = null; // Once the audio is open.
 let welcomed = false;
+let maxUnsentBytes = 0;
 let wanted = false; // Start was tapped, so the audio opens whenever the link does.
 let told = CONNECTING; // What the recorder said last, or why it says nothing.
 let notice = null; // What only a tap puts right. It hides `told`.
@@ -120,8 +121,9 @@ function finish(why) {
 }
 
 function fromAudio(capture) {
-  if (capture === "lost") return link.reconnect();
-  if (welcomed && link.unsentBytes < MAX_UNSENT_BYTES) link.send(capture);
+  if (capture.inputs) hello.inputs = capture.inputs; // The next hello is refused, with the reason.
+  if (capture.type === "lost") return link.reconnect();
+  if (welcomed && link.unsentBytes < maxUnsentBytes) link.send(capture);
   const peak = Math.max(...new Float32Array(capture, HEADER_BYTES).map(Math.abs));
   $("meter").value = Math.max(0, $("meter").max + 20 * Math.log10(peak)) || 0;
 }
@@ -135,6 +137,7 @@ function fromRecorder(message) {
   if (message.type === "cue") told = message.cue;
   if (message.type === "welcome") {
     [welcomed, told] = [true, STARTING];
+    maxUnsentBytes = MAX_UNSENT_SECONDS * hello.rate * message.input_channels.length * 4;
     link.lostMs = 1000 * message.lost_seconds;
   }
   setStalled(false);

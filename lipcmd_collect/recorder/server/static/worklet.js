@@ -1,35 +1,39 @@
 // The audio thread of the phone: it plays what it was given, and numbers what it hears.
 
-const BLOCK_FRAMES = 1024;
+const MAX_BLOCK_FRAMES = 1024;
 const HEADER_BYTES = 16;
-const LOOP = 1;
+const [PLAY, LOOP_EACH] = [2, 3];
+const MAX_SHORT_SECONDS = 1; // An input may have fewer channels until the microphone's data flows.
 // The audio clock stands still while a phone suspends the page, so only the wall clock tells.
 const SUSPENDED_MS = 400;
 
-/** The twin of `Mixer` in devices/mixer.py. */
+/** The twin of `Mixer` in devices/mixer.py. A loop has a row for each channel, or one for all. */
 class Mixer {
   wanted = null;
   sounds = [];
+  #frames = 0;
   #looping = null;
-  #position = 0;
   #risen = 0;
   #played = 0;
 
   render(out, rampFrames) {
-    for (let i = 0; i < out.length; i++) {
-      if (this.#risen === 0) this.#looping = this.wanted;
-      out[i] = this.#looping ? this.#nextOfLoop(rampFrames) : 0;
-      if (this.sounds.length) out[i] += this.#nextOfSound();
+    if (this.#risen === 0) this.#looping = this.wanted;
+    const rows = this.#looping;
+    for (let i = 0; i < out[0].length; i++, this.#frames++) {
+      const gain = rows ? this.#nextGain(rampFrames) : 0;
+      const sound = this.sounds.length ? this.#nextOfSound() : 0;
+      for (let c = 0; c < out.length; c++) {
+        const row = rows?.[c % rows.length];
+        out[c][i] = row ? gain * row[this.#frames % row.length] + sound : sound;
+      }
     }
   }
 
-  #nextOfLoop(rampFrames) {
+  #nextGain(rampFrames) {
     const step = this.#looping === this.wanted ? 1 : -1;
-    this.#risen = Math.min(this.#risen + step, rampFrames);
-    this.#position = (this.#position + 1) % this.#looping.length;
-    const sample = this.#looping[this.#position];
-    if (this.#risen === rampFrames) return sample;
-    return sample * Math.sin((Math.PI / 2) * (this.#risen / rampFrames)) ** 2;
+    this.#risen = Math.max(0, Math.min(this.#risen + step, rampFrames));
+    if (this.#risen === rampFrames) return 1;
+    return Math.sin((Math.PI / 2) * (this.#risen / rampFrames)) ** 2;
   }
 
   #nextOfSound() {
@@ -42,6 +46,12 @@ class Mixer {
   }
 }
 
+/** Views of `samples`, which holds each row in turn. */
+function rowsOf(samples, count) {
+  const frames = samples.length / count;
+  return Array.from({ length: count }, (_, c) => samples.subarray(c * frames, (c + 1) * frames));
+}
+
 class End extends AudioWorkletProcessor {
   #mixer = new Mixer();
   #welcome = null;
@@ -51,8 +61,10 @@ class End extends AudioWorkletProcessor {
   #heardFrame = 0;
   #calledAt = Date.now();
   #glitch = false;
-  #block = new Float32Array(BLOCK_FRAMES);
+  #block = null;
+  #rows = [];
   #filled = 0;
+  #shortFrames = 0;
 
   constructor() {
     super();
@@ -61,16 +73,27 @@ class End extends AudioWorkletProcessor {
 
   #obey(message) {
     this.#heardFrame = this.#frame;
-    if (message instanceof ArrayBuffer) {
-      const samples = message.byteLength > 4 ? new Float32Array(message, 4) : null;
-      if (new DataView(message).getUint32(0, true) === LOOP) this.#mixer.wanted = samples;
-      else if (samples) this.#mixer.sounds.push(samples);
-      this.#sounds++;
-    } else if (message.type === "welcome") {
-      [this.#welcome, this.#linked, this.#sounds, this.#filled] = [message, true, 0, 0];
-    } else if (message.type === "lost") {
-      this.#unlink();
-    }
+    if (message instanceof ArrayBuffer) this.#accept(message);
+    else if (message.type === "welcome") this.#link(message);
+    else if (message.type === "lost") this.#unlink();
+  }
+
+  #accept(sound) {
+    const mode = new DataView(sound).getUint32(0, true);
+    const samples = sound.byteLength > 4 ? new Float32Array(sound, 4) : null;
+    const rows = mode === LOOP_EACH ? this.#welcome.output_channels.length : 1;
+    if (mode !== PLAY) this.#mixer.wanted = samples && rowsOf(samples, rows);
+    else if (samples) this.#mixer.sounds.push(samples);
+    this.#sounds++;
+  }
+
+  #link(welcome) {
+    const channels = welcome.input_channels.length;
+    const fitting = Math.floor((welcome.max_capture_bytes - HEADER_BYTES) / 4 / channels);
+    this.#block = new Float32Array(channels * Math.min(fitting, MAX_BLOCK_FRAMES));
+    this.#rows = rowsOf(this.#block, channels);
+    [this.#welcome, this.#linked] = [welcome, true];
+    this.#sounds = this.#filled = this.#shortFrames = 0;
   }
 
   #unlink() {
@@ -86,7 +109,7 @@ class End extends AudioWorkletProcessor {
     this.#glitch ||= skipped || now - this.#calledAt > SUSPENDED_MS;
     this.#calledAt = now;
     if (this.#welcome) this.#play(output);
-    if (this.#linked) this.#capture(input[this.#welcome.input_channel - 1]);
+    if (this.#linked) this.#capture(input);
     this.#frame += output[0].length;
     return true;
   }
@@ -96,22 +119,30 @@ class End extends AudioWorkletProcessor {
     // Counted here, so that the tone stops even if the page's own thread is frozen.
     if (this.#linked && this.#frame - this.#heardFrame > lost_seconds * sampleRate) {
       this.#unlink();
-      this.port.postMessage("lost");
+      this.port.postMessage({ type: "lost" });
     }
-    const first = output[output_channels[0] - 1];
-    this.#mixer.render(first, Math.round(ramp_seconds * sampleRate));
-    for (const channel of output_channels) output[channel - 1].set(first);
+    const speakers = output_channels.map((channel) => output[channel - 1]);
+    this.#mixer.render(speakers, Math.round(ramp_seconds * sampleRate));
   }
 
-  #capture(samples) {
-    if (!samples) {
-      this.#filled = 0; // The next block's frame number shows the gap.
-      return;
+  #capture(input) {
+    const microphones = this.#welcome.input_channels.map((channel) => input[channel - 1]);
+    if (microphones.includes(undefined)) return this.#miss(input);
+    const frames = this.#rows[0].length;
+    for (let i = 0; i < input[0].length; i++) {
+      for (let c = 0; c < microphones.length; c++) this.#rows[c][this.#filled] = microphones[c][i];
+      if (++this.#filled === frames) this.#deliver(this.#frame + i + 1 - frames);
     }
-    for (let i = 0; i < samples.length; i++) {
-      this.#block[this.#filled++] = samples[i];
-      if (this.#filled === BLOCK_FRAMES) this.#deliver(this.#frame + i + 1 - BLOCK_FRAMES);
-    }
+    this.#shortFrames = 0;
+  }
+
+  /** A browser may hand over fewer channels than it says that it granted. */
+  #miss(input) {
+    this.#filled = 0; // The next block's frame number shows the gap.
+    this.#shortFrames += input[0]?.length ?? 0;
+    if (this.#shortFrames < MAX_SHORT_SECONDS * sampleRate) return;
+    this.#unlink();
+    this.port.postMessage({ type: "lost", inputs: input.length });
   }
 
   #deliver(frame) {
