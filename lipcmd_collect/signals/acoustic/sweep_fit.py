@@ -1,0 +1,159 @@
+"""Finding the linear sweeps in one period of a loop, as it was heard.
+
+In a linear sweep, the time at which a frequency comes is a straight line. The product of each
+frequency's value with that of a neighbour then turns at a steady rate, whatever echoes and the
+loop's start add, and an FFT finds that rate.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ
+from lipcmd_collect.signals.acoustic.stimulus import Sweep
+from lipcmd_collect.signals.acoustic.units import Samples, amplitude
+
+MIN_BINS = 6  # Any fewer lie on some line by chance.
+_FAINTEST = amplitude(-45)  # Against the strongest frequency.
+_FAINTEST_BAND = amplitude(-25)  # Under it lie distortion, and the click of an abrupt sweep.
+_OVER_NOISE = amplitude(14)  # Against the lowest quarter of the bins.
+_VALLEY = amplitude(-10)  # Between two bands, against the fainter.
+_EDGE = amplitude(-32)  # Where a band ends, against its strongest.
+_ABRUPT = 0.9  # A sweep's time within 10 dB of its peak, against that within 20 dB.
+_MIN_SHARE = 0.8  # Of a loop's power, for its sweeps to be all that was played.
+_MIN_COHERENCE = 0.8  # The share of a band that lies on its line. Two loops in one band give less.
+_MAX_BEND = 0.04  # Away from the line, as a share of the sweep's length.
+_AS_GOOD = 0.75  # One line through two bands, against a line for each.
+_MIN_LENGTH, _MAX_LENGTH = 0.04, 1.1  # In periods. A shorter one is a click, a longer one is two.
+_MAX_SEARCHED = 4  # Periods, over all of the bins that hold sound.
+_WHOLE_PERIOD = 0.9  # From here on, only its faint ends are missing.
+_ROUND_HZ = 10
+
+_Spectra = NDArray[np.complex128]  # (channels, stretches, bins)
+
+
+class _Line(NamedTuple):
+    low: float  # In bins.
+    high: float
+    slope: float  # Periods for each bin. It is negative in a falling sweep.
+    score: float  # 1 for a sweep with no echo.
+
+    @property
+    def length(self) -> float:
+        return abs(self.slope) * (self.high - self.low)
+
+
+def fit_sweeps(periods: Samples, rate: int) -> tuple[Sweep, ...]:
+    """From (channels, stretches, period_frames), lowest band first. Empty for any other loop."""
+    frames = periods.shape[2]
+    spectra = np.fft.rfft(periods.astype(np.float64))
+    lowest = LOWEST_HZ * frames // rate
+    sizes = np.median(np.abs(spectra), axis=1).max(axis=0)
+    noise = np.quantile(sizes[lowest // 2 :], 0.25)
+    sizes[:lowest] = 0
+    sizes *= sizes > max(_FAINTEST * sizes.max(), _OVER_NOISE * noise)
+    sizes *= np.roll(sizes, 1) + np.roll(sizes, -1) > 0  # A lone one is noise, or a whine.
+    lines = _lines(spectra, sizes, 0, len(sizes)) or []
+    swept = sum(np.square(sizes[int(line.low) : int(line.high) + 2]).sum() for line in lines)
+    if swept < _MIN_SHARE * np.square(sizes).sum():
+        return ()
+    return tuple(_as_sweep(line, frames, rate) for line in lines)
+
+
+def _lines(
+    spectra: _Spectra, sizes: NDArray[np.float64], low: int, stop: int
+) -> list[_Line] | None:
+    """One for these bins, or those of the two sides of their deepest valley. None: no sweep."""
+    heard = low + np.flatnonzero(sizes[low:stop])
+    if len(heard) < MIN_BINS or sizes[low:stop].max() < _FAINTEST_BAND * sizes.max():
+        return []
+    low, stop = heard[0], heard[-1] + 1
+    whole, band = _fit(spectra, sizes, low, stop), sizes[low:stop]
+    rims = np.minimum(np.maximum.accumulate(band), np.maximum.accumulate(band[::-1])[::-1])
+    depths = np.maximum(band, _FAINTEST * sizes.max()) / rims
+    parts = None
+    if depths.min() < _VALLEY:
+        valley = low + int(depths.argmin())
+        below = _lines(spectra, sizes, low, valley)
+        above = None if below is None else _lines(spectra, sizes, valley + 1, stop)
+        parts = None if below is None or above is None else below + above
+    if whole and (not parts or whole.score >= _AS_GOOD * min(part.score for part in parts)):
+        return [whole]
+    return parts or None
+
+
+def _fit(spectra: _Spectra, sizes: NDArray[np.float64], low: int, stop: int) -> _Line | None:
+    band = spectra[:, :, low:stop]
+    # Halfway to whitened, so that a speaker's peak does not decide alone.
+    even = band * (sizes[low:stop] > 0) / np.sqrt(np.abs(band) + 1e-30)
+    slope, score = _slope(even)
+    bins = np.arange(stop - low)
+    straight = np.exp(1j * np.pi * slope * bins**2)
+    start, end = _edges(band * straight, slope)
+    spare = max(end - start - _abrupt_length(band) / abs(slope or 1), 0) / 2
+    line = _Line(low + start + spare, low + end - spare, slope, score)
+    coherence, _ = _departure(even * straight)
+    _, bend = _departure((even * straight)[:, :, (start + spare <= bins) & (bins <= end - spare)])
+    fits = coherence >= _MIN_COHERENCE and bend <= _MAX_BEND * line.length
+    blur = 2 * abs(slope) ** 0.5  # An abrupt sweep spills so far over the ends of its band.
+    return line if fits and _MIN_LENGTH <= line.length <= _MAX_LENGTH + blur else None
+
+
+def _slope(band: _Spectra) -> tuple[float, float]:
+    """Near neighbours find it roughly, and far ones exactly."""
+    count = band.shape[2]
+    size = 1 << (16 * count).bit_length()
+    lags = np.unique(np.geomspace(1, count // 2, 8).astype(int))
+    step = 1 / (size * lags[-1])
+    reach = round(_MAX_SEARCHED / count / step)
+    steps = np.arange(-reach, reach + 1)
+    scores = np.zeros(len(steps))
+    for lag in lags:
+        products = band[:, :, :-lag] * band[:, :, lag:].conj()
+        power = np.square(np.abs(np.fft.fft(products, size))).sum(axis=(0, 1))
+        most = np.square(np.abs(products).sum(axis=2)).sum()
+        scores += power[np.rint(steps * lag / lags[-1]).astype(np.intp) % size] / (most or 1)
+    return float(steps[scores.argmax()] * step), float(scores.max() / len(lags))
+
+
+def _departure(straightened: _Spectra) -> tuple[float, float]:
+    """On the best channel: how much comes at one time, and how far that time bends, in periods."""
+    products = straightened[:, :, :-1] * straightened[:, :, 1:].conj()
+    sums = products.sum(axis=2, keepdims=True)
+    coherences = np.abs(sums).sum(axis=(1, 2)) / (np.abs(products).sum(axis=(1, 2)) + 1e-30)
+    aligned = (products * np.exp(-1j * np.angle(sums)))[coherences.argmax()].sum(axis=0)
+    parts = np.array([part.sum() for part in np.array_split(aligned, 5)])
+    bend = np.sqrt(np.average(np.square(np.angle(parts)), weights=np.abs(parts) + 1e-30))
+    return float(coherences.max()), float(bend / (2 * np.pi))
+
+
+def _edges(straightened: _Spectra, slope: float) -> tuple[float, float]:
+    """The bins between which the sound lies on the line."""
+    count = straightened.shape[2]
+    size = 1 << (8 * count).bit_length()
+    profiles = np.fft.ifft(straightened, size)
+    away = (np.arange(size) - np.abs(profiles).argmax(axis=2)[..., None]) / size
+    gate = np.exp(-np.pi * np.square((away + 0.5) % 1 - 0.5) / max(2 * abs(slope), 1 / size**2))
+    on_line = np.median(np.abs(np.fft.fft(profiles * gate)), axis=1).max(axis=0)[:count]
+    first, last = np.flatnonzero(on_line >= _EDGE * on_line.max())[[0, -1]]
+    return float(first - 0.5), float(last + 0.5)
+
+
+def _abrupt_length(band: _Spectra) -> float:
+    """In periods; infinite if it fades. Abrupt ends blur a sweep's band, but not its time."""
+    envelopes = np.abs(np.fft.ifft(band, 4 * band.shape[2]))
+    loudest = envelopes[envelopes.sum(axis=(1, 2)).argmax()]
+    peaks = loudest.max(axis=1, keepdims=True)
+    inner, outer = (float(np.mean(loudest >= amplitude(db) * peaks)) for db in (-10, -20))
+    return inner if _ABRUPT * outer <= inner < _WHOLE_PERIOD else np.inf
+
+
+def _as_sweep(line: _Line, period_frames: int, rate: int) -> Sweep:
+    length = 1 if line.length >= _WHOLE_PERIOD else line.length
+    middle, half = (line.low + line.high) / 2, length / line.slope / 2
+    from_hz, to_hz = (
+        round(bins * rate / period_frames / _ROUND_HZ) * _ROUND_HZ
+        for bins in (middle - half, middle + half)
+    )
+    return Sweep(from_hz, to_hz, round(length * period_frames))
