@@ -12,6 +12,7 @@ from lipcmd_collect.cli.options import (
     CommonOptions,
     ConsentOption,
     CoversOption,
+    RawOption,
     argument,
     flag,
     option,
@@ -50,10 +51,11 @@ def import_(
         list[str] | None, option("OLD=NEW", "Read a word, id or condition as another. Repeatable.")
     ] = None,
     channel: Annotated[
-        int | None, option("N", "Default: the one that has the tone.", min=1)
+        int | None, option("N", "With channels = 1. Default: the one with the stimulus.", min=1)
     ] = None,
+    raw: RawOption = None,
     keep_faulty: Annotated[
-        bool, flag("--keep-faulty", "Keep files with clipping or no tone, flagged.")
+        bool, flag("--keep-faulty", "Keep files with clipping or no stimulus, flagged.")
     ] = False,
     new_consent: Annotated[
         bool, flag("--new-consent", "Someone who withdrew agrees to their files' use again.")
@@ -61,6 +63,7 @@ def import_(
     dry_run: Annotated[bool, flag("--dry-run", "Check every file, and write nothing.")] = False,
 ) -> None:
     """Bring in recordings made elsewhere."""
+    from lipcmd_collect.study.importing.decoding import RawFormat
     from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
     from lipcmd_collect.study.importing.sources import PathOptions
     from lipcmd_collect.study.participants.consent import parse_covers
@@ -75,6 +78,7 @@ def import_(
         dry_run,
         new_consent,
         parse_covers(covers),
+        None if raw is None else RawFormat.parse(raw),
     )
     done = import_recordings(opened := common.open(), options, progress_bar)
     if done.added and not dry_run:
@@ -92,10 +96,10 @@ def import_(
         "enrolled": done.enrolled,
         "unknown_words": list(done.listing.unknown_words),
         "counts_from_zero": done.listing.counts_from_zero,
+        "described": [each.record | {"paths": paths} for each, paths in done.described.items()],
     }
-    common.show(
-        record, lines(*_files(done, dry_run=dry_run), *_summary(opened, done, dry_run=dry_run))
-    )
+    files, summary = _files(done, dry_run=dry_run), _summary(opened, done, dry_run=dry_run)
+    common.show(record, lines(*files, *_descriptions(opened, done), *summary))
     raise typer.Exit(0 if done.added or done.already else 1)
 
 
@@ -114,6 +118,28 @@ def _files(done: "ImportResult", *, dry_run: bool) -> Iterator[str]:
         by_reason[reason].append(f"  {path}")
     for reason, paths in by_reason.items():
         yield from [f"Left out: {reason}", *paths]
+
+
+def _descriptions(study: "Study", done: "ImportResult") -> Iterator[str]:
+    from lipcmd_collect.protocol.signal_settings import MAX_CHANNELS
+
+    added = {path for path, *_ in done.added}
+    for found, paths in done.described.items():
+        more = len(paths) - 1
+        files = f"{paths[0]} and {more:,} more hold" if more else f"{paths[0]} holds"
+        read = ""
+        if added.intersection(paths):
+            read = f" This protocol reads only the {study.protocol.stimulus}."
+        yield f"\n{files} {found.summary}.{read}\n{found.advice}"
+    for channels, files_count in done.one_channel_of.items():
+        yield (
+            f"Of {channels} channels in {counted(files_count, 'file')}, one is used."
+            + (
+                f" A protocol with channels = {channels} keeps all."
+                if channels <= MAX_CHANNELS
+                else ""
+            )
+        )
 
 
 def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from lipcmd_collect.cli.options import CommonOptions, argument, option, require_suffix
+from lipcmd_collect.cli.options import CommonOptions, RawOption, argument, option, require_suffix
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.inspection import Inspection
@@ -16,18 +16,23 @@ def inspect(
         Path | None, option("FILE", "Save a figure: .png, .pdf or .svg.", "--save", "--png", "-o")
     ] = None,
     carrier: Annotated[
-        int | None, option("HZ", "A file's tone. Default: the one found in it.", min=1000)
+        int | None,
+        option("HZ", "Read a file as this one tone. Default: what is found in it.", min=1000),
     ] = None,
     channel: Annotated[
-        int | None, option("N", "A file's channel. Default: the one with the tone.", min=1)
+        int | None,
+        option("N", "One channel of a file. Default: all, or the one with the stimulus.", min=1),
     ] = None,
+    raw: RawOption = None,
 ) -> None:
-    """Show one take's Doppler map, verdict and figures."""
+    """Show one take, or say what a sound file holds."""
     from lipcmd_collect.dataset.inspection import inspect
+    from lipcmd_collect.study.importing.decoding import RawFormat
     from lipcmd_collect.tui.inspection import print_inspection, verdict_text
 
     require_suffix(save, ".png", ".pdf", ".svg")
-    found = inspect(common.study, common.protocol, take, carrier, channel)
+    form = None if raw is None else RawFormat.parse(raw)
+    found = inspect(common.study, common.protocol, take, carrier, channel, form)
     if save:
         from lipcmd_collect.dataset.figure import save_figure
 
@@ -37,6 +42,8 @@ def inspect(
         common.show(_record(found))
     else:
         print_inspection(found)
+    if found.holds:
+        common.show(None, f"\nIt holds {found.holds.summary}.\n{found.holds.advice}".rstrip())
 
 
 def _record(found: "Inspection") -> dict[str, object]:
@@ -46,7 +53,9 @@ def _record(found: "Inspection") -> dict[str, object]:
         "sample_rate": found.rate,
         "seconds": round(found.seconds, 3),
         "channel": found.channel,
+        "channels": len(found.samples),
         "carrier_hz": found.carrier_hz,
+        "holds": found.holds and found.holds.record,
         "status": verdict.status,
         "reasons": verdict.reasons,
         "flags": verdict.flags,

@@ -91,6 +91,9 @@ ConsentOption = Annotated[
 CoversOption = Annotated[
     str, option("LIST", "Any of voice, video and face. Every consent covers the echo.")
 ]
+RawOption = Annotated[
+    str | None, option("RATE,CHANNELS,FORMAT", "For files with no header, as in 48000,2,s16le.")
+]
 ProtocolArgument = Annotated[
     str | None, argument("[NAME]", "A file in protocols/.", autocompletion=_protocols)
 ]

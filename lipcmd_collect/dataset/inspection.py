@@ -13,16 +13,14 @@ from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ, find_carrier
 from lipcmd_collect.signals.acoustic.image import Shades
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones, max_frequency_hz
+from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reviews import find_takes
 from lipcmd_collect.study.folder import Study, is_study
-from lipcmd_collect.study.importing.sound_file import (
-    UnusableFileError,
-    check_channel,
-    read_channels,
-)
+from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, read_channels
+from lipcmd_collect.study.importing.description import Description
+from lipcmd_collect.study.importing.sound_file import check_channel, check_recording, describe
 from lipcmd_collect.study.take_index import read_index
 
 MAX_SECONDS = 600  # Any longer, and a word is narrower than a pixel.
@@ -35,9 +33,10 @@ class Inspection:
     rate: int
     stimulus: Stimulus
     verdict: Verdict
-    channel: int = 1
+    channel: int = 1  # Of the file, for the first row.
     listed: ListedTake | None = None  # For a take of a study,
     study: Study | None = None  # and that study.
+    holds: Description | None = None  # For any other file.
 
     @property
     def seconds(self) -> float:
@@ -45,8 +44,7 @@ class Inspection:
 
     @property
     def carrier_hz(self) -> int | None:
-        low, high = self.stimulus.band_hz
-        return low if low == high else None
+        return _carrier_of(self.stimulus, self.samples, self.rate)
 
     @cached_property
     def image(self) -> Shades:
@@ -73,12 +71,17 @@ class Inspection:
 
 
 def inspect(
-    root: Path, protocol: str | None, name: str, carrier_hz: int | None, channel: int | None
+    root: Path,
+    protocol: str | None,
+    name: str,
+    carrier_hz: int | None,
+    channel: int | None,
+    raw: RawFormat | None = None,
 ) -> Inspection:
     """`name` is a take's id or path, or any sound file. `root` is the study to look in."""
     if file := next((path for path in (Path(name), root / name) if path.is_file()), None):
         if not (study := _study_holding(file)):
-            return _inspect_file(file, carrier_hz, channel)
+            return _inspect_file(file, carrier_hz, channel, raw)
         found = _inspect_take(study, str(file.resolve()))
     elif is_study(root) and (Path(name).suffix.lower() != Audio.suffix or Path(name).parent.name):
         found = _inspect_take(Study(root, protocol), name)
@@ -128,19 +131,46 @@ def _study_holding(path: Path) -> Study | None:
     return study if study.relative(path) in (f.path for take in takes for f in take.files) else None
 
 
-def _inspect_file(path: Path, carrier_hz: int | None, channel: int | None) -> Inspection:
-    """Read and checked as an import would be. With no carrier given, it is searched for."""
-    remedy = "Give a whole recording of the tone, as it was first saved."
+def _inspect_file(
+    path: Path, carrier_hz: int | None, channel: int | None, raw: RawFormat | None
+) -> Inspection:
+    """Read and checked as an import would be, under the protocol that it seems to need."""
+    remedy = "Give a whole recording of the stimulus, as it was first saved."
     remedy += " Or leave out --carrier and --channel." if carrier_hz or channel else ""
     try:
-        channels, rate = read_channels(path, Tones((carrier_hz or LOWEST_HZ,)), MAX_SECONDS)
-        heard = finite(channels)
-        searched = heard[channel - 1] if channel and channel <= len(heard) else heard
-        usual_hz = min(Tones().carrier_hz, max_frequency_hz(rate))
-        stimulus = Tones((carrier_hz or find_carrier(searched, rate) or usual_hz,))
-        channel, verdict = check_channel(channels, rate, stimulus, channel)
+        channels, rate = read_channels(path, raw, MAX_SECONDS)
+        if not (lowest := Tones((carrier_hz or LOWEST_HZ,))).fits(rate):
+            raise UnusableFileError(f"Its rate of {rate} Hz cannot carry the {lowest}.")
+        searched = channels[[channel - 1]] if channel and channel <= len(channels) else channels
+        holds = describe(searched, rate)
+        stimulus = Tones((carrier_hz,)) if carrier_hz else _stimulus_for(holds, rate)
+        # Nothing tells a tone that was played from a whine, so only the strongest is judged.
+        carrier_hz = _carrier_of(stimulus, finite(searched), rate)
+        judged = Tones((carrier_hz,)) if carrier_hz else stimulus
+        if holds and holds.channels > 1:
+            first, count, verdict = 1, len(channels), check_recording(channels, rate, judged)
+        else:
+            count, (first, verdict) = 1, check_channel(channels, rate, judged, channel)
     except UnusableFileError as error:
-        raise DataError(f"Cannot show {path}. {error.cause}", remedy) from None
-    whole_hops = round(rate, -2)
-    samples = resample(heard[channel - 1 : channel].clip(-1, 1), rate, whole_hops)
-    return Inspection(path, samples, whole_hops, stimulus, replace(verdict, imported=True), channel)
+        raise DataError(f"Cannot show {path}. {error.cause}", error.remedy or remedy) from None
+    shown_rate = stimulus.rate if isinstance(stimulus, Periodic) else round(rate, -2)
+    samples = resample(finite(channels[first - 1 :][:count]).clip(-1, 1), rate, shown_rate)
+    verdict = replace(verdict, imported=True)
+    return Inspection(path, samples, shown_rate, stimulus, verdict, first, holds=holds)
+
+
+def _carrier_of(stimulus: Stimulus, samples: Samples, rate: int) -> int | None:
+    """Of several tones, the strongest. None for a sweep or a waveform."""
+    if not isinstance(stimulus, Tones):
+        return None
+    first, *others = tones = stimulus.frequencies_hz
+    found = others and samples.size and find_carrier(samples, rate)
+    return min(tones, key=lambda hz: abs(hz - found)) if found else first
+
+
+def _stimulus_for(holds: Description | None, rate: int) -> Stimulus:
+    if holds and holds.stimulus and holds.stimulus.fits(rate):
+        return holds.stimulus
+    if holds and isinstance(holds.heard, Tones):  # Too low for a protocol, but not for a map.
+        return holds.heard
+    return Tones((min(Tones().carrier_hz, max_frequency_hz(rate)),))

@@ -137,7 +137,7 @@ def test_one_channel_is_picked_and_resampled_with_its_level(study, source):
     [
         (tone(20000, level=1.2).clip(-1, 1), 44100, "clipped", "clipping"),
         (tone(20000, level=0), 44100, "no tone at 20000 Hz", "no_tone"),
-        (tone(20000, frequency_hz=18000), 44100, "one at 18000 Hz", "no_tone"),
+        (tone(20000, frequency_hz=18000), 44100, "one tone at 18000 Hz", "no_tone"),
         (np.zeros(20000), 44100, "silence", None),
         (np.r_[tone(20000), np.nan], 44100, "not numbers", None),
         (tone(20000), 16000, "16000 Hz cannot carry", None),
@@ -171,13 +171,17 @@ def test_a_file_that_was_cut_short_is_never_taken_for_whole(study, source, form)
     assert list(slots(run(study, source))) == ["a/help_1.wav"]
 
 
-def test_a_header_that_contradicts_itself_is_refused_and_a_pipes_is_not(study, source):
+def test_a_header_that_is_wrong_about_sizes_loses_no_audio(study, source):
     data = put(source, "a/help_1.wav").read_bytes()
-    (source / "a/help_1.wav").write_bytes(data[:32] + b"\4\0" + data[34:])
-    (source / "a/help_2.wav").write_bytes(data[:40] + b"\xff" * 4 + data[44:])
-    done = run(study, source)
-    assert list(slots(done)) == ["a/help_2.wav"]
-    assert "contradicts itself" in done.listing.left_out[0].reason
+    # The byte rate in bits, a wrong frame size, a pipe's size, and one that counts the header.
+    for number, (at, size, value) in enumerate(
+        [(28, 4, 44100 * 16), (32, 2, 4), (40, 4, 2**32 - 1), (40, 4, len(data))], start=2
+    ):
+        wrong = data[:at] + value.to_bytes(size, "little") + data[at + size :]
+        (source / f"a/help_{number}.wav").write_bytes(wrong)
+    run(study, source)
+    takes = read_index(study, "a").takes
+    assert [(study.root / take.path).read_bytes() for take in takes] == [data] * 5
 
 
 def test_names_in_paths_need_an_alias_and_are_never_published(study, source):

@@ -40,7 +40,7 @@ def find_tones(spectrum: NDArray[np.float64], rate: int) -> NDArray[np.intp]:
     return LOWEST_HZ + np.array(
         [
             peak
-            for peak in peaks
+            for peak in peaks.tolist()
             if band[peak] == around(peak, NEAREST_HZ).max()
             and band[peak] > _MIN_PROMINENCE * np.median(around(peak, _NOISE_HZ))
         ],

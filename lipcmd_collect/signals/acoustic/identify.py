@@ -86,7 +86,7 @@ def _identify(channels: Samples, rate: int) -> Stimulus | None:
 def _over_noise(sizes: NDArray[np.floating], lowest: int) -> NDArray[np.floating]:
     """The power of the bins from `lowest` on that stand out, and zero for all others."""
     high = sizes[lowest:]
-    return np.r_[np.zeros(lowest), np.square(high) * (high > _OVER_NOISE * np.median(high))]
+    return np.pad(np.square(high) * (high > _OVER_NOISE * np.median(high)), (lowest, 0))
 
 
 def _as_tones(hz: NDArray[np.intp]) -> Tones | None:

@@ -29,8 +29,10 @@ from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.damage import IMPORT_MARK, spare_files
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError
+from lipcmd_collect.study.importing.description import Description, Descriptions
 from lipcmd_collect.study.importing.known_files import KnownFiles
-from lipcmd_collect.study.importing.sound_file import UnusableFileError, read_sound
+from lipcmd_collect.study.importing.sound_file import OtherStimulusError, read_sound
 from lipcmd_collect.study.importing.sources import (
     LeftOut,
     PathOptions,
@@ -67,6 +69,7 @@ class ImportOptions:
     dry_run: bool = False
     new_consent: bool = False  # Of someone who withdrew, to the use of their old files.
     covers: tuple[Cover, ...] = ()
+    raw: RawFormat | None = None
 
 
 @dataclass
@@ -77,6 +80,8 @@ class ImportResult:
     flags: Counter[str] = field(default_factory=Counter)
     enrolled: list[str] = field(default_factory=list)
     narrower: list[str] = field(default_factory=list)  # People whose consent on record is narrower.
+    described: Descriptions = field(default_factory=Descriptions)
+    one_channel_of: Counter[int] = field(default_factory=Counter)  # Files, by their channels.
 
 
 class _LoadedFile(NamedTuple):
@@ -84,6 +89,12 @@ class _LoadedFile(NamedTuple):
     verdict: Verdict
     source: ImportSource
     rate: int
+    unused_channels: int
+    holds: Description | None
+
+
+# The take, why there is none, or None if the study has it already.
+_Loaded = _LoadedFile | OtherStimulusError | str | None
 
 
 def import_recordings(
@@ -94,6 +105,11 @@ def import_recordings(
     if others := study.protocol.signals[1:]:
         raise UsageError(
             f"Sound files hold no {others[0]}.", "Import into a protocol of audio alone."
+        )
+    if options.channel and study.protocol.channels > 1:
+        raise UsageError(
+            f"--channel picks one, and the protocol has channels = {study.protocol.channels}.",
+            "Leave it out, or import into a protocol with channels = 1.",
         )
     done = ImportResult(list_sources(study, options.folder, options.paths))
     by_person: dict[str, list[SourceFile]] = defaultdict(list)
@@ -172,7 +188,7 @@ class _Importer:
 
     def _batches(
         self, files: list[SourceFile], refusal: str | None
-    ) -> Iterator[list[tuple[SourceFile, _LoadedFile | str | None]]]:
+    ) -> Iterator[list[tuple[SourceFile, _Loaded]]]:
         """Read one batch ahead, and no more, which keeps memory flat."""
         load = partial(self._load, refusal=refusal)
         ahead = self._pool.map(load, files[:_BATCH])
@@ -180,8 +196,7 @@ class _Importer:
             loaded, ahead = ahead, self._pool.map(load, files[start + _BATCH : start + 2 * _BATCH])
             yield list(zip(files[start : start + _BATCH], loaded, strict=True))
 
-    def _load(self, file: SourceFile, refusal: str | None) -> _LoadedFile | str | None:
-        """The take, why there is none, or None if the study has it already."""
+    def _load(self, file: SourceFile, refusal: str | None) -> _Loaded:
         options, protocol = self._options, self._study.protocol
         try:
             with (path := options.folder / file.path).open("rb", buffering=0) as opened:
@@ -190,9 +205,13 @@ class _Importer:
                 return None
             if refusal:
                 return refusal
-            sound = read_sound(path, protocol, options.channel, keep_faulty=options.keep_faulty)
+            sound = read_sound(
+                path, protocol, options.channel, keep_faulty=options.keep_faulty, raw=options.raw
+            )
         except OSError as error:
             return f"It cannot be read: {error.strerror}."
+        except OtherStimulusError as error:
+            return error.with_traceback(None)  # Which would keep its samples.
         except UnusableFileError as error:
             return error.one_line
         tracks = {Audio.name: EncodedTrack.of(protocol.audio, Track(sound.samples))}
@@ -205,13 +224,19 @@ class _Importer:
         source = ImportSource(
             path=file.storable_path, sha256=sha256, channel=sound.channel, new_consent=bool(gone)
         )
-        return _LoadedFile(tracks, sound.verdict, source, sound.rate)
+        return _LoadedFile(
+            tracks, sound.verdict, source, sound.rate, sound.unused_channels, sound.holds
+        )
 
     def _place(
-        self, file: SourceFile, loaded: _LoadedFile | str | None, slots: "_SlotAllocator"
+        self, file: SourceFile, loaded: _Loaded, slots: "_SlotAllocator"
     ) -> tuple[UnsavedTake, int] | None:
         done = self._done
-        if isinstance(loaded, str):
+        if isinstance(loaded, OtherStimulusError):
+            holds = done.described.add(loaded.holds, file.path)
+            reason = f"{loaded.mismatch} It holds {holds.summary}."
+            done.listing.left_out.append(LeftOut(file.path, reason))
+        elif isinstance(loaded, str):
             done.listing.left_out.append(LeftOut(file.path, loaded))
         elif loaded is None or self._known_files.claims(file, loaded.source.sha256):
             done.already += 1
@@ -225,6 +250,10 @@ class _Importer:
             self._known_files.stored.add(sha256)
             done.added.append((file.path, file.participant, slot))
             done.flags.update(verdict.flags)
+            if loaded.holds:
+                done.described.add(loaded.holds, file.path)
+            if loaded.unused_channels:
+                done.one_channel_of[loaded.unused_channels + 1] += 1
             if file.participant not in self._known and file.participant not in done.enrolled:
                 done.enrolled.append(file.participant)
             take = UnsavedTake(slot, loaded.tracks, verdict, source=loaded.source)

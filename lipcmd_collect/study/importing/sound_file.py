@@ -1,77 +1,113 @@
 """Turning a sound file from elsewhere into a take's samples, or saying why not."""
 
-import os
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import soundfile
 
-from lipcmd_collect.errors import DataError
+from lipcmd_collect.names import counted
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.signals.acoustic.carrier import find_carrier
-from lipcmd_collect.signals.acoustic.checks import check_take
+from lipcmd_collect.protocol.signal_settings import MAX_CHANNELS
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.carrier import is_alone
+from lipcmd_collect.signals.acoustic.identify import identify, sounding_span
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
-from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.acoustic.voice import find_voice
-from lipcmd_collect.signals.verdict import FILE_ADVICE, Verdict
+from lipcmd_collect.signals.verdict import FILE_ADVICE, Verdict, by_severity
+from lipcmd_collect.study.importing.decoding import MIN_SECONDS as MIN_SECONDS
+from lipcmd_collect.study.importing.decoding import RawFormat, read_channels
+from lipcmd_collect.study.importing.decoding import UnusableFileError as UnusableFileError
+from lipcmd_collect.study.importing.description import Description, contradicts, is_only
 
-MIN_SECONDS = 0.25  # A Doppler window, and a few hops.
-MAX_SECONDS = 60  # One utterance, with room to spare.
-_MAX_SAMPLES = 50_000_000  # Of all channels: 200 MB in memory.
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.
-_FADE_SECONDS = 0.05  # After digital silence, while a tone comes in.
-_UNKNOWN_SIZE = 0x7FFF0000  # And above: what a program that writes to a pipe puts in a header.
-
-# libsndfile reads what it can of these, and tells only its log.
-_CUT_SHORT = re.compile(
-    r"^ *(?:data|SSND|riff|Riff size|Data Size) *: (\d+) \(should be (\d+)\)", re.M
-)
-_CONTRADICTION = re.compile(r"^ *(?:Bytes/sec|Block Align) *: \d+ \(should be \d+\)", re.M)
+_FADE_SECONDS = 0.05  # After digital silence, while the stimulus comes in.
+# A usual take. If the stimulus is heard for less, its coming or going may have cut the word.
+_MIN_SOUNDING_SECONDS = 2.5
+_UNHEARD = {"no_tone", "silence", "non_finite"}
+_KEEP = "--keep-faulty brings it in with a flag."
 
 _TIMES = ("movement_start_seconds", "movement_end_seconds")
 
 
-class UnusableFileError(DataError):
-    """Says why a file is left out."""
+class OtherStimulusError(UnusableFileError):
+    """The file needs another protocol."""
 
-    def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(cause, remedy)
+    def __init__(self, mismatch: str, holds: Description) -> None:
+        super().__init__(f"{mismatch} It holds {holds.summary}.", holds.advice)
+        self.mismatch, self.holds = mismatch, holds
 
 
 class SoundFile(NamedTuple):
-    samples: Samples  # One row, at the protocol's rate.
+    samples: Samples  # The protocol's channels, at its rate.
     verdict: Verdict
     rate: int  # The file's own.
-    channel: int  # From 1.
+    channel: int  # The first that is used, from 1.
+    unused_channels: int
+    holds: Description | None  # If that is more than the protocol's stimulus, or another.
 
 
 def read_sound(
-    path: Path, protocol: Protocol, channel: int | None, *, keep_faulty: bool
+    path: Path,
+    protocol: Protocol,
+    channel: int | None,
+    *,
+    keep_faulty: bool,
+    raw: RawFormat | None = None,
 ) -> SoundFile:
     stimulus = protocol.stimulus
-    channels, rate = read_channels(path, stimulus)
-    chosen, verdict = check_channel(channels, rate, stimulus, channel)
-    samples = channels[chosen - 1]
-    if verdict.reasons in (("non_finite",), ("silence",)):
+    channels, rate = read_channels(path, raw)
+    _require_fit(channels, rate, protocol)
+    if protocol.channels == 1:
+        first, verdict = check_channel(channels, rate, stimulus, channel)
+    else:
+        first, verdict = 1, check_recording(channels, rate, stimulus)
+    samples = channels[first - 1 :][: protocol.channels]
+    if "non_finite" in verdict.reasons or not samples.any():
         raise UnusableFileError(FILE_ADVICE[verdict.reasons[0]])
+    holds = None
+    if (heard := _other_stimulus(samples, rate, stimulus)) is not None:
+        whole = channel or len(channels) == len(samples)  # Another microphone may hear more of it.
+        holds = describe(samples, rate, heard) if whole else describe(channels, rate)
+        if contradicts(heard, stimulus):
+            verdict = Verdict(
+                by_severity({*verdict.reasons, "no_tone"} - {"gap"}), (), verdict.figures
+            )
     # With no driver to confirm it, a gap is only a doubt: a strong movement can look like one.
     if (faults := [each for each in verdict.reasons if each != "gap"]) and not keep_faulty:
-        raise _fault_error(faults[0], samples, rate, stimulus)
-    flagged = Verdict((), (*verdict.reasons, *verdict.flags), verdict.figures, imported=True)
-    return SoundFile(resample(samples[None], rate, protocol.sample_rate), flagged, rate, chosen)
+        raise _fault_error(faults[0], samples, rate, stimulus, holds)
+    return SoundFile(
+        resample(samples, rate, protocol.sample_rate),
+        _faults_as_flags(verdict, samples, rate),
+        rate,
+        first,
+        0 if channel else len(channels) - len(samples),
+        holds,
+    )
+
+
+def describe(channels: Samples, rate: int, heard: Stimulus | None = None) -> Description | None:
+    """With no hint. `heard` saves finding it again."""
+    if not (heard := heard or identify(finite(channels), rate)):
+        return None
+    single = Description(heard, rate, 1)
+    if not (single.stimulus and 1 < len(channels) <= MAX_CHANNELS):
+        return single
+    copied = len({each.tobytes() for each in channels}) < len(channels)
+    if copied or _UNHEARD.intersection(check_recording(channels, rate, single.stimulus).reasons):
+        return single
+    return Description(heard, rate, len(channels))
 
 
 def check_channel(
     channels: Samples, rate: int, stimulus: Stimulus, channel: int | None
 ) -> tuple[int, Verdict]:
-    """The channel that was asked for, or else the one with the tone. They count from 1."""
+    """The channel that was asked for, or else the one with the stimulus. They count from 1."""
     if channel and channel > len(channels):
         raise UnusableFileError(f"It has no channel {channel}.")
     verdicts = {
-        number: _check(samples, rate, stimulus)
+        number: check_recording(samples[None], rate, stimulus)
         for number, samples in enumerate(channels, start=1)
         if channel in (None, number)
     }
@@ -82,72 +118,90 @@ def check_channel(
     return chosen, verdicts[chosen]
 
 
-def read_channels(
-    path: Path, stimulus: Stimulus, most_seconds: float = MAX_SECONDS
-) -> tuple[Samples, int]:
-    """A row of samples for each channel, and their rate."""
-    try:
-        # By its bytes on Linux and macOS, where a name need not be valid text.
-        with soundfile.SoundFile(str(path) if os.name == "nt" else bytes(path)) as file:
-            _check_header(file, stimulus, most_seconds)
-            frames = file.read(dtype="float32", always_2d=True)
-            if len(frames) < file.frames and file.format != "MP3":  # Its length is an estimate.
-                raise UnusableFileError("It is cut short: its header promises more than it holds.")
-            return np.ascontiguousarray(frames.T), file.samplerate
-    except soundfile.LibsndfileError as error:
-        raise UnusableFileError(f"It cannot be read as sound: {error.error_string}") from None
-    except TypeError:  # soundfile's answer to a name that ends in .raw.
-        raise UnusableFileError("It has no header to give its rate.") from None
-
-
-def _check_header(file: soundfile.SoundFile, stimulus: Stimulus, most_seconds: float) -> None:
-    log = file.extra_info
-    sizes = ((int(promised), int(held)) for promised, held in _CUT_SHORT.findall(log))
-    if any(held + 1 < promised < _UNKNOWN_SIZE for promised, held in sizes):  # One may be padding.
-        raise UnusableFileError("It is cut short: its header promises more than it holds.")
-    if _CONTRADICTION.search(log) and file.subtype.startswith(("PCM", "FLOAT", "DOUBLE")):
-        raise UnusableFileError(
-            "Its header contradicts itself about the rate or the size of a frame."
-        )
-    if not stimulus.fits(file.samplerate):
-        raise UnusableFileError(f"Its rate of {file.samplerate} Hz cannot carry the {stimulus}.")
-    if file.frames < MIN_SECONDS * file.samplerate:
-        raise UnusableFileError(f"It is shorter than {MIN_SECONDS} s, too short for a Doppler map.")
-    if file.frames > most_seconds * file.samplerate or file.frames * file.channels > _MAX_SAMPLES:
-        raise UnusableFileError(
-            f"It is too long for one take. Cut it to at most {most_seconds:g} s."
-        )
-
-
-def _check(samples: Samples, rate: int, stimulus: Stimulus) -> Verdict:
-    if not np.isfinite(samples).all():
+def check_recording(channels: Samples, rate: int, stimulus: Stimulus) -> Verdict:
+    """All of its channels. It may have begun before its stimulus did, and gone on after it."""
+    if not np.isfinite(channels).all():
         return Verdict(("non_finite",))
-    # Many devices open and close on digital silence, which is no gap in the utterance.
-    sounding, fade = samples != 0, round(_FADE_SECONDS * rate)
-    if not sounding.any():
+    if not channels.any():
         return Verdict(("silence",))
-    lead, tail = int(sounding.argmax()), int(sounding[::-1].argmax())
-    start = lead + fade if lead > rate // 1000 else 0
-    end = len(samples) - (tail + fade if tail > rate // 1000 else 0)
-    if end - start < MIN_SECONDS * rate:
-        start, end = 0, len(samples)
-    verdict = check_take(samples[start:end], rate, stimulus)
+    verdict = _check_span(channels, rate, stimulus, _between_zeros(channels, rate))
+    if {"gap", "no_tone"}.intersection(verdict.reasons):
+        span = sounding_span(channels, rate, stimulus.band_hz)
+        if _MIN_SOUNDING_SECONDS * rate <= span.stop - span.start < channels.shape[1]:
+            return _check_span(channels, rate, stimulus, span)
+    return verdict
+
+
+def _check_span(channels: Samples, rate: int, stimulus: Stimulus, span: slice) -> Verdict:
+    verdict = Audio(rate, stimulus, len(channels)).check(channels[:, span], ())
     figures = {
-        name: round(value + start / rate, 3) if name in _TIMES else value
+        name: round(value + span.start / rate, 3) if name in _TIMES else value
         for name, value in verdict.figures.items()
     }
-    # A faulty take has no flags. But a faulty file may be kept, and then its voice must be known.
-    voice = verdict.reasons and find_voice(samples[start:end], rate, None)[1]
-    return Verdict(verdict.reasons, ("voice",) if voice else verdict.flags, figures)
+    return Verdict(verdict.reasons, verdict.flags, figures)
 
 
-def _fault_error(reason: str, samples: Samples, rate: int, stimulus: Stimulus) -> UnusableFileError:
-    keep = "--keep-faulty brings it in with a flag."
-    if reason != "no_tone":
-        return UnusableFileError(FILE_ADVICE[reason], keep)
-    cause = f"It holds no tone at {stimulus.carrier_hz} Hz."
-    if (other_hz := find_carrier(samples, rate)) in (None, stimulus.carrier_hz):
-        return UnusableFileError(cause, keep)
-    return UnusableFileError(
-        cause, f"It has one at {other_hz} Hz: use a protocol with that tone.frequency_hz."
-    )
+def _between_zeros(channels: Samples, rate: int) -> slice:
+    """Many devices open and close on digital silence, which is no gap in the utterance."""
+    sounding, fade = np.asarray(channels.any(axis=0)), round(_FADE_SECONDS * rate)
+    lead, tail = int(sounding.argmax()), int(sounding[::-1].argmax())
+    start = lead + fade if lead > rate // 1000 else 0
+    end = len(sounding) - (tail + fade if tail > rate // 1000 else 0)
+    return slice(start, end) if end - start >= MIN_SECONDS * rate else slice(0, len(sounding))
+
+
+def _faults_as_flags(verdict: Verdict, samples: Samples, rate: int) -> Verdict:
+    """A faulty take has no flags. But a faulty file may be kept, so its voice must be known."""
+    flags = verdict.flags
+    if verdict.reasons:
+        sounding = samples[:, _between_zeros(samples, rate)]
+        voice = any(find_voice(each, rate, None)[1] for each in sounding)
+        flags = (*verdict.reasons, "voice") if voice else verdict.reasons
+    return Verdict((), flags, verdict.figures, imported=True)
+
+
+def _require_fit(channels: Samples, rate: int, protocol: Protocol) -> None:
+    """The file's rate must carry the stimulus, and its channels be the protocol's."""
+    remedy = ""
+    if not protocol.stimulus.fits(rate):
+        mismatch = f"Its rate of {rate} Hz cannot carry the {protocol.stimulus}."
+    elif protocol.channels not in (1, len(channels)):
+        has = counted(len(channels), "channel")
+        mismatch = f"It has {has}, and the protocol has channels = {protocol.channels}."
+        fitting = len(channels) if len(channels) <= MAX_CHANNELS else 1
+        remedy = f"Import it into a protocol with channels = {fitting}."
+    else:
+        return
+    holds = describe(channels, rate)
+    if holds and not (remedy and is_only(holds.heard, protocol.stimulus)):
+        raise OtherStimulusError(mismatch, holds)
+    raise UnusableFileError(mismatch, remedy)
+
+
+def _other_stimulus(samples: Samples, rate: int, stimulus: Stimulus) -> Stimulus | None:
+    low, high = stimulus.band_hz
+    if low == high and is_alone(samples[0], rate, low):
+        return None
+    heard = identify(samples, rate)
+    return None if heard is None or is_only(heard, stimulus) else heard
+
+
+def _fault_error(
+    reason: str, samples: Samples, rate: int, stimulus: Stimulus, holds: Description | None
+) -> UnusableFileError:
+    if holds and reason == "no_tone":
+        return OtherStimulusError(f"It is no recording of the {stimulus}.", holds)
+    verdicts = (check_recording(each[None], rate, stimulus) for each in samples)
+    faulty = [str(n) for n, verdict in enumerate(verdicts, 1) if reason in verdict.reasons]
+    cause = FILE_ADVICE[reason]
+    if reason == "no_tone":
+        low, high = stimulus.band_hz
+        cause = f"It holds no tone at {low} Hz." if low == high else f"It holds no {stimulus}."
+        if identify(samples, rate) and len(faulty) in (0, len(samples)):
+            cause = f"The {stimulus} is too faint in it, or a part of it is missing."
+    if 0 < len(faulty) < len(samples):
+        return UnusableFileError(
+            f"On channel {' and '.join(faulty)}: {cause}",
+            f"{_KEEP} Or import a sound channel alone, with --channel N and channels = 1.",
+        )
+    return UnusableFileError(cause, _KEEP)
