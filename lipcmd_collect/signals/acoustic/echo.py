@@ -1,21 +1,14 @@
-"""Echo profiles: each period of a recording, correlated with the period that was played.
+"""Echo profiles: how strongly what was played comes back after each delay, period by period."""
 
-A period's spectrum times the conjugate of the played one is the response by frequency. Its inverse
-transform is their circular correlation. Only the frequencies that are played are kept, and only
-the delays that are wanted are worked out.
-"""
-
-import math
 import reprlib
-from collections.abc import Iterator
-from functools import lru_cache
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.signals.acoustic.correlation import correlations, played_period
 from lipcmd_collect.signals.acoustic.doppler import Spectra, checked_audio, full_scale
 from lipcmd_collect.signals.acoustic.stimulus import Sweep, Sweeps, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples
@@ -25,32 +18,8 @@ DELAYS = range(-10, 70)  # In frames after the direct path. At 48 kHz they reach
 
 _MIN_PERIOD_FRAMES = 16
 _MIN_FREQUENCIES = 2  # A sweep's band times its length. With fewer, it is a tone.
-_FAINTEST = (
-    1e-6  # Of the played frequencies, against the strongest. The rest is float32's rounding.
-)
-_PERIODS_AT_ONCE = 256  # Stays in the processor's cache, however long the audio.
-_SEARCHED_PERIODS = 9  # Spread over the audio, for the direct path.
-_MAX_LEAD = 0.25  # Of a period: how long before the strongest path the direct one may come.
-# Between two clocks. Any less cannot be told from noise, and any more is movement.
-_MIN_DRIFT, MAX_DRIFT = 0.25e-6, 300e-6
-_DRIFT_LAGS = (1, 16)  # In periods. The short one cannot miss a turn, and the long one is exact.
-_MAX_PRODUCTS_PER_FRAME = 48  # Beyond this, a whole inverse FFT is quicker than a matrix product.
 
 Delays = int | range
-
-
-class _Played(NamedTuple):
-    """One speaker's period."""
-
-    frames: int
-    bins: slice
-    weights: Spectra  # From those bins of a recorded period to the response.
-    min_direct: float  # Against the strongest path. Its side lobes stay well below.
-
-    @property
-    def radians(self) -> NDArray[np.float64]:
-        """How far each frequency turns in a frame."""
-        return np.arange(self.bins.start, self.bins.stop) * (2 * np.pi / self.frames)
 
 
 def echo_profile(
@@ -123,99 +92,22 @@ def _profiles(
 ) -> NDArray[Any]:
     audio, loop, wanted = checked_audio(samples), _checked_period(period), _checked_delays(delays)
     frames, count = loop.shape[-1], audio.shape[-1] // loop.shape[-1]
-    speakers = _speakers(loop.tobytes(), frames)
+    speakers = [played_period(each.tobytes()) for each in loop.reshape(-1, frames)]
     out: NDArray[Any] = np.empty((*audio.shape[:-1], len(speakers), len(wanted), count), kind)
     for microphone in np.ndindex(audio.shape[:-1]) if count else ():
-        periods = audio[microphone][: count * frames].reshape(count, frames)
-        responses = _responses(periods, speakers)
-        for path, speaker, response in zip(out[microphone], speakers, responses, strict=True):
-            if align:
-                _align(response, speaker)
-            for part in _parts(count):
-                profile = _inverse(response[part], speaker, wanted)
-                if kind is np.float32:
-                    np.abs(profile, out=path[:, part])
-                else:
-                    path[:, part] = profile
-    return out.reshape(*audio.shape[:-1], *loop.shape[:-1], len(wanted), count)
-
-
-def _responses(periods: NDArray[Any], speakers: tuple[_Played, ...]) -> list[Spectra]:
-    """(periods, frequencies), for each speaker."""
-    out = [np.empty((len(periods), len(each.weights)), np.complex64) for each in speakers]
-    for part in _parts(len(periods)):
-        # With its default norm, NumPy works in float64 and takes eight times as long.
-        spectra = np.fft.rfft(np.asarray(periods[part], np.float32), norm="forward")
-        for response, speaker in zip(out, speakers, strict=True):
-            weights = speaker.weights / full_scale(periods)
-            np.multiply(spectra[:, speaker.bins], weights, out=response[part])
-    if not all(np.isfinite(each[:, 0]).all() for each in out):
+        periods = np.asarray(audio[microphone][: count * frames], np.float32).reshape(count, frames)
+        if (scale := full_scale(audio)) != 1:
+            periods /= scale
+        with np.errstate(invalid="ignore", over="ignore"):
+            found = correlations(periods, speakers, wanted, align)
+            for path, profile in zip(out[microphone], found, strict=True):
+                (np.abs if kind is np.float32 else np.positive)(profile, out=path)
+    if not np.isfinite(out[..., 0, :]).all():  # Far quicker than looking at every sample.
         raise UsageError(
-            "The samples hold NaNs or infinities.", "Replace them first, as numpy.nan_to_num does."
+            "The samples hold NaNs or infinities.",
+            "Replace them first: numpy.nan_to_num(samples, posinf=0, neginf=0).",
         )
-    return out
-
-
-def _align(response: Spectra, played: _Played) -> None:
-    """Bring the direct path to delay 0, in place."""
-    count, radians = len(response), played.radians
-    drift = _drift(response, radians)
-    if _MIN_DRIFT < abs(drift) / played.frames < MAX_DRIFT:
-        response *= _turned(np.outer(drift * (np.arange(count) - count / 2), radians))
-    searched = response[:: math.ceil(count / _SEARCHED_PERIODS)]
-    profile = np.abs(_inverse(searched, played, range(played.frames))).sum(axis=1)
-    response *= np.exp(1j * _direct_delay(profile, played) * radians).astype(np.complex64)
-
-
-def _direct_delay(profile: Samples, played: _Played) -> int:
-    """The first strong peak. A hand close by can be louder than the direct path, but not sooner."""
-    strongest = int(profile.argmax())
-    first = strongest - int(_MAX_LEAD * played.frames)
-    before = profile.take(np.arange(first - 1, strongest + 2), mode="wrap")
-    inner = before[1:-1]
-    peaks = (inner >= before[:-2]) & (inner >= before[2:])
-    return first + int((peaks & (inner >= played.min_direct * profile[strongest])).argmax())
-
-
-def _drift(response: Spectra, radians: NDArray[np.float64]) -> float:
-    """How many frames later each period comes than the one before."""
-    turn = 0.0
-    for lag in (lag for lag in _DRIFT_LAGS if 2 * lag <= len(response)):
-        turns = np.vecdot(response[:-lag], response[lag:]) * np.exp(-1j * turn * lag)
-        # A median, which movement does not sway. Its weights leave out silence.
-        angles = np.angle(turns)
-        weights = np.abs(turns)[order := np.argsort(angles)].cumsum()
-        turn += float(angles[order[weights.searchsorted(weights[-1] / 2)]]) / lag
-    power = np.square(np.abs(response[:: math.ceil(len(response) / _SEARCHED_PERIODS)])).sum(axis=0)
-    return -turn * float(power.sum()) / (float(power @ radians) or 1)
-
-
-def _inverse(response: Spectra, played: _Played, delays: range) -> Spectra:
-    """From (periods, frequencies) to (delays, periods)."""
-    frames, bins = played.frames, played.bins
-    if response.shape[1] * len(delays) <= _MAX_PRODUCTS_PER_FRAME * frames:
-        return _waves(bins.start, bins.stop, frames, delays) @ response.T
-    whole = np.zeros((len(response), frames), np.complex64)
-    np.multiply(response, frames, out=whole[:, bins])
-    wanted = np.arange(delays.start, delays.stop, delays.step)
-    return np.asarray(np.fft.ifft(whole).take(wanted, axis=1, mode="wrap").T)
-
-
-@lru_cache(maxsize=64)
-def _waves(first_bin: int, end_bin: int, frames: int, delays: range) -> Spectra:
-    return _turned(np.outer(delays, range(first_bin, end_bin)) * (2 * np.pi / frames))
-
-
-def _turned(radians: NDArray[np.float64]) -> Spectra:
-    """Ten times as fast as `np.exp`."""
-    within = (radians - 2 * np.pi * np.rint(radians / (2 * np.pi))).astype(np.float32)
-    out = np.empty(radians.shape, np.complex64)
-    out.real, out.imag = np.cos(within), np.sin(within)
-    return out
-
-
-def _parts(count: int) -> Iterator[slice]:
-    return (slice(first, first + _PERIODS_AT_ONCE) for first in range(0, count, _PERIODS_AT_ONCE))
+    return out.reshape(*audio.shape[:-1], *loop.shape[:-1], len(wanted), count)
 
 
 def _checked_delays(delays: object) -> range:
@@ -243,21 +135,3 @@ def _checked_period(period: ArrayLike) -> NDArray[np.float64]:
             "A speaker's period is silent, or holds NaNs.", "Give only the speakers that played."
         )
     return np.asarray(np.divide(loop, full_scale(loop), dtype=np.float64))
-
-
-@lru_cache(maxsize=16)
-def _speakers(periods: bytes, frames: int) -> tuple[_Played, ...]:
-    return tuple(map(_played, np.frombuffer(periods).reshape(-1, frames)))
-
-
-def _played(period: NDArray[np.float64]) -> _Played:
-    frames, spectrum = len(period), np.fft.rfft(period)
-    occupied = np.flatnonzero(np.abs(spectrum) > _FAINTEST * np.abs(spectrum).max())
-    bins = slice(int(occupied[0]), int(occupied[-1]) + 1)
-    # Each frequency stands for its negative too, but for zero and half the rate.
-    sides = np.where(2 * np.arange(len(spectrum)) % frames, 2, 1)
-    weights = sides * spectrum.conj() / (period @ period)
-    own = np.abs(np.fft.ifft(weights * spectrum, frames))
-    side_lobe = own[1 : frames // 2][np.diff(own[: frames // 2]) > 0].max(initial=0)
-    min_direct = min((1 + float(side_lobe)) / 2, 1)
-    return _Played(frames, bins, weights[bins].astype(np.complex64), min_direct)

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lipcmd_collect.signals.acoustic.baseband import magnitude, quantile
 from lipcmd_collect.signals.acoustic.doppler import (
     HALF_BAND_HZ,
     HOPS_PER_SECOND,
@@ -19,13 +20,13 @@ from lipcmd_collect.signals.acoustic.doppler import (
     doppler_spectra,
 )
 from lipcmd_collect.signals.acoustic.echo import (
-    MAX_DRIFT,
     SOUND_CM_PER_SECOND,
     echo_correlation,
     echo_distances_cm,
 )
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones
+from lipcmd_collect.signals.acoustic.response import MAX_DRIFT, demodulator, level_response
+from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
 
 Shades = NDArray[np.uint8]  # (rows, columns), lowest row first; or that for each microphone.
@@ -35,7 +36,7 @@ Shades = NDArray[np.uint8]  # (rows, columns), lowest row first; or that for eac
 DARKEST_DB, BRIGHTEST_DB = -70, -20
 _FAINTEST = amplitude(-66)  # With no stimulus, noise must not be blown up to look like movement.
 _MAX_TONES_DRAWN = 4  # Each shows the same movement, so more would only take longer.
-_STEADY = 3  # A drift is so many times its own scatter. Movement comes and goes.
+_MIN_DRIFT = 3e-6  # In the short pieces of a live view, movement can pass for less.
 _COMPARED_SECONDS = 0.05  # Each side of a column. Lips move too little in one short period.
 # Whoever chose a short period looks close by. Further than a metre, lips would be a thin line.
 _DRAWN_SHARE, _MAX_DRAWN_CM = 0.25, 120
@@ -119,34 +120,22 @@ def movement_in(samples: Samples, rate: int, stimulus: Stimulus) -> Movement:
     columns = len(samples) * HOPS_PER_SECOND // rate - HOPS_PER_WINDOW + 1
     if columns <= 0:
         return Movement(np.zeros((ROWS, 0), np.float32), 0)
+    level = quantile(magnitude(level_response(samples, rate, stimulus)[1]), 0.5)
     if isinstance(stimulus, Periodic):
-        return _by_distance(samples, stimulus, columns)
-    assert isinstance(stimulus, Tones)
-    tones = stimulus.frequencies_hz
-    drawn = tones[:: math.ceil(len(tones) / _MAX_TONES_DRAWN)]
-    echoes, levels = zip(*(_by_shift(samples, rate, hz) for hz in drawn), strict=True)
-    level = math.sqrt(len(tones) * np.mean(np.square(levels)))
-    return Movement(np.sqrt(np.mean(np.square(echoes), axis=0)) if drawn[1:] else echoes[0], level)
+        return Movement(_by_distance(samples, stimulus, columns), level)
+    reader = demodulator(stimulus, rate)
+    drift = reader.drift(reader.read(samples))
+    drift = drift if _MIN_DRIFT < abs(drift) < MAX_DRIFT else 0
+    drawn = reader.hz[:: math.ceil(len(reader.hz) / _MAX_TONES_DRAWN)]
+    echoes = np.array([_by_shift(samples, rate, hz, drift) for hz in drawn])
+    return Movement(magnitude(echoes) / len(drawn) ** 0.5, level)
 
 
-def _by_shift(samples: Samples, rate: int, carrier_hz: int) -> Movement:
+def _by_shift(samples: Samples, rate: int, carrier_hz: float, drift: float) -> Samples:
     """The Doppler map without the tone. Upper rows are movement towards the microphone."""
     spectra = doppler_spectra(samples, rate, carrier_hz)
-    carrier = spectra[ROWS // 2]
-    offset_hz = _steady_offset_hz(carrier, carrier_hz)
-    spread = _window_spectrum(ROW_OFFSETS_HZ - offset_hz)
-    echo = spectra - carrier * (spread / spread[ROWS // 2])[:, None]
-    return Movement(2 * np.abs(echo), 2 * _median(np.abs(carrier)) / float(abs(spread[ROWS // 2])))
-
-
-def _steady_offset_hz(carrier: Spectra, carrier_hz: int) -> float:
-    """How much higher the tone is heard than played, where there are two clocks."""
-    if len(carrier) < HOPS_PER_WINDOW // 2:
-        return 0
-    turns = carrier[1:] * carrier[:-1].conj() * np.exp(-2j * np.pi * carrier_hz / HOPS_PER_SECOND)
-    offsets_hz = np.angle(turns) / (2 * np.pi) * HOPS_PER_SECOND
-    scatter_hz = _median(np.abs(offsets_hz - (offset_hz := _median(offsets_hz))))
-    return offset_hz if _STEADY * scatter_hz < abs(offset_hz) < MAX_DRIFT * carrier_hz else 0
+    spread = _window_spectrum(ROW_OFFSETS_HZ - drift * carrier_hz)
+    return 2 * np.abs(spectra - spectra[ROWS // 2] * (spread / spread[ROWS // 2])[:, None])
 
 
 def _window_spectrum(offsets_hz: NDArray[np.floating]) -> Spectra:
@@ -156,7 +145,7 @@ def _window_spectrum(offsets_hz: NDArray[np.floating]) -> Spectra:
     return np.asarray(spread * np.exp(-1j * np.pi * bins), np.complex64)
 
 
-def _by_distance(samples: Samples, stimulus: Periodic, columns: int) -> Movement:
+def _by_distance(samples: Samples, stimulus: Periodic, columns: int) -> Samples:
     """How the echo at each delay changes, in size or in phase, across the middle of each column."""
     period, per_second = stimulus.period, stimulus.rate / stimulus.period_frames
     echoes = echo_correlation(samples, period, drawn_delays(stimulus))
@@ -168,12 +157,7 @@ def _by_distance(samples: Samples, stimulus: Periodic, columns: int) -> Movement
     count = changes.shape[-1] - span + 1
     change = np.abs(sum(changes[..., first : first + count] for first in range(span)))
     # An echo that turns half a circle changes by twice its amplitude.
-    echo = np.linalg.norm(change, axis=0)[:, firsts] / (2 * span)
-    return Movement(echo, _median(np.linalg.norm(echoes[:, _DIRECT_ROW], axis=0)))
-
-
-def _median(values: NDArray[np.floating]) -> float:
-    return float(np.sort(values)[len(values) // 2])
+    return np.asarray(magnitude(change)[:, firsts] / (2 * span))
 
 
 def resize(image: Shades, rows: int, columns: int) -> Shades:
