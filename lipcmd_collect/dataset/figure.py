@@ -116,7 +116,7 @@ def _draw_microphone(
     _draw_spectrum(spectrum, samples, take)
     if isinstance(stimulus := take.stimulus, Periodic):
         _draw_echoes(whole, change, resample(samples, take.rate, stimulus.rate), stimulus)
-        title, against = "What moves, in size or in phase", "direct path"
+        title, against = "What moves, in size or in phase", "stimulus"
     else:
         assert isinstance(stimulus, Tones)
         _draw_doppler(whole, change, samples, take.rate, stimulus)
@@ -124,7 +124,9 @@ def _draw_microphone(
         against = "tones" if stimulus.frequencies_hz[1:] else "tone"
         title = f"The same, with the {against} taken out"
     echo_db = _Strips(DARKEST_DB + image[None] / 255 * (BRIGHTEST_DB - DARKEST_DB), [""])
-    _show(moving, title, echo_db, stimulus, (DARKEST_DB, BRIGHTEST_DB), f"dB against the {against}")
+    _show(
+        moving, title, echo_db, stimulus, (DARKEST_DB, BRIGHTEST_DB), f"dB against\nthe {against}"
+    )
     for letter, axes in zip(ascii_lowercase, panels, strict=False):
         axes.set_title(f"({letter}) {axes.get_title('left')}", loc="left")
     panels[-1].set(xlabel="Time (s)", xlim=(0, take.seconds))
@@ -188,13 +190,14 @@ def _draw_echoes(whole: Axes, change: Axes, samples: Samples, stimulus: Periodic
     profiles = _Strips(gains, names, 0, stimulus.rate / stimulus.period_frames)
     levels = profiles._replace(values=_decibels(gains))
     limits = ((loudest := float(levels.values.max())) - _PROFILE_DB, loudest)
-    _show(whole, "Echo profile", levels, stimulus, limits, "dB against what is played")
+    _show(whole, "Echo profile", levels, stimulus, limits, "Gain (dB)")
     _show_change(change, "Differential echo profile", profiles, stimulus)
 
 
 def _show_change(axes: Axes, title: str, strips: _Strips, stimulus: Stimulus) -> None:
     change = np.diff(strips.values, prepend=strips.values[..., :1])
-    reach = float(np.percentile(np.abs(change), 99.8)) or 1
+    # Not the very peak: a stimulus that sets in would dwarf any movement.
+    reach = float(np.percentile(np.abs(change).max(axis=(0, 1)), 97)) or 1
     _show(axes, title, strips._replace(values=change), stimulus, (-reach, reach), "", "RdBu_r")
 
 

@@ -22,9 +22,10 @@ def print_inspection(take: Inspection) -> None:
             console.print(Text(f"{'':{MARGIN}}Microphone {number}", "dim"))
         console.print(_map(image, take, console), end="")
     console.print(Text("  ").join([verdict_text(take), Text(take.verdict.advice)]))
+    low, high = take.stimulus.band_hz
     facts = [
         f"{take.seconds:.2f} s at {take.rate:,} Hz",
-        f"carrier {take.carrier_hz:,} Hz" if take.carrier_hz else str(take.stimulus),
+        f"carrier {low:,} Hz" if low == high else str(take.stimulus),
     ]
     facts += [f"channel {take.channel}"] if take.channel > 1 else []
     facts += [take.listed.take.id] if take.listed else []
