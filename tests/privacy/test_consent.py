@@ -2,7 +2,9 @@ import json
 
 import pytest
 
+from lipcmd_collect.study.participants.consent import consent_text
 from tests.support.processes import cli_json
+from tests.support.stimuli import study_with
 
 
 def people(lab):
@@ -117,6 +119,22 @@ def test_the_built_in_text_says_what_is_recorded_and_published(lab):
     assert "Most adults cannot hear" not in (low := text_of("p02"))
     assert "Audible sound is removed" in low
     assert "under that code, with your voice. You may" in text_of("p03", "--covers", "voice")
+
+
+@pytest.mark.parametrize(
+    ("kind", "played"),
+    [
+        ("tone", "a speaker plays a very high tone"),
+        ("tones", "a speaker plays 5 very high tones at once"),
+        ("sweeps", "2 speakers each play a very high chirp many times a second"),
+        ("waveform", "2 speakers each play a very high sound"),
+    ],
+)
+def test_the_built_in_text_says_what_plays_and_how_many_microphones_listen(tmp_path, kind, played):
+    text = consent_text(study_with(tmp_path, kind))
+    assert f"while {played} and 2 microphones record the echo" in text
+    assert "The microphones also pick up ordinary sound" in text
+    assert ("You may hear" in text) == (kind != "tone")  # The others start under 18 kHz.
 
 
 def test_a_roster_keeps_what_describes_people_in_any_language(lab):

@@ -8,12 +8,13 @@ from lipcmd_collect.errors import DataError, LipcmdError, UsageError
 from lipcmd_collect.files.disk import read_text
 from lipcmd_collect.names import normalise_text
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Sweeps, Tones
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.records import Cover
 
 COVERS: tuple[Cover, ...] = get_args(Cover)
 
-_INAUDIBLE_HZ = 18000  # Many adults hear a lower tone.
+_INAUDIBLE_HZ = 18000  # Many adults hear a lower sound.
 _COVER_TEXT = {
     "voice": "your voice",
     "video": "video of your mouth",
@@ -25,8 +26,8 @@ _TASKS = {
     "voiced": "say words aloud",
 }
 _TEXT = """\
-You will {task} while a speaker plays a very high tone and a microphone records its \
-echo. {who_hears} If it bothers you, say so and we will stop.
+You will {task} while {plays} and {records} the echo. {who_hears} If it bothers you, \
+say so and we will stop.
 
 {sound} {other_signals}Nothing is stored between takes. Your takes are kept under a code, \
 not your name.
@@ -78,15 +79,31 @@ def built_in_text(protocol: Protocol | None, covers: Collection[Cover] = ()) -> 
             if silent
             else " Takes with your voice in them are published only if you agree to that too."
         )
+    microphones = protocol.channels if protocol else 1
+    heard_by = "The microphone also {}s" if microphones == 1 else "The microphones also {}"
     return _TEXT.format(
+        plays=_what_plays(protocol.stimulus if protocol else None),
+        records="a microphone records" if microphones == 1 else f"{microphones} microphones record",
         task=" or ".join(_TASKS[mode] for mode in modes),
-        sound="The microphone also picks up ordinary sound during each take, such as your voice if "
-        "you speak."
+        sound=f"{heard_by.format('pick')} up ordinary sound during each take, such as your voice "
+        "if you speak."
         if silent
-        else "The microphone also records your voice, and any other sound, during each take.",
-        who_hears="Most adults cannot hear the tone, but some young people and pets can."
+        else f"{heard_by.format('record')} your voice, and any other sound, during each take.",
+        who_hears="Most adults cannot hear the sound, but some young people and pets can."
         if inaudible
-        else "You may hear the tone, as may young people and pets nearby.",
+        else "You may hear the sound, as may young people and pets nearby.",
         other_signals=f"Each take also records {others}. " if others else "",
         published=published,
     )
+
+
+def _what_plays(stimulus: Stimulus | None) -> str:
+    if isinstance(stimulus, Tones):
+        count = len(stimulus.frequencies_hz)
+        sound = "a very high tone" if count == 1 else f"{count} very high tones at once"
+    elif isinstance(stimulus, Sweeps):
+        sound = "a very high chirp many times a second"
+    else:
+        sound = "a very high sound"
+    speakers = stimulus.speakers if stimulus else 1
+    return f"a speaker plays {sound}" if speakers == 1 else f"{speakers} speakers each play {sound}"
