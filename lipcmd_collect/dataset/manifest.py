@@ -18,8 +18,11 @@ _COLUMNS = (
 )
 _FILE_COLUMNS = ("path", "frames", "sha256")
 KEPT_SIDE = "kept_side"  # The last column of a release's tables, if any row has one.
+LOOP_START = "loop_start_seconds"  # The name of a take's figure too.
 # Names that mean something else in an export, or to Hugging Face.
-_RESERVED = re.compile(rf"{KEPT_SIDE}|split|speech|take|audio|video|image|(.*_)?file_names?")
+_RESERVED = re.compile(
+    rf"{KEPT_SIDE}|{LOOP_START}|split|speech|take|audio|video|image|(.*_)?file_names?"
+)
 
 
 class Row(NamedTuple):
@@ -40,6 +43,7 @@ class Row(NamedTuple):
     id: str
     files: tuple[StoredFile, ...]  # One for each of the protocol's signals.
     kept_side: str = ""  # The side that it was first published or learned on, if not the rule's.
+    loop_start_seconds: float | None = None  # Where in the stimulus's period it starts.
 
     @classmethod
     def of(cls, take: Take, files: tuple[StoredFile, ...]) -> "Row":
@@ -59,6 +63,7 @@ class Row(NamedTuple):
             record.flags,
             take.id,
             files,
+            loop_start_seconds=record.figures.get(LOOP_START),
         )
 
     @classmethod
@@ -76,6 +81,8 @@ class Row(NamedTuple):
             "simulated": cells["simulated"] == "true",
             "flags": tuple(cells["flags"].split()),
         }
+        if cells.get(LOOP_START):
+            values[LOOP_START] = float(cells[LOOP_START])
         return cls(**values, files=tuple(files), kept_side=cells.get(KEPT_SIDE, ""))
 
     @property
@@ -99,7 +106,7 @@ class Row(NamedTuple):
     def cells(self) -> tuple[Cell, ...]:
         """A signal after the first has columns of its own."""
         more = [getattr(file, name) for file in self.files[1:] for name in _FILE_COLUMNS]
-        own = self[:-2]
+        own = self[:-3]
         return (*own, *more) if more and self.video_path else (*own, *more, "")
 
 
@@ -111,7 +118,10 @@ class TableColumns:
         own = list(dict.fromkeys((*_COLUMNS, *more, "video_path")))
         self._protocol, self._spoken = protocol, protocol.speech_modes != ["silent"]
         self._keys = list(dict.fromkeys(key for word in protocol.words for key in word.attributes))
-        self.added = ["speech"] if self._spoken else []
+        low_hz, high_hz = protocol.stimulus.band_hz
+        self._looped = low_hz < high_hz  # In a single tone, a start is no more than a phase.
+        self.added = [LOOP_START] if self._looped else []
+        self.added += ["speech"] if self._spoken else []
         for key in self._keys:
             name = key
             while name in (*own, *self.added) or _RESERVED.fullmatch(name):
@@ -120,13 +130,17 @@ class TableColumns:
         self.names = [*own, *self.added]
 
     def cells(self, row: Row) -> tuple[Cell, ...]:
-        return (*row.cells(), *self.added_cells(row).values()) if self.added else row.cells()
+        if not self.added:
+            return row.cells()
+        added = self.added_cells(row).values()
+        return (*row.cells(), *("" if each is None else str(each) for each in added))
 
-    def added_cells(self, row: Row) -> dict[str, str]:
-        """All are text, so that a column has one type in every split."""
+    def added_cells(self, row: Row) -> dict[str, str | float | None]:
+        """The words' own are all text, so that a column has one type in every split."""
+        start = [row.loop_start_seconds] if self._looped else []
         attributes = self._protocol.words[row.label].attributes
         speech = [self._protocol.speech_in(row.condition)] if self._spoken else []
-        values = (*speech, *(str(attributes.get(key, "")) for key in self._keys))
+        values = (*start, *speech, *(str(attributes.get(key, "")) for key in self._keys))
         return dict(zip(self.added, values, strict=True))
 
 

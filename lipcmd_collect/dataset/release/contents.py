@@ -12,6 +12,7 @@ from lipcmd_collect.dataset.release.bag import Bag
 from lipcmd_collect.dataset.release.changes import Changes
 from lipcmd_collect.dataset.release.data_card import NO_LICENCE, DataCard
 from lipcmd_collect.dataset.release.layout import ParticipantShare, ReleaseInfo
+from lipcmd_collect.dataset.release.stimulus_file import encode_period
 from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.parallel import parallel_map
@@ -21,7 +22,7 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.take import StoredFile
 
 # Raise it with any change to the filter or the exports, whose bytes no fingerprint sees.
-_RECIPE = 1
+_RECIPE = 2
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,13 @@ class ReleaseContents:
         for name, folds in card.schemes.items():
             paths = [self._paths[row.id][0] for row in self.rows]
             bag.add(f"schemes/{name}.csv", encode_scheme(self.rows, folds, paths))
-        columns = TableColumns(self.study.protocol)
+        columns = TableColumns(protocol := self.study.protocol)
+        played = encode_period(protocol.stimulus, protocol.sample_rate)
+        played_sha256 = bag.add(layout.STIMULUS_FILE, played)
         for files in (
             exports.hugging_face(sides, columns),
-            exports.lhotse(sides, columns),
-            exports.croissant(sides, columns, card.croissant(info.version)),
+            exports.lhotse(sides, columns, protocol.channels),
+            exports.croissant(sides, columns, card.croissant(info.version), played_sha256),
             self._documents(info.version, Changes(card.found, info, earlier).lines()),
         ):
             for name, data in files:

@@ -17,19 +17,21 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.release.aggregate import SMALLEST_GROUP, aggregate
 from lipcmd_collect.dataset.release.licences import Licence
 from lipcmd_collect.dataset.release.metadata import PublisherMetadata
+from lipcmd_collect.dataset.release.stimulus_file import period_frames
 from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.names import counted
 from lipcmd_collect.signals.acoustic.highpass import stop_edge_hz
+from lipcmd_collect.signals.acoustic.stimulus import Sweeps, Tones
 
 NO_LICENCE = (
     "No licence is granted: ask the publisher before you use or share this dataset. "
     "The publisher can choose one with: lipcmd-collect split --licence ID"
 )
 _FIGURES = {
-    "tone_dbfs": "Tone (dBFS)",
-    "margin_db": "Tone over noise (dB)",
+    "tone_dbfs": "{played} (dBFS)",
+    "margin_db": "{played} over noise (dB)",
     "movement_db": "Movement (dB)",
 }
 
@@ -63,7 +65,9 @@ class DataCard:
 
     def croissant(self, version: str) -> dict[str, Any]:
         protocol = self.found.study.protocol
-        warning = f"Do not resample: the signal lies at {protocol.stimulus.carrier_hz} Hz."
+        warning = f"Do not resample: the signal is the echo of the {protocol.stimulus}."
+        if protocol.channels > 1:
+            warning += f" Do not mix down: each file holds {protocol.channels} microphones."
         parts = [warning, self._facts["summary"], *self._facts["paragraphs"]]
         return {
             "name": self._title,
@@ -95,9 +99,15 @@ class DataCard:
         measured = [found.measured[row.id] for row in rows]
         seconds = [row.frames / row.sample_rate for row in rows]
         text = f"{protocol.description}\n\n{self.metadata.description}"
+        stimulus = protocol.stimulus
+        tones = stimulus.frequencies_hz if isinstance(stimulus, Tones) else ()
         return {
             "title": self._title,
             "protocol": protocol,
+            "stimulus": stimulus,
+            "tones": tones,
+            "sweeps": stimulus.sweeps if isinstance(stimulus, Sweeps) else (),
+            "period_frames": period_frames(stimulus, protocol.sample_rate),
             "metadata": self.metadata,
             "licence": self.licence,
             "no_licence": NO_LICENCE,
@@ -105,7 +115,7 @@ class DataCard:
             "summary": _summary(found.simulated, len(words), len(people), seconds),
             "paragraphs": [" ".join(p.split()) for p in re.split(r"\n\s*\n", text) if p.strip()],
             "lengths": " to ".join(dict.fromkeys(f"{f(seconds):.2f} s" for f in (min, max))),
-            "stop_hz": not self.keep_audible and stop_edge_hz(protocol.stimulus),
+            "stop_hz": not self.keep_audible and stop_edge_hz(stimulus),
             "participants": people,
             "whole": self._count(lambda _: "")[""],
             "words": words,
@@ -120,7 +130,7 @@ class DataCard:
             "smallest_group": SMALLEST_GROUP,
             "devices": sorted(Counter(device for _, device in measured).items()),
             "flags": sorted(Counter(flag for row in rows for flag in row.flags).items()),
-            "figures": list(_figures([figures for figures, _ in measured])),
+            "figures": list(_figures([figures for figures, _ in measured], len(tones) == 1)),
         }
 
     def _count(self, key: Callable[[Row], str]) -> dict[str, TakeCounts]:
@@ -151,10 +161,13 @@ def _summary(simulated: bool, words: int, people: int, seconds: list[float]) -> 
     )
 
 
-def _figures(measured: list[dict[str, float]]) -> Iterator[tuple[str, int, list[str]]]:
+def _figures(
+    measured: list[dict[str, float]], one_tone: bool
+) -> Iterator[tuple[str, int, list[str]]]:
     for key, name in _FIGURES.items():
         if values := [figures[key] for figures in measured if key in figures]:
-            yield name, len(values), [f"{each:.1f}" for each in np.percentile(values, (5, 50, 95))]
+            percentiles = [f"{each:.1f}" for each in np.percentile(values, (5, 50, 95))]
+            yield name.format(played="Tone" if one_tone else "Stimulus"), len(values), percentiles
 
 
 def _escaped(value: object) -> str:

@@ -7,7 +7,8 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lipcmd_collect.dataset.manifest import Row, TableColumns
+from lipcmd_collect.dataset.manifest import LOOP_START, Row, TableColumns
+from lipcmd_collect.dataset.release.layout import STIMULUS_FILE
 from lipcmd_collect.dataset.split import TrainTest
 
 _TAKES = "takes.json"
@@ -27,6 +28,10 @@ _FIELDS = {
     "simulated": ("sc:Boolean", "True if no person made the take."),
     "flags": ("sc:Text", "The checks' flags, separated by spaces."),
 }
+_ADDED_FIELDS = {
+    LOOP_START: ("sc:Float", f"Where in {STIMULUS_FILE} the take starts, as channel 1 hears it."),
+}
+_STIMULUS = "One period of what was played: a NumPy array of speakers by frames."
 _CR_TERMS = (
     "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset "
     "jsonPath key md5 parentField path recordSet references regex repeated replace samplingRate "
@@ -57,15 +62,16 @@ def hugging_face(sides: TrainTest, columns: TableColumns) -> Iterator[tuple[str,
         yield f"{side}/metadata.jsonl", _lines(records)
 
 
-def lhotse(sides: TrainTest, columns: TableColumns) -> Iterator[tuple[str, bytes]]:
+def lhotse(sides: TrainTest, columns: TableColumns, channels: int) -> Iterator[tuple[str, bytes]]:
+    ids = list(range(channels))
     for side, rows in sides._asdict().items():
-        yield f"recordings_{side}.jsonl.gz", _zipped(_lines(map(_recording, rows)))
-        supervisions = (_supervision(row, columns) for row in rows)
+        yield f"recordings_{side}.jsonl.gz", _zipped(_lines(_recording(row, ids) for row in rows))
+        supervisions = (_supervision(row, columns, ids) for row in rows)
         yield f"supervisions_{side}.jsonl.gz", _zipped(_lines(supervisions))
 
 
 def croissant(
-    sides: TrainTest, columns: TableColumns, about: dict[str, Any]
+    sides: TrainTest, columns: TableColumns, about: dict[str, Any], stimulus_sha256: str
 ) -> Iterator[tuple[str, bytes]]:
     """It reads a JSON file of its own: mlcroissant gives CSV and JSON Lines to pandas, which
     turns `null` into NaN and `007` into 7."""
@@ -77,6 +83,7 @@ def croissant(
     yield _TAKES, (takes := ("[\n" + ",\n".join(records) + "\n]\n").encode())
     listing = {"contentUrl": _TAKES, "sha256": hashlib.sha256(takes).hexdigest()}
     audio = {"includes": ["train/*/*.wav", "test/*/*.wav"]}
+    stimulus = {"contentUrl": STIMULUS_FILE, "sha256": stimulus_sha256, "description": _STIMULUS}
     fields = [*_FIELDS, *columns.added]
     document = {
         "@context": _CONTEXT,
@@ -86,6 +93,7 @@ def croissant(
         "distribution": [
             _node("FileObject", _TAKES, encodingFormat="application/json", **listing),
             _node("FileSet", "audio", encodingFormat="audio/wav", **audio),
+            _node("FileObject", STIMULUS_FILE, encodingFormat="application/x-npy", **stimulus),
         ],
         "recordSet": [
             _node("RecordSet", "takes", key={"@id": "takes/path"}, field=list(map(_field, fields)))
@@ -99,7 +107,7 @@ def _node(kind: str, name: str, **properties: object) -> dict[str, object]:
 
 
 def _field(name: str) -> dict[str, object]:
-    kind, meaning = _FIELDS.get(name, ("sc:Text", "As protocol.toml has it."))
+    kind, meaning = (_FIELDS | _ADDED_FIELDS).get(name, ("sc:Text", "As protocol.toml has it."))
     path = f"$[*].{name}" if name in _FIELDS else f'$[*]."{name}"'  # It may be in any script.
     source = {"fileObject": {"@id": _TAKES}, "extract": {"jsonPath": path}}
     return _node("Field", f"takes/{name}", description=meaning, dataType=kind, source=source)
@@ -108,7 +116,7 @@ def _field(name: str) -> dict[str, object]:
 def _cells(row: Row, columns: TableColumns) -> dict[str, object]:
     # An empty list has no type, so a split with no flag would not match one with some.
     cells: dict[str, object] = {**row._asdict(), "flags": " ".join(row.flags)}
-    del cells["path"], cells["files"], cells["kept_side"]
+    del cells["path"], cells["files"], cells["kept_side"], cells[LOOP_START]
     cells |= columns.added_cells(row)
     return cells | {f"{file.signal.name}_path": file.path for file in row.files[1:]}
 
@@ -118,25 +126,25 @@ def _id(row: Row) -> str:
     return f"{row.participant}.{row.label}.{row.condition}.{row.repetition}"
 
 
-def _recording(row: Row) -> dict[str, object]:
+def _recording(row: Row, channel_ids: list[int]) -> dict[str, object]:
     return {
         "id": _id(row),
-        "sources": [{"type": "file", "channels": [0], "source": row.path}],
+        "sources": [{"type": "file", "channels": channel_ids, "source": row.path}],
         "sampling_rate": row.sample_rate,
         "num_samples": row.frames,
         "duration": row.frames / row.sample_rate,
-        "channel_ids": [0],
+        "channel_ids": channel_ids,
     }
 
 
-def _supervision(row: Row, columns: TableColumns) -> dict[str, object]:
+def _supervision(row: Row, columns: TableColumns, channel_ids: list[int]) -> dict[str, object]:
     cells = _cells(row, columns)
     return {
         "id": _id(row),
         "recording_id": _id(row),
         "start": 0.0,
         "duration": row.frames / row.sample_rate,
-        "channel": 0,
+        "channel": channel_ids if len(channel_ids) > 1 else 0,
         "text": row.word,
         "speaker": row.participant,
         "custom": {

@@ -17,6 +17,7 @@ from lipcmd_collect.signals.base import Signal
 FORMAT = 2
 INFO_FILE = "release.json"
 PROTOCOL_FILE = "protocol.toml"
+STIMULUS_FILE = "stimulus.npy"
 COPY_AGAIN = "Download or copy the release again."
 
 _FILES_PER_FOLDER = 5000  # Hugging Face takes under 10,000.

@@ -1,7 +1,6 @@
 """A release that was moved away from its study, in the tools that others will load it with."""
 
 import shutil
-import socket
 import subprocess
 import sys
 from collections import Counter
@@ -48,25 +47,6 @@ def publish_and_move(folder, people):
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
     return publish_and_move(tmp_path_factory.mktemp("loaders"), PEOPLE)
-
-
-@pytest.fixture
-def offline(monkeypatch, tmp_path):
-    """The libraries swallow a failed request, so each attempt is kept, and fails the test."""
-    attempts = []
-
-    def refuse(*given):
-        attempts.append(given)
-        raise OSError("The tests use no network.")
-
-    for name in ("HF_HUB_OFFLINE", "HF_DATASETS_OFFLINE"):
-        monkeypatch.setenv(name, "1")
-    monkeypatch.setenv("HF_HOME", str(tmp_path / "hf"))
-    monkeypatch.setenv("CROISSANT_CACHE", str(tmp_path / "croissant"))
-    monkeypatch.setattr(socket.socket, "connect", refuse)
-    monkeypatch.setattr(socket, "getaddrinfo", refuse)
-    yield
-    assert not attempts
 
 
 def expected(release, side):
