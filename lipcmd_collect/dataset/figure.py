@@ -29,11 +29,12 @@ from lipcmd_collect.signals.acoustic.image import (
     DARKEST_DB,
     Shades,
     drawn_delays,
+    has_distances,
     row_axis,
 )
 from lipcmd_collect.signals.acoustic.phase import PHASE_LAG_SECONDS, tone_phase
-from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones
+from lipcmd_collect.signals.acoustic.response import demodulator
+from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.provenance import Provenance, writing_outputs
 
@@ -101,11 +102,15 @@ def _draw(take: Inspection, verdict: str, kind: str) -> bytes:
 
 
 def _panel_heights(take: Inspection) -> tuple[float, ...]:
-    if isinstance(stimulus := take.stimulus, Tones):
-        strips = min(len(stimulus.frequencies_hz), _MAX_LABELS) ** 0.4
-        return 0.7, 1, strips, 1, strips, 0.8
-    strips = stimulus.speakers**0.6
-    return 0.7, 1, strips, 1, strips
+    if has_distances(take.stimulus):
+        strips = take.stimulus.speakers**0.6
+        return 0.7, 1, strips, 1, strips
+    strips = min(len(_tones_hz(take)), _MAX_LABELS) ** 0.4
+    return 0.7, 1, strips, 1, strips, 0.8
+
+
+def _tones_hz(take: Inspection) -> tuple[float, ...]:
+    return demodulator(take.stimulus, take.rate).hz
 
 
 def _draw_microphone(
@@ -114,15 +119,15 @@ def _draw_microphone(
     wave, spectrum, whole, moving, change, *phase = panels
     _draw_wave(wave, samples, take)
     _draw_spectrum(spectrum, samples, take)
-    if isinstance(stimulus := take.stimulus, Periodic):
-        _draw_echoes(whole, change, resample(samples, take.rate, stimulus.rate), stimulus)
+    if has_distances(stimulus := take.stimulus):
+        _draw_echoes(whole, change, samples, stimulus)
         title, against = "What moves, in size or in phase", "stimulus"
     else:
-        assert isinstance(stimulus, Tones)
-        _draw_doppler(whole, change, samples, take.rate, stimulus)
-        _draw_phase(phase[0], samples, take.rate, stimulus)
-        against = "tones" if stimulus.frequencies_hz[1:] else "tone"
-        title = f"The same, with the {against} taken out"
+        _draw_doppler(whole, change, samples, take)
+        _draw_phase(phase[0], samples, take)
+        title, against = "The same, with the tone taken out", "tone"
+        if _tones_hz(take)[1:]:
+            title, against = "Their maps together, with the tones taken out", "tones"
     echo_db = _Strips(DARKEST_DB + image[None] / 255 * (BRIGHTEST_DB - DARKEST_DB), [""])
     _show(
         moving, title, echo_db, stimulus, (DARKEST_DB, BRIGHTEST_DB), f"dB against\nthe {against}"
@@ -154,25 +159,25 @@ def _draw_spectrum(axes: Axes, samples: Samples, take: Inspection) -> None:
     axes.set_ylabel("kHz")
 
 
-def _draw_doppler(whole: Axes, change: Axes, samples: Samples, rate: int, tones: Tones) -> None:
-    magnitudes = doppler_map(samples, rate, tones.frequencies_hz)
-    maps = _Strips(_decibels(2 * magnitudes), [f"{hz:,}" for hz in tones.frequencies_hz])
+def _draw_doppler(whole: Axes, change: Axes, samples: Samples, take: Inspection) -> None:
+    magnitudes = doppler_map(samples, take.rate, tones := _tones_hz(take))
+    maps = _Strips(_decibels(2 * magnitudes), [f"{hz:,.0f}" for hz in tones])
     around = "each tone" if maps.names[1:] else f"{maps.names[0]} Hz"
     limits = ((loudest := float(maps.values.max())) + DARKEST_DB, loudest)
-    _show(whole, f"Doppler map, around {around}", maps, tones, limits, "dBFS")
-    _show_change(change, "Signal gradient", maps._replace(values=magnitudes), tones)
+    _show(whole, f"Doppler map, around {around}", maps, take.stimulus, limits, "dBFS")
+    _show_change(change, "Signal gradient", maps._replace(values=magnitudes), take.stimulus)
 
 
-def _draw_phase(axes: Axes, samples: Samples, rate: int, tones: Tones) -> None:
-    phases = tone_phase(samples, rate, tones.frequencies_hz)
+def _draw_phase(axes: Axes, samples: Samples, take: Inspection) -> None:
+    phases = tone_phase(samples, take.rate, tones := _tones_hz(take))
     seconds = PHASE_LAG_SECONDS + np.arange(phases.shape[1]) / HOPS_PER_SECOND
     axes.set_prop_cycle(color=colormaps["viridis"](np.linspace(0.2, 0.9, len(phases))))
     lines = axes.plot(seconds, phases.T, linewidth=1)
     if len(lines) > 1:
-        named = _some(zip(lines, tones.frequencies_hz, strict=True))
+        named = _some(zip(lines, tones, strict=True))
         axes.legend(
             [line for line, _ in named],
-            [f"{hz:,}" for _, hz in named],
+            [f"{hz:,.0f}" for _, hz in named],
             loc="center left",
             bbox_to_anchor=(1, 0.5),
             fontsize="x-small",

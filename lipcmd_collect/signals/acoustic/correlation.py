@@ -5,6 +5,7 @@ inverse transform is the correlation. Unlike the checks' `response`, this one ke
 that is played, however faint, which makes it exact.
 """
 
+import cmath
 import math
 from collections.abc import Iterator
 from functools import lru_cache
@@ -18,10 +19,12 @@ from lipcmd_collect.signals.acoustic.response import MAX_DRIFT
 from lipcmd_collect.signals.acoustic.units import Samples
 
 _FAINTEST = 1e-6  # Of the played frequencies, against the strongest. The rest is rounding.
-_SEARCHED_PERIODS = 7  # Spread over the audio, for the direct path.
+# The direct path is looked for in the periods where these shares of the sound have been heard.
+_SEARCHED_SHARES = np.array([1, 3, 5, 7]) / 8
 _MAX_LEAD = 0.25  # Of a period: how long before the strongest path the direct one may come.
-_MIN_DRIFT = 0.25e-6  # Between two clocks. Any less cannot be told from noise.
-_DRIFT_LAGS = (1, 16)  # In periods. The short one cannot miss a turn, and the long one is exact.
+# Between two clocks, and over the whole audio. Any less cannot be told from noise.
+_MIN_DRIFT, _MIN_DRIFT_FRAMES = 0.25e-6, 0.01
+_DRIFT_LAG = 16  # Periods. The turn over one is never ambiguous, and over these it is exact.
 _MAX_PRODUCTS_PER_FRAME = 32  # Beyond this, a whole inverse FFT is quicker than a matrix product.
 
 
@@ -48,8 +51,9 @@ def played_period(data: bytes) -> PlayedPeriod:
     weights = np.where(turns % 0.5, 2, 1) * spectrum.conj() / (period @ period)
     own = np.abs(np.fft.ifft(weights * spectrum, frames))[: frames // 2]
     min_direct = min((1 + float(own[1:][np.diff(own) > 0].max(initial=0))) / 2, 1)
-    weights = weights[bins].astype(np.complex64)
-    return PlayedPeriod(frames, bins, turns[bins], weights, strong, min_direct)
+    return PlayedPeriod(
+        frames, bins, turns[bins], np.asarray(weights[bins], np.complex64), strong, min_direct
+    )
 
 
 def correlations(
@@ -57,18 +61,12 @@ def correlations(
 ) -> Iterator[Baseband]:
     """From one microphone's (periods, frames) to each speaker's (delays, periods)."""
     # With its default norm, NumPy works in float64 and takes eight times as long.
-    spectra = np.fft.rfft(periods, norm="forward")
-    count, frames = periods.shape
-    searched = slice(None, None, math.ceil(count / _SEARCHED_PERIODS))
-    drift = 0.0
-    if align:
-        powers = np.square(np.abs(spectra[searched])).sum(axis=0)
-        loudest = max((each.strong for each in speakers), key=lambda bins: powers[bins].sum())
-        usual_bin = powers[loudest] @ np.arange(loudest.start, loudest.stop)
-        drift = _turn(spectra[:, loudest]) * float(powers[loudest].sum() / (usual_bin or 1))
+    spectra = np.asarray(np.fft.rfft(periods, norm="forward"), np.complex64)
+    frames = periods.shape[1]
+    searched, drift = _survey(spectra, speakers) if align else (None, 0)
     for played in speakers:
         heard, weights = spectra[:, played.bins], played.weights
-        if _MIN_DRIFT < abs(drift) < MAX_DRIFT:
+        if max(_MIN_DRIFT, _MIN_DRIFT_FRAMES / periods.size) < abs(drift) < MAX_DRIFT:
             heard = _steadied(heard, drift * frames * played.turns)
         if align:
             profiles = _inverse(heard[searched], weights, played, range(frames))
@@ -76,19 +74,32 @@ def correlations(
         yield _inverse(heard, weights, played, delays)
 
 
-def _turn(spectra: Baseband) -> float:
-    """How far (periods, frequencies) turn in each period, where there are two clocks.
+def _survey(spectra: Baseband, speakers: list[PlayedPeriod]) -> tuple[NDArray[np.intp], float]:
+    """A few periods that hold the sound, and how much faster the speaker's clock runs.
 
     `Demodulator.drift` serves windows and whole turns too, but would add a quarter to the time.
     """
-    radians = 0.0
-    for lag in (lag for lag in _DRIFT_LAGS if 2 * lag <= len(spectra)):
-        steps = np.vecdot(spectra[:-lag], spectra[lag:]) * np.complex64(np.exp(-1j * radians * lag))
-        # A median, which movement does not sway. Its weights leave out silence.
-        angles = np.angle(steps)
-        weights = np.abs(steps)[order := angles.argsort()].cumsum()
-        radians += float(angles[order[weights.searchsorted(weights[-1] / 2)]]) / lag
-    return radians / (2 * np.pi)
+    first = min(each.strong.start for each in speakers)
+    band = spectra[:, first : max(each.strong.stop for each in speakers)]
+    if len(band) < 2:
+        return np.zeros(1, np.intp), 0
+    steps = np.vecdot(band[:-1], band[1:])
+    heard = np.abs(steps).cumsum()
+    searched = heard.searchsorted(heard[-1] * _SEARCHED_SHARES)
+    radians = _median_angle(steps)
+    if len(band) >= 2 * _DRIFT_LAG:
+        steps = np.vecdot(band[:-_DRIFT_LAG], band[_DRIFT_LAG:])
+        radians += _median_angle(steps * cmath.exp(-1j * radians * _DRIFT_LAG)) / _DRIFT_LAG
+    powers = np.vecdot(some := band[searched].T, some).real
+    usual_bin = first + float(powers @ np.arange(len(powers))) / (float(powers.sum()) or 1)
+    return searched, radians / (2 * math.pi * (usual_bin or 1))
+
+
+def _median_angle(steps: Baseband) -> float:
+    """Movement does not sway a median. Weighting by size leaves out silence."""
+    angles = np.arctan2(steps.imag, steps.real)
+    weights = np.abs(steps)[order := angles.argsort()].cumsum()
+    return float(angles[order[weights.searchsorted(weights[-1] / 2)]])
 
 
 def _steadied(heard: Baseband, turns: NDArray[np.float64]) -> Baseband:
@@ -97,8 +108,9 @@ def _steadied(heard: Baseband, turns: NDArray[np.float64]) -> Baseband:
     side = math.isqrt(len(heard)) + 1
     steps = np.arange(side) * np.array([[side], [1]]) - [[len(heard) / 2], [0]]
     coarse, fine = rotation(steps[..., None] * -turns)
-    back = (coarse[:, None] * fine).reshape(-1, len(turns))[: len(heard)]
-    return np.multiply(back, heard, out=back)
+    back: Baseband = (coarse[:, None] * fine).reshape(-1, len(turns))[: len(heard)]
+    back *= heard
+    return back
 
 
 def _direct_delay(profiles: Samples, played: PlayedPeriod) -> int:
@@ -122,7 +134,7 @@ def _inverse(heard: Baseband, weights: Baseband, played: PlayedPeriod, delays: r
     whole = np.zeros((len(heard), frames), np.complex64)
     np.multiply(heard, weights * frames, out=whole[:, bins])
     wanted = np.arange(delays.start, delays.stop, delays.step) % frames
-    return np.asarray(np.fft.ifft(whole, out=whole).T[wanted])
+    return np.asarray(np.fft.ifft(whole), np.complex64).T[wanted]
 
 
 @lru_cache(maxsize=64)

@@ -16,7 +16,8 @@ from lipcmd_collect.signals.acoustic.units import Samples
 SOUND_CM_PER_SECOND = 34300
 DELAYS = range(-10, 70)  # In frames after the direct path. At 48 kHz they reach 25 cm.
 
-_MIN_PERIOD_FRAMES = 16
+_MAX_LISTED_TONES = 32  # So short a list holds frequencies, given by mistake.
+_MAX_PERIOD_FRAMES = 48000  # A second, in which any movement is over.
 _MIN_FREQUENCIES = 2  # A sweep's band times its length. With fewer, it is a tone.
 
 Delays = int | range
@@ -92,6 +93,16 @@ def _profiles(
 ) -> NDArray[Any]:
     audio, loop, wanted = checked_audio(samples), _checked_period(period), _checked_delays(delays)
     frames, count = loop.shape[-1], audio.shape[-1] // loop.shape[-1]
+    if frames > _MAX_PERIOD_FRAMES:
+        raise UsageError(
+            f"A period of {frames} frames is too long.",
+            "Give the recording first, and then one period, not the whole of what was played.",
+        )
+    if len(wanted) > max(frames, len(DELAYS)):
+        raise UsageError(
+            f"{len(wanted)} delays are too many: they repeat after {frames}, the period's length.",
+            f"Give at most {frames}. No sample rate is needed here.",
+        )
     speakers = [played_period(each.tobytes()) for each in loop.reshape(-1, frames)]
     out: NDArray[Any] = np.empty((*audio.shape[:-1], len(speakers), len(wanted), count), kind)
     for microphone in np.ndindex(audio.shape[:-1]) if count else ():
@@ -123,14 +134,18 @@ def _checked_delays(delays: object) -> range:
 
 
 def _checked_period(period: ArrayLike) -> NDArray[np.float64]:
-    loop = checked_audio(period, "period") if np.ndim(period) in (1, 2) else np.zeros(0)
-    if loop.shape[-1] < _MIN_PERIOD_FRAMES or not loop.size:
+    try:
+        loop = np.asarray(period)
+    except ValueError:  # Its rows differ in length.
+        loop = np.zeros(0)
+    if loop.ndim not in (1, 2) or loop.size <= (1 if loop is period else _MAX_LISTED_TONES):
         raise UsageError(
             f"{reprlib.repr(period)} is no period of a sound.",
             "Give the samples of one period as it was played: `linear_sweep(...)`, "
             "`dataset.period`, or your own array of (frames) or (speakers, frames).",
         )
-    if not (np.isfinite(loop).all() and np.ptp(loop, axis=-1).all()):
+    loop = checked_audio(loop, "period")
+    if not (np.isfinite(loop).all() and (loop != loop[..., :1]).any(axis=-1).all()):
         raise UsageError(
             "A speaker's period is silent, or holds NaNs.", "Give only the speakers that played."
         )

@@ -4,7 +4,7 @@ Either has 68 rows, and a column for each 10 ms that shows the 0.2 s from there 
 """
 
 import math
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
@@ -101,8 +101,13 @@ def drawn_rate(rate: int, stimulus: Stimulus) -> int:
     return stimulus.rate if isinstance(stimulus, Periodic) else round(rate, -2)
 
 
+def has_distances(stimulus: Stimulus) -> TypeGuard[Periodic]:
+    """A very short period is drawn as the few tones that it is."""
+    return isinstance(stimulus, Periodic) and demodulator(stimulus, stimulus.rate).periodic
+
+
 def row_axis(stimulus: Stimulus) -> RowAxis:
-    if not isinstance(stimulus, Periodic):
+    if not has_distances(stimulus):
         return RowAxis(-HALF_BAND_HZ, HALF_BAND_HZ, "Hz")
     rows = drawn_delays(stimulus)
     ends = echo_distances_cm(stimulus.rate, range(rows.start, rows.stop + 1, rows.step))
@@ -121,7 +126,7 @@ def movement_in(samples: Samples, rate: int, stimulus: Stimulus) -> Movement:
     if columns <= 0:
         return Movement(np.zeros((ROWS, 0), np.float32), 0)
     level = quantile(magnitude(level_response(samples, rate, stimulus)[1]), 0.5)
-    if isinstance(stimulus, Periodic):
+    if has_distances(stimulus):
         return Movement(_by_distance(samples, stimulus, columns), level)
     reader = demodulator(stimulus, rate)
     drift = reader.drift(reader.read(samples))
@@ -135,7 +140,8 @@ def _by_shift(samples: Samples, rate: int, carrier_hz: float, drift: float) -> S
     """The Doppler map without the tone. Upper rows are movement towards the microphone."""
     spectra = doppler_spectra(samples, rate, carrier_hz)
     spread = _window_spectrum(ROW_OFFSETS_HZ - drift * carrier_hz)
-    return 2 * np.abs(spectra - spectra[ROWS // 2] * (spread / spread[ROWS // 2])[:, None])
+    tone = spectra[ROWS // 2] * (spread / spread[ROWS // 2])[:, None]
+    return np.asarray(2 * np.abs(spectra - tone))
 
 
 def _window_spectrum(offsets_hz: NDArray[np.floating]) -> Spectra:

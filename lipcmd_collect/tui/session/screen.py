@@ -62,7 +62,7 @@ class SessionScreen(Screen[None]):
         yield ProgressLine()
         with Horizontal(id="takes"):
             yield Waterfall("live", id="live")
-            yield MapView("last take", id="last")
+            yield MapView("last take", id="last", names_microphone=False)  # It has no room to.
             yield RecentTakes()
         yield Footer(compact=True)
 

@@ -34,9 +34,12 @@ class MapView(Widget):
     _microphone = 0
     _lines: list[list[Segment]] | None = None  # Made only once they are seen.
 
-    def __init__(self, caption: str = "", id: str | None = None) -> None:
+    def __init__(
+        self, caption: str = "", id: str | None = None, names_microphone: bool = True
+    ) -> None:
         super().__init__(id=id)
         self.caption = self.border_title = caption
+        self._names_microphone = names_microphone
 
     @property
     def microphone(self) -> int:
@@ -48,8 +51,10 @@ class MapView(Widget):
 
     def show(self, images: Shades, axis: RowAxis | None) -> None:
         self.images, self.axis, self._lines = images, axis, None
-        which = f"mic {self.microphone + 1}/{len(images)}" if len(images) > 1 else ""
-        if (title := " · ".join(filter(None, (which, self.caption)))) != self.border_title:
+        title = self.caption
+        if len(images) > 1 and self._names_microphone:
+            title = f"mic {self.microphone + 1}/{len(images)} · {title}".removesuffix(" · ")
+        if title != self.border_title:
             self.border_title = title
         self.refresh()
 
