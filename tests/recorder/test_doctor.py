@@ -1,5 +1,6 @@
 import os
 import subprocess
+import tomllib
 from contextlib import ExitStack
 from dataclasses import replace
 
@@ -8,12 +9,15 @@ import pytest
 
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.protocol.toml_lines import protocol_lines
 from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.recorder.doctor.findings import findings
 from lipcmd_collect.recorder.doctor.measurement import measure
+from lipcmd_collect.study.folder import bundled_protocol
 from tests.support.faulty_devices import ProcessedSimulator, WrongRateSimulator
 from tests.support.processes import cli, cli_json
 from tests.support.sound_card import require_program
+from tests.support.stimuli import STIMULI, study_with
 
 PROTOCOL = Protocol(words=["a"])
 
@@ -51,6 +55,9 @@ async def test_a_device_that_stops_at_18_khz_fails_and_gets_a_carrier_that_works
     assert (list(said), found.best_carrier_hz) == (["no_tone"], 18000)
     assert "above 18000 Hz" in said["no_tone"].cause
     assert "frequency_hz = 18000" in said["no_tone"].remedy
+    pasted = protocol_of(protocol_lines(found.proposal, 44100, 1))
+    assert pasted.stimulus.band_hz == (17000, 18000)
+    assert (await checkup(ProcessedSimulator(speed=50, cutoff_hz=18000), pasted))[1] == {}
 
 
 @pytest.mark.parametrize(
@@ -133,6 +140,105 @@ async def test_a_muted_speaker_has_no_carrier():
 async def test_the_true_rate_is_found_however_seldom_a_wrong_one_skips(every_seconds):
     found, said = await checkup(WrongRateSimulator(every_seconds=every_seconds))
     assert (found.device.rate, said) == (48000, {})
+
+
+def protocol_of(lines):
+    return Protocol(words=["a"], **tomllib.loads(lines))
+
+
+def stereo(gains=((1, 0), (0, 1)), outputs=((1, 0), (0, 1)), **room):
+    """Two speakers and two microphones, each pair mixed by a matrix."""
+    noise = np.random.default_rng(0).normal
+    device = ProcessedSimulator(
+        lambda samples, _: np.dot(gains, samples) + noise(0, 1e-5, samples.shape),
+        **{"rate": 48000, "speakers": 2, "microphones": 2, "speed": 50} | room,
+    )
+    loop = device.loop
+    device.loop = lambda rows: loop(
+        None if rows is None else np.dot(outputs, np.broadcast_to(rows, (2, rows.shape[1])))
+    )
+    return device
+
+
+@pytest.mark.parametrize("kind", STIMULI)
+async def test_every_path_is_measured_and_each_kind_of_stimulus_passes(tmp_path, kind):
+    found, said = await checkup(stereo(), study_with(tmp_path, kind).protocol)
+    assert said == {}
+    levels = {(each.speaker, each.microphone): each.bands[0].tone_dbfs for each in found.paths}
+    true = {(1, 1): -18, (1, 2): -20.6, (2, 1): -20.6, (2, 2): -19.7}
+    assert levels == pytest.approx(true, abs=0.3)
+    assert found.hold.carrier_hz == (20000 if kind == "tone" else None)
+
+
+@pytest.mark.parametrize(
+    ("device", "code", "named", "fails"),
+    [
+        ({"gains": ((0, 0), (0, 1))}, "dead_microphone", "Microphone 1", True),
+        ({"gains": ((1, 0), (0, 0.08))}, "weak_microphone", "Microphone 2", False),
+        ({"gains": ((1, 0), (0, 0.001))}, "weak_microphone", "Microphone 2", True),
+        ({"gains": ((1, 0), (0.7, 0))}, "copied_channel", "Channels 1 and 2", False),
+        ({"gains": ((1, 0), (0, 20))}, "clipping", "Channel 2", True),
+        ({"outputs": ((1, 0), (0, 0))}, "dead_speaker", "Speaker 2", True),
+        (
+            {"outputs": ((0.1, 0), (0, 1)), "noise_dbfs_per_hz": -110},
+            "weak_speaker",
+            "Speaker 1",
+            False,
+        ),
+        ({"outputs": ((0.5, 0.5), (0, 0))}, "copied_speaker", "Speakers 1 and 2", False),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+async def test_a_faulty_microphone_or_speaker_is_named(device, code, named, fails):
+    _, said = await checkup(stereo(**device), protocol_of(STIMULI["sweeps"]))
+    first, *others = said.values()
+    assert (first.code, first.fails, first.cause[: len(named)]) == (code, fails, named)
+    assert code == "clipping" or not others
+
+
+@pytest.mark.parametrize("kind", ["tones", "sweeps"])
+@pytest.mark.parametrize(
+    ("room", "tops_hz"),
+    [
+        ({"cutoff_hz": 19100}, [19000]),
+        ({"gain_db": -34, "slope_db_per_khz": -6}, range(17900, 18501)),
+    ],
+    ids=["cut off", "faint"],
+)
+async def test_the_lines_for_the_widest_band_load_and_pass(kind, room, tops_hz):
+    found, said = await checkup(stereo(**room), protocol := protocol_of(STIMULI[kind]))
+    assert said["no_tone"].fails and found.band_hz[0] == 17000 and found.band_hz[1] in tops_hz
+    pasted = protocol_of(protocol_lines(found.proposal, 48000, 2))
+    assert pasted.stimulus.speakers == protocol.stimulus.speakers
+    assert (await checkup(stereo(**room, seed="again"), pasted))[1] == {}
+
+
+async def test_a_sweep_that_loses_only_its_top_passes_with_a_warning():
+    protocol = bundled_protocol("fmcw")
+    _, said = await checkup(ProcessedSimulator(rate=48000, cutoff_hz=20800), protocol)
+    assert [(each.code, each.fails) for each in said.values()] == [("narrow_band", False)]
+
+
+@pytest.mark.parametrize("name", ["fmcw", "multitone"])
+@pytest.mark.parametrize(
+    ("process", "code"),
+    [
+        (levelled, "gain_control"),
+        (suppressed, "noise_suppression"),
+        (lambda samples, seconds: samples * (seconds % 0.7 < 0.69), "gap"),
+    ],
+)
+async def test_any_stimulus_shows_what_spoils_it(name, process, code):
+    _, said = await checkup(ProcessedSimulator(process, 50), bundled_protocol(name))
+    assert next(iter(said)) == code
+
+
+def test_a_stereo_loopback_passes_and_its_crossed_paths_are_named(tmp_path, sound_card):
+    study = study_with(tmp_path / "study", "sweeps")
+    (said,) = cli_json("doctor", "--protocol", "sweeps", study=study, env=sound_card(48000).env)
+    assert [path["works"] for path in said["paths"]] == [True, False, False, True]
+    assert [each["code"] for each in said["findings"]] == ["dead_path"] * 2
+    assert protocol_of(said["lines"]).stimulus.band_hz == tuple(said["band_hz"])
 
 
 def test_it_needs_no_study_and_leaves_nothing_behind(tmp_path):

@@ -11,8 +11,8 @@ from lipcmd_collect.devices.simulator.room import Room
 class ProcessedSimulator(Simulator):
     """Passes what it captures through `process(samples, seconds since the sound last changed)`."""
 
-    def __init__(self, process=lambda samples, _: samples, **room):
-        super().__init__(Room(**room), speed=10)
+    def __init__(self, process=lambda samples, _: samples, speed=10, **room):
+        super().__init__(Room(**room), speed=speed)
         self._process, self._seconds = process, 0
 
     def loop(self, samples):

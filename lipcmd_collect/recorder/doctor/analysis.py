@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lipcmd_collect.signals.acoustic.baseband import LEVEL_HZ, levels, quantile
-from lipcmd_collect.signals.acoustic.checks import DOPPLER_BAND_HZ, MIN_MARGIN_DB, MIN_TONE_DBFS
+from lipcmd_collect.signals.acoustic.baseband import LEVEL_HZ, levels, magnitude, quantile
+from lipcmd_collect.signals.acoustic.channel import DOPPLER_BAND_HZ, MIN_MARGIN_DB, MIN_TONE_DBFS
 from lipcmd_collect.signals.acoustic.resample import survives
+from lipcmd_collect.signals.acoustic.response import level_response
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels
 
 # A set-up that only just passes would lose takes whenever the participant shifts.
@@ -15,6 +17,7 @@ MAX_ROLL_OFF_DB = 30  # Any further under the loudest carrier, a filter is at wo
 AUDIBLE_HZ = (100, 14000)
 AUDIBLE_UNDER_TONE_DB = 40  # Distortion that is any fainter is lost in a quiet room.
 _AS_GOOD_DB = 3
+_SPARE_DB = 4  # Two short readings of the noise differ by so much.
 _ROUGH_NOISE_DB = 10
 _AMPLE_MARGIN_DB = 60  # The best that real phones reach. Beyond it, only the level tells.
 _STORED_NOISE_DBFS = -122  # In the Doppler band, from storing a take in 16 bits.
@@ -50,8 +53,7 @@ def bands_of(sweep: Samples, rate: int, device_rate: int, carriers: list[int]) -
         for hz, (tone, noise) in heard.items()
         if tone - noise >= MIN_MARGIN_DB + HEADROOM_DB and survives(hz, device_rate, rate)
     }
-    loudest = max(clear.values(), default=0)
-    least = max(MIN_TONE_DBFS + HEADROOM_DB, loudest - MAX_ROLL_OFF_DB)
+    least = _least_dbfs(max(clear.values(), default=0))
     return [
         Band(
             hz,
@@ -64,7 +66,20 @@ def bands_of(sweep: Samples, rate: int, device_rate: int, carriers: list[int]) -
     ]
 
 
-def best_carrier(bands: list[Band], wanted_hz: int) -> int | None:
+def has_room(band: Band, bands: list[Band]) -> bool:
+    """Whether it works so well that it will when it is measured again."""
+    loudest = max((each.tone_dbfs for each in bands if each.works), default=0)
+    return band.works and (
+        band.margin_db - _SPARE_DB >= MIN_MARGIN_DB + HEADROOM_DB
+        and band.tone_dbfs - _SPARE_DB >= _least_dbfs(loudest)
+    )
+
+
+def _least_dbfs(loudest_dbfs: float) -> float:
+    return max(MIN_TONE_DBFS + HEADROOM_DB, loudest_dbfs - MAX_ROLL_OFF_DB)
+
+
+def best_carrier(bands: list[Band], wanted_hz: int | None) -> int | None:
     """The wanted one if it is nearly the clearest. Else the highest such: fewer people hear it."""
     if not (working := [band for band in bands if band.works]):
         return None
@@ -76,9 +91,13 @@ def best_carrier(bands: list[Band], wanted_hz: int) -> int | None:
         for band in working
     }
     clearest = max(margins.values())
-    if margins.get(wanted_hz, -np.inf) >= clearest - 2 * _AS_GOOD_DB:
+    if margins.get(wanted_hz or 0, -np.inf) >= clearest - 2 * _AS_GOOD_DB:
         return wanted_hz
     return max(hz for hz, margin in margins.items() if margin >= clearest - _AS_GOOD_DB)
+
+
+def level_dbfs(samples: Samples, rate: int, stimulus: Stimulus) -> float:
+    return decibels(quantile(magnitude(level_response(samples, rate, stimulus)[1]), 0.5))
 
 
 def distortion(

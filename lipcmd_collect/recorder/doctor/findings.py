@@ -1,17 +1,19 @@
 """What `doctor`'s measurements mean, and what to change."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.recorder.doctor.carriers import lost_carriers, one_tone_hz
 from lipcmd_collect.recorder.doctor.measurement import (
     HOLD_SECONDS,
     STEP_DOWN_DB,
     DoctorResult,
     SteadyTone,
 )
+from lipcmd_collect.recorder.doctor.paths import Finding as Finding
+from lipcmd_collect.recorder.doctor.paths import path_findings
 from lipcmd_collect.signals.acoustic.resample import survives
-from lipcmd_collect.signals.verdict import REASONS
+from lipcmd_collect.signals.verdict import REASONS, Verdict, by_severity
 from lipcmd_collect.wire import Cue
 
 MAX_GAIN_CHANGE_DB = 3  # More than sitting still changes the level, and than any word does.
@@ -22,23 +24,18 @@ _CARD_SKIPS = "Close other programs. If it goes on, give the device's true rate 
 _PHONE_SKIPS = "Close the phone's other apps and tabs, and turn its power saving off."
 
 
-class Finding(NamedTuple):
-    code: str
-    cause: str
-    remedy: str
-    fails: bool = True
-
-
 def findings(found: DoctorResult, protocol: Protocol) -> list[Finding]:
     """The most severe first. A set-up passes if none of them fails it."""
-    broken = [Finding(code, *REASONS[code]) for code in REASONS if code in found.sample_faults]
+    faults = Verdict(by_severity(found.sample_faults), (), dict.fromkeys(found.sample_faults, 1))
+    said = [_of_checks(faults, code) for code in faults.reasons]
     if "silence" in found.sample_faults:
-        return broken
-    return [
-        *broken,
-        *_of_sweep(found, protocol),
-        *(_of_hold(found, found.hold) if found.hold else ()),
-    ]
+        return said
+    said += [*path_findings(found.paths), *_of_sweep(found, protocol)]
+    said += _of_hold(found, found.hold) if found.hold else ()
+    if not any(each.fails for each in said):  # Else the checks would say the same again.
+        said += (_of_checks(found.verdict, code) for code in found.verdict.reasons)
+    said += (_of_checks(found.verdict, code) for code in found.verdict.flags)
+    return sorted(said, key=lambda each: not each.fails)
 
 
 def verdict_cue(found: DoctorResult, said: list[Finding]) -> Cue:
@@ -51,34 +48,59 @@ def verdict_cue(found: DoctorResult, said: list[Finding]) -> Cue:
     return Cue(look="done", title="Pass", detail="\n".join([best, *worst]))
 
 
+def _of_checks(verdict: Verdict, code: str) -> Finding:
+    cause, _, remedy = verdict.advice_on(code).partition(". ")
+    return Finding(code, f"{cause}.", remedy, fails=code in verdict.reasons)
+
+
 def _of_sweep(found: DoctorResult, protocol: Protocol) -> Iterator[Finding]:
-    wanted_hz, best_hz = protocol.stimulus.carrier_hz, found.best_carrier_hz
-    working = [band.frequency_hz for band in found.bands if band.works]
-    if wanted_hz not in working:
-        if all(band.frequency_hz != wanted_hz for band in found.bands):
-            cause = f"At {found.device.rate} Hz, the device cannot carry {wanted_hz} Hz."
-        elif not survives(wanted_hz, found.device.rate, protocol.sample_rate):
-            cause = (
-                f"The change from the device's {found.device.rate} Hz to the protocol's "
-                f"{protocol.sample_rate} Hz takes out most of a tone at {wanted_hz} Hz."
-            )
-        elif working and max(working) < wanted_hz:
-            cause = (
-                f"The speaker or the microphone carries nothing of use above {max(working)} Hz, "
-                f"and the tone is at {wanted_hz} Hz."
-            )
-        else:
-            cause = f"The tone at {wanted_hz} Hz is too faint against the noise."
-        remedy = (
-            f"Set frequency_hz = {best_hz} under [tone] in the protocol, before its first take. "
-            "Or use another device."
-            if best_hz
-            else f"Turn the volume up and bring the two closer. {_ENHANCEMENTS}. "
-            "Bluetooth cannot carry the tone."
-        )
-        yield Finding("no_tone", cause, remedy)
+    lost, too_many = lost_carriers(protocol.stimulus, found.paths)
+    if too_many or not protocol.stimulus.fits(found.device.rate):
+        yield Finding("no_tone", _why_lost(found, protocol, lost), _other_stimulus(found, protocol))
+    elif lost:
+        cause = f"A part of the protocol's band is too faint, at {_listed(lost)} Hz."
+        yield Finding("narrow_band", cause, _other_stimulus(found, protocol), fails=False)
     if found.bands and found.round_trip_seconds is None:
         yield Finding("no_beep", *REASONS["no_beep"])
+
+
+def _why_lost(found: DoctorResult, protocol: Protocol, lost: list[int]) -> str:
+    stimulus, rate = protocol.stimulus, found.device.rate
+    working = [band.frequency_hz for band in found.bands if band.works]
+    if not stimulus.fits(rate):
+        return f"At {rate} Hz, the device cannot carry the {stimulus}."
+    if not survives(lost[0], rate, protocol.sample_rate):
+        return (
+            f"The change from the device's {rate} Hz to the protocol's {protocol.sample_rate} Hz "
+            f"takes out most of a tone at {_listed(lost)} Hz."
+        )
+    if working and max(working) < lost[0]:
+        return (
+            f"The speaker or the microphone carries nothing of use above {max(working)} Hz, "
+            f"and the protocol has the {stimulus}."
+        )
+    where = "" if one_tone_hz(stimulus) or not working else f", at {_listed(lost)} Hz"
+    return f"Too little is heard of the {stimulus}{where}: it is faint against the noise."
+
+
+def _other_stimulus(found: DoctorResult, protocol: Protocol) -> str:
+    if found.proposal and not one_tone_hz(protocol.stimulus):
+        change = f"Give the protocol the {found.proposal}, as in the lines proposed"
+    elif found.best_carrier_hz:
+        change = f"Set frequency_hz = {found.best_carrier_hz} under [tone] in the protocol"
+        change += "" if protocol.tone else ", in place of its stimulus"
+    elif not protocol.stimulus.fits(found.device.rate):
+        return "Use a device at 44100 Hz or more. Bluetooth cannot carry the stimulus."
+    else:
+        return (
+            f"Turn the volume up and bring the two closer. {_ENHANCEMENTS}. "
+            "Bluetooth cannot carry the stimulus."
+        )
+    return f"{change}, before its first take. Or use another device."
+
+
+def _listed(frequencies_hz: list[int]) -> str:
+    return ", ".join(map(str, frequencies_hz))
 
 
 def _of_hold(found: DoctorResult, hold: SteadyTone) -> Iterator[Finding]:
@@ -92,7 +114,7 @@ def _of_hold(found: DoctorResult, hold: SteadyTone) -> Iterator[Finding]:
     if hold.fade_db > MAX_FADE_DB:
         yield Finding(
             "noise_suppression",
-            f"A steady tone fades by {hold.fade_db:.0f} dB: noise suppression or echo "
+            f"A steady sound fades by {hold.fade_db:.0f} dB: noise suppression or echo "
             "cancellation is at work.",
             f"{_ENHANCEMENTS}.",
         )
@@ -107,7 +129,7 @@ def _of_hold(found: DoctorResult, hold: SteadyTone) -> Iterator[Finding]:
     if distortion := hold.distortion:
         yield Finding(
             "distortion",
-            f"The tone makes an audible sound at {distortion[0]} Hz, of {distortion[1]:.0f} dBFS.",
-            "Turn the volume down, or lower level_dbfs under [tone] before the first take.",
+            f"The stimulus is audible at {distortion[0]} Hz, with {distortion[1]:.0f} dBFS.",
+            "Turn the volume down, or lower the protocol's level_dbfs before the first take.",
             fails=False,
         )

@@ -1,4 +1,4 @@
-"""Playing `doctor`'s sounds on a device, and listening. About seven seconds of audio."""
+"""Playing `doctor`'s sounds on a device, and listening. From seven seconds of audio."""
 
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,16 +11,30 @@ from lipcmd_collect.protocol.model import Protocol, Word
 from lipcmd_collect.protocol.signal_settings import ToneSettings
 from lipcmd_collect.recorder.capture.capture import Capture, RateTooLowError
 from lipcmd_collect.recorder.capture.setup_check import WRONG_RATE_GAPS
-from lipcmd_collect.recorder.doctor.analysis import Band, bands_of, best_carrier, distortion
-from lipcmd_collect.signals.acoustic.baseband import levels, quantile
-from lipcmd_collect.signals.acoustic.checks import MeasuredTone, sample_faults
+from lipcmd_collect.recorder.doctor.analysis import (
+    Band,
+    bands_of,
+    best_carrier,
+    distortion,
+    level_dbfs,
+)
+from lipcmd_collect.recorder.doctor.carriers import (
+    carriers_for,
+    lost_carriers,
+    one_tone_hz,
+    stimulus_across,
+    widest_band,
+)
+from lipcmd_collect.recorder.doctor.paths import SoundPath, common_bands
+from lipcmd_collect.signals.acoustic.checks import check_baseline
+from lipcmd_collect.signals.acoustic.microphones import sample_faults
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
-from lipcmd_collect.signals.acoustic.stimulus import Tones
-from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones
+from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
+from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.records import DeviceInfo
 from lipcmd_collect.wire import Cue
 
-SWEEP_HZ = range(17000, 22001, 500)
 HOLD_SECONDS = 2.1  # A wrong rate may glitch only every two seconds.
 STEP_DOWN_DB = 12
 _PROBE_HZ = 17011  # Nearly every device carries it, and no buffer holds whole periods of it.
@@ -33,18 +47,21 @@ _LONGEST_ROUND_TRIP_SECONDS = 1.2
 _ASSUMED_ROUND_TRIP_SECONDS = 0.3
 _SECOND_HOLD_BY_SECONDS = 7  # Any later, and trying another rate would take too long.
 _MEASURING = Cue(
-    look="ready", title="Keep still", detail="Measuring, for about ten seconds. Keep quiet too."
+    look="ready", title="Keep still", detail="Measuring, for ten seconds or more. Keep quiet too."
 )
 
 
 @dataclass(frozen=True)
 class SteadyTone:
-    """One carrier, played steadily, then more softly, then not at all."""
+    """The stimulus, or else the best carrier: played steadily, more softly, and not at all.
 
-    carrier_hz: int
+    Each figure is that of the worst microphone.
+    """
+
+    carrier_hz: int | None  # If it is one tone.
     dropouts: int
     drift_db: float  # From the hold's start to its end.
-    fade_db: float  # From the same tone in the sweep, when it was new, to the hold's end.
+    fade_db: float  # From when the sound was new to the hold's end.
     step_error_db: float  # How much of a step down in level did not arrive.
     distortion: tuple[int, float] | None  # Its frequency and level, if it is audible.
 
@@ -53,9 +70,13 @@ class SteadyTone:
 class DoctorResult:
     device: DeviceInfo
     round_trip_seconds: float | None = None  # None: the beep was not heard.
-    bands: list[Band] = field(default_factory=list)
+    paths: list[SoundPath] = field(default_factory=list)
+    bands: list[Band] = field(default_factory=list)  # What the paths carry together.
     best_carrier_hz: int | None = None
+    band_hz: tuple[int, int] | None = None  # The widest that is usable,
+    proposal: Stimulus | None = None  # and a stimulus that fills it.
     hold: SteadyTone | None = None  # None: no carrier works.
+    verdict: Verdict = field(default_factory=Verdict)  # Of the checks, on what was held.
     sample_faults: set[str] = field(default_factory=set)
 
 
@@ -75,7 +96,12 @@ async def _measure_once(device: AudioDevice, protocol: Protocol) -> DoctorResult
     probe = ToneSettings(
         frequency_hz=min(_PROBE_HZ, stimulus.band_hz[0]), level_dbfs=stimulus.level_dbfs
     )
-    probing = Protocol(words=(Word(text="probe"),), sample_rate=protocol.sample_rate, tone=probe)
+    probing = Protocol(
+        words=(Word(text="probe"),),
+        sample_rate=protocol.sample_rate,
+        channels=protocol.channels,
+        tone=probe,
+    )
     capture = Capture(device, probing, setup_seconds=_PROBE_SECONDS)
     try:
         await capture.prepare()  # Finds the device's rate. The sweep says more of any fault.
@@ -108,6 +134,12 @@ class _Measurement:
         """From a change of sound to hearing the new one."""
         return (self.found.round_trip_seconds or _ASSUMED_ROUND_TRIP_SECONDS) + _CHANGE_SECONDS
 
+    @property
+    def _is_quick(self) -> bool:
+        """One tone on a sound card's one speaker is to be judged in about ten seconds."""
+        one_speaker = self._capture.device.speakers == 1
+        return one_speaker and not self._phone and bool(one_tone_hz(self._stimulus))
+
     async def time_beep(self) -> None:
         capture = self._capture
         deadline = capture.seconds + _LONGEST_ROUND_TRIP_SECONDS
@@ -118,49 +150,41 @@ class _Measurement:
         capture.switch(False)
 
     async def sweep(self) -> None:
-        wanted_hz, pieces = self._stimulus.carrier_hz, []
-        carriers = sorted(filter(self._fits, {*SWEEP_HZ, wanted_hz}))
-        for hz in carriers:
-            self._play(hz)
-            pieces.append(await self._read(_BAND_SECONDS))
-        pieces.append(await self._read(self._delay_seconds - _CHANGE_SECONDS))
-        heard = np.concatenate(pieces)
-        self.found.sample_faults |= sample_faults(heard) & {"silence"}
-        self.found.bands = bands_of(
-            self._as_stored(heard), self._rate, self.found.device.rate, carriers
-        )
-        self.found.best_carrier_hz = best_carrier(self.found.bands, wanted_hz)
+        found, stimulus = self.found, self._stimulus
+        carriers = carriers_for(stimulus, min(found.device.rate, self._rate))
+        found.paths, silent = [], True
+        for speaker in range(self._capture.device.speakers):
+            heard = await self._sweep_on(speaker, carriers)
+            silent = silent and not heard.any()
+            found.paths += [
+                SoundPath(speaker + 1, at, bands_of(row, self._rate, found.device.rate, carriers))
+                for at, row in enumerate(self._as_stored(heard), 1)
+            ]
+        if silent:
+            found.sample_faults.add("silence")
+        found.bands = common_bands(found.paths)
+        found.best_carrier_hz = best_carrier(found.bands, one_tone_hz(stimulus))
+        found.band_hz = widest_band(found.bands)
+        found.proposal = found.band_hz and stimulus_across(found.band_hz, stimulus, self._rate)
 
     async def hold(self) -> None:
-        working = {band.frequency_hz: band for band in self.found.bands if band.works}
-        wanted_hz = self._stimulus.carrier_hz
-        hz = wanted_hz if wanted_hz in working else self.found.best_carrier_hz
-        if hz is None:
+        found, sound = self.found, self._stimulus
+        if not found.best_carrier_hz:
+            found.hold = None
             return
-        self._play(hz)
+        if not sound.fits(found.device.rate) or lost_carriers(sound, found.paths)[1]:
+            sound = self._tone(found.best_carrier_hz)
+        self._play(sound)
         await self._read(self._delay_seconds)
-        held, dropouts = await self._held(hz)
+        held, dropouts = await self._held(sound)
         # Any machine skips now and then.
-        in_time = self._capture.seconds < _SECOND_HOLD_BY_SECONDS or self._phone
+        in_time = self._capture.seconds < _SECOND_HOLD_BY_SECONDS or not self._is_quick
         if 0 < dropouts < WRONG_RATE_GAPS and in_time:
-            _, dropouts = await self._held(hz)
-        self._play(hz, -STEP_DOWN_DB)
+            _, dropouts = await self._held(sound)
+        self._play(sound, -STEP_DOWN_DB)
         softer = await self._reading()
         self._capture.device.loop(None)
-        quiet = await self._reading()
-        part = round(_READING_SECONDS * self._rate)
-        first_dbfs, last_dbfs, softer_dbfs = (
-            decibels(quantile(levels(each, self._rate, hz), 0.5))
-            for each in (held[:part], held[-part:], softer)
-        )
-        self.found.hold = SteadyTone(
-            carrier_hz=hz,
-            dropouts=dropouts,
-            drift_db=round(last_dbfs - first_dbfs, 1),
-            fade_db=round(working[hz].tone_dbfs - last_dbfs, 1),
-            step_error_db=round(softer_dbfs - last_dbfs + STEP_DOWN_DB, 1),
-            distortion=distortion(held, quiet, self._rate, last_dbfs),
-        )
+        found.hold = self._figures(sound, dropouts, held, softer, await self._reading())
 
     async def retry_at_other_rate(self) -> None:
         """A wrong rate may skip too seldom for the set-up check to show it."""
@@ -168,8 +192,8 @@ class _Measurement:
         if not (first.hold and first.hold.dropouts and other_rates):
             return
         self.found = replace(first, device=await self._capture.open(other_rates[0]))
-        if self._fits(first.hold.carrier_hz):
-            self._play(first.hold.carrier_hz)
+        if (tone := self._tone(first.hold.carrier_hz or _PROBE_HZ)).fits(self.found.device.rate):
+            self._play(tone)
             await self._read(_WAKE_SECONDS)
             await self.time_beep()
             await self.sweep()  # What is stored of each carrier depends on the device's rate.
@@ -177,26 +201,61 @@ class _Measurement:
         if not self.found.hold or self.found.hold.dropouts >= first.hold.dropouts:
             self.found = first
 
-    async def _held(self, hz: int) -> tuple[Samples, int]:
+    async def _sweep_on(self, speaker: int, carriers: list[int]) -> Samples:
+        device, pieces = self._capture.device, []
+        if device.speakers > 1:  # Another speaker's sound is still on its way.
+            device.loop(None)
+            await self._read(self._delay_seconds)
+        alone = np.eye(device.speakers, dtype=np.float32)[speaker, :, None]
+        for hz in carriers:
+            device.loop(alone * self._tone(hz).loop(self.found.device.rate))
+            pieces.append(await self._read(_BAND_SECONDS))
+        pieces.append(await self._read(self._delay_seconds - _CHANGE_SECONDS))
+        return np.concatenate(pieces, axis=1)
+
+    async def _held(self, sound: Stimulus) -> tuple[Samples, int]:
         before = self._reported_gaps
         heard = self._as_stored(await self._read(HOLD_SECONDS))
-        tone = MeasuredTone(heard, self._rate, Tones((hz,)))
-        return heard, max(self._reported_gaps - before, tone.gaps() if tone.found else 0)
+        self.found.verdict, _ = check_baseline(heard, self._rate, sound)
+        gaps = round(self.found.verdict.figures.get("gaps", 0))
+        return heard, max(self._reported_gaps - before, gaps)
+
+    def _figures(
+        self, sound: Stimulus, dropouts: int, held: Samples, softer: Samples, quiet: Samples
+    ) -> SteadyTone:
+        live = sorted({path.microphone - 1 for path in self.found.paths if path.works})
+        part, hz = round(_READING_SECONDS * self._rate), one_tone_hz(sound)
+        first, last, soft = (
+            np.array([level_dbfs(each[row], self._rate, sound) for row in live])
+            for each in (held[:, :part], held[:, -part:], softer)
+        )
+        new = first
+        if hz and self._capture.device.speakers == 1:  # The sweep heard just this, and earlier.
+            at = [band.frequency_hz for band in self.found.bands].index(hz)
+            new = np.array([self.found.paths[row].bands[at].tone_dbfs for row in live])
+        loudest = live[int(last.argmax())]
+        return SteadyTone(
+            carrier_hz=hz,
+            dropouts=dropouts,
+            drift_db=round(max((last - first).tolist(), key=abs), 1),
+            fade_db=round(float((new - last).max()), 1),
+            step_error_db=round(max((soft - last + STEP_DOWN_DB).tolist(), key=abs), 1),
+            distortion=distortion(held[loudest], quiet[loudest], self._rate, last.max()),
+        )
 
     async def _reading(self) -> Samples:
         await self._read(self._delay_seconds)
         return self._as_stored(await self._read(_READING_SECONDS))
 
-    def _fits(self, hz: int) -> bool:
-        return Tones((hz,)).fits(min(self.found.device.rate, self._rate))
+    def _tone(self, hz: int) -> Tones:
+        return Tones((hz,), level_dbfs=self._stimulus.level_dbfs)
 
-    def _play(self, hz: int, gain_db: float = 0) -> None:
-        tone = Tones((hz,), level_dbfs=self._stimulus.level_dbfs + gain_db)
-        self._capture.device.loop(tone.loop(self.found.device.rate))
+    def _play(self, sound: Stimulus, gain_db: float = 0) -> None:
+        self._capture.device.loop(amplitude(gain_db) * sound.loop(self.found.device.rate))
 
     def _as_stored(self, heard: Samples) -> Samples:
         edge = round(CONTEXT_SECONDS * self._rate)
-        return resample(heard, self.found.device.rate, self._rate)[edge:-edge]
+        return resample(heard, self.found.device.rate, self._rate)[:, edge:-edge]
 
     async def _read(self, seconds: float) -> Samples:
         """At least so much audio since the latest sound reached the device, made finite."""
@@ -204,10 +263,12 @@ class _Measurement:
         until = capture.seconds + seconds
         while capture.seconds <= until:
             capture.feed(block := await capture.device.read())
-            pieces.append(block.samples[0])
+            pieces.append(block.samples)
             self._reported_gaps += block.gap
             if self._phone and self._phone.sound_pending:
                 until = capture.seconds + seconds
-        heard = np.concatenate(pieces)
-        self.found.sample_faults |= sample_faults(heard) - {"silence"}
+        heard = np.concatenate(pieces, axis=1)
+        self.found.sample_faults |= {
+            each for each in sample_faults(heard) if not each.startswith("silence")
+        }
         return finite(heard)
