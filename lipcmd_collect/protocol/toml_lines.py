@@ -6,7 +6,7 @@ import tomlkit
 
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Sweeps, Tones
 
-WHERE_TO_PASTE = "above its first [table], in place of its own rate, channels and stimulus"
+WHERE_TO_PASTE = "above its first [table], in place of its rate, channels and stimulus"
 WAVEFORM_FILE = "period.wav"
 
 

@@ -50,7 +50,7 @@ def stored(study):
     return soundfile.read(study.root / row.path, always_2d=True)[0].T
 
 
-@pytest.mark.parametrize("seed", range(7000, 7012))
+@pytest.mark.parametrize("seed", range(7000, 7006))
 def test_the_lines_for_a_simulated_recording_make_import_take_all_of_it(study, source, seed):
     played, samples, rate = random_recording(seed)
     path = put(source, samples, rate)

@@ -24,6 +24,7 @@ _ECHO_HZ = 60  # To either side of a tone.
 _MIN_TONE_SHARE = 0.7  # Of the power, for the tones to be all that was played.
 _OVER_NOISE = amplitude(12)
 _SKIRT = amplitude(-2)  # A sweep's outermost frequencies are fainter than most by so much, or more.
+_MAX_SWEEP_SPACING_HZ = 260  # Tones with low-peak phases are the same as a sweep of under 4 ms.
 _ROUND_HZ = 50  # People choose round frequencies, which two clocks then shift.
 _MIN_PERIOD_SECONDS = 0.002  # A shorter loop has so few frequencies that they count as tones.
 _MIN_REPEATS = 2.4  # Within a piece.
@@ -103,7 +104,8 @@ def _may_be_sweep(hz: NDArray[np.intp], sizes: NDArray[np.float64]) -> bool:
     steps = np.diff(hz)
     spacing = (hz[-1] - hz[0]) / np.rint(steps / steps.min()).sum()
     harmonics = abs(hz[0] / spacing - round(hz[0] / spacing)) < 0.1
-    return bool(harmonics and max(sizes[0], sizes[-1]) < _SKIRT * np.median(sizes))
+    fades = max(sizes[0], sizes[-1]) < _SKIRT * np.median(sizes)
+    return bool(spacing < _MAX_SWEEP_SPACING_HZ and harmonics and fades)
 
 
 def _stillest_piece(channels: Samples, rate: int) -> tuple[Samples, float] | None:

@@ -20,7 +20,8 @@ _FAINTEST_BAND = amplitude(-25)  # Under it lie distortion, and the click of an 
 _OVER_NOISE = amplitude(14)  # Against the lowest quarter of the bins.
 _VALLEY = amplitude(-10)  # Between two bands, against the fainter.
 _EDGE = amplitude(-32)  # Where a band ends, against its strongest.
-_ABRUPT = 0.9  # A sweep's time within 10 dB of its peak, against that within 20 dB.
+# An abrupt end is a step by so much of the level, within this share of the length to either side.
+_ABRUPT_STEP, _ABRUPT_SHARE = 0.55, 0.012
 _MIN_SHARE = 0.8  # Of a loop's power, for its sweeps to be all that was played.
 _MIN_COHERENCE = 0.8  # The share of a band that lies on its line. Two loops in one band give less.
 _MAX_BEND = 0.04  # Away from the line, as a share of the sweep's length.
@@ -91,7 +92,8 @@ def _fit(spectra: _Spectra, sizes: NDArray[np.float64], low: int, stop: int) -> 
     bins = np.arange(stop - low)
     straight = np.exp(1j * np.pi * slope * bins**2)
     start, end = _edges(band * straight, slope)
-    spare = max(end - start - _abrupt_length(band) / abs(slope or 1), 0) / 2
+    most = abs(slope) * (end - start)
+    spare = (most - _abrupt_length(band, most)) / abs(slope or 1) / 2
     line = _Line(low + start + spare, low + end - spare, slope, score)
     coherence, _ = _departure(even * straight)
     _, bend = _departure((even * straight)[:, :, (start + spare <= bins) & (bins <= end - spare)])
@@ -140,13 +142,18 @@ def _edges(straightened: _Spectra, slope: float) -> tuple[float, float]:
     return float(first - 0.5), float(last + 0.5)
 
 
-def _abrupt_length(band: _Spectra) -> float:
-    """In periods; infinite if it fades. Abrupt ends blur a sweep's band, but not its time."""
-    envelopes = np.abs(np.fft.ifft(band, 4 * band.shape[2]))
-    loudest = envelopes[envelopes.sum(axis=(1, 2)).argmax()]
-    peaks = loudest.max(axis=1, keepdims=True)
-    inner, outer = (float(np.mean(loudest >= amplitude(db) * peaks)) for db in (-10, -20))
-    return inner if _ABRUPT * outer <= inner < _WHOLE_PERIOD else np.inf
+def _abrupt_length(band: _Spectra, most: float) -> float:
+    """In periods, and else `most`. Abrupt ends blur a sweep's band, but are sharp in time."""
+    envelopes = np.abs(np.fft.ifft(band[:, band.shape[1] // 2], 8 * band.shape[2]))
+    envelope = envelopes[envelopes.sum(axis=1).argmax()]
+    reach = max(round(_ABRUPT_SHARE * min(most, 1) * len(envelope)), 1)
+    rises = np.roll(envelope, -reach) - np.roll(envelope, reach)
+    envelope, rises = (np.roll(each, -rises.argmax()) for each in (envelope, rises))
+    end = max(int(rises.argmin()), 1)
+    level, abrupt = envelope[:end].mean(), min(rises[0], -rises[end])
+    if abrupt < _ABRUPT_STEP * level or envelope[end:].mean() > level / 2:
+        return most
+    return min(end / len(envelope), most)
 
 
 def _as_sweep(line: _Line, period_frames: int, rate: int) -> Sweep:

@@ -23,8 +23,7 @@ from lipcmd_collect.study.importing.description import Description, contradicts,
 
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.
 _FADE_SECONDS = 0.05  # After digital silence, while the stimulus comes in.
-# A usual take. If the stimulus is heard for less, its coming or going may have cut the word.
-_MIN_SOUNDING_SECONDS = 2.5
+_MIN_SOUNDING_SECONDS = 1  # Any less is a whistle, or a stimulus that broke off.
 _UNHEARD = {"no_tone", "silence", "non_finite"}
 _KEEP = "--keep-faulty brings it in with a flag."
 
@@ -125,7 +124,7 @@ def check_recording(channels: Samples, rate: int, stimulus: Stimulus) -> Verdict
     if not channels.any():
         return Verdict(("silence",))
     verdict = _check_span(channels, rate, stimulus, _between_zeros(channels, rate))
-    if {"gap", "no_tone"}.intersection(verdict.reasons):
+    if "no_tone" in verdict.reasons:  # The checks go by what most of it holds.
         span = sounding_span(channels, rate, stimulus.band_hz)
         if _MIN_SOUNDING_SECONDS * rate <= span.stop - span.start < channels.shape[1]:
             return _check_span(channels, rate, stimulus, span)

@@ -72,13 +72,13 @@ def test_a_stimulus_that_fills_little_of_a_recording_is_found(played):
 
 
 @pytest.mark.parametrize("phases", ["equal", "random", "quadratic"])
-@pytest.mark.parametrize("lowest_hz", [17000, 17150])
+@pytest.mark.parametrize("lowest_hz", [16000, 16100])
 def test_fifteen_tones_of_uneven_level_are_all_found(phases, lowest_hz):
     rng, steps = np.random.default_rng(1), np.arange(15)
     hz, levels = lowest_hz + 350 * steps, 0.02 * 10 ** (rng.uniform(-28, 0, 15) / 20)
     turns = {"equal": 0 * steps, "random": rng.random(15), "quadratic": steps**2 / 30}[phases]
-    samples = np.sin(2 * np.pi * (np.outer(np.arange(48000) / 48000, hz) + turns)) @ levels
-    assert identify(noisy(samples), 48000) == Tones(tuple(hz))
+    samples = np.sin(2 * np.pi * (np.outer(np.arange(44100) / 44100, hz) + turns)) @ levels
+    assert identify(noisy(samples), 44100) == Tones(tuple(hz))
 
 
 @pytest.mark.parametrize(
