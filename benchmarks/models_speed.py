@@ -48,7 +48,7 @@ def exporting(folder, takes):
 
 def plain_training(dataset):
     """Takes a second for the same network, loss and augmentation, as a first script has them."""
-    learner = Learner("lipreader", len(dataset.words))
+    learner = Learner("lipreader", (1, 68, 300), len(dataset.words))
     optimiser, rates = torch.optim.Adam(learner.parameters()), []
     for _ in range(EPOCHS):
         began = time.perf_counter()
@@ -77,7 +77,8 @@ def recognising(study, folder):
     """Words a second, from the file to the probabilities, with the model loaded."""
     path = study.root / open_dataset(study.root).rows[0].path
     recognizer = Recognizer(folder, torch.get_num_threads())
-    network = Learner("lipreader", len(recognizer.card.words)).network.eval()
+    card = recognizer.card
+    network = Learner("lipreader", card.input_shape, len(card.words)).network.eval()
     jobs = (
         lambda: recognizer.candidates(*recognizer.read(path)),
         torch.inference_mode()(lambda: network(librosa_input(path)[None]).softmax(1).topk(3)),

@@ -55,7 +55,7 @@ def recognize(
 
 
 def _from_file(recognizer: "Recognizer", path: Path, common: CommonOptions) -> bool:
-    from lipcmd_collect.study.importing.sound_file import UnusableFileError
+    from lipcmd_collect.study.importing.decoding import UnusableFileError
 
     try:
         samples, verdict = recognizer.read(path)

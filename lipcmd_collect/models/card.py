@@ -1,4 +1,4 @@
-"""What a model says of itself: its words, and the settings of what it reads."""
+"""What a model says of itself: its words, its stimulus, and the settings of what it reads."""
 
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +12,8 @@ from lipcmd_collect.models.registry import InputKind
 from lipcmd_collect.protocol.model import Protocol, TakeSettings
 from lipcmd_collect.protocol.signal_settings import SignalSettings
 from lipcmd_collect.signals.acoustic import doppler, inputs
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.sound_paths import layout_of
 
 FORMAT = 2  # Of a model's files.
 METADATA_KEY = "lipcmd_collect"
@@ -19,7 +21,7 @@ METADATA_KEY = "lipcmd_collect"
 FeatureSettings = dict[str, float]
 T = TypeVar("T", bound=BaseModel)
 
-SETTINGS: dict[InputKind, FeatureSettings] = {
+_SETTINGS: dict[InputKind, FeatureSettings] = {
     "gradient": {
         "rows": doppler.ROWS,
         "columns": doppler.COLUMNS,
@@ -35,6 +37,16 @@ SETTINGS: dict[InputKind, FeatureSettings] = {
         "mean_square": 1,
     },
 }
+_OF_DOPPLER_MAPS = ("half_band_hz", "window_seconds")
+
+
+def feature_settings(kind: InputKind, audio: Audio) -> FeatureSettings:
+    _, rows, taps = layout_of(audio)
+    if not rows:
+        return _SETTINGS[kind]
+    delays = rows if kind == "gradient" else taps
+    settings = _SETTINGS[kind] | {"first_delay": delays.start, "delay_step": delays.step}
+    return {key: value for key, value in settings.items() if key not in _OF_DOPPLER_MAPS}
 
 
 class ModelCard(SignalSettings):
@@ -59,6 +71,10 @@ class ModelCard(SignalSettings):
             self.signal_keys | {"words": self.words, "take": self.take, "repetitions": 1}
         )
 
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return inputs.input_shape(self.features, self.audio)
+
     @model_validator(mode="after")
     def _can_be_recorded(self) -> Self:
         _ = self.protocol
@@ -80,7 +96,7 @@ def not_a_model(path: Path) -> DataError:
 
 
 def require_same_settings(card: ModelCard, path: Path) -> None:
-    if card.settings != SETTINGS[card.features]:
+    if card.settings != feature_settings(card.features, card.audio):
         raise DataError(
             f"{path} reads features with other settings than this version computes.",
             "Train it again, or use the version that made it.",

@@ -8,6 +8,7 @@ from lipcmd_collect.devices.phone.device import PhoneAwayError
 from lipcmd_collect.models.recognizer import Candidate, Recognizer
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.utterances import hold_seconds
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.wire import Cue
 
@@ -42,14 +43,16 @@ async def recognize_live(
     """The simulator mouths each of the model's words in turn, by default once."""
     device, words, still = capture.device, recognizer.card.words, 0
     takes = takes or (len(words) if device.simulated else None)
+    # Nobody knows which word is coming, so a take ends as one with the longest pauses would.
+    ends_like = max(words, key=hold_seconds)
     for number in range(1, takes + 1) if takes else count(1):
         word = words[(number - 1) % len(words)]
-        tracks, verdict, error, _ = await _take(capture, word)
+        tracks, verdict, error, _ = await _take(capture, ends_like, word)
         if error:
             raise error
         still = still + 1 if "no_movement" in verdict.flags else 0
         audio = tracks.get(Audio.name)
-        candidates = recognizer.candidates(audio.samples[0], verdict) if audio else []
+        candidates = recognizer.candidates(audio.samples, verdict) if audio else []
         result = LiveResult(
             number, verdict, candidates, word if device.simulated else None, still == MAX_STILL
         )
@@ -59,7 +62,7 @@ async def recognize_live(
             return
 
 
-async def _take(capture: Capture, simulated_word: str) -> CapturedTake:
+async def _take(capture: Capture, ends_like: str, simulated_word: str) -> CapturedTake:
     """A take that the phone leaves is made again once it is back."""
 
     def on_beep() -> None:
@@ -69,8 +72,11 @@ async def _take(capture: Capture, simulated_word: str) -> CapturedTake:
     while True:
         if capture.phase != "ready":
             await check_setup(capture)
+        capture.record(_REST_SECONDS, on_beep, ends_like)
         try:
-            return await capture.take(_REST_SECONDS, on_beep)
+            while not isinstance(taken := capture.feed(await capture.device.read()), CapturedTake):
+                pass
+            return taken
         except PhoneAwayError:
             capture.detach()
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,18 +19,17 @@ from lipcmd_collect.models.card import (
     require_same_settings,
 )
 from lipcmd_collect.models.paths import MODEL_FILE
-from lipcmd_collect.signals.acoustic.carrier import find_carrier
-from lipcmd_collect.signals.acoustic.doppler import one_channel
-from lipcmd_collect.signals.acoustic.inputs import INPUTS, SHAPES
+from lipcmd_collect.names import counted
+from lipcmd_collect.signals.acoustic.carrier import is_alone
+from lipcmd_collect.signals.acoustic.identify import identify
+from lipcmd_collect.signals.acoustic.inputs import INPUTS, one_take
 from lipcmd_collect.signals.acoustic.resample import resample
+from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, Verdict
-from lipcmd_collect.study.importing.sound_file import (
-    MIN_SECONDS,
-    UnusableFileError,
-    check_channel,
-    read_sound,
-)
+from lipcmd_collect.signals.verdict import FLAGS, Verdict
+from lipcmd_collect.study.importing.decoding import MIN_SECONDS, UnusableFileError, read_channels
+from lipcmd_collect.study.importing.description import Description, contradicts, is_only
+from lipcmd_collect.study.importing.sound_file import check_channel, check_recording
 
 TOP = 3
 MAX_MODEL_BYTES = 1_000_000_000  # VGG16, the largest, is 280 MB.
@@ -37,7 +37,7 @@ _SILENT = 4  # Of onnxruntime's log levels: our own message says what is wrong.
 
 
 class NoMovementError(DataError):
-    """The samples hold the tone, and no word."""
+    """The samples hold the stimulus, and no word."""
 
 
 class Candidate(NamedTuple):
@@ -57,7 +57,7 @@ class Recognizer:
         require_same_settings(card, self.path)
         tensors = [*self._session.get_inputs(), *self._session.get_outputs()]
         found = [(each.name, *each.shape[1:]) for each in tensors]
-        if found != [("features", *SHAPES[card.features]), ("probabilities", len(card.words))]:
+        if found != [("features", *card.input_shape), ("probabilities", len(card.words))]:
             raise not_a_model(self.path)
 
     def read(self, path: Path) -> tuple[Samples, Verdict]:
@@ -66,26 +66,35 @@ class Recognizer:
             raise UnusableFileError(
                 "It holds no WAV file." if path.is_dir() else "There is no such file."
             )
-        sound = read_sound(path, self.card.protocol, None, keep_faulty=True)
-        if "no_tone" in sound.verdict.flags:
-            raise UnusableFileError(
-                f"It holds no {self.card.stimulus}, whose echo the model reads."
-            )
-        return sound.samples[0], sound.verdict
+        channels, rate = read_channels(path)
+        card = self.card
+        if not card.stimulus.fits(rate):
+            raise UnusableFileError(f"Its rate of {rate} Hz cannot carry the {card.stimulus}.")
+        if card.channels not in (1, len(channels)):
+            has = counted(len(channels), "channel")
+            raise UnusableFileError(f"It has {has}, and the model reads {card.channels}.")
+        if card.channels < len(channels):
+            channels = channels[check_channel(channels, rate, card.stimulus, None)[0] - 1][None]
+        verdict = check_recording(channels, rate, card.stimulus)
+        if cause := _unreadable(channels, rate, card.stimulus, verdict):
+            raise UnusableFileError(cause)
+        flagged = Verdict((), (*verdict.reasons, *verdict.flags), verdict.figures, imported=True)
+        return resample(channels, rate, card.sample_rate), flagged
 
     def candidates(self, samples: Samples, verdict: Verdict) -> list[Candidate]:
         """As `recognize`, for a file or a take that has been checked. Empty if it holds no word."""
         return self._ranked(self._run(samples), TOP) if verdict.accepted and moves(verdict) else []
 
     def probabilities(self, samples: ArrayLike, rate: int | None = None) -> Samples:
-        """For each of `card.words`, from mono samples at `rate`, by default the model's.
+        """For each of `card.words`, from (channels, frames) at `rate`, by default the model's.
 
         It raises NoMovementError for still samples, and another LipcmdError for unusable ones.
         """
         rate = self.card.sample_rate if rate is None else int(rate)
-        if not moves(self._check(mono := one_channel(samples), rate)):
+        take = one_take(samples, self.card.channels)
+        if not moves(self._check(take, rate)):
             raise NoMovementError(*FLAGS["no_movement"])
-        return self._run(resample(mono, rate, self.card.sample_rate))
+        return self._run(resample(take, rate, self.card.sample_rate))
 
     def recognize(
         self, samples: ArrayLike, top: int = TOP, rate: int | None = None
@@ -95,40 +104,61 @@ class Recognizer:
 
     def _check(self, samples: Samples, rate: int) -> Verdict:
         """As a file is checked."""
-        stimulus = self.card.protocol.stimulus
+        stimulus = self.card.stimulus
         if not stimulus.fits(rate):
             raise UsageError(
                 f"A rate of {rate} Hz cannot carry the model's {stimulus}.",
                 f"Give the samples' true rate, or record at {self.card.sample_rate} Hz.",
             )
-        if len(samples) < MIN_SECONDS * rate:
+        if samples.shape[1] < MIN_SECONDS * rate:
             raise UsageError(
-                f"{len(samples)} samples are under {MIN_SECONDS} s, too short for a word.",
+                f"{samples.shape[1]} samples are under {MIN_SECONDS} s, too short for a word.",
                 "Give the whole of one word.",
             )
-        _, verdict = check_channel(samples[None], rate, stimulus, None)
-        remedy = f"Record while a speaker plays the model's {stimulus}."
-        if verdict.reasons in (("non_finite",), ("silence",)):
+        verdict = check_recording(samples, rate, stimulus)
+        if cause := _unreadable(samples, rate, stimulus, verdict):
             raise DataError(
-                f"This recording is unusable. {FILE_ADVICE[verdict.reasons[0]]}", remedy
+                f"Read at {rate} Hz, this recording is unusable. {cause}",
+                f"Give the samples' true rate, as in rate=48000, or record the model's {stimulus} "
+                "on every channel.",
             )
-        if "no_tone" not in verdict.reasons:
-            return verdict
-        cause = f"Read at {rate} Hz, the samples hold no {stimulus}."
-        if (other_hz := find_carrier(samples, rate)) not in (None, stimulus.carrier_hz):
-            cause += f" They have one at {other_hz} Hz."
-            remedy = (
-                f"Give their true rate, as in rate=48000, or record with the model's {stimulus}."
-            )
-        raise DataError(cause, remedy)
+        return verdict
 
     def _run(self, samples: Samples) -> Samples:
-        inputs = INPUTS[self.card.features](samples[None], self.card.protocol.audio)
+        inputs = INPUTS[self.card.features](samples, self.card.audio)
         found: Samples = self._session.run(None, {"features": inputs[None]})[0][0]
         return found
 
     def _ranked(self, found: Samples, top: int) -> list[Candidate]:
         return [Candidate(self.card.words[at], float(found[at])) for at in np.argsort(-found)[:top]]
+
+
+def _unreadable(samples: Samples, rate: int, stimulus: Stimulus, verdict: Verdict) -> str | None:
+    """Why a model cannot read them. A clip or a gap is no reason."""
+    for reason in ("non_finite", "silence"):
+        if reason in verdict.reasons:
+            return replace(verdict, imported=True).advice_on(reason)
+    low, high = stimulus.band_hz
+    unheard = "no_tone" in verdict.reasons
+    if low == high and not unheard and is_alone(samples[0], rate, low):
+        return None
+    cause = f"It holds no {stimulus}, whose echo the model reads."
+    if (
+        (heard := identify(samples, rate))
+        and not is_only(heard, stimulus)
+        # Tones can be read among other tones, but a sweep is matched by its shape.
+        and (unheard or isinstance(stimulus, Periodic) or contradicts(heard, stimulus))
+    ):
+        return f"{cause} It holds {Description(heard, rate, len(samples)).summary}."
+    if unheard:
+        return _of("Channel", verdict.numbers_with("no_tone"), cause)
+    if "no_speaker" in verdict.reasons:
+        return _of("Speaker", verdict.numbers_with("no_speaker"), "It is not heard.")
+    return None
+
+
+def _of(part: str, numbers: list[int], cause: str) -> str:
+    return f"{part} {numbers[0]}: {cause[0].lower()}{cause[1:]}" if numbers else cause
 
 
 def moves(verdict: Verdict) -> bool:

@@ -42,3 +42,16 @@ def test_a_baseband_signal_is_changed_in_time_only():
     assert changed.shape == (50, 2, 600)
     assert changed.min() == 0
     torch.testing.assert_close(changed.median(dim=2).values, torch.ones(50, 2))
+
+
+def test_an_echo_profile_keeps_each_distance_in_its_row():
+    batch = torch.zeros(50, 1, 68, 300)
+    batch[:, :, 8] = 1
+    assert augment.augment(batch)[:, :, 9].max() > 0.1
+    changed = augment.augment(batch, echo_profiles=True)
+    torch.testing.assert_close(changed.sum(dim=2), changed[:, :, 8], atol=1e-4, rtol=0)
+
+
+def test_the_channels_of_a_take_are_changed_alike():
+    changed = augment.augment(torch.rand(20, 1, 68, 300).expand(-1, 3, -1, -1))
+    assert torch.equal(changed[:, 0], changed[:, 2])

@@ -18,11 +18,13 @@ from lipcmd_collect.models.registry import NETWORKS, TITLES
 from lipcmd_collect.progress import no_progress
 from lipcmd_collect.signals.acoustic import inputs
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.inputs import INPUTS, MODEL_INPUTS, SHAPES, model_input
+from lipcmd_collect.signals.acoustic.inputs import INPUTS, MODEL_INPUTS, model_input
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.processes import cli, cli_json
 from tests.support.studies import read_csv, record, tone
+
+SHAPES = {"gradient": (1, 68, 300), "baseband": (2, 600)}
 
 
 def read(extract, samples, rate):

@@ -52,7 +52,7 @@ def reached(learner, loss):
 
 
 def test_teachers_get_no_gradient_from_distillation():
-    learner = Learner("lipreader", 3)
+    learner = Learner("lipreader", (1, 68, 300), 3)
     outputs = learner.outputs(torch.randn(2, 1, 36, 40))
     maps = [losses.attention_map(block) for block in outputs.blocks]
     for at in range(3):
@@ -69,7 +69,7 @@ def test_teachers_get_no_gradient_from_distillation():
     [("lipreader", 3, 4), ("lipreader-no-pd", 0, 4), ("lipreader-no-am", 3, 0)],
 )
 def test_an_ablation_drops_one_mechanism_from_the_same_resnet(name, students, blocks):
-    learner, inputs = Learner(name, 5).eval(), torch.randn(1, 1, 68, 300)
+    learner, inputs = Learner(name, (1, 68, 300), 5).eval(), torch.randn(1, 1, 68, 300)
     outputs = learner.outputs(inputs)
     assert (len(outputs.students), len(outputs.blocks)) == (students, blocks)
     np.testing.assert_array_equal(outputs.logits.detach(), learner.network(inputs).detach())
@@ -78,4 +78,4 @@ def test_an_ablation_drops_one_mechanism_from_the_same_resnet(name, students, bl
 @pytest.mark.parametrize("name", ["alexnet", "vgg16"])
 def test_the_standard_networks_take_the_papers_matrix(name):
     with torch.no_grad():
-        assert Learner(name, 5).network(torch.randn(2, 1, 68, 300)).shape == (2, 5)
+        assert Learner(name, (1, 68, 300), 5).network(torch.randn(2, 1, 68, 300)).shape == (2, 5)

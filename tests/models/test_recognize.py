@@ -10,7 +10,7 @@ import soundfile
 import torch
 
 from lipcmd_collect.errors import DataError, LipcmdError, UsageError
-from lipcmd_collect.models.card import SETTINGS
+from lipcmd_collect.models.card import feature_settings
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import find_model
@@ -38,12 +38,13 @@ def test_the_onnx_model_agrees_with_pytorch_and_has_no_heads(
     dataset, compact, tmp_path, model, features
 ):
     card = Recognizer(compact["path"]).card
-    card = card.model_copy(update={"features": features, "settings": SETTINGS[features]})
+    settings = feature_settings(features, card.audio)
+    card = card.model_copy(update={"features": features, "settings": settings})
     takes = [dataset.load(row) for row in dataset.rows[::30]]
     inputs = torch.from_numpy(
         np.array([INPUTS[features](each[None], Audio(44100, Tones())) for each in takes])
     )
-    learner = Learner(model, 8)
+    learner = Learner(model, card.input_shape, 8)
     with torch.no_grad():
         learner.network(inputs)  # So that batch normalisation has something to fold in.
         expected = learner.eval().network(inputs).softmax(dim=1)
@@ -90,7 +91,7 @@ def test_other_forms_are_read_and_each_bad_file_gets_one_message(dataset, compac
     causes = {
         "stereo": row.word,
         "slow": "16000 Hz cannot carry",
-        "other-tone": "no tone at 20000 Hz",
+        "other-tone": "no tone of 20000 Hz, whose echo the model reads. It holds one tone at 17000",
         "silent": "silence",
         "cut": "cut short",
         "text": "cannot be read",
@@ -125,7 +126,7 @@ def test_python_reads_samples_at_any_rate_and_of_any_type(dataset, compact):
 @pytest.mark.parametrize(
     ("spoil", "rate", "message"),
     [
-        (lambda take: resample(take, 44100, 48000), None, "one at 18375 Hz.\nGive their true rate"),
+        (lambda take: resample(take, 44100, 48000), None, "tone at 18375 Hz.\nGive .* true rate"),
         (lambda take: take, 48000, "Read at 48000 Hz"),
         (lambda take: take, 16000, "cannot carry"),
         (lambda take: take, 0, "cannot carry"),

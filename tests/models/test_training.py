@@ -112,7 +112,7 @@ def test_a_pickle_is_refused_and_never_run(dataset, tmp_path):
             return Path.touch, (tmp_path / "ran",)
 
     (path := tmp_path / "weights").write_bytes(pickle.dumps(Touches()))
-    learner = Learner("compact", 2)
+    learner = Learner("compact", (2, 600), 2)
     with pytest.raises(DataError, match="not a model"):
         read_weights(path, learner)
     with pytest.raises(DataError, match="damaged"):

@@ -1,5 +1,6 @@
 """The paper's classical baselines: two vectors, five classifiers. All fit training takes only."""
 
+import math
 import warnings
 from collections.abc import Callable, Sequence
 
@@ -23,8 +24,9 @@ MAX_COMPONENTS = 1500
 _MIN_COMPONENTS = 16
 # With as many components as takes, most would describe one take's noise. The paper keeps 1 in 16.
 _TAKES_PER_COMPONENT = 8
-_MAX_FITTED_TAKES = 24_000  # The paper's training set, and 2 GB. More hardly move the axes.
-_BATCH_TAKES = 1024
+# Of gradient matrices: the paper's training set, and 2 GB. More hardly move the axes.
+_MAX_FITTED_MATRICES = 24_000
+_BATCH_MATRICES = 1024
 _NEIGHBOURS = 5
 
 
@@ -32,15 +34,14 @@ class Vectoriser:
     """Turns takes into vectors whose mean square length, over the training takes, is 1."""
 
     def __init__(self, cache: FeatureCache, kind: Vector, train: Sequence[Row], seed: int) -> None:
-        self._cache = cache
-        if len(train) > _MAX_FITTED_TAKES:
-            chosen = np.random.default_rng(seed).choice(
-                len(train), _MAX_FITTED_TAKES, replace=False
-            )
+        matrices = math.prod(cache.shape[:-2])  # Of a take.
+        self._cache, self._batch = cache, _BATCH_MATRICES // matrices
+        if len(train) > (most := _MAX_FITTED_MATRICES // matrices):
+            chosen = np.random.default_rng(seed).choice(len(train), most, replace=False)
             train = [train[at] for at in chosen]
-        values = np.empty((len(train), cache[train[:1]].size), np.float32)
-        for start in range(0, len(train), _BATCH_TAKES):
-            values[start : start + _BATCH_TAKES] = self._flat(train[start : start + _BATCH_TAKES])
+        values = np.empty((len(train), math.prod(cache.shape)), np.float32)
+        for start in range(0, len(train), self._batch):
+            values[start : start + self._batch] = self._flat(train[start : start + self._batch])
         if kind == "frequency":
             self._fitted, total = StandardScaler().fit(values), values.shape[1]
         else:
@@ -55,9 +56,7 @@ class Vectoriser:
         self._length = np.float32(np.sqrt(total) or 1)
 
     def __getitem__(self, rows: Sequence[Row]) -> Samples:
-        batches = (
-            rows[start : start + _BATCH_TAKES] for start in range(0, len(rows), _BATCH_TAKES)
-        )
+        batches = (rows[start : start + self._batch] for start in range(0, len(rows), self._batch))
         vectors: Samples = np.concatenate(
             [self._fitted.transform(self._flat(each)) for each in batches]
         )

@@ -1,4 +1,4 @@
-"""The features of many takes, kept on disk: 30,000 gradient matrices are 2.4 GB."""
+"""The features of many takes, kept on disk: 30,000 gradient matrices are 1.2 GB."""
 
 import tempfile
 import threading
@@ -18,10 +18,11 @@ from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.signals.acoustic.inputs import (
     FREQUENCY_FEATURES,
     INPUTS,
-    SHAPES,
     Extractor,
     frequency_vector,
+    input_shape,
 )
+from lipcmd_collect.signals.acoustic.sound_paths import layout_of
 
 
 def write_features(
@@ -61,17 +62,19 @@ class FeatureCache:
         rows = list({row.id: row for row in rows}.values())
         self._positions = {row.id: position for position, row in enumerate(rows)}
         extract: Extractor = frequency_vector
-        shape: tuple[int, ...] = (FREQUENCY_FEATURES,)
+        self.echo_profiles = bool(layout_of(dataset.protocol.audio).rows)
+        self.shape: tuple[int, ...] = (FREQUENCY_FEATURES,)
         dtype: np.dtype[Any] = np.dtype(np.float32)
         if features != "frequency":
-            extract, shape, dtype = INPUTS[features], SHAPES[features], np.dtype(np.float16)
+            extract, dtype = INPUTS[features], np.dtype(np.float16)
+            self.shape = input_shape(features, dataset.protocol.audio)
         folder = Path(tempfile.gettempdir())
         require_room(
-            folder, len(rows) * int(np.prod(shape)) * dtype.itemsize, "holding the features"
+            folder, len(rows) * int(np.prod(self.shape)) * dtype.itemsize, "holding the features"
         )
         with disk_errors(folder), tempfile.TemporaryFile() as file:
             write_features(dataset, rows, extract, dtype, file, progress)
-            self._values = np.memmap(file, dtype, "r", shape=(len(rows), *shape))
+            self._values = np.memmap(file, dtype, "r", shape=(len(rows), *self.shape))
 
     def __getitem__(self, rows: Sequence[Row]) -> NDArray[np.floating]:
         return np.asarray(self._values[[self._positions[row.id] for row in rows]])

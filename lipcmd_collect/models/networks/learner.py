@@ -9,7 +9,6 @@ from torchvision.models.resnet import Bottleneck
 
 from lipcmd_collect.models.networks.compact import Compact
 from lipcmd_collect.models.networks.losses import Outputs, total_loss
-from lipcmd_collect.signals.acoustic.doppler import COLUMNS, ROWS
 
 _BLOCK_CHANNELS = (64, 128, 256, 512)
 # Of ResNet18's batch normalisations. The attention loss grows with its fourth power, and from the
@@ -30,11 +29,14 @@ _DISTILLATIONS = {
 
 
 class Learner(nn.Module):
-    """A network with its loss. `network` alone recognises; the heads only help it to learn."""
+    """A network with its loss. `network` alone recognises; the heads only help it to learn.
 
-    def __init__(self, name: str, words: int) -> None:
+    `shape` is that of one take's input.
+    """
+
+    def __init__(self, name: str, shape: tuple[int, ...], words: int) -> None:
         super().__init__()
-        self.network = _network(name, words)
+        self.network = _network(name, shape, words)
         self.distillation = _DISTILLATIONS.get(name, Distillation())
         students = _BLOCK_CHANNELS[:-1] if self.distillation.probabilities else ()
         self.heads = nn.ModuleList(_head(channels, words) for channels in students)
@@ -58,33 +60,33 @@ class Learner(nn.Module):
         )
 
 
-def _network(name: str, words: int) -> nn.Module:
+def _network(name: str, shape: tuple[int, ...], words: int) -> nn.Module:
     if name == "compact":
-        return Compact(words)
+        return Compact(shape, words)
     if name == "alexnet":
-        return _adapt_layers(models.alexnet(num_classes=words)).apply(_he_initialisation)
+        return _adapt_layers(models.alexnet(num_classes=words), shape).apply(_he_initialisation)
     if name == "vgg16":
-        return _adapt_layers(models.vgg16_bn(num_classes=words))
+        return _adapt_layers(models.vgg16_bn(num_classes=words), shape)
     resnet: nn.Module = models.resnet18(num_classes=words)
-    resnet.conv1 = _one_channel(resnet.get_submodule("conv1"))
+    resnet.conv1 = _with_channels(resnet.get_submodule("conv1"), shape[0])
     for layer in resnet.modules():
         if isinstance(layer, nn.BatchNorm2d):
             nn.init.constant_(layer.weight, _FIRST_GAIN)
     return resnet
 
 
-def _one_channel(first: nn.Module) -> nn.Conv2d:
+def _with_channels(first: nn.Module, channels: int) -> nn.Conv2d:
     assert isinstance(first, nn.Conv2d)
     shape = (first.kernel_size, first.stride, first.padding)
-    return nn.Conv2d(1, first.out_channels, *shape, bias=first.bias is not None)  # type: ignore[arg-type]
+    return nn.Conv2d(channels, first.out_channels, *shape, bias=first.bias is not None)  # type: ignore[arg-type]
 
 
-def _adapt_layers(network: "models.AlexNet | models.VGG") -> nn.Module:
+def _adapt_layers(network: "models.AlexNet | models.VGG", shape: tuple[int, ...]) -> nn.Module:
     """Fit both ends to our matrix, whose last map torchvision would stretch to a photograph's."""
-    network.features[0] = _one_channel(network.features[0])
+    network.features[0] = _with_channels(network.features[0], shape[0])
     network.avgpool = nn.Identity()
     with torch.no_grad():
-        width = network.features.eval()(torch.zeros(1, 1, ROWS, COLUMNS)).numel()
+        width = network.features.eval()(torch.zeros(1, *shape)).numel()
     place = next(at for at, layer in enumerate(network.classifier) if isinstance(layer, nn.Linear))
     network.classifier[place] = nn.Linear(width, network.classifier[place].out_features)
     fitted: nn.Module = network.train()

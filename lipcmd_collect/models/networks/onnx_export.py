@@ -9,7 +9,6 @@ from torch import nn
 
 from lipcmd_collect.models.card import METADATA_KEY, ModelCard
 from lipcmd_collect.models.networks.learner import Learner
-from lipcmd_collect.signals.acoustic.inputs import SHAPES
 
 _OPSET = 18
 
@@ -22,7 +21,7 @@ def to_onnx(learner: Learner, card: ModelCard) -> bytes:
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
             network,
-            (torch.zeros(2, *SHAPES[card.features]),),
+            (torch.zeros(2, *card.input_shape),),
             input_names=["features"],
             output_names=["probabilities"],
             dynamic_shapes=({0: torch.export.Dim("takes")},),

@@ -1,6 +1,7 @@
 """The paper's three augmentations, drawn afresh for each take of a batch, on the batch's device.
 
-A batch is (takes, channels, rows, columns), with time along the columns.
+A batch is (takes, channels, rows, columns), with time along the columns. The channels of a
+take show one movement, so all of them are changed alike.
 """
 
 import torch
@@ -14,10 +15,12 @@ MAX_MASK = 0.07  # Shorter than a syllable, so that the word is still there.
 CHANCE = 0.5  # That a take is scaled, or masked, along each axis.
 
 
-def augment(batch: Tensor) -> Tensor:
+def augment(batch: Tensor, *, echo_profiles: bool = False) -> Tensor:
     if batch.ndim == 3:  # A signal is a picture of one row, which is neither scaled nor masked.
         return augment(batch.unsqueeze(2)).squeeze(2)
-    return mask(scale(crop(batch)))
+    # A Doppler map's rows are speeds, with zero in the middle. An echo profile's are distances,
+    # and to scale them about the middle would move the direct path.
+    return mask(scale(crop(batch), rows=not echo_profiles))
 
 
 def crop(batch: Tensor) -> Tensor:
@@ -29,10 +32,12 @@ def crop(batch: Tensor) -> Tensor:
     return functional.pad(batch, (most, most)).gather(-1, columns.expand_as(batch))
 
 
-def scale(batch: Tensor) -> Tensor:
-    """Stretch or squeeze about the centre."""
+def scale(batch: Tensor, *, rows: bool = True) -> Tensor:
+    """Stretch or squeeze the columns, and the `rows`, about the centre."""
     takes, device = len(batch), batch.device
     changes = MAX_SCALE * (2 * torch.rand(takes, 2, device=device) - 1)
+    if not rows:
+        changes[:, 1] = 0
     factors = 1 + changes * (torch.rand(takes, 2, device=device) < CHANCE)
     affine = functional.pad(torch.diag_embed(factors), (0, 1))
     grid = functional.affine_grid(affine, list(batch.shape), align_corners=False)

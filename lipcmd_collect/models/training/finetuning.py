@@ -9,7 +9,9 @@ from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models import paths
 from lipcmd_collect.models.training.runs import SavedModel, read_model
+from lipcmd_collect.names import counted
 from lipcmd_collect.protocol.split_rule import SplitRule, digest
+from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.records import fingerprint
@@ -32,6 +34,7 @@ def base_model(dataset: Dataset, typed: Path | None) -> SavedModel:
             f"{base.folder} learned from {', '.join(gone)}, who has withdrawn, so it is recalled.",
             "Make another with `lipcmd-collect train`, and fine-tune that.",
         )
+    _refuse_other_signal(dataset, base)
     return base
 
 
@@ -90,6 +93,28 @@ def few_shots(target: Dataset, base: SavedModel, shots: int) -> Fold:
             "Record more repetitions, or name another model with --model.",
         )
     return replace(fold, train=replace(fold, shots=ranked).first_shots(shots), test=test)
+
+
+def _refuse_other_signal(target: Dataset, base: SavedModel) -> None:
+    model, takes = base.run.card, target.protocol
+    if not _reads_alike(model.stimulus, takes.stimulus):
+        alike = str(model.stimulus) == str(takes.stimulus)
+        reads, has = f"the {model.stimulus}", "another" if alike else f"the {takes.stimulus}"
+    elif model.channels != takes.channels:
+        reads, has = counted(model.channels, "microphone"), str(takes.channels)
+    else:
+        return
+    raise DataError(
+        f"{base.folder} reads {reads}, and {target.name} was recorded with {has}.",
+        "Fine-tuning keeps what a model reads. Name another with --model, or `train` a new one.",
+    )
+
+
+def _reads_alike(one: Stimulus, other: Stimulus) -> bool:
+    """Inputs do not depend on the level, and those of a single tone hardly on its frequency."""
+    if all(isinstance(each, Tones) and len(each.frequencies_hz) == 1 for each in (one, other)):
+        return True
+    return replace(one, level_dbfs=other.level_dbfs) == other
 
 
 def _refuse_unknown_words(target: Dataset, words: tuple[str, ...], folder: Path) -> None:

@@ -51,7 +51,7 @@ class Classifier:
 
     def __post_init__(self) -> None:
         torch.manual_seed(self.seed)
-        self.learner = Learner(self.model, len(self.words))
+        self.learner = Learner(self.model, self.cache.shape, len(self.words))
         self.learner.to(self.group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def inputs(self, rows: Sequence[Row]) -> Tensor:
@@ -124,7 +124,8 @@ class Trainer:
             int(np.random.default_rng([recipe.seed, step, group.rank]).integers(2**63))
         )
         indices = batch_at(recipe, step, group.rank, group.size)
-        inputs = augment(self._classifier.inputs([self._train[at] for at in indices]))
+        inputs = self._classifier.inputs([self._train[at] for at in indices])
+        inputs = augment(inputs, echo_profiles=self._classifier.cache.echo_profiles)
         self._optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
         self._optimiser.zero_grad()
         try:

@@ -21,8 +21,8 @@ from lipcmd_collect.files.disk import list_visible, locked, write_durably
 from lipcmd_collect.models import paths
 from lipcmd_collect.models.card import (
     FORMAT,
-    SETTINGS,
     ModelCard,
+    feature_settings,
     not_a_model,
     parse,
     require_same_settings,
@@ -125,14 +125,15 @@ def read_model(path: Path) -> SavedModel:
 def _plan(job: TrainJob) -> Run:
     dataset, protocol, base = job.dataset, job.dataset.protocol, job.base and job.base.run
     features = NETWORKS[job.model].features
+    # Live takes must have room for any word.
+    seconds = max(protocol.seconds_of(row.word) for row in job.fold.train)
     card = ModelCard(
+        **protocol.signal_keys,
         model=job.model,
         words=base.card.words if base else tuple(words_in(job.fold.train)),
         features=features,
-        settings=SETTINGS[features],
-        sample_rate=dataset.sample_rate,
-        tone=protocol.tone,
-        take=protocol.take,
+        settings=feature_settings(features, protocol.audio),
+        take=protocol.take.model_copy(update={"seconds": seconds}),
         dataset=dataset.name,
         simulated=dataset.simulated or bool(base and base.card.simulated),
         seed=job.options.seed,
