@@ -6,8 +6,11 @@ import pytest
 
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.recorder import live_view
+from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.image import preview
+from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Tones
+from tests.support.echoes import TWO_SWEEPS, heard
 from tests.support.studies import tone
 
 
@@ -51,3 +54,23 @@ def test_broken_samples_give_a_faint_level_and_no_error(value):
     )
     assert level.tone_dbfs < -100
     assert image(level.picture).max() == 0
+
+
+@pytest.mark.parametrize("rate", [48000, 44100, 47999])
+@pytest.mark.parametrize("stimulus", [Tones((17200, 17900, 20000)), TWO_SWEEPS], ids=str)
+def test_each_microphone_is_shown_live_at_any_rate_of_the_device(monkeypatch, stimulus, rate):
+    monkeypatch.setattr(live_view.time, "monotonic", count(step=1024 / rate).__next__)
+    samples = heard(stimulus, 2.4, moving=(4, 0.1), clock_ppm=30)
+    samples = resample(samples * np.float32([[1], [0]]), 48000, rate)
+    view = live_view.LiveView(rate, stimulus)
+    blocks = np.split(samples, range(1024, samples.shape[1], 1024), axis=1)
+    levels = list(filter(None, (view.feed(Block(block, 0)) for block in blocks)))
+    brightest = image([frame for level in levels for frame in level.picture]).max(axis=1)
+    assert 48 <= len(brightest) <= 56
+    assert max(brightest[1:10].max(), brightest[-5:].max()) < 110
+    assert brightest[20:35].max() > 160
+    assert not image([frame for level in levels for frame in level.other_pictures[0]]).any()
+    last, stored = levels[-1], Audio(48000, stimulus).check(heard(stimulus)[:1], ()).figures
+    assert last.tone_dbfs == pytest.approx(stored["tone_dbfs"], abs=0.5)
+    assert last.other_dbfs[0] < -100
+    assert last.axis.unit == ("cm" if stimulus is TWO_SWEEPS else "Hz")

@@ -7,6 +7,7 @@ import pytest
 from lipcmd_collect.dataset.review import StudyReview
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.protocol.model import Slot
+from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.participants.enrolment import enrol
@@ -14,6 +15,7 @@ from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.tui.review.app import ReviewApp
 from tests.support.processes import cli, cli_json
+from tests.support.stimuli import study_with
 from tests.support.studies import make_study, record
 from tests.support.textual_driver import AppDriver
 
@@ -114,3 +116,16 @@ def test_with_no_terminal_the_takes_are_listed(study):
     assert (line["path"], line["flags"], line["fate"]) == (take.path, ["no_movement"], "still")
     assert take.id in cli("review", "--participant", "P01", study=study).stdout
     assert 'Did you mean "voice"' in cli("review", "--flag", "vioce", study=study, status=2).stderr
+
+
+@pytest.mark.parametrize(("kind", "label"), [("tones", "+40 Hz"), ("waveform", "20 cm")])
+async def test_the_chosen_microphone_is_shown_from_take_to_take(tmp_path, kind, label):
+    simulate(study := study_with(tmp_path, kind, repetitions=1), 1)
+    async with reviewing(study) as driver:
+        await driver.sees("mic 1/2")
+        await driver.sees(label)
+        await driver.press("2", "down", "8")
+        await driver.sees("2 of 2")
+        await driver.sees("mic 2/2")
+        view = driver.app.query_one("MapView")
+        assert (view.image == view.images[1]).all()

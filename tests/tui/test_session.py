@@ -22,6 +22,7 @@ from lipcmd_collect.tui.widgets.block_letters import big_lines
 from lipcmd_collect.tui.widgets.fonts import font_for
 from lipcmd_collect.tui.widgets.maps import WATERFALL_SECONDS
 from tests.support.recorder import recorder_on, simulator, until
+from tests.support.stimuli import study_with
 from tests.support.studies import NO_PRACTICE, make_study
 from tests.support.textual_driver import AppDriver
 
@@ -260,6 +261,27 @@ async def test_the_waterfall_flows_and_the_last_take_has_its_map_under_a_large_w
         await driver.press("p")
         await driver.sees("tone off")
         await until(lambda: not live.image.size)
+
+
+async def test_a_digit_shows_that_microphone_with_its_distances(tmp_path):
+    enrol(study := study_with(tmp_path, "sweeps", extra=NO_PRACTICE), "p01", "record")
+    async with (
+        recorder_on(study, simulator(study, speed=10, rate=44100)) as recorder,
+        controller_at(recorder.url, "p01") as driver,
+    ):
+        await driver.sees("GET READY")
+        await driver.space()
+        await driver.sees("✓ Saved")
+        await driver.sees("mic 1/2 · live")
+        first = (last := driver.app.screen.query_one("#last")).image
+        await driver.press("2", "3")
+        await driver.sees("mic 2/2 · live")
+        assert min(first.max(), last.image.max()) > 120
+        assert (first != last.image).any()
+        await driver.press("w")
+        await driver.sees("PLACE MICROPHONE 2 OF 2")
+        await driver.sees("30 cm")
+        await driver.sees("Up is further away")
 
 
 async def test_no_take_starts_while_the_waterfall_hides_the_word(study):

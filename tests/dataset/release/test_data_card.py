@@ -146,7 +146,9 @@ def test_nothing_private_is_in_any_file(study):
     release = publish(scan(study), schemes=["participants"]).release
     for name, data in files_in(release).items():
         if not name.endswith(".wav"):
-            text = (gzip.decompress(data) if name.endswith(".gz") else data).decode(errors="replace")
+            text = (gzip.decompress(data) if name.endswith(".gz") else data).decode(
+                errors="replace"
+            )
             assert not re.search(r"secret|email|recordings/|\d\d:\d\d|\d{4}-\d\d-\d\d", text), name
             assert study.root.parent.name not in text
             assert ("| hand | right | 5-9 |" in text) == ("right" in text) == name.endswith(".md")
