@@ -64,6 +64,15 @@ def test_an_export_holds_the_datasets_features_and_names_its_axes(
     assert named[-1]["step"] * shape[-1] == pytest.approx(3)
 
 
+@pytest.mark.parametrize("stimulus", ["tones", "sweeps"])
+@pytest.mark.parametrize("kind", ["scaled-gradient", "baseband", "frequency"])
+def test_an_export_of_a_models_input_names_each_entry(studies, stimulus, kind):
+    folder, shape = export_features(opened(studies[stimulus]), kind)
+    _, *named = json.loads((folder / "features.json").read_text())["axes"]
+    for axis, size in zip(named, shape[1:], strict=True):
+        assert size == (len(set(axis["values"])) if "values" in axis else round(3 / axis["step"]))
+
+
 def test_a_datasets_features_are_those_of_its_samples(studies):
     sweeps, tones = opened(studies["sweeps"]), opened(studies["tones"])
     samples, _ = sweeps[0]

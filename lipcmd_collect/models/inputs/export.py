@@ -10,6 +10,7 @@ from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import TableColumns
 from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
+from lipcmd_collect.models.inputs.axes import baseband_axes, frequency_axes, gradient_axes
 from lipcmd_collect.models.inputs.cache import write_features
 from lipcmd_collect.models.paths import keep_sides, output_dir, outside_release, registered
 from lipcmd_collect.progress import ProgressCallback, no_progress
@@ -25,10 +26,10 @@ from lipcmd_collect.signals.acoustic.inputs import (
 
 FORMAT = 1  # Of features.json.
 FILES = ("features.npy", "labels.npy", "takes.csv", "features.json")
-_MODEL_INPUTS: dict[str, Extractor] = {
-    "scaled-gradient": gradient_input,
-    "frequency": frequency_vector,
-    "baseband": baseband_input,
+_MODEL_INPUTS = {
+    "scaled-gradient": (gradient_input, gradient_axes),
+    "frequency": (frequency_vector, frequency_axes),
+    "baseband": (baseband_input, baseband_axes),
 }
 
 
@@ -81,7 +82,8 @@ def export_features(
 
 def _extractor(kind: str, audio: Audio) -> tuple[Extractor, list[AxisFacts]]:
     if kind in _MODEL_INPUTS:
-        return _MODEL_INPUTS[kind], []
+        extract, axes_of = _MODEL_INPUTS[kind]
+        return extract, axes_of(audio)
     features = Features(kind, audio)
     return lambda samples, _: features(samples), features.axes
 

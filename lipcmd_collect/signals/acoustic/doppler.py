@@ -91,25 +91,15 @@ def centred(values: Samples, width: int, *, differential: bool) -> Samples:
     change = np.diff(values)
     kept = change if differential else values
     if kept.shape[-1] > width:
-        first = _busiest_start(change.reshape(-1, change.shape[-1]), width)
+        energy = np.square(change).reshape(-1, change.shape[-1]).sum(axis=0)
+        first = np.argmax(np.convolve(energy, np.hanning(width) ** 0.25, "valid"))
         return kept[..., first : first + width]
     out = np.zeros((*kept.shape[:-1], width), np.float32)
-    end = (first := (width - kept.shape[-1]) // 2) + kept.shape[-1]
-    out[..., first:end] = kept
+    end = (start := (width - kept.shape[-1]) // 2) + kept.shape[-1]
+    out[..., start:end] = kept
     if kept.size and not differential:
-        out[..., :first], out[..., end:] = kept[..., :1], kept[..., -1:]
+        out[..., :start], out[..., end:] = kept[..., :1], kept[..., -1:]
     return out
-
-
-def busiest_part(change: NDArray[_Value], width: int) -> NDArray[_Value]:
-    """At most `width` columns of (rows, time), with the movement at their middle."""
-    first = _busiest_start(change, width) if change.shape[1] > width else 0
-    return change[:, first : first + width]
-
-
-def _busiest_start(change: NDArray[_Value], width: int) -> int:
-    energy = np.square(np.abs(change)).sum(axis=0)
-    return int(np.argmax(np.convolve(energy, np.hanning(width) ** 0.25, "valid")))
 
 
 def doppler_spectra(samples: ArrayLike, sample_rate: int, carrier_hz: float) -> Spectra:

@@ -45,8 +45,8 @@ class Features:
             period = require_periodic(stimulus).period
             self._measure = partial(echo_profile, period=period, delays=delays)
             per_second = audio.rate / period.shape[1]
-            source = numbered("speaker", len(period))
-            rows = [_listed("distance", "cm", echo_distances_cm(audio.rate, delays))]
+            source = _numbered("speaker", len(period))
+            rows = [distance_axis(audio.rate, delays)]
         else:
             tones = require_tones(stimulus).frequencies_hz
             measure = tone_phase if kind == "phase" else doppler_map
@@ -54,7 +54,7 @@ class Features:
             per_second, source = HOPS_PER_SECOND, _listed("tone", "Hz", tones)
             rows = [] if kind == "phase" else [doppler_axis()]
         self._columns = round(COLUMNS / HOPS_PER_SECOND * per_second)
-        paths = numbered("microphone", audio.channels), source
+        paths = _numbered("microphone", audio.channels), source
         self.axes = [*(each for each in paths if each["values"][1:]), *rows, time_axis(per_second)]
 
     def __call__(self, samples: Samples) -> Samples:
@@ -83,12 +83,16 @@ def require_tones(stimulus: Stimulus) -> Tones:
     return stimulus
 
 
-def numbered(name: str, count: int) -> AxisFacts:
+def _numbered(name: str, count: int) -> AxisFacts:
     return {"name": name, "values": list(range(1, count + 1))}
 
 
 def doppler_axis() -> AxisFacts:
     return _listed("doppler_shift", "Hz", ROW_OFFSETS_HZ)
+
+
+def distance_axis(rate: int, delays: Delays) -> AxisFacts:
+    return _listed("distance", "cm", echo_distances_cm(rate, delays))
 
 
 def time_axis(per_second: float) -> AxisFacts:

@@ -63,8 +63,7 @@ class MapView(Widget):
         self.show(self.images, self.axis)
 
     def clear(self) -> None:
-        if self.images.size:
-            self.show(self.images[..., :0], None)
+        self.show(self.images[..., :0], None)
 
     def on_resize(self) -> None:
         self._lines = None
