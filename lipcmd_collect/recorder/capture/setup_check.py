@@ -6,12 +6,12 @@ from lipcmd_collect.devices.base import Block
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.recorder.capture.cutter import CaptureBuffer
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, magnitude
-from lipcmd_collect.signals.acoustic.channel import MIN_TONE_DBFS
+from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS
+from lipcmd_collect.signals.acoustic.channel import MeasuredChannel
 from lipcmd_collect.signals.acoustic.checks import Baseline, check_baseline
-from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
+from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS
 from lipcmd_collect.signals.acoustic.response import demodulator
-from lipcmd_collect.signals.acoustic.units import amplitude, finite
+from lipcmd_collect.signals.acoustic.units import finite
 from lipcmd_collect.signals.verdict import Verdict
 
 ARRIVAL_SECONDS = 1.5  # The longest round trip, and a device that wakes with silence.
@@ -19,6 +19,7 @@ SETTLE_SECONDS = 0.5  # One real device overshoots for 0.4 s as it wakes.
 LISTEN_SECONDS = 0.8
 WRONG_RATE_GAPS = 3  # In one listening. Load makes one gap now and then; a wrong rate, many.
 _TRIES = 3
+_ARRIVAL_POINTS = 2.5  # Of the response: enough to see that it repeats.
 
 
 class SetupResult(NamedTuple):
@@ -68,13 +69,13 @@ class SetupCheck:
 
     def _settled_from(self) -> int | None:
         buffer = self._buffer
-        reader = demodulator(self._audio.stimulus, buffer.rate, LEVEL_SECONDS, 1)
-        step = -(-reader.hop * reader.hops * buffer.rate // reader.rate)
+        stimulus = self._audio.stimulus
+        hop_seconds = 1 / demodulator(stimulus, buffer.rate).points_per_second
+        step = round(max(LEVEL_SECONDS, _ARRIVAL_POINTS * hop_seconds) * buffer.rate)
         while self._waited + step <= buffer.frames:
             piece = finite(buffer[self._waited : self._waited + step])
             self._waited += step
-            heard = (reader.read(each) for each in resample(piece, buffer.rate, reader.rate))
-            if max(magnitude(each).max(initial=0) for each in heard) > amplitude(MIN_TONE_DBFS):
+            if any(MeasuredChannel(each, buffer.rate, stimulus).found for each in piece):
                 return self._waited + round(SETTLE_SECONDS * buffer.rate)
             if self._waited >= ARRIVAL_SECONDS * buffer.rate:
                 return self._waited

@@ -4,11 +4,20 @@ from functools import cached_property
 
 import numpy as np
 
-from lipcmd_collect.signals.acoustic.baseband import Baseband, magnitude, noise_density, quantile
+from lipcmd_collect.signals.acoustic.baseband import (
+    BASEBAND_HZ,
+    LEVEL_SECONDS,
+    Baseband,
+    baseband,
+    baseband_hop,
+    magnitude,
+    noise_density,
+    quantile,
+)
 from lipcmd_collect.signals.acoustic.gaps import GapFinder
 from lipcmd_collect.signals.acoustic.interference import without_other_tones
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.response import by_delay, demodulator, level_response
+from lipcmd_collect.signals.acoustic.response import by_delay, demodulator
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, decibels
 
@@ -17,6 +26,10 @@ MIN_MARGIN_DB = 25  # Over the noise in the Doppler band. Any less hides the ech
 DOPPLER_BAND_HZ = 80
 # A quarter of the frequencies must come this near the strongest. Else it is another stimulus.
 MIN_SPREAD_DB = -40
+MAX_DRIFT = 700e-6  # Crystals keep within 100 parts in a million. This is another period.
+_MIN_REPETITION = 0.6  # How alike the calmer points are to the next. Another period: 0.45.
+_BESIDE_HZ = 1500
+_OVER_BESIDE = 2  # The noise within the band may be this much stronger.
 
 
 class MeasuredChannel:
@@ -35,20 +48,26 @@ class MeasuredChannel:
         self.delays: Baseband = by_delay(self.response, rest)
         self.noise = noise_density(self.delays, reader.noise_hz)  # An amplitude in 1 Hz.
 
-        slow_reader, slow = level_response(self._samples, reader.rate, stimulus)
-        powers = np.square(np.abs(slow)) - self.noise**2 * slow_reader.noise_hz
+        if reader.hop > baseband_hop(reader.rate):
+            # Points this far apart take fast movement for noise. Beside the band nothing moves.
+            beside = baseband(self._samples, reader.rate, reader.hz[0] - _BESIDE_HZ)
+            self.noise = min(self.noise, _OVER_BESIDE * noise_density(beside, BASEBAND_HZ))
+        if not reader.periodic:  # A longer window shuts out other tones.
+            reader = demodulator(stimulus, rate, LEVEL_SECONDS, 1)
+            response = reader.read(self._samples)
+        powers = np.square(np.abs(response)) - self.noise**2 * reader.noise_hz
         self.amplitude = max(quantile(powers.sum(axis=0), 0.5), 0) ** 0.5
         # Of each frequency, without the noise.
         self.powers = np.array([max(quantile(each, 0.5), 0) for each in powers])
         self.dbfs = decibels(self.amplitude)
         self.margin_db = self.dbfs - decibels(self.noise * DOPPLER_BAND_HZ**0.5)
 
-    @property
+    @cached_property
     def found(self) -> bool:
         # Else this is only the skirt of a tone at some other frequency.
         centred = self.amplitude > quantile(self.sizes, 0.5) / 4
         spread = quantile(self.powers, 0.75) > amplitude(MIN_SPREAD_DB) ** 2 * self.powers.max()
-        return centred and bool(spread) and self.is_heard(self.amplitude)
+        return centred and bool(spread) and self.is_heard(self.amplitude) and self._repeats()
 
     def is_heard(self, size: float) -> bool:
         """Whether a sound of this amplitude would be strong enough."""
@@ -62,6 +81,12 @@ class MeasuredChannel:
     def is_drowned(self) -> bool:
         """Whether noise takes its place for a while."""
         return self._gap_finder.is_drowned(self.noise)
+
+    def _repeats(self) -> bool:
+        alike = np.abs((self.response[:, 1:] * self.response[:, :-1].conj()).sum(axis=0))
+        excess = alike - _MIN_REPETITION * self.sizes[1:] * self.sizes[:-1]
+        slides = self.reader.periodic and abs(self.drift) > MAX_DRIFT
+        return not slides and quantile(excess, 0.75) > 0
 
     @cached_property
     def _gap_finder(self) -> GapFinder:

@@ -4,15 +4,12 @@ The stimulus is cancelled by what came just before: tones by their own course, a
 by the one before it. What is left are the steps that a gap, a click or movement make.
 """
 
-from functools import cached_property
-
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lipcmd_collect.signals.acoustic.baseband import (
     BASEBAND_HZ,
-    BLACKMAN_BINS,
     Baseband,
     baseband_hop,
     demodulate,
@@ -25,15 +22,19 @@ from lipcmd_collect.signals.acoustic.response import Demodulator, sliding_mean
 from lipcmd_collect.signals.acoustic.units import Samples
 
 MIN_JUMP = 0.15  # Of the stimulus's amplitude, or 9 degrees. More than an echo of lips can add.
+MIN_SLOW_JUMP = 0.35  # The same, for steps so long that the echo can turn round within one.
 HOLE_DEPTH = 0.01  # Of its usual amplitude. Real hands take a tone down to 0.09.
 
+_SLOW_SECONDS = 0.003
 _OVER_NOISE = 6  # Noise never gets this far over its median.
-# The sharpest real gesture, a waved sheet of paper, reaches 11 in steps of a millisecond. Longer
-# steps are less peaked.
-_OVER_MOVEMENT = 16
-_NEIGHBOURS = 15  # Points on each side, beyond those that one gap fills.
+_OVER_MOVEMENT = 16  # The sharpest real gesture, a waved sheet of paper, reaches 11.
+_OVER_SLOW_MOVEMENT = 10  # Longer steps are less peaked.
+_OVER_PERIODS = 5  # Real recordings of sweeps reach 4, by the other periods alone.
+_ABRUPT_POINTS = 3
+_NEIGHBOURS = 15  # Points on each side.
+_MOMENT_POINTS = 2  # The same, of a moment in another period.
 _SOUNDING = 0.3  # Of the mean amplitude. A sweep has quieter moments, and may pause.
-_HOLE_SECONDS = 0.007
+_HOLE_POINTS = 7
 _DROWNED_SECONDS = 0.03
 _CLICK_BELOW_HZ = (3000, 4500, 6000)  # A click is as strong there as in the band; a gap is not.
 _OVER_CLICK = 3.5
@@ -41,6 +42,7 @@ _CLICK_POINTS = 3  # On each side.
 _LASTING_POINTS = 4  # A click is over by then.
 _LASTING_OVER_MOVEMENT = 3
 _QUIET_DEPTH = 0.17  # Of the stimulus. Two equal tones 150 Hz apart beat down to 0.2.
+_QUIET_UNDER_BEATS = 0.6  # More tones beat deeper, but do so all the time.
 _QUIET_SECONDS = 0.00075  # Fits in a hole of 1 ms.
 
 
@@ -56,9 +58,12 @@ class GapFinder:
             bands = np.unique((np.array(reader.hz) - reader.hz[0]) // BASEBAND_HZ)
             self._hz = tuple((reader.hz[0] + (bands + 0.5) * BASEBAND_HZ).tolist())
             self._hop, self._period = baseband_hop(reader.rate), reader.hop / (1 + drift)
+        self._slow = (self._period or self._hop) > _SLOW_SECONDS * self._rate
         self._period_points = round(self._period / self._hop)
         self._heard = self._read(samples, self._hz)
         self._size = magnitude(self._heard)
+        self._first = self._period_points or 2  # The point of the first step.
+        self._steps = self._steps_of(self._hz, self._heard)[: len(self._size) - self._first]
         self._usual_size = self._usual_sizes()
         self._mean_size = float(np.sqrt(np.mean(np.square(self._usual_size))))
         self._sounding = self._usual_size > _SOUNDING * self._mean_size
@@ -70,14 +75,14 @@ class GapFinder:
     def is_drowned(self, noise: float) -> bool:
         """Whether for a while there is only loud noise, as strong below the band as in it."""
         points = max(round(_DROWNED_SECONDS * self._rate / self._hop), 8)
-        at, steps = self._sounding_steps
+        sounding = self._sounding_steps
+        at, steps = sounding + self._first, self._steps[sounding]
         if len(at) < points:
             return False
         power = _sums(np.square(self._size[at]), points)
         # Noise steps by 2 or 10 times its power. Only very fast movement does that too.
         rough = _sums(np.square(steps), points) > (0.8 if self._period else 4) * power
-        rough &= power > points * (2 * self._hole_depth(self._mean_size, noise)) ** 2
-        if not rough.any():
+        if not rough.any() or self._has_hole(noise):
             return False
         below = np.min([np.abs(self._read(self._samples, (hz,))[0]) for hz in self._below], axis=0)
         # The least of three bands of noise has a third of their power.
@@ -88,65 +93,69 @@ class GapFinder:
     def _below(self) -> list[float]:
         return [self._hz[0] - hz for hz in _CLICK_BELOW_HZ]
 
-    @cached_property
-    def _sounding_steps(self) -> tuple[NDArray[np.intp], Samples]:
-        """The points at which there should be sound, and the step at each."""
-        steps = self._steps(self._hz, self._heard)[: len(self._size) - self._first]
-        at = np.flatnonzero(self._sounding[self._first :][: len(steps)])
-        return at + self._first, steps[at]
+    def _jumps(self) -> int:
+        steps, size, first = self._steps, self._size, self._first
+        if self._period:
+            local = np.maximum(self._usual_size[first:][: len(steps)], self._mean_size)
+        else:
+            local = np.maximum(size[:-4], size[4:])
+        found = np.flatnonzero(steps > (MIN_SLOW_JUMP if self._slow else MIN_JUMP) * local)
+        if len(found):
+            found = found[steps[found] > self._largest_smooth_steps(found)]
+        if len(found):
+            found = found[~self._are_clicks(found + first, steps[found])]
+        return int(np.sum(np.diff(found, prepend=-np.inf) > _NEIGHBOURS + self._period_points))
+
+    def _largest_smooth_steps(self, found: NDArray[np.intp]) -> Samples:
+        """What movement and noise could make of each of these steps, to judge by those round it."""
+        steps = self._steps
+        if not (period := self._period / self._hop):
+            usual = _medians(steps, _NEIGHBOURS, found)
+            over = _OVER_SLOW_MOVEMENT if self._slow else _OVER_MOVEMENT
+            return np.maximum(_OVER_NOISE * usual, over * (usual - quantile(steps, 0.4)))
+        # The same moment of other periods. A hole shows twice: once more as it is left behind.
+        apart = round(period * max(_NEIGHBOURS // period, 1))
+        means = np.pad(_around(steps, _MOMENT_POINTS).mean(axis=1), 2 * apart)
+        before, after, later = (means[found + count * apart] for count in (1, 3, 4))
+        # And the moments just before and after, as a gap begins and ends at once.
+        sounding, usual = self._sounding_steps, self._usual_size[self._first :]
+        shares = np.pad(steps[sounding] / usual[sounding], _ABRUPT_POINTS + 1, "edge")
+        sides = (shares[np.searchsorted(sounding, found) + 1 + n * _ABRUPT_POINTS] for n in (0, 2))
+        beside = np.minimum(*sides) * np.maximum(usual[found], steps[found] / 2)
+        usual = np.maximum(np.maximum(before, np.minimum(after, later)), quantile(steps, 0.25))
+        return np.asarray(_OVER_PERIODS * np.maximum(usual, beside))
 
     @property
-    def _first(self) -> int:
-        """The point of the first step."""
-        return self._period_points or 2
-
-    def _jumps(self) -> int:
-        (at, steps), size = self._sounding_steps, self._size
-        if self._period:  # A loud moment of the period has louder echoes too.
-            steps = steps * self._mean_size / np.maximum(self._usual_size[at], self._mean_size)
-            found = np.flatnonzero(steps > MIN_JUMP * self._mean_size)
-        else:
-            found = np.flatnonzero(steps > MIN_JUMP * np.maximum(size[at - 2], size[at + 2]))
-        if not len(found):
-            return 0
-        # A slip differs from the period before it for a whole period.
-        reach = _NEIGHBOURS + round(1.5 * self._period_points * self._sounding.mean())
-        usual = _medians(steps, reach, found)
-        milliseconds = (self._period or self._hop) / baseband_hop(self._rate)
-        moving = _OVER_MOVEMENT / milliseconds * (usual - quantile(steps, 0.4))
-        found = found[steps[found] > np.maximum(_OVER_NOISE * usual, moving)]
-        if len(found):
-            found = found[~self._are_clicks(at[found], self._sounding_steps[1][found])]
-        return int(np.sum(np.diff(found, prepend=-np.inf) > reach))
+    def _sounding_steps(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self._sounding[self._first :][: len(self._steps)])
 
     def _are_clicks(self, at: NDArray[np.intp], steps: Samples) -> NDArray[np.bool]:
-        beside = np.max([self._steps((hz,)) for hz in self._below], axis=0)
+        beside = np.max([self._steps_of((hz,)) for hz in self._below], axis=0)
         click = _around(beside, _CLICK_POINTS)[at - self._first].max(axis=1) - quantile(beside, 0.5)
         clicks = np.asarray(steps <= _OVER_CLICK * len(self._hz) ** 0.5 * click)
         if self._period:  # A click never makes the band quieter.
             return np.asarray(clicks & (self._size[at] > 0.5 * self._usual_size[at]))
         # Other tones that jump there look like a click. But a click never leaves the tones turned,
         # or the recording quiet.
-        quiet = self._quietest(at) < _QUIET_DEPTH * self._mean_size
-        return np.asarray(clicks & ~_lasts(self._heard, at) & ~quiet)
+        return np.asarray(clicks & ~_lasts(self._heard, at) & ~self._falls_quiet(at))
 
     def _has_hole(self, noise: float) -> bool:
         """Whether the stimulus is missing anywhere, however gently it went."""
-        depth = self._hole_depth(self._usual_size[self._sounding], noise)
-        sizes = [self._size]
+        size, usual, hop = self._size, self._usual_size, baseband_hop(self._rate)
+        if self._hop > hop:  # Tones need not be told apart for this.
+            size = magnitude(demodulate(self._samples, self._rate, self._hz, hop))
+            usual = np.full(len(size), quantile(size, 0.5), np.float32)
+        sizes, sounding = [size], usual > _SOUNDING * self._mean_size
         if self._samples is not self._recorded:  # Tones were subtracted from a short hole too.
-            sizes.append(magnitude(self._read(self._recorded, self._hz)))
-        points = max(round(_HOLE_SECONDS * self._rate / self._hop), 1)
-        return any((_sums(size[self._sounding] - depth, points) < 0).any() for size in sizes)
-
-    def _hole_depth(self, usual: Samples | float, noise: float) -> Samples:
-        bandwidth_hz = len(self._hz) * BLACKMAN_BINS * self._rate / self._hop / 2
-        return np.asarray(np.minimum(HOLE_DEPTH * usual + 2 * noise * bandwidth_hz**0.5, usual / 4))
+            sizes.append(magnitude(demodulate(self._recorded, self._rate, self._hz, hop)))
+        heard_noise = noise * (len(self._hz) * BASEBAND_HZ) ** 0.5
+        depth = np.minimum(HOLE_DEPTH * usual + 2 * heard_noise, usual / 4)
+        return any((_sums((each - depth)[sounding], _HOLE_POINTS) < 0).any() for each in sizes)
 
     def _read(self, samples: Samples, hz: tuple[float, ...]) -> Baseband:
         return demodulate(samples, self._rate, hz, self._hop)
 
-    def _steps(self, hz: tuple[float, ...], heard: Baseband | None = None) -> Samples:
+    def _steps_of(self, hz: tuple[float, ...], heard: Baseband | None = None) -> Samples:
         heard = self._read(self._samples, hz) if heard is None else heard
         if not self._period:
             return magnitude(discontinuities(heard))
@@ -166,11 +175,13 @@ class GapFinder:
             np.interp(np.arange(len(size)), moments, usual, period=period), np.float32
         )
 
-    def _quietest(self, at: NDArray[np.intp]) -> Samples:
-        """The least amplitude of the whole sound near each of these points."""
-        frames = round(_QUIET_SECONDS * self._rate)
-        near = _around(self._recorded, _LASTING_POINTS * self._hop)[(at + 1) * self._hop]
-        return np.asarray(np.sqrt(2 * _sums(np.square(near), frames).min(axis=1).clip(0) / frames))
+    def _falls_quiet(self, at: NDArray[np.intp]) -> NDArray[np.bool]:
+        """Whether the whole sound does, near each of these points."""
+        frames, reach = round(_QUIET_SECONDS * self._rate), _LASTING_POINTS * self._hop
+        powers = np.asarray(_sums(np.square(self._recorded), frames) * 2 / frames, np.float32)
+        beats = quantile(powers[: len(powers) // reach * reach].reshape(-1, reach).min(axis=1), 0.1)
+        least = min((_QUIET_DEPTH * self._mean_size) ** 2, _QUIET_UNDER_BEATS**2 * beats)
+        return np.asarray(_around(powers, reach)[(at + 1) * self._hop].min(axis=1) < least)
 
 
 def _lasts(heard: Baseband, at: NDArray[np.intp]) -> NDArray[np.bool]:

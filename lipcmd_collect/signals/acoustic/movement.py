@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from lipcmd_collect.signals.acoustic.baseband import Baseband, discontinuities, quantile
 from lipcmd_collect.signals.acoustic.channel import MeasuredChannel
+from lipcmd_collect.signals.acoustic.interference import without_rotations
 from lipcmd_collect.signals.acoustic.response import Demodulator, sliding_mean
 from lipcmd_collect.signals.acoustic.units import amplitude, decibels
 
@@ -31,10 +32,12 @@ _QUARTILE_UNDER_MEDIAN_DB, _MINIMUM_UNDER_MEDIAN_DB, _SHORT_UNDER_MEDIAN_DB = 3,
 _SMOOTH_SECONDS = 0.022  # Cancels spurs at the usual buffer rates, 43 and 47 Hz.
 _FAST_SECONDS = 0.011  # Passes the whole Doppler band.
 _STEP_SECONDS = 0.005
-_LONG_SECONDS = 0.2  # As in the Doppler map.
-_SHORT_SECONDS = 0.04  # With the smoothing, 60 ms: the soonest that a person reacts within a take.
+_LONG_SECONDS = 0.22  # That of the Doppler map, and the smoothing.
+_SHORT_SECONDS = 0.06  # The soonest that a person reacts within a take.
 _END_SECONDS = 0.08  # With that, 0.14 s, as a word may halt at the very end. Less in a short take.
-_CLICK_SECONDS, _MAX_CLICK_POINTS = 0.025, 3  # On each side of a point, to tell what it should be.
+_CLICK_POINTS = 3  # That one click may touch. It touches two periods at most.
+_CLICK_SHARE = 0.7  # Of the delays, those that it may leave out: a sweep's silence does.
+_CLICK_FLATNESS = 0.15  # The rest against its strongest. A click has 0.3, and an echo 0.05.
 _MIN_NOISE = amplitude(MIN_REST_DB - 20)  # In 1 Hz, against the stimulus. Less changes nothing.
 
 Powers = NDArray[np.float64]
@@ -61,8 +64,9 @@ class _Window(NamedTuple):
     @classmethod
     def of(cls, reader: Demodulator, seconds: float, smooth_seconds: float) -> "_Window":
         step, tapered = reader.points(_STEP_SECONDS), seconds == _LONG_SECONDS
-        steps = max(round(reader.points(seconds) / step), 3 if tapered else 2)
-        return cls(reader, reader.points(smooth_seconds), step, steps, tapered)
+        smooth = reader.points(smooth_seconds)
+        steps = max((reader.points(seconds) - smooth) // step + 1, 3 if tapered else 2)
+        return cls(reader, smooth, step, steps, tapered)
 
     @property
     def points(self) -> int:
@@ -96,7 +100,13 @@ def median_side_band_db(channels: Sequence[MeasuredChannel]) -> float:
 def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None) -> Movement:
     reader, (paths, noise) = channels[0].reader, _paths(channels)
     slow, quick = (_Window.of(reader, s, _SMOOTH_SECONDS) for s in (_LONG_SECONDS, _SHORT_SECONDS))
-    long, short = slow.side_band(paths), quick.side_band(paths)
+    long = slow.side_band(paths)
+    # The smoothing cancels spurs only where the points are close, and tones have lost any whine.
+    if reader.periodic and (calmer := without_rotations(paths)) is not paths:
+        paths, was_db, long = calmer, _db(quantile(long, 0.25)), slow.side_band(calmer)
+        if baseline_db is not None:
+            baseline_db -= was_db - _db(quantile(long, 0.25))
+    short = quick.side_band(paths)
     least_db = max(decibels(noise) + _noise_gain_db(slow, len(paths)), MIN_REST_DB)
     own_db = _own_rest_db(long, short)
     # A take that is calmer than the baseline shows that the participant was not still then.
@@ -109,7 +119,8 @@ def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None
     shortening_db = _noise_gain_db(quick, len(paths)) - _noise_gain_db(slow, len(paths))
     over_db, top_db = shortening_db + EDGE_OVER_REST_DB, _db(short.max())
     usual_db = max(own_db if baseline_db is None else baseline_db, least_db)
-    edge_db = max(usual_db + over_db, top_db - EDGE_UNDER_PEAK_DB)
+    calm_db = _db(quantile(short, 0.05)) + EDGE_OVER_REST_DB
+    edge_db = max(usual_db + over_db, calm_db, top_db - EDGE_UNDER_PEAK_DB)
     moving_db = max(least_db + over_db + 2, rest_db + 3, top_db - _SPAN_UNDER_PEAK_DB)
     start, end = quick.span(short, min(moving_db, top_db - 6))
     last = short[-max(min(reader.points(_END_SECONDS) // quick.step, len(short) // 16), 1) :]
@@ -146,22 +157,24 @@ def _paths(channels: Sequence[MeasuredChannel]) -> tuple[Baseband, float]:
 def _without_clicks(channel: MeasuredChannel) -> Baseband:
     """A smack of the lips would pass for movement. But it is brief, and shows at every delay."""
     delays, reader = channel.delays, channel.reader
-    # The median of more delays varies less with the noise.
-    furthest = (1 + 2 / len(delays) ** 0.5) * channel.noise * reader.noise_hz**0.5
+    # What is typical of more delays varies less with the noise.
+    furthest = (1.2 + 1.8 / len(delays) ** 0.5) * channel.noise * reader.noise_hz**0.5
 
     def typical(sizes: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.asarray(np.sort(sizes, axis=0)[(len(sizes) - 1) // 2])
+        return np.asarray(np.sort(sizes, axis=0)[int(_CLICK_SHARE * len(sizes))])
 
     if not (typical(discontinuities(delays)) > 4 * furthest / min(len(delays), 4) ** 0.5).any():
         return delays
-    reach = min(reader.points(_CLICK_SECONDS), _MAX_CLICK_POINTS)
-    padded = np.pad(delays, ((0, 0), (reach, reach)), "reflect")
+    reach = 2 if reader.periodic else _CLICK_POINTS
+    reach = min(reach, (delays.shape[1] - 1) // 2)
     real, imag = (
         np.sort(sliding_window_view(part, 2 * reach + 1, axis=1))[..., reach]
-        for part in (padded.real, padded.imag)
+        for part in (delays.real, delays.imag)
     )
-    usual = np.asarray(real + 1j * imag, np.complex64)
-    return np.where(typical(np.abs(delays - usual)) > furthest, usual, delays)
+    usual = np.pad(np.asarray(real + 1j * imag, np.complex64), ((0, 0), (reach, reach)), "edge")
+    off = np.abs(delays - usual)
+    clicks = typical(off) > np.maximum(furthest, _CLICK_FLATNESS * off.max(axis=0))
+    return np.where(clicks, usual, delays)
 
 
 def _own_rest_db(long: Powers, short: Powers) -> float:

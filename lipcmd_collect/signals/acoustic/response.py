@@ -21,12 +21,10 @@ from lipcmd_collect.signals.acoustic.baseband import (
     demodulate,
     rotation,
 )
-from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 
 POINTS_PER_SECOND = 100  # Of a `ResponseStream`.
-MAX_DRIFT = 500e-6  # Between two clocks. Crystals keep within 100 parts in a million.
 
 _MAIN_LOBE_BINS = 3  # Of Blackman's window: a tone that is further away is shut out.
 _MIN_PERIOD_SECONDS = 0.004  # A shorter one is read as the few tones that it is.
@@ -34,6 +32,8 @@ _READ_DB = -20  # Against a speaker's strongest frequency. Fainter ones add only
 _DRIFT_STEP_SECONDS = 0.005
 _DRIFT_SMOOTH_SECONDS = 0.022
 _DRIFT_LAG_SECONDS = 0.05
+_MAX_TURNS = 6  # In a period. That also finds one that is wrong by a few frames.
+_TURN_COST = 0.002  # A narrow band cannot tell them apart, and then the fewest are taken.
 
 
 @dataclass(frozen=True)
@@ -89,12 +89,13 @@ class Demodulator:
             phases = np.angle(rotation(-drift * turns_by_drift) @ turned)
             return drift + _commonest_speed(phases, lag) / (2 * np.pi * usual_turns)
 
+        if not self.periodic:
+            return refined(0)
         # A long period may turn by whole turns more. Then its frequencies tell, as each differs.
-        more = math.floor(MAX_DRIFT * usual_turns + 0.5)
-        drifts = refined(0) + np.arange(-more, more + 1) / usual_turns
+        more = np.arange(-_MAX_TURNS, _MAX_TURNS + 1)
+        drifts = refined(0) + more / usual_turns
         fits = np.abs(rotation(-np.outer(drifts, turns_by_drift)) @ turned).sum(axis=1)
-        best = float(drifts[np.argmax(fits)])
-        return refined(best) if len(self.hz) > 1 else best
+        return refined(float(drifts[np.argmax(fits * (1 - _TURN_COST * np.abs(more)))]))
 
     def without_drift(self, response: Baseband, drift: float, first: int = 0) -> Baseband:
         seconds = np.arange(first, first + response.shape[1]) / self.points_per_second
@@ -117,12 +118,6 @@ def demodulator(stimulus: Stimulus, rate: int, seconds: float = 0, hops: int = 2
     frames = max(seconds, _MAIN_LOBE_BINS / spacing_hz) * rate
     hop = max(round(frames / hops), baseband_hop(rate))
     return Demodulator(rate, hz, hop, hops, periodic=False)
-
-
-def level_response(samples: Samples, rate: int, stimulus: Stimulus) -> tuple[Demodulator, Baseband]:
-    """One channel's response through a window that shuts out other tones."""
-    reader = demodulator(stimulus, rate, LEVEL_SECONDS, 1)
-    return reader, reader.read(resample(samples, rate, reader.rate))
 
 
 def by_delay(response: Baseband, rest: Baseband) -> Baseband:
