@@ -31,7 +31,7 @@ Phase = Literal[
 PauseKind = Literal["person", "alone", "idle", "break", "setup", "fault"]
 PromptReason = Literal["first", "practice", "again", "doubt", "redo"]
 Look = Literal["rest", "ready", "again", "speak", "done", "fault"]
-Command = Literal["stop", "pause", "resume", "close", "control", "pick", "overrule", "words"]
+Command = Literal["stop", "pause", "close", "control", "pick", "overrule", "words"]
 ConsentLevel = Literal["record", "release"]
 Cover = Literal["voice", "video", "face"]
 
@@ -129,7 +129,7 @@ class State(Message):
     warnings: tuple[str, ...] = ()  # For the experimenter. They stop nothing.
     session: str | None = None
     participant: str | None = None
-    condition: str | None = None  # That of the next take, if the protocol names any.
+    condition: str | None = None  # What the room is set up for, if the protocol names any.
     hands_free: bool = False
     still_takes: int = 0  # In a row, which `overrule` would count.
     prompt: Prompt | None = None
@@ -243,6 +243,20 @@ class HandsFree(BaseInstruction):
     on: bool
 
 
+class Resume(BaseInstruction):
+    """Go on. With the state's `pause` sent back, a late one cannot end the pause after that."""
+
+    type: Literal["resume"] = "resume"
+    pause: Pause | None = None
+
+
+class Shown(BaseInstruction):
+    """From a page's own script: the id of the prompt that it shows, if any."""
+
+    type: Literal["shown"] = "shown"
+    prompt: str | None
+
+
 class AddNote(BaseInstruction):
     type: Literal["note"] = "note"
     take: str
@@ -263,6 +277,8 @@ Instruction = (
     | Restore
     | Relabel
     | HandsFree
+    | Resume
+    | Shown
     | AddNote
     | SimpleInstruction
 )

@@ -106,7 +106,7 @@ class HeadlessController:
             return self._open(state)
         self._may_open = False
         if state.phase == "paused" and not _paused_by_hand(state):
-            return wire.SimpleInstruction(type="resume")
+            return wire.Resume(pause=state.pause)
         if state.phase == "prompt" and state.prompt and state.prompt.id != self._started:
             self._started = state.prompt.id
             return wire.Start(prompt=state.prompt, hands_free=True)

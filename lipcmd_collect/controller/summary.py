@@ -1,6 +1,6 @@
 """What a controller has seen done, for when it ends."""
 
-from collections import Counter
+from collections import defaultdict
 
 from lipcmd_collect import wire
 from lipcmd_collect.names import counted
@@ -9,21 +9,22 @@ from lipcmd_collect.names import counted
 class RunSummary:
     def __init__(self) -> None:
         self._latest: dict[str, wire.State] = {}  # By participant.
-        self._takes: Counter[str | None] = Counter()
+        # By participant, when each began. A take that is given another word is still one.
+        self._takes: dict[str | None, set[str | None]] = defaultdict(set)
         self._participant: str | None = None
 
     def add(self, event: object) -> None:
         if isinstance(event, wire.State) and event.participant:
             self._participant = event.participant
             self._latest[event.participant] = event
-        elif isinstance(event, wire.TakeEvent) and event.take.id:
-            self._takes[self._participant] += event.take.status == "accepted"
+        elif isinstance(event, wire.TakeEvent) and event.take.id and not event.take.reasons:
+            self._takes[self._participant].add(event.take.start)
 
     def lines(self) -> list[str]:
         lines = []
         for participant, state in self._latest.items():
             takes = counted(
-                self._takes[participant], "simulated take" if state.simulated else "take"
+                len(self._takes[participant]), "simulated take" if state.simulated else "take"
             )
             filled, total = state.progress.filled, state.progress.total
             lines.append(f"{participant}: {takes} saved. {filled:,} of {total:,} slots are filled.")

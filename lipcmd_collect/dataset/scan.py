@@ -145,7 +145,8 @@ def _add_rows(found: Scan, everyone: list[_Usable], sides: StoredSides) -> None:
         found.still |= each.still
     current = [row for each in everyone for row in each.rows]
     others = [row for each in everyone for row in each.others]
-    duplicates = find_duplicates(current, others, {id for each in everyone for id in each.restored})
+    restored = {id for each in everyone for id in each.restored}
+    duplicates = find_duplicates(current, others, restored)
     uncounted, rule = duplicates.paths, SplitRule(found.study.protocol.split)
     dropping = found.publishing.metadata.flagged == "drop"
     for row in current:
@@ -156,6 +157,11 @@ def _add_rows(found: Scan, everyone: list[_Usable], sides: StoredSides) -> None:
     found.notices += duplicates.notices()
     if still := sum(found.still.values()):
         found.notices.append(still_notice(still))
+    if overruled := sum("no_movement" in row.flags and row.id in restored for row in found.rows):
+        found.notices.append(
+            f"Counted, though nothing seemed to move: {counted(overruled, 'take')}. A person "
+            "overruled the check."
+        )
     if found.dropped:
         found.notices.append(
             f"Left out of every table and model: {counted(len(found.dropped), 'flagged take')}. "

@@ -41,5 +41,7 @@ def balanced_order(study: Study, participant: str, *, simulated: bool) -> Order:
 
 def _stored_order(study: Study, participant: str, *, simulated: bool) -> Order:
     heads = map(read_head, journal_paths(study.takes_folder(participant)))
-    ours = (each for each in heads if isinstance(each, SessionHead) and each.simulated == simulated)
+    ours = [each for each in heads if isinstance(each, SessionHead) and each.simulated == simulated]
+    # A session that was moved here has more origins than their own, and was someone else's row.
+    ours.sort(key=lambda head: len(head.origins))
     return next((head.condition_order for head in ours if head.condition_order), ())

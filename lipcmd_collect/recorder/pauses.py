@@ -8,6 +8,12 @@ BY_HAND = Pause(kind="person", message="The tone is off.")
 ALONE = Pause(kind="alone", message="The controller was disconnected.")
 IDLE = Pause(kind="idle", message="Nothing was recorded for two minutes, so the tone is off.")
 BREAK = Pause(kind="break", message="Time for a break. Rest your jaw and have some water.")
+FROZEN = Pause.of(
+    DeviceError(
+        "A participant's page has frozen, and may show an earlier word.",
+        "Load it again or close it, then go on.",
+    )
+)
 
 _SPEECH = {
     "silent": "Mouth the words, with no voice.",

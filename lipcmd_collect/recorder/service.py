@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from typing import Any, NoReturn
 
 from lipcmd_collect import wire
@@ -57,7 +57,6 @@ class Recorder:
     async def running(self) -> AsyncIterator[asyncio.Task[NoReturn]]:
         """Open the devices, and keep audio moving in the task that is yielded."""
         require_compatible(self.study, simulated=self.device.simulated)
-        remember_protocol(self.study, simulated=self.device.simulated)
         tasks = [asyncio.create_task(sensor.run()) for sensor in self._capture.sensors]
         try:
             if self.device.max_absence_seconds is not None:
@@ -96,15 +95,13 @@ class Recorder:
                 async with self._disk:
                     await asyncio.to_thread(self._require_runner().store.note, take, text)
             case _:
-                self._apply(self._require_runner(), instruction)
-                self._step()
+                try:
+                    self._apply(self._require_runner(), instruction)
+                finally:
+                    self._step()
         return None
 
-    def abandoned(self) -> None:
-        """Nobody is showing the prompt any more."""
-        self._pause(pauses.ALONE)
-
-    def _pause(self, pause: wire.Pause) -> None:
+    def pause(self, pause: wire.Pause) -> None:
         if self._runner:
             self._runner.session.pause(pause)
         self._step()
@@ -129,9 +126,11 @@ class Recorder:
                 session.relabel(runner.prompt_of(take), word)
             case wire.HandsFree(session=name, on=on) if name == session.name:
                 session.hands_free = on
+            case wire.Resume(pause=pause):
+                session.resume(pause)
             case wire.SimpleInstruction(type="pause"):
                 session.pause(pauses.BY_HAND)
-            case wire.SimpleInstruction(type="stop" | "resume" | "pick" | "overrule" as name):
+            case wire.SimpleInstruction(type="stop" | "pick" | "overrule" as name):
                 getattr(session, name)()
 
     async def _switch_session(
@@ -154,7 +153,10 @@ class Recorder:
                 f"{path} has changed since the recorder started.",
                 "Stop the recorder and start it again.",
             )
-        return SessionRunner(self.study, self._capture, request)
+        runner = SessionRunner(self.study, self._capture, request)
+        with suppress(DiskError):  # The first take will tell of a disk that fails.
+            remember_protocol(self.study, simulated=self.device.simulated)
+        return runner
 
     async def _end_session(self, runner: SessionRunner, *, at_any_cost: bool) -> None:
         """A take that has had its beep is finished first, and one that is held is tried again."""
@@ -164,7 +166,7 @@ class Recorder:
             self._step()
         while session.due or (session.recording and not self._stopping):
             if not self._stopping:
-                self._pause(pauses.BY_HAND)
+                self.pause(pauses.BY_HAND)
             self._stepped.clear()
             await self._stepped.wait()
         if session.held and not at_any_cost:
@@ -209,7 +211,7 @@ class Recorder:
             elif (
                 self.state.phase == "prompt" and time.monotonic() - self._changed_at > IDLE_SECONDS
             ):
-                self._pause(pauses.IDLE)
+                self.pause(pauses.IDLE)
             if self._capture.phase not in ("absent", "off") and (level := live.feed(block)):
                 self.publish(level)
 
@@ -223,7 +225,7 @@ class Recorder:
             except LipcmdError as error:
                 self._absence, self._refused = str(error), True
                 if limit is not None and time.monotonic() - lost_at > limit:
-                    self._pause(wire.Pause.of(error))
+                    self.pause(wire.Pause.of(error))
             self._step()
             await asyncio.sleep(_REOPEN_SECONDS)
 
@@ -275,7 +277,7 @@ class Recorder:
                 "warnings": runner.warnings,
                 "session": session.name,
                 "participant": runner.participant,
-                "condition": session.condition if named else None,
+                "condition": session.set_up_for if named else None,
                 "hands_free": session.hands_free,
                 "still_takes": len(session.still),
                 "prompt": session.prompt,

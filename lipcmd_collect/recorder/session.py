@@ -55,6 +55,7 @@ class Session:
         self.hands_free = False  # The screens then start each prompt, once they show it.
         self.overruled = False  # Takes count even if nothing seems to move.
         self.still: list[Attempt] = []  # The latest takes, while nothing has moved in any.
+        self._rests: list[Attempt] = []  # Of still words, since anything last moved.
         self._protocol = protocol
         self._queue = queue
         self._capture = capture
@@ -109,6 +110,12 @@ class Session:
     def condition(self) -> str | None:
         shown = self.prompt or (self._queue.next and self._queue.next.slot)
         return shown.condition if shown else None
+
+    @property
+    def set_up_for(self) -> str | None:
+        """The condition that the room is set up for, or is being set up for."""
+        changing = self._pause and self._pause.kind == "setup"
+        return self.condition if changing or not self._guided else self._condition or None
 
     @property
     def progress(self) -> Progress:
@@ -185,17 +192,24 @@ class Session:
         if slot := next((each for each in slots if each != busy), None):
             self._copy(old, slot)
         self._after_decision()
+        if not slot:
+            raise UsageError(
+                f'"{word}" has no open slot in this condition, so the take was only disowned.',
+                "Go on: the prompted word is asked again.",
+            )
 
     def overrule(self) -> None:
         """The lips did move in the latest still takes, and the check is wrong for this session."""
         self.overruled = True
+        rests = self._rests if len(self.still) >= STILL_IN_A_ROW else []
         kept = {each.slot: each for each in self.still if each.action is None}
+        kept |= {each.slot: each for each in rests}
         self._decide(list(kept.values()), "restore")
         for slot in kept:
             self._queue.fill(slot)
         if self._pause == pauses.nothing_moves(STILL_IN_A_ROW):
             self._pause = None
-        self.still = []
+        self.still, self._rests = [], []
         self._after_decision()
 
     def pause(self, pause: Pause) -> None:
@@ -206,7 +220,9 @@ class Session:
             self._pause = pause
         self._advance()
 
-    def resume(self) -> None:
+    def resume(self, meant: Pause | None = None) -> None:
+        if meant and meant != (self._picking or self._pause):
+            raise StaleError("That pause has already ended.", "Wait for the next state.")
         if self._picking:
             self._picking = None
         elif pause := self._pause:
@@ -216,7 +232,7 @@ class Session:
             if pause.kind in ("break", "setup"):
                 self._since_break = 0
             if len(self.still) >= STILL_IN_A_ROW:
-                self.still = []
+                self.still, self._rests = [], []
         else:
             raise StaleError("The session is not paused.", "Carry on.")
         self._advance()
@@ -279,9 +295,14 @@ class Session:
         self._since_break += 1
         if "no_movement" in verdict.flags:
             self.still.append(attempt)
-        elif verdict.accepted and attempt.prompt.mode != "still":
-            self.still = []
+        elif verdict.accepted and attempt.prompt.mode == "still":
+            self._rests += [attempt] if attempt.counts else []
+        elif verdict.accepted:
+            self.still, self._rests = [], []
         if len(self.still) >= STILL_IN_A_ROW:
+            self._decide(self._rests, "redo")  # They may well be of an empty chair too.
+            for rest in self._rests:
+                self._queue.redo(rest.slot)
             self._pause = pauses.nothing_moves(STILL_IN_A_ROW)
 
     def _decide(self, attempts: list[Attempt], action: SessionAction) -> None:
@@ -294,6 +315,7 @@ class Session:
     def _copy(self, old: Attempt, slot: Slot) -> None:
         new = replace(old, prompt=self._prompt_for(QueuedPrompt(slot)), action=None)
         del self._attempts[old.prompt.id]
+        self._rests = [each for each in self._rests if each is not old]
         self._attempts[new.prompt.id] = new
         self._writes.append(SaveCopy(old.prompt.id, new.prompt, new.verdict))
         if not new.counts:  # A person has just said what is in it.

@@ -31,6 +31,14 @@ def test_participants_get_a_row_each_and_keep_it_whatever_happens_to_the_others(
         for n in range(1, 5)
     ]
     assert orders == latin_square("abcd")
+    cli(
+        "reassign",
+        read_index(study, "sim01").sessions[0].session,
+        "--participant",
+        "sim03",
+        study=study,
+    )
+    assert balanced_order(study, "sim03", simulated=True) == orders[2]
     cli("participant", "withdraw", "sim02", "--yes", study=study)
     cli("participant", "rename", "sim04", "abc", study=study)
     enrol(study, "new", "record")

@@ -87,6 +87,16 @@ async def test_a_take_of_another_word_fills_that_words_slot_and_opens_its_own(st
     assert (len(found.rows), found.problems, found.notices) == (15, [], [])
     assert (right["word"], right["start"]) == (said, wrong["start"])
     assert (study.root / right["path"]).read_bytes() == (study.root / wrong["path"]).read_bytes()
+    cli("restore", wrong["id"], study=study)
+    assert (right["id"] in current(study), len(current(study))) == (False, 14)
+
+
+async def test_a_take_of_a_word_with_no_open_slot_is_disowned_and_that_is_said(study):
+    async with session_of(make_study(study.root, repetitions=1)) as controller:
+        first, second = await controller.takes(2)
+        await controller.send("relabel", take=second["id"], word=first["word"])
+        assert "no open slot" in (await controller.hear("error"))["cause"]
+    assert current(study) == [first["id"]]
 
 
 async def test_an_empty_chair_fills_no_slot_and_pauses_after_eight_takes(study):
@@ -109,7 +119,8 @@ async def test_the_experimenter_can_overrule_the_check_for_the_rest_of_the_sessi
         assert (state["progress"]["filled"], len(state["warnings"])) == (4, 1)
         await controller.takes(11)
         assert controller.state["phase"] == "done"
-    assert cli_json("split", study=study)[0]["left_out"] == {}
+    (done,) = cli_json("split", study=study)
+    assert (done["left_out"], "seemed to move: 15 takes" in done["notices"][0]) == ({}, True)
     assert len(current(study)) == 15
 
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lipcmd_collect.errors import DeviceError, DiskError
+from lipcmd_collect.errors import DeviceError, DiskError, UsageError
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.attempts import SaveCopy, SaveDecision, SaveTake, slot_of
 from lipcmd_collect.recorder.capture.capture import CapturedTake
@@ -248,6 +248,31 @@ def test_only_a_take_that_moves_ends_a_run_of_still_ones():
     assert driver.session.progress.filled == 1
 
 
+def test_a_rest_take_in_a_run_of_still_ones_is_redone_unless_the_check_is_overruled():
+    driver = Driver([STILL] * 20, words=["a", "b", {"text": "rest", "still": True}], repetitions=3)
+    while driver.session.phase != "paused":
+        driver.take()
+    rests = {slot_of(prompt) for prompt in driver.beeps if prompt.word == "rest"}
+    assert (driver.filled, driver.session.progress.filled, bool(rests)) == (set(), 0, True)
+    driver.session.overrule()
+    driver.store()
+    assert rests < driver.filled
+
+
+def test_a_second_resume_does_not_dismiss_the_set_up_notice_behind_a_pause():
+    driver = Driver(guided=True, words=["a"], repetitions=1, conditions={"near": {}, "far": {}})
+    driver.session.resume()
+    driver.session.start(driver.until("prompt"))
+    driver.session.pause(BY_HAND)
+    driver.until("saving")
+    driver.store()
+    assert driver.session.set_up_for == "near"
+    driver.session.resume(BY_HAND)
+    with pytest.raises(StaleError):
+        driver.session.resume(BY_HAND)
+    assert (driver.session.paused_for.kind, driver.session.set_up_for) == ("setup", "far")
+
+
 def test_a_sentence_is_given_time_to_be_read():
     driver = Driver(words=["word " * 50])
     driver.take(hands_free=True)
@@ -271,7 +296,7 @@ def test_no_order_of_instructions_mislabels_loses_or_strands_a_take(orders, guid
             for id, (slot, verdict, _) in driver.disk.items()
             if slot.repetition and verdict.accepted
         ]
-        with suppress(StaleError):
+        with suppress(UsageError):
             match order:
                 case "start" | "hands_free":
                     session.start(shown[-1], hands_free=order == "hands_free")

@@ -14,6 +14,7 @@ def test_a_study_remembers_the_protocol_that_was_last_recorded_or_chosen(study):
         cli(*REHEARSE, "--takes", 1, study=each)
         assert current(study) == each.name
     cli("status", study=study)
+    cli(*REHEARSE[:-1], "nobody", study=study, status=2)
     assert current(study) == "other"
     assert "Did you mean" in cli("use", "mimi", "--study", study.root, status=2).stderr
     cli("use", "mini", "--study", study.root)

@@ -147,7 +147,7 @@ async def test_quitting_with_a_take_that_cannot_be_saved_says_so_first(study, mo
 
 @pytest.mark.parametrize("name", ["default", "far"])
 async def test_the_longest_instruction_of_a_condition_is_shown_whole(study, name):
-    instruction = f"Begin {'move the [b]tripod back ' * 20}end."
+    instruction = "Begin " + "move the [b]tripod back\\n" * 20 + "end."
     study = make_study(study.root, extra=f'[conditions.{name}]\ninstruction = "{instruction}"')
     async with recorder_on(study) as recorder, controller_at(recorder.url, "p01") as driver:
         for text in ("Begin move the [b]tripod", "end.", "Press Y"):
@@ -159,7 +159,7 @@ async def test_a_set_up_notice_takes_its_own_key_and_the_condition_stays_named(s
     async with recorder_on(study) as recorder, controller_at(recorder.url, "p01") as driver:
         await driver.sees("Go back.")
         await driver.space()
-        await driver.press("enter", "p")
+        await driver.press("enter", "p", "w", "w")
         await asyncio.sleep(0.2)
         assert recorder.state.pause.kind == "setup"
         await driver.press("y")

@@ -15,6 +15,7 @@ from websockets.frames import CloseCode
 from lipcmd_collect import wire
 from lipcmd_collect.devices.phone.heartbeat import heartbeat
 from lipcmd_collect.errors import LipcmdError, UsageError, explain
+from lipcmd_collect.recorder import pauses
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.recorder.session import StaleError
 
@@ -31,6 +32,8 @@ class ControllerHub:
         self._candidates: list[ServerConnection] = []  # Programs that may control. The first does.
         self._pages: dict[ServerConnection, bool] = {}  # Whether each may send instructions.
         self._active_pages: list[ServerConnection] = []  # Pages that have done so.
+        self._shown: dict[ServerConnection, str | None] = {}  # By each page's own account.
+        self._drawn = asyncio.Condition()
         recorder.publish = self._publish
 
     @property
@@ -67,6 +70,11 @@ class ControllerHub:
             instruction = wire.read_instruction(text)
         except UsageError as error:
             return wire.ErrorEvent(code="bad_message", cause=error.cause, remedy=error.remedy)
+        if instruction.type == "shown":
+            async with self._drawn:
+                self._shown[connection] = instruction.prompt
+                self._drawn.notify_all()
+            return None
         if instruction.type == "control" and connection in self._candidates:
             self._candidates.sort(key=lambda candidate: candidate is not connection)
             self._publish_state(self._candidates)
@@ -85,20 +93,43 @@ class ControllerHub:
                 remedy="Use the controller that is in charge, or take control from it.",
             )
         if instruction.type == "start":
-            await _caught_up([page for page in self._pages if page is not connection])
+            await asyncio.gather(*(self._catch_up(p) for p in self._pages if p is not connection))
         try:
             return await self._recorder.handle(instruction)
         except (LipcmdError, OSError) as error:
             return _refusal(instruction, explain(error))
 
+    async def _catch_up(self, page: ServerConnection) -> None:
+        """A pong comes after all that was sent before its ping, so the page has the prompt.
+
+        But the browser answers pings even while the page's script is stuck, and then nothing hides
+        the old word.
+        """
+
+        def is_current() -> bool:
+            prompt = self._recorder.state.prompt
+            return not prompt or self._shown.get(page) in (None, prompt.id)
+
+        reached = False
+        with suppress(ConnectionClosed, TimeoutError):
+            async with asyncio.timeout(CATCH_UP_SECONDS):
+                await asyncio.shield(await page.ping())
+                reached = True
+                async with self._drawn:
+                    await self._drawn.wait_for(is_current)
+        if reached and not is_current():
+            self._shown[page] = None  # The experimenter is told once.
+            self._recorder.pause(pauses.FROZEN)
+
     def _leave(self, connection: ServerConnection) -> None:
         prompted = self._controls(connection) or connection in self._active_pages
         self._pages.pop(connection, None)
+        self._shown.pop(connection, None)
         for group in (self._connections, self._candidates, self._active_pages):
             if connection in group:
                 group.remove(connection)
         if prompted:
-            self._recorder.abandoned()
+            self._recorder.pause(pauses.ALONE)
             self._publish_state((self._candidates or self._active_pages)[:1])
 
     def _controls(self, connection: ServerConnection) -> bool:
@@ -117,17 +148,6 @@ class ControllerHub:
                 update={"controlling": self._controls(connection)}
             )
             broadcast([connection], state.model_dump_json())
-
-
-async def _caught_up(pages: list[ServerConnection]) -> None:
-    """A pong comes after all that was sent before its ping, so the page has the prompt."""
-
-    async def answered(page: ServerConnection) -> None:
-        with suppress(ConnectionClosed, TimeoutError):
-            async with asyncio.timeout(CATCH_UP_SECONDS):
-                await asyncio.shield(await page.ping())
-
-    await asyncio.gather(*map(answered, pages))
 
 
 def _refusal(instruction: wire.Instruction, error: LipcmdError) -> wire.ErrorEvent:

@@ -89,12 +89,15 @@ def review(study: Study, takes: Sequence[Take], action: Action) -> None:
     for participant in sorted({take.head.participant for take in takes}):
         with participant_lock(study, participant):
             choices: dict[Slot, int] = defaultdict(int)
-            for take in read_index(study, participant).takes:
+            for take in (stored := read_index(study, participant).takes):
                 choices[take.record.slot] = max(take.choice, choices[take.record.slot])
+            theirs = [take for take in takes if take.head.participant == participant]
+            decided: list[tuple[Take, Action]] = [(take, action) for take in theirs]
+            if action == "restore":
+                decided += [(take, "redo") for take in _under_other_words(theirs, stored)]
             reviews = [
-                Review(take=take.aliases[-1], action=action, choice=choices[take.record.slot] + 1)
-                for take in takes
-                if take.head.participant == participant
+                Review(take=take.aliases[-1], action=each, choice=choices[take.record.slot] + 1)
+                for take, each in decided
             ]
             record_decisions(study, participant, reviews)
 
@@ -112,6 +115,14 @@ def record_decisions(study: Study, participant: str, decisions: Collection[Entry
     if decisions:
         path = study.takes_folder(participant) / f"review-{random_id()}.jsonl"
         JournalWriter(path, ReviewHead(participant=participant)).append(*decisions)
+
+
+def _under_other_words(takes: list[Take], stored: list[Take]) -> list[Take]:
+    """The same recordings, as a session stored them again when told that they were another word."""
+    recordings = {(take.record.start, take.record.sha256) for take in takes if take.record.start}
+    ids = {take.id for take in takes}
+    same = (take for take in stored if (take.record.start, take.record.sha256) in recordings)
+    return [take for take in same if take.usable and take.id not in ids]
 
 
 def _require_restorable(study: Study, take: Take) -> None:

@@ -173,11 +173,11 @@ class ControllerApp(BaseApp):
             await self.push_screen(PagesScreen(self._pages, state))
 
     async def _follow_picking(self, state: wire.State) -> None:
-        likeliest = state.pause and state.controlling and state.pause.pick
+        picking = state.pause if state.controlling and state.pause and state.pause.pick else None
         shown = any(isinstance(screen, TakePicker) for screen in self.screen_stack)
-        if likeliest and self.screen is self._main:
-            await self.push_screen(TakePicker(state.recent, likeliest))
-        while shown and not likeliest and self.screen is not self._main:
+        if picking and self.screen is self._main:
+            await self.push_screen(TakePicker(state.recent, picking))
+        while shown and not picking and self.screen is not self._main:
             await self.pop_screen()
 
     async def _change_screen(self, state: wire.State, chosen: str | None) -> None:

@@ -28,10 +28,10 @@ class TakePicker(ModalScreen[None]):
         Binding("q,Q", "app.quit"),
     ]
 
-    def __init__(self, takes: Sequence[wire.TakeResult], likeliest: str) -> None:
+    def __init__(self, takes: Sequence[wire.TakeResult], pause: wire.Pause) -> None:
         super().__init__()
         self._takes = takes[::-1]
-        self._likeliest = likeliest
+        self._pause = pause
 
     @property
     def _take(self) -> wire.TakeResult:
@@ -40,13 +40,12 @@ class TakePicker(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = "Which take?", "↑ ↓ choose · Esc cancels"
-            lines = (Text(" ").join([name_of(take), *verdict_of(take)]) for take in self._takes)
-            yield OptionList(*lines, classes="choices", compact=True)
+            yield OptionList(*map(_line, self._takes), classes="choices", compact=True)
             yield Static(id="keys")
 
     def on_mount(self) -> None:
         prompts = [take.prompt for take in self._takes]
-        at = prompts.index(self._likeliest) if self._likeliest in prompts else 0
+        at = next((at for at, prompt in enumerate(prompts) if prompt == self._pause.pick), 0)
         self.query_one(OptionList).highlighted = at
 
     def on_option_list_option_highlighted(self) -> None:
@@ -63,7 +62,7 @@ class TakePicker(ModalScreen[None]):
         self.post_message(Send(wire.Redo(slot=self._take)))
 
     def action_cancel(self) -> None:
-        self.post_message(Send(wire.SimpleInstruction(type="resume")))
+        self.post_message(Send(wire.Resume(pause=self._pause)))
 
     def action_keep(self) -> None:
         if (take := self._take).id and _is_stored(take) and not take.counts:
@@ -122,6 +121,11 @@ class WordPicker(ModalScreen[None]):
     def on_option_list_option_selected(self, event: OptionList.OptionSelected) -> None:
         if self._take.id and event.option.id:
             self.post_message(Send(wire.Relabel(take=self._take.id, word=event.option.id)))
+
+
+def _line(take: wire.TakeResult) -> Text:
+    condition = [] if take.condition == "default" else [Text(take.condition, "dim")]
+    return Text(" ").join([name_of(take), *condition, *verdict_of(take)])
 
 
 def _is_stored(take: wire.TakeResult) -> bool:

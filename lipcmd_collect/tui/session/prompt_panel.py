@@ -10,6 +10,7 @@ from lipcmd_collect.tui.widgets.maps import Waterfall
 
 # Each look has its own sign and frame, not only a colour.
 _SIGNS = {"ready": "○", "again": "↻", "speak": "●  ●  ● ", "done": "✔", "fault": "✖"}
+_MAX_LINES = 8  # Any more might not fit 24 rows, and are run together.
 _OFFLINE = wire.Cue(
     look="fault",
     title="No connection",
@@ -30,6 +31,7 @@ class PromptPanel(Vertical):
         yield BigWord()
         yield Waterfall()
         yield Static(id="detail", markup=False)
+        yield Static(id="hint")
 
     def show(self, state: wire.State, *, connected: bool, positioning: bool) -> None:
         cue, keys = state.cue, ""
@@ -47,7 +49,12 @@ class PromptPanel(Vertical):
         look = "positioning" if cue is _POSITIONING else cue.look
         self.set_classes([look, "worded" if cue.word else "wordless"])
         self.query_one("#banner", Static).update(f"{sign}  {cue.title.upper()}  {sign[::-1]}")
-        self.query_one("#detail", Static).update("\n\n".join(filter(None, (cue.detail, keys))))
+        many_lines = cue.detail.count("\n") >= _MAX_LINES
+        self.query_one("#detail", Static).update(
+            " ".join(cue.detail.split()) if many_lines else cue.detail
+        )
+        (hint := self.query_one("#hint", Static)).update(keys)
+        hint.display = bool(keys)
         self.query_one(BigWord).word = cue.word
 
 

@@ -54,6 +54,10 @@ class SessionScreen(Screen[None]):
     def _in_take(self) -> bool:
         return self.state.phase in ("speak", "saving")
 
+    @property
+    def _paused_for(self) -> wire.PauseKind | None:
+        return self.state.pause.kind if self.state.pause else None
+
     def compose(self) -> ComposeResult:
         yield Heading()
         yield Warnings()
@@ -71,7 +75,7 @@ class SessionScreen(Screen[None]):
             self._paused_at = 0 if state.pause.kind == "person" else time.monotonic()
         self.state, self._connected = state, connected
         self.query_one(PromptPanel).show(state, connected=connected, positioning=self._positioning)
-        self.query_one("#takes").display = not self._positioning
+        self.query_one("#takes").display = not (self._positioning or self._paused_for == "setup")
         self.query_one(RecentTakes).takes = state.recent
         line = self.query_one(ProgressLine)
         line.progress = state.progress
@@ -106,30 +110,33 @@ class SessionScreen(Screen[None]):
         elif pause := self.state.pause:
             # A Space that was meant for the next word must not dismiss what nobody has read.
             if pause.kind != "setup" and time.monotonic() - self._paused_at > FIRST_REPEAT_SECONDS:
-                self.action_send("resume")
+                self._resume()
         elif self.state.phase == "prompt" and self.state.prompt:
             self.post_message(Send(wire.Start(prompt=self.state.prompt)))
 
     def action_set_up(self) -> None:
-        if self.state.pause and self.state.pause.kind == "setup":
-            self.action_send("resume")
+        if self._paused_for == "setup":
+            self._resume()
 
     def action_overrule(self) -> None:
-        if self.state.still_takes:
+        if self._paused_for == "fault" and self.state.still_takes:
             self.action_send("overrule")
 
     def action_place(self) -> None:
         state = self.state
+        if self._paused_for == "setup":
+            self.notify("Press Y once the set-up is done. Then W shows the waterfall.")
+            return
         self._positioning = not self._positioning and state.phase != "done"
         if state.controlling and self._positioning and state.hands_free:
             self.action_hands_free()  # Or a page would go on starting takes.
         if state.controlling and self._positioning and state.pause:
-            self.action_send("resume")
+            self._resume()
         elif state.controlling and not self._positioning and state.phase == "prompt":
             # The microphone has moved, so the tone and the stillness are measured anew.
             self._started = state.prompt.id if state.prompt else None
             self.action_send("pause")
-            self.action_send("resume")
+            self.post_message(Send(wire.Resume()))
         self.show(state, connected=self._connected)
 
     def action_hands_free(self) -> None:
@@ -174,6 +181,9 @@ class SessionScreen(Screen[None]):
         """No word may be recorded while a window hides it."""
         if self.state.controlling and (self.state.hands_free or self.state.phase == "ready"):
             self.action_send("pause")
+
+    def _resume(self) -> None:
+        self.post_message(Send(wire.Resume(pause=self.state.pause)))
 
     def _show_mode(self) -> None:
         panel, prompt = self.query_one(PromptPanel), self.state.prompt

@@ -109,8 +109,7 @@ async def test_a_lost_device_rejects_the_take_and_the_session_goes_on(study):
     async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         prompt = await controller.open()
         assert (await controller.take())["reasons"] == ["device_lost"]
-        await controller.phase("prompt")
-        take = await controller.take()
+        (take,) = await controller.takes(1)
     assert (take["word"], take["status"]) == (prompt["word"], "accepted")
 
 

@@ -119,6 +119,21 @@ async def test_nor_while_the_stalled_page_is_the_one_in_control(study, processes
             assert await page.locator("#word").inner_text() == ""
 
 
+async def test_a_page_whose_script_is_stuck_stops_the_session_before_the_next_beep(study):
+    async with screen_of(study) as (recorder, page), raw_controller(recorder.url) as terminal:
+        await headed(page, "Practice")
+        await asyncio.sleep(0.3)
+        await page.evaluate(
+            "setTimeout(() => { for (const t = Date.now(); Date.now() - t < 5e3; ); })"
+        )
+        await asyncio.sleep(0.3)
+        await terminal.send("skip", prompt=(first := recorder.state.prompt).model_dump())
+        await until(lambda: recorder.state.prompt != first)
+        await terminal.send("start", prompt=recorder.state.prompt.model_dump())
+        assert "has frozen" in (await terminal.phase("paused"))["pause"]["cause"]
+        assert recorder.state.recent == ()
+
+
 async def test_a_redo_names_its_word_and_any_recent_take_can_be_picked(study):
     study = make_study(study.root, extra=NO_PRACTICE)
     async with screen_of(study) as (recorder, page):

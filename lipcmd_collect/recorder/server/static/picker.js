@@ -12,7 +12,7 @@ export function openPicker({ recent, pause }, send) {
   $("again").onclick = () => send({ type: "redo", slot: take });
   $("keep").onclick = () => send({ type: "restore", take: take.id });
   $("another").onclick = () => send({ type: "words" });
-  $("cancel").onclick = () => send({ type: "resume" });
+  $("cancel").onclick = () => send({ type: "resume", pause });
   $("relabel").onclick = () =>
     $("words").value && send({ type: "relabel", take: take.id, word: $("words").value });
 }
@@ -42,8 +42,9 @@ function row(each, checked) {
   const [label, input] = [element("label"), element("input")];
   Object.assign(input, { type: "radio", name: "take", checked, onchange: () => choose(each) });
   const number = each.repetition ? `#${each.repetition}` : "practice";
+  const about = [number, each.condition !== "default" && each.condition, fate(each)];
   label.className = "choice";
-  label.append(input, element("bdi", each.word), element("small", `${number} · ${fate(each)}`));
+  label.append(input, element("bdi", each.word), element("small", about.filter(Boolean).join(" · ")));
   return label;
 }
 

@@ -19,13 +19,13 @@ const maySteer = location.pathname === "/screen";
 let state = null;
 let trouble = cue("rest", "Connecting");
 let [staleTimer, refreshTimer] = [null, null];
-let started = null;
+let [started, shown] = [null, null];
 let shownAt = 0;
 
 const link = new Link({
   message: hear,
   // A recorder that quits after its last take must not end the participant's day on an error.
-  lost: () => drop([trouble, state?.cue].find((shown) => shown?.look === "done") ?? OFFLINE),
+  lost: () => drop([trouble, state?.cue].find((last) => last?.look === "done") ?? OFFLINE),
   refused: (reason) => drop(cue("fault", "No connection", reason)),
 });
 
@@ -78,11 +78,18 @@ function draw(newTrouble) {
   // Not `disabled`, which would lose the keyboard's focus at every take.
   for (const button of $("controls").children) button.setAttribute("aria-disabled", !sent[button.id]);
   drawCue(trouble ?? state.cue);
+  sayShown();
   if (!state) return;
   drawHeader(state);
   $("auto").setAttribute("aria-pressed", state.hands_free);
   // Only once the word is really on the screen: a hidden page gets no frames.
   if (steering && state.hands_free) requestAnimationFrame(startHandsFree);
+}
+
+/** A hidden page shows nothing, and the browser may then freeze it. */
+function sayShown() {
+  const prompt = (!trouble && !document.hidden && state.prompt?.id) || null;
+  if (prompt !== shown) link.send({ type: "shown", prompt: (shown = prompt) });
 }
 
 function drawHeader({ participant, protocol, condition, simulated, progress, take_seconds }) {
@@ -103,8 +110,8 @@ function instructions({ session, phase, prompt, pause, recent, hands_free, still
     redo: (recent.length || phase === "speak") && { type: "pick" },
     pause: !resting && { type: "pause" },
     auto: { type: "hands_free", session, on: !hands_free },
-    resume: pause && pause.kind !== "setup" && { type: "resume" },
-    confirm: pause?.kind === "setup" && { type: "resume" },
+    resume: pause && pause.kind !== "setup" && { type: "resume", pause },
+    confirm: pause?.kind === "setup" && { type: "resume", pause },
     overrule: pause?.kind === "fault" && still_takes && { type: "overrule" },
     leave: resting && { type: "close" },
   };
@@ -141,7 +148,10 @@ document.addEventListener("keydown", (event) => {
 
 // Safari grants the lock only after a tap, and nobody has a reason to tap a page with no buttons.
 const askForTap = () => ($("awake").hidden = maySteer || document.hidden);
-document.addEventListener("visibilitychange", () => stayAwake(askForTap));
+document.addEventListener("visibilitychange", () => {
+  stayAwake(askForTap);
+  sayShown();
+});
 document.body.addEventListener("click", () => {
   $("awake").hidden = true;
   stayAwake();
