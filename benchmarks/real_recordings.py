@@ -12,7 +12,8 @@ import numpy as np
 import soundfile
 from scipy import signal
 
-from lipcmd_collect.signals.acoustic.checks import MeasuredTone, check_baseline, check_take
+from lipcmd_collect.signals.acoustic.channel import MeasuredChannel
+from lipcmd_collect.signals.acoustic.checks import check_baseline, check_take
 from lipcmd_collect.signals.acoustic.stimulus import Tones
 
 STRETCH_SECONDS = 0.3
@@ -100,7 +101,7 @@ def main():
         side_db = side_band_db(samples[:, 0], rate, asked.carrier)
         samples = samples[:, 0].copy()
         if asked.tone:
-            size = MeasuredTone(samples, rate, Tones((asked.carrier,))).amplitude
+            size = MeasuredChannel(samples, rate, Tones((asked.carrier,))).amplitude
             samples += size * np.sin(2 * np.pi * asked.tone / rate * np.arange(len(samples)))
         verdict, found = check(samples, rate, asked.carrier, side_db, rng)
         files.append((path.stem, side_db, verdict))

@@ -6,7 +6,6 @@ import numpy as np
 
 from lipcmd_collect.signals.acoustic.baseband import (
     BASEBAND_HZ,
-    LEVEL_SECONDS,
     Baseband,
     baseband,
     baseband_hop,
@@ -17,7 +16,12 @@ from lipcmd_collect.signals.acoustic.baseband import (
 from lipcmd_collect.signals.acoustic.gaps import GapFinder
 from lipcmd_collect.signals.acoustic.interference import without_other_tones
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.response import by_delay, demodulator
+from lipcmd_collect.signals.acoustic.response import (
+    MAX_DRIFT,
+    by_delay,
+    demodulator,
+    level_response,
+)
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, decibels
 
@@ -26,7 +30,6 @@ MIN_MARGIN_DB = 25  # Over the noise in the Doppler band. Any less hides the ech
 DOPPLER_BAND_HZ = 80
 # A quarter of the frequencies must come this near the strongest. Else it is another stimulus.
 MIN_SPREAD_DB = -40
-MAX_DRIFT = 700e-6  # Crystals keep within 100 parts in a million. This is another period.
 _MIN_REPETITION = 0.6  # How alike the calmer points are to the next. Another period: 0.45.
 _BESIDE_HZ = 1500
 _OVER_BESIDE = 2  # The noise within the band may be this much stronger.
@@ -52,9 +55,8 @@ class MeasuredChannel:
             # Points this far apart take fast movement for noise. Beside the band nothing moves.
             beside = baseband(self._samples, reader.rate, reader.hz[0] - _BESIDE_HZ)
             self.noise = min(self.noise, _OVER_BESIDE * noise_density(beside, BASEBAND_HZ))
-        if not reader.periodic:  # A longer window shuts out other tones.
-            reader = demodulator(stimulus, rate, LEVEL_SECONDS, 1)
-            response = reader.read(self._samples)
+        if not reader.periodic:
+            reader, response = level_response(self._samples, rate, stimulus)
         powers = np.square(np.abs(response)) - self.noise**2 * reader.noise_hz
         self.amplitude = max(quantile(powers.sum(axis=0), 0.5), 0) ** 0.5
         # Of each frequency, without the noise.

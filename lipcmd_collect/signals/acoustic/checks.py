@@ -8,9 +8,6 @@ import numpy as np
 from lipcmd_collect.signals.acoustic import movement
 from lipcmd_collect.signals.acoustic.baseband import magnitude
 from lipcmd_collect.signals.acoustic.channel import (
-    DOPPLER_BAND_HZ,
-    MIN_MARGIN_DB,
-    MIN_TONE_DBFS,
     MeasuredChannel,
 )
 from lipcmd_collect.signals.acoustic.microphones import copies, on_channels, sample_faults
@@ -21,9 +18,6 @@ from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.acoustic.utterances import rest_level_db
 from lipcmd_collect.signals.acoustic.voice import find_voice, room_dbfs
 from lipcmd_collect.signals.verdict import Verdict, by_severity, located
-
-__all__ = ["DOPPLER_BAND_HZ", "MIN_MARGIN_DB", "MIN_TONE_DBFS", "MeasuredTone", "sample_faults"]
-MeasuredTone = MeasuredChannel
 
 _ABSENT = 0.05  # Of the usual amplitude. A hand can weaken a tone too, but not to nothing,
 _SUDDEN_SECONDS = 0.01  # nor by half at once.

@@ -21,10 +21,12 @@ from lipcmd_collect.signals.acoustic.baseband import (
     demodulate,
     rotation,
 )
+from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 
 POINTS_PER_SECOND = 100  # Of a `ResponseStream`.
+MAX_DRIFT = 500e-6  # Crystals keep within 100 parts in a million. Any more is another period.
 
 _MAIN_LOBE_BINS = 3  # Of Blackman's window: a tone that is further away is shut out.
 _MIN_PERIOD_SECONDS = 0.004  # A shorter one is read as the few tones that it is.
@@ -118,6 +120,12 @@ def demodulator(stimulus: Stimulus, rate: int, seconds: float = 0, hops: int = 2
     frames = max(seconds, _MAIN_LOBE_BINS / spacing_hz) * rate
     hop = max(round(frames / hops), baseband_hop(rate))
     return Demodulator(rate, hz, hop, hops, periodic=False)
+
+
+def level_response(samples: Samples, rate: int, stimulus: Stimulus) -> tuple[Demodulator, Baseband]:
+    """One channel's response through a window that shuts out other tones."""
+    reader = demodulator(stimulus, rate, LEVEL_SECONDS, 1)
+    return reader, reader.read(resample(samples, rate, reader.rate))
 
 
 def by_delay(response: Baseband, rest: Baseband) -> Baseband:
