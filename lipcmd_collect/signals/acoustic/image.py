@@ -74,7 +74,7 @@ class RowAxis(NamedTuple):
         return {cm: f"{cm} cm" for cm in range(0, int(self.high) + 1, step)}
 
 
-class Movement(NamedTuple):
+class MovingEcho(NamedTuple):
     """At one microphone."""
 
     echo: Samples  # The amplitude of what moves, as (rows, columns).
@@ -120,20 +120,20 @@ def drawn_delays(stimulus: Periodic) -> range:
     return range(-_DIRECT_ROW * step, (ROWS - _DIRECT_ROW) * step, step)
 
 
-def movement_in(samples: Samples, rate: int, stimulus: Stimulus) -> Movement:
+def movement_in(samples: Samples, rate: int, stimulus: Stimulus) -> MovingEcho:
     """Of one microphone's finite samples, at their `drawn_rate`."""
     columns = len(samples) * HOPS_PER_SECOND // rate - HOPS_PER_WINDOW + 1
     if columns <= 0:
-        return Movement(np.zeros((ROWS, 0), np.float32), 0)
+        return MovingEcho(np.zeros((ROWS, 0), np.float32), 0)
     level = quantile(magnitude(level_response(samples, rate, stimulus)[1]), 0.5)
     if has_distances(stimulus):
-        return Movement(_by_distance(samples, stimulus, columns), level)
+        return MovingEcho(_by_distance(samples, stimulus, columns), level)
     reader = demodulator(stimulus, rate)
     drift = reader.drift(reader.read(samples))
     drift = drift if _MIN_DRIFT < abs(drift) < MAX_DRIFT else 0
     drawn = reader.hz[:: math.ceil(len(reader.hz) / _MAX_TONES_DRAWN)]
     echoes = np.array([_by_shift(samples, rate, hz, drift) for hz in drawn])
-    return Movement(magnitude(echoes) / len(drawn) ** 0.5, level)
+    return MovingEcho(magnitude(echoes) / len(drawn) ** 0.5, level)
 
 
 def _by_shift(samples: Samples, rate: int, carrier_hz: float, drift: float) -> Samples:
