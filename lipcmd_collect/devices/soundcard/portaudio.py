@@ -33,6 +33,8 @@ from lipcmd_collect.signals.acoustic.units import Samples
 # Short buffers glitch under load, and latency costs nothing: the beep is found in the recording.
 BLOCK_FRAMES = 1024
 LATENCY_SECONDS = 0.1
+# One step of 16 bits. Without it, a digital loopback's takes are all copies of one another.
+_DITHER = 2**-15
 _BACKLOG_BLOCKS = 1000  # About 20 s. A recorder that far behind has been frozen.
 
 
@@ -50,7 +52,7 @@ class DuplexStream:
         self._losses, self._clock = LossDetector(rate), FrameClock(rate)
         self._input_columns = [channel - 1 for channel in choice.channels.inputs]
         self._output_columns = [channel - 1 for channel in choice.channels.outputs]
-        self._overrun = False
+        self._overrun, self._rng = False, np.random.default_rng()
         try:
             self.stream = sd.Stream(
                 samplerate=rate,
@@ -78,7 +80,9 @@ class DuplexStream:
     ) -> None:
         arrived = time.perf_counter()
         played.fill(0)
-        played[:, self._output_columns] = self.mixer.render(frames).T
+        sound = self.mixer.render(frames)
+        sound += (sound != 0) * self._rng.uniform(-_DITHER, _DITHER, frames).astype(np.float32)
+        played[:, self._output_columns] = sound.T
         try:
             block = heard.T[self._input_columns]
             self.captured.put_nowait((block, bool(status) or self._overrun, arrived))

@@ -1,10 +1,7 @@
 """Each stimulus in stereo, from a device to a release in the tools that others load it with."""
 
 import asyncio
-import os
 import re
-import subprocess
-from contextlib import contextmanager
 
 import numpy as np
 import pytest
@@ -26,18 +23,6 @@ HALF_FOR_TESTING = "[split]\ntest_fraction = 0.5\n"
 
 def two_takes(root, kind, extra=""):
     return study_with(root, kind, ["help"], 2, seconds=0.5, extra=HALF_FOR_TESTING + extra)
-
-
-@contextmanager
-def room_noise(card, path):
-    """Without it, two takes of a digital loopback may be the same, and would count once."""
-    noise = np.random.default_rng(0).normal(0, 1e-4, (60 * card.rate, 2))
-    soundfile.write(path, noise, card.rate)
-    with subprocess.Popen(["paplay", path], env={**os.environ, **card.env}) as playing:
-        try:
-            yield
-        finally:
-            playing.kill()
 
 
 def published(study):
@@ -92,14 +77,13 @@ async def test_each_speakers_stimulus_reaches_its_own_channel_of_a_release(
     both = ("--output-channel", 1, "--output-channel", 2) if kind == "tones" else ()
     phone = ("--audio", "phone", "--port", 0) if device == "phone" else ()
     session = ("collect", "--headless", "--participant", "p01", "--json", *both, *phone)
-    with room_noise(card, tmp_path / "noise.wav"):
-        collect = processes.start(*session, study=study, env=card.env)
-        if phone:
-            async with chromium(card) as browser:
-                await browser.phone(next_json(collect)["phone_url"])
-                said = await asyncio.to_thread(collect.communicate)
-        else:
-            said = collect.communicate()
+    collect = processes.start(*session, study=study, env=card.env)
+    if phone:
+        async with chromium(card) as browser:
+            await browser.phone(next_json(collect)["phone_url"])
+            said = await asyncio.to_thread(collect.communicate)
+    else:
+        said = collect.communicate()
     assert collect.returncode == 0, said
     period = np.load((data := published(study)) / "stimulus.npy")
     for samples, start in loaded(data, channels=2):

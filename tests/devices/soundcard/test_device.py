@@ -48,7 +48,7 @@ def test_a_session_completes_with_exact_steady_beepless_takes(study, processes, 
     times = [began, *(datetime.fromisoformat(take["start"]) for take in takes), datetime.now(UTC)]
     assert min(later - earlier for earlier, later in pairwise(times)).total_seconds() > 1  # A take.
     found, current = validate(study), read_index(study, "p01").current(simulated=False)
-    assert (len(current), found.simulated, found.problems) == (3, False, [])
+    assert (len(current), len(found.rows), found.simulated, found.problems) == (3, 3, False, [])
 
 
 async def test_an_echo_from_a_second_program_turns_no_movement_into_a_clean_verdict(

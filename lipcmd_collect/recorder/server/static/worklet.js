@@ -3,6 +3,7 @@
 const MAX_BLOCK_FRAMES = 1024;
 const HEADER_BYTES = 16;
 const [PLAY, LOOP_EACH] = [2, 3];
+const DITHER = 2 ** -15; // As on a sound card, so that no two takes of a loopback are the same.
 const MAX_SHORT_SECONDS = 1; // An input may have fewer channels until the microphone's data flows.
 // The audio clock stands still while a phone suspends the page, so only the wall clock tells.
 const SUSPENDED_MS = 400;
@@ -123,6 +124,10 @@ class End extends AudioWorkletProcessor {
     }
     const speakers = output_channels.map((channel) => output[channel - 1]);
     this.#mixer.render(speakers, Math.round(ramp_seconds * sampleRate));
+    for (let i = 0; i < speakers[0].length; i++) {
+      const dither = DITHER * (2 * Math.random() - 1);
+      for (const speaker of speakers) speaker[i] &&= speaker[i] + dither;
+    }
   }
 
   #capture(input) {
