@@ -23,7 +23,7 @@ def trial(seed: int, folder: Path) -> dict[str, float]:
     start = time.process_time()
     found = describe(*read_channels(path))
     seconds = time.process_time() - start
-    if not found:
+    if not (found and found.lines):
         return {"seconds": seconds}
     if isinstance(played, Waveform):
         soundfile.write(folder / WAVEFORM_FILE, played.period.T, rate)
@@ -38,7 +38,7 @@ def trial(seed: int, folder: Path) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--first-seed", type=int, default=120_000)
+    parser.add_argument("--first-seed", type=int, default=240_000)
     parser.add_argument("--each", type=int, default=100, help="Recordings of each kind.")
     options = parser.parse_args()
     totals: dict[int, Counter[str]] = defaultdict(Counter)

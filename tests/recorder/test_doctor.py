@@ -198,16 +198,16 @@ async def test_a_faulty_microphone_or_speaker_is_named(device, code, named, fail
 
 @pytest.mark.parametrize("kind", ["tones", "sweeps"])
 @pytest.mark.parametrize(
-    ("room", "tops_hz"),
+    ("room", "top_hz"),
     [
-        ({"cutoff_hz": 19100}, [19000]),
-        ({"gain_db": -34, "slope_db_per_khz": -6}, range(17900, 18501)),
+        ({"cutoff_hz": 19100}, 19000),
+        ({"gain_db": -34, "slope_db_per_khz": -6}, pytest.approx(18400, abs=500)),
     ],
     ids=["cut off", "faint"],
 )
-async def test_the_lines_for_the_widest_band_load_and_pass(kind, room, tops_hz):
+async def test_the_lines_for_the_widest_band_load_and_pass(kind, room, top_hz):
     found, said = await checkup(stereo(**room), protocol := protocol_of(STIMULI[kind]))
-    assert said["no_tone"].fails and found.band_hz[0] == 17000 and found.band_hz[1] in tops_hz
+    assert said["no_tone"].fails and found.band_hz[0] == 17000 and found.band_hz[1] == top_hz
     pasted = protocol_of(protocol_lines(found.proposal, 48000, 2))
     assert pasted.stimulus.speakers == protocol.stimulus.speakers
     assert (await checkup(stereo(**room, seed="again"), pasted))[1] == {}

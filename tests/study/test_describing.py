@@ -50,7 +50,7 @@ def stored(study):
     return soundfile.read(study.root / row.path, always_2d=True)[0].T
 
 
-@pytest.mark.parametrize("seed", range(7000, 7006))
+@pytest.mark.parametrize("seed", [*range(7000, 7006), 1360])  # The last has bands that touch.
 def test_the_lines_for_a_simulated_recording_make_import_take_all_of_it(study, source, seed):
     played, samples, rate = random_recording(seed)
     path = put(source, samples, rate)
@@ -166,6 +166,13 @@ def test_of_a_sweep_that_starts_low_the_high_part_is_offered(study, source):
     (told,) = run(study, source).described
     assert told.stimulus.sweeps[0] == pytest.approx((15000, 19000, 640), abs=100)
     assert len(run(pasted(study, told.lines), source).added) == 1
+
+
+def test_a_loop_at_a_rate_that_no_protocol_has_is_still_shown(source):
+    path = put(source, np.resize(np.random.default_rng(0).normal(0, 0.1, 333), (1, 25100)), 25100)
+    found = inspect(source, None, str(path), None, None)
+    assert (found.holds.heard.period_frames, found.holds.lines) == (333, None)
+    assert found.verdict.reasons and found.image.size
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,12 @@ from lipcmd_collect.signals.acoustic.stimulus import (
 from lipcmd_collect.signals.acoustic.sweep_fit import MIN_BINS, fit_sweeps
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
 
-MAX_DRIFT = 150e-6  # Between the clocks of a speaker and a microphone.
+USUAL_DRIFT = 150e-6  # At most, between the clocks of a speaker and a microphone.
 _USUAL_RATES = (48000, 44100)
 _ECHO_HZ = 60  # To either side of a tone.
 _MIN_TONE_SHARE = 0.7  # Of the power, for the tones to be all that was played.
 _OVER_NOISE = amplitude(12)
+_ROUNDING = 1e-6  # What a low sound leaves in the high band, in 32-bit arithmetic.
 _SKIRT = amplitude(-2)  # A sweep's outermost frequencies are fainter than most by so much, or more.
 _MAX_SWEEP_SPACING_HZ = 260  # Tones with low-peak phases are the same as a sweep of under 4 ms.
 _ROUND_HZ = 50  # People choose round frequencies, which two clocks then shift.
@@ -66,6 +67,8 @@ def sounding_span(channels: Samples, rate: int, band_hz: tuple[int, int]) -> sli
 
 def _identify(channels: Samples, rate: int) -> Stimulus | None:
     spectrum = lasting_spectrum(channels, rate)
+    if spectrum[LOWEST_HZ:].max() <= _ROUNDING * spectrum.max():
+        return None
     tones, power = find_tones(spectrum, rate), _over_noise(spectrum, LOWEST_HZ)
     in_tones = power[tones[:, None] + np.arange(-_ECHO_HZ, _ECHO_HZ + 1)].sum()
     only_tones = len(tones) and in_tones >= _MIN_TONE_SHARE * power.sum()
@@ -92,7 +95,7 @@ def _over_noise(sizes: NDArray[np.floating], lowest: int) -> NDArray[np.floating
 
 def _as_tones(hz: NDArray[np.intp]) -> Tones | None:
     rounded = np.rint(hz / _ROUND_HZ).astype(np.intp) * _ROUND_HZ
-    if len(hz) > 2 and (np.abs(hz - rounded) <= MAX_DRIFT * hz).all():
+    if len(hz) > 2 and (np.abs(hz - rounded) <= USUAL_DRIFT * hz).all():
         hz = rounded
     return Tones(tuple(hz.tolist())) if len(hz) else None
 
@@ -150,7 +153,7 @@ def _window(frames: int) -> tuple[Samples, NDArray[np.float64]]:
 
 
 def _whole_period(frames: float, rate: int) -> tuple[int, int]:
-    if abs(round(frames) - frames) > _PERIOD_ERROR_FRAMES + MAX_DRIFT * frames:
+    if abs(round(frames) - frames) > _PERIOD_ERROR_FRAMES + USUAL_DRIFT * frames:
         for other in _USUAL_RATES:
             if abs(round(scaled := frames * other / rate) - scaled) <= _PERIOD_ERROR_FRAMES:
                 return round(scaled), other

@@ -5,6 +5,7 @@ frequency's value with that of a neighbour then turns at a steady rate, whatever
 loop's start add, and an FFT finds that rate.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,7 @@ _AS_GOOD = 0.75  # One line through two bands, against a line for each.
 _MIN_LENGTH, _MAX_LENGTH = 0.04, 1.1  # In periods. A shorter one is a click, a longer one is two.
 _MAX_SEARCHED = 4  # Periods, over all of the bins that hold sound.
 _WHOLE_PERIOD = 0.9  # From here on, only its faint ends are missing.
+_FIT_ERROR = 0.02  # Of a band.
 _ROUND_HZ = 10
 
 _Spectra = NDArray[np.complex128]  # (channels, stretches, bins)
@@ -59,7 +61,19 @@ def fit_sweeps(periods: Samples, rate: int) -> tuple[Sweep, ...]:
     swept = sum(np.square(sizes[int(line.low) : int(line.high) + 2]).sum() for line in lines)
     if swept < _MIN_SHARE * np.square(sizes).sum():
         return ()
-    return tuple(_as_sweep(line, frames, rate) for line in lines)
+    sweeps = [_as_sweep(line, frames, rate) for line in lines]
+    # Two that touch may seem to overlap.
+    between = ((max(below[:2]) + min(above[:2])) // 2 for below, above in pairwise(sweeps))
+    limits = pairwise([0, *between, rate // 2])
+    return tuple(filter(None, map(part_within, sweeps, limits)))
+
+
+def part_within(sweep: Sweep, band_hz: tuple[int, int]) -> Sweep | None:
+    """With the same slope. A cut within the error of the fit leaves its length as it is."""
+    start, end = (min(max(hz, band_hz[0]), band_hz[1]) for hz in sweep[:2])
+    share = (end - start) / (sweep.to_hz - sweep.from_hz)
+    frames = sweep.frames if share > 1 - _FIT_ERROR else round(sweep.frames * share)
+    return Sweep(start, end, frames) if frames else None
 
 
 def _lines(

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 from pydantic import ValidationError
 
 from lipcmd_collect.protocol.signal_settings import MAX_TONES, MIN_TONE_SPACING_HZ, SignalSettings
@@ -13,7 +14,8 @@ from lipcmd_collect.protocol.toml_lines import (
     protocol_keys,
     protocol_lines,
 )
-from lipcmd_collect.signals.acoustic.identify import MAX_DRIFT
+from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ
+from lipcmd_collect.signals.acoustic.identify import USUAL_DRIFT
 from lipcmd_collect.signals.acoustic.stimulus import (
     MAX_PERIOD_SECONDS,
     MIN_HZ,
@@ -25,6 +27,8 @@ from lipcmd_collect.signals.acoustic.stimulus import (
     Waveform,
     max_frequency_hz,
 )
+from lipcmd_collect.signals.acoustic.sweep_fit import part_within
+from lipcmd_collect.signals.acoustic.synthesis import spectrum_of
 
 _MIN_RATE, _MAX_RATE = 32000, 192000
 _SAME_HZ = 5  # Two clocks shift a tone so far.
@@ -43,7 +47,7 @@ class Description:
         """For the protocol."""
         if isinstance(self.heard, Periodic):
             return self.heard.rate
-        return min(max(round(self.file_rate, -2), _MIN_RATE), _MAX_RATE)
+        return _protocol_rate(self.file_rate)
 
     @cached_property
     def stimulus(self) -> Stimulus | None:
@@ -52,12 +56,12 @@ class Description:
         if isinstance(heard, Periodic) and heard.period_frames > MAX_PERIOD_SECONDS * self.rate:
             return None
         if isinstance(heard, Sweeps):
-            parts = (_part_within(each, MIN_HZ, highest) for each in heard.sweeps)
+            parts = (part_within(each, (MIN_HZ, highest)) for each in heard.sweeps)
             heard = replace(heard, sweeps=tuple(filter(None, parts)))
         elif isinstance(heard, Tones):
             heard = Tones(_spaced([hz for hz in heard.frequencies_hz if MIN_HZ <= hz <= highest]))
         else:
-            return heard
+            return heard if isinstance(heard, Waveform) and _is_playable(heard) else None
         try:
             return SignalSettings(**protocol_keys(heard, self.rate, self.channels)).stimulus
         except ValidationError:
@@ -86,7 +90,7 @@ class Description:
         if not self.lines:
             return (
                 f"No protocol can take it: a stimulus lies above {MIN_HZ} Hz, and repeats within "
-                f"{MAX_PERIOD_SECONDS:g} s."
+                f"{MAX_PERIOD_SECONDS:g} s at a rate of {_MIN_RATE} to {_MAX_RATE} Hz."
             )
         first = ""
         if isinstance(self.heard, Waveform):
@@ -149,7 +153,7 @@ def contradicts(heard: Stimulus, played: Stimulus) -> bool:
     # A lab's file may hold its period several times over.
     frames = played.period_frames * heard.rate / played.rate
     repeats = max(round(frames / heard.period_frames), 1) if isinstance(played, Waveform) else 1
-    return abs(frames / repeats - heard.period_frames) > 0.5 + MAX_DRIFT * frames
+    return abs(frames / repeats - heard.period_frames) > 0.5 + USUAL_DRIFT * frames
 
 
 def is_only(heard: Stimulus, played: Stimulus) -> bool:
@@ -180,10 +184,16 @@ def _is_same_sweep(heard: Sweep, played: Sweep, rate_ratio: float) -> bool:
     return within and math.isclose(ours, theirs * rate_ratio, rel_tol=_SAME_SLOPE)
 
 
-def _part_within(sweep: Sweep, low_hz: int, high_hz: int) -> Sweep | None:
-    start, end = (min(max(hz, low_hz), high_hz) for hz in sweep[:2])
-    frames = round(sweep.frames * (end - start) / (sweep.to_hz - sweep.from_hz))
-    return Sweep(start, end, frames) if frames else None
+def _is_playable(heard: Waveform) -> bool:
+    """By its rate and its strongest high frequency. What is audible in it may be the room's."""
+    hz, amplitudes = spectrum_of(np.frombuffer(heard.data, "<f4")[None], heard.rate)
+    strongest_hz = hz[np.argmax(np.abs(amplitudes[0]) * (hz >= LOWEST_HZ))]
+    usual_rate = heard.rate == _protocol_rate(heard.rate)
+    return bool(usual_rate and MIN_HZ <= strongest_hz <= max_frequency_hz(heard.rate))
+
+
+def _protocol_rate(rate: int) -> int:
+    return min(max(round(rate, -2), _MIN_RATE), _MAX_RATE)
 
 
 def _spaced(frequencies_hz: list[int]) -> tuple[int, ...]:

@@ -16,9 +16,12 @@ from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.acoustic.voice import find_voice
 from lipcmd_collect.signals.verdict import FILE_ADVICE, Verdict, by_severity
-from lipcmd_collect.study.importing.decoding import MIN_SECONDS as MIN_SECONDS
-from lipcmd_collect.study.importing.decoding import RawFormat, read_channels
-from lipcmd_collect.study.importing.decoding import UnusableFileError as UnusableFileError
+from lipcmd_collect.study.importing.decoding import (
+    MIN_SECONDS,
+    RawFormat,
+    UnusableFileError,
+    read_channels,
+)
 from lipcmd_collect.study.importing.description import Description, contradicts, is_only
 
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.
