@@ -24,7 +24,7 @@ from lipcmd_collect.signals.acoustic.carrier import is_alone
 from lipcmd_collect.signals.acoustic.identify import identify
 from lipcmd_collect.signals.acoustic.inputs import INPUTS, one_take
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus
+from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import FLAGS, Verdict
 from lipcmd_collect.study.importing.decoding import MIN_SECONDS, UnusableFileError, read_channels
@@ -143,18 +143,23 @@ def _unreadable(samples: Samples, rate: int, stimulus: Stimulus, verdict: Verdic
     if low == high and not unheard and is_alone(samples[0], rate, low):
         return None
     cause = f"It holds no {stimulus}, whose echo the model reads."
-    if (
-        (heard := identify(samples, rate))
-        and not is_only(heard, stimulus)
-        # Tones can be read among other tones, but a sweep is matched by its shape.
-        and (unheard or isinstance(stimulus, Periodic) or contradicts(heard, stimulus))
-    ):
+    if (heard := identify(samples, rate)) and _is_another(heard, stimulus, unheard=unheard):
         return f"{cause} It holds {Description(heard, rate, len(samples)).summary}."
     if unheard:
         return _of("Channel", verdict.numbers_with("no_tone"), cause)
     if "no_speaker" in verdict.reasons:
         return _of("Speaker", verdict.numbers_with("no_speaker"), "It is not heard.")
     return None
+
+
+def _is_another(heard: Stimulus, played: Stimulus, *, unheard: bool) -> bool:
+    """Tones can be read among other tones, and without a few. A sweep must have its shape."""
+    if isinstance(heard, Tones) and isinstance(played, Tones) and played.frequencies_hz[1:]:
+        found = [is_only(Tones((hz,)), heard) for hz in played.frequencies_hz]
+        return 2 * sum(found) <= len(found)
+    if unheard or isinstance(played, Periodic):
+        return not is_only(heard, played)
+    return contradicts(heard, played)
 
 
 def _of(part: str, numbers: list[int], cause: str) -> str:

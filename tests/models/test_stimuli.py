@@ -11,6 +11,7 @@ from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DataError, LipcmdError
 from lipcmd_collect.models.benchmark.runner import Benchmark
+from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.inputs.export import export_features
 from lipcmd_collect.models.live import recognize_live
@@ -141,6 +142,16 @@ def test_python_says_what_is_wrong_with_another_shape_or_stimulus(sweeps, traine
     assert refusal.value.remedy
 
 
+def test_a_model_of_several_tones_needs_most_of_them(trained):
+    recognizer = Recognizer(trained["path"])
+    tones = {"tone": {"frequency_hz": [17200, 17900, 18600, 19300, 20000]}, "sweep": None}
+    recognizer.card = ModelCard.model_validate(recognizer.card.model_dump() | tones)
+    with pytest.raises(NoMovementError):
+        recognizer.recognize(played(Tones((17200, 17900, 18600, 20000, 21000))))
+    with pytest.raises(DataError, match="It holds 3 tones"):
+        recognizer.recognize(played(Tones((17200, 17900, 21000))))
+
+
 def test_live_takes_end_in_stillness_if_the_models_own_did(trained):
     async def results():
         recognizer = Recognizer(trained["path"])
@@ -167,10 +178,12 @@ def test_finetune_refuses_a_model_of_another_signal(trained, tmp_path, kind, old
         base_model(open_dataset(tmp_path, kind), tmp_path / trained["path"])
 
 
-def test_finetune_adapts_to_a_new_person_at_another_level(trained, tmp_path):
+def test_finetune_adapts_to_a_new_person_level_and_length(trained, tmp_path):
     study = study_with(tmp_path, "sweeps", WORDS, 4, 4, EXTRA)
+    edit_protocol(study, "'up'", '{ text = "up", seconds = 5 }')
     simulate(edit_protocol(study, "to_hz = 19000\n", "to_hz = 19000\nlevel_dbfs = -15\n"), 2)
     options = ("--model", trained["path"], "--participant", "sim02", "--epochs", 12)
     (line,) = cli_json("finetune", *options, study=study)
     assert line["after"] >= max(line["before"], 0.7)
-    assert Recognizer(line["path"]).card.stimulus.level_dbfs == -15
+    card = Recognizer(line["path"]).card
+    assert (card.stimulus.level_dbfs, card.take.seconds) == (-15, 5)

@@ -53,6 +53,9 @@ def baseband_input(samples: Samples, audio: Audio) -> Samples:
     signals = _signals(samples, audio)
     if _is_lipcmd(audio):
         signals = _without_drift(signals[0])[None]
+    elif signals.size:
+        # Real clocks wander, so a little drift is left. Lips end where they began, and it does not.
+        signals = signals - np.linspace(signals[:, 0], signals[:, -1], signals.shape[1], axis=1)
     parts = np.stack([signals.real, signals.imag], axis=1)
     change = doppler.centred(parts, BASEBAND_STEPS, differential=True)
     return _scaled(change.reshape(-1, BASEBAND_STEPS).astype(np.float32))
