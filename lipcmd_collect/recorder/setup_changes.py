@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.signals.verdict import Verdict
@@ -10,29 +11,42 @@ from lipcmd_collect.study.take import Take
 
 LEVEL_CHANGE_DB = 6  # Sitting down again moves the level by less; a step of the volume, by more.
 
+_Figures = dict[str, float]
+
+
+class _LevelChange(NamedTuple):
+    db: float
+    channel: str  # Its number, if it is the only one that has changed.
+
+    def __str__(self) -> str:
+        where = f" on channel {self.channel}" if self.channel else ""
+        return (
+            f"The stimulus{where} is {abs(self.db):.0f} dB {'louder' if self.db > 0 else 'fainter'}"
+        )
+
 
 class SetupMonitor:
     """Each change stops the session once. Going on accepts it, and so does changing it back."""
 
     def __init__(self) -> None:
         self._devices: list[DeviceInfo] = []
-        self._levels: dict[str | None, list[float]] = defaultdict(list)  # By condition.
-        self._level = 0.0  # At the latest set-up check.
+        self._levels: dict[str | None, list[_Figures]] = defaultdict(list)  # By condition.
+        self._level: _Figures = {}  # At the latest set-up check.
 
     def check_setup(self, setup: Setup, condition: str | None) -> DeviceError | None:
-        self._level, levels = setup.figures["tone_dbfs"], self._levels[condition]
+        self._level, levels = setup.figures, self._levels[condition]
         error = self._check_device(setup.device)
-        if all(abs(self._level - level) >= LEVEL_CHANGE_DB for level in levels):
-            error = error or (_level_step(self._level - levels[-1]) if levels else None)
+        changes = [_level_change(level, self._level) for level in levels]
+        if all(changes):
+            error = error or (_level_step(changes[-1]) if changes and changes[-1] else None)
             levels.append(self._level)
         return error
 
     def check_take(self, verdict: Verdict, condition: str | None) -> DeviceError | None:
-        level = verdict.figures.get("tone_dbfs", self._level)
-        if not verdict.accepted or abs(level - self._level) < LEVEL_CHANGE_DB:
+        if not (verdict.accepted and (change := _level_change(self._level, verdict.figures))):
             return None
-        self._levels[condition].append(level)
-        return _level_step(level - self._level)
+        self._levels[condition].append(verdict.figures)
+        return _level_step(change)
 
     def _check_device(self, device: DeviceInfo) -> DeviceError | None:
         if _identity(device) in map(_identity, self._devices):
@@ -62,23 +76,28 @@ def setup_warnings(earlier: Iterable[Take], now: Setup, condition: str | None) -
             f"The device has changed: {_named(now.device)}, and {_named(last.device)} last "
             "session. Use the same one if you can.",
         )
-    level = now.figures["tone_dbfs"]
-    change = level - last.figures.get("tone_dbfs", level)
-    if not alike or abs(change) < LEVEL_CHANGE_DB:
+    if not (alike and (change := _level_change(last.figures, now.figures))):
         return ()
-    return (f"{_changed(change)} than last session. Check the volume and the microphone's place.",)
+    return (f"{change} than last session. Check the volume and the microphone's place.",)
 
 
-def _level_step(change_db: float) -> DeviceError:
+def _level_step(change: _LevelChange) -> DeviceError:
     return DeviceError(
-        f"{_changed(change_db)} than earlier in this session.",
+        f"{change} than earlier in this session.",
         "Check the volume, the microphone's place, and that the system has not switched to "
         "another microphone. Then go on.",
     )
 
 
-def _changed(change_db: float) -> str:
-    return f"The stimulus is {abs(change_db):.0f} dB {'louder' if change_db > 0 else 'fainter'}"
+def _level_change(was: _Figures, now: _Figures) -> _LevelChange | None:
+    """The largest on any channel, if it is large enough to count."""
+    keys = [key for key in now if key.startswith("tone_dbfs") and key in was]
+    changes = [_LevelChange(now[key] - was[key], key.partition(".")[2]) for key in keys]
+    if not (large := [each for each in changes if abs(each.db) >= LEVEL_CHANGE_DB]):
+        return None
+    named = [each for each in large if each.channel]
+    largest = max(large, key=lambda each: abs(each.db))
+    return named[0] if len(named) == 1 else largest._replace(channel="")
 
 
 def _identity(device: DeviceInfo) -> tuple[object, ...]:

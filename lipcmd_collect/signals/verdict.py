@@ -1,6 +1,6 @@
 """What the checks can say of a take, and what the person should do about it."""
 
-from collections.abc import Container
+from collections.abc import Collection, Container
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
@@ -30,7 +30,10 @@ REASONS = {
     ),
     "clipping": Advice("Too loud.", "Turn the volume or the microphone's gain down."),
     "corrupt": Advice("Noise took the signal's place.", "Check the microphone and its cable."),
-    "no_speaker": Advice("A speaker is not heard.", "Check its cable, and the system's balance."),
+    "no_speaker": Advice(
+        "No microphone hears it.",
+        "Check its cable and the balance, or run `lipcmd-collect doctor`.",
+    ),
     "gap": Advice("The audio skipped.", "Close other programs."),
 }
 # A flagged take is kept, and its slot is prompted once more.
@@ -51,11 +54,14 @@ FLAGS = {
 SETUP_FLAGS = {"copied_channel"}
 # What is said in place of the usual advice when only some channels have the fault.
 _CHANNEL_ADVICE = {
+    "silence": Advice("It is pure silence.", "Plug that microphone in, and unmute it."),
     "no_tone": Advice(
         "The stimulus is not heard.", "Check that microphone, its gain and its cable."
     ),
     "clipping": Advice("It clips.", "Turn that microphone's gain down, and check its cable."),
-    "gap": Advice("The signal broke off.", "Check that microphone and its cable."),
+    "gap": Advice(
+        "The signal broke off.", "Check that microphone's cable, and close other programs."
+    ),
 }
 # For a recording made elsewhere, which had no beep and cannot be prompted again.
 FILE_ADVICE = {
@@ -64,7 +70,7 @@ FILE_ADVICE = {
     "no_tone": "It does not hold the protocol's stimulus.",
     "clipping": "It is clipped.",
     "corrupt": "Noise takes the signal's place in it.",
-    "no_speaker": "One of the protocol's speakers is not heard in it.",
+    "no_speaker": "No channel holds what this speaker should play.",
     "gap": "The signal seems to skip. A strong movement can look the same.",
     "duplicate": "Another take has the same samples, and only one copy counts.",
     "no_movement": "No movement is seen in it.",
@@ -100,6 +106,12 @@ class Verdict:
     flags: tuple[str, ...] = ()
     figures: dict[str, float] = field(default_factory=dict)
     imported: bool = False
+
+    @classmethod
+    def of_faults(cls, faults: Collection[str]) -> "Verdict":
+        """They are reasons, and the `located` forms of those."""
+        reasons = by_severity(faults)
+        return cls(reasons, (), dict.fromkeys(sorted(set(faults).difference(reasons)), 1))
 
     def __or__(self, other: "Verdict") -> "Verdict":
         """The verdict on a take that has both signals."""

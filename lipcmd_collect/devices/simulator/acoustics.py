@@ -3,12 +3,15 @@
 A delay turns each frequency by its own angle, so one sum serves any stimulus.
 """
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
 from lipcmd_collect.devices.mixer import Mixer
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.devices.simulator.talker import SOUND_M_PER_SECOND, Mouth, seeded
+from lipcmd_collect.signals.acoustic.baseband import rotation
 from lipcmd_collect.signals.acoustic.synthesis import Spectrum, spectrum_of
 from lipcmd_collect.signals.acoustic.units import Samples
 
@@ -85,9 +88,9 @@ class Acoustics(Mixer):
         """The frequencies from frame `first` on, with amplitudes given at every hop."""
         turns = hz * (1 + self.room.clock_ppm * 1e-6) / self.room.rate
         hops = first + HOP * np.arange(amplitudes.shape[1] - 1)
-        starts = _turned(np.outer(hops, turns) % 1)
+        starts = rotation(np.outer(hops, turns))
         ends = np.concatenate([amplitudes[:, :-1] * starts, amplitudes[:, 1:] * starts], axis=2)
-        rise, waves = np.arange(HOP) / HOP, _turned(np.outer(turns, np.arange(HOP)) % 1)
+        rise, waves = np.arange(HOP) / HOP, rotation(np.outer(turns, np.arange(HOP)))
         fades = np.concatenate([waves * (1 - rise), waves * rise], dtype=np.complex64)
         # Only the real part is wanted, which takes half the arithmetic.
         real = np.stack([fades.real, -fades.imag], axis=1).reshape(-1, HOP)
@@ -97,16 +100,10 @@ class Acoustics(Mixer):
 
 def _delayed(hz: NDArray[np.float64], metres: NDArray[np.float64]) -> NDArray[np.complex64]:
     """What so much more way multiplies each frequency by. Those are the last axis."""
-    return _turned(np.multiply.outer(-metres / SOUND_M_PER_SECOND, hz))
+    return rotation(np.multiply.outer(-metres / SOUND_M_PER_SECOND, hz))
 
 
-def _turned(turns: NDArray[np.float64]) -> NDArray[np.complex64]:
-    """Ten times as fast as `np.exp`."""
-    radians, out = (2 * np.pi * turns).astype(np.float32), np.empty(turns.shape, np.complex64)
-    out.real, out.imag = np.cos(radians), np.sin(radians)
-    return out
-
-
+@cache
 def _view(speaker: int, microphone: int) -> NDArray[np.float64]:
     """How much stronger each part of the mouth is on a path, and how many metres further."""
     rng = seeded("view", speaker, microphone)

@@ -90,8 +90,8 @@ def mouth_of(
     poses = poses * rng.normal(1, 0.08) + rng.normal(0, 0.05, poses.shape)
     poses[[0, -1]] = 0
     holds = holds * rng.lognormal(0, 0.08, len(holds)) * face.pace * rng.normal(1, 0.03)
-    at = np.flatnonzero(pauses)
-    poses, holds = np.insert(poses, at, poses[at], axis=0), np.insert(holds, at, pauses[at])
+    if len(at := np.flatnonzero(pauses)):
+        poses, holds = np.insert(poses, at, poses[at], axis=0), np.insert(holds, at, pauses[at])
     if onset_seconds is None:
         waits = np.clip(face.reaction + rng.normal(0, 0.012), *_REACTIONS) * reaction_scale
         onset_seconds = BEEP_SECONDS + GUARD_SECONDS + max(waits, 0.06)

@@ -18,7 +18,7 @@ from lipcmd_collect.signals.acoustic.response import ResponseStream
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.utterances import UtteranceDetector, hold_seconds
 from lipcmd_collect.signals.base import Track
-from lipcmd_collect.signals.verdict import Ending, Verdict, by_severity
+from lipcmd_collect.signals.verdict import Ending, Verdict
 from lipcmd_collect.study.records import DeviceInfo
 
 FAULTS_IN_A_ROW = 3
@@ -217,7 +217,7 @@ class Capture:
 
     def _complete(self, audio: Cut, deadline: float) -> CapturedTake | None:
         if audio.samples is None:
-            return self._finish({}, Verdict(by_severity(audio.faults)))
+            return self._finish({}, Verdict.of_faults(audio.faults))
         seconds = audio.samples.shape[-1] / self._audio.rate
         cuts = {sensor.signal: sensor.cut(audio.time, seconds) for sensor in self.sensors}
         if None in cuts.values() and self.seconds < deadline:

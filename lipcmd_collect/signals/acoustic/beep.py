@@ -37,7 +37,8 @@ def find_beep(samples: Samples, rate: int) -> int | None:
         return None
     size = 1 << (len(samples) - 1).bit_length()
     band, matched, beep_energy = _matched_filter(rate, size)
-    spectrum = np.fft.rfft(finite(samples), size)[band]
+    # With the default norm, numpy would work in float64.
+    spectrum = np.fft.rfft(finite(samples), size, norm="forward")[band] * size
     # The beep's spectrum is flat, so a peak is some steady tone, which would drown it.
     sizes = np.abs(spectrum) + amplitude(_FLOOR_DBFS)
     spectrum *= np.minimum(_MAX_PEAK * sizes.mean() / sizes, 1)
@@ -59,7 +60,7 @@ def find_beep(samples: Samples, rate: int) -> int | None:
 
 
 @cache
-def _matched_filter(rate: int, size: int) -> tuple[slice, NDArray[np.complex128], float]:
+def _matched_filter(rate: int, size: int) -> tuple[slice, NDArray[np.complex64], float]:
     band = slice(*(round(hz * size / rate) for hz in BEEP_HZ))
     spectrum = np.fft.rfft(beep(rate).astype(np.float64), size)[band]
-    return band, spectrum.conj(), float(np.sum(np.abs(spectrum) ** 2) / size)
+    return band, spectrum.conj().astype(np.complex64), float(np.sum(np.abs(spectrum) ** 2) / size)

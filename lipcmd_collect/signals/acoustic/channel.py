@@ -6,7 +6,6 @@ import numpy as np
 
 from lipcmd_collect.signals.acoustic.baseband import (
     BASEBAND_HZ,
-    Baseband,
     baseband,
     baseband_hop,
     magnitude,
@@ -43,12 +42,11 @@ class MeasuredChannel:
         self._recorded = self._samples = resample(recorded, rate, reader.rate)
         if not reader.periodic:
             self._samples = without_other_tones(self._recorded, rate, *reader.hz)
-        response = reader.read(self._samples)
+        self._heard = response = reader.read(self._samples)
         self.sizes = magnitude(response)  # At each point.
         self.drift = reader.drift(response)
         self.response = reader.without_drift(response, self.drift)
-        rest = self.response.sum(axis=1)
-        self.delays: Baseband = by_delay(self.response, rest)
+        self.delays = by_delay(self.response, self.response.sum(axis=1))
         self.noise = noise_density(self.delays, reader.noise_hz)  # An amplitude in 1 Hz.
 
         if reader.hop > baseband_hop(reader.rate):
@@ -68,8 +66,8 @@ class MeasuredChannel:
     def found(self) -> bool:
         # Else this is only the skirt of a tone at some other frequency.
         centred = self.amplitude > quantile(self.sizes, 0.5) / 4
-        spread = quantile(self.powers, 0.75) > amplitude(MIN_SPREAD_DB) ** 2 * self.powers.max()
-        return centred and bool(spread) and self.is_heard(self.amplitude) and self._repeats()
+        alone = len(self.powers) == 1
+        return centred and self.is_heard(self.amplitude) and (alone or self._is_the_stimulus())
 
     def is_heard(self, size: float) -> bool:
         """Whether a sound of this amplitude would be strong enough."""
@@ -84,12 +82,14 @@ class MeasuredChannel:
         """Whether noise takes its place for a while."""
         return self._gap_finder.is_drowned(self.noise)
 
-    def _repeats(self) -> bool:
+    def _is_the_stimulus(self) -> bool:
+        """Whether it has the band and the period that are played."""
+        spread = quantile(self.powers, 0.75) > amplitude(MIN_SPREAD_DB) ** 2 * self.powers.max()
         alike = np.abs((self.response[:, 1:] * self.response[:, :-1].conj()).sum(axis=0))
         excess = alike - _MIN_REPETITION * self.sizes[1:] * self.sizes[:-1]
         slides = self.reader.periodic and abs(self.drift) > MAX_DRIFT
-        return not slides and quantile(excess, 0.75) > 0
+        return bool(spread) and not slides and quantile(excess, 0.75) > 0
 
     @cached_property
     def _gap_finder(self) -> GapFinder:
-        return GapFinder(self._recorded, self._samples, self.reader, self.drift)
+        return GapFinder(self._recorded, self._samples, self.reader, self._heard, self.drift)

@@ -115,15 +115,13 @@ def _faults(
     faults = {*known, *sample_faults(samples)}
     faults |= on_channels("no_tone", [not each for each in found])
     faults |= on_channels("corrupt", [each.found and each.is_drowned() for each in channels])
-    faults |= on_channels("gap", [count > 0 for count in gaps])
+    faults |= on_channels("gap", ["gap" in known or count > 0 for count in gaps])
     if any(gaps):
         figures["gaps"] = max(gaps)
     if all(found) and not any(gaps) and (dead := dead_speakers(channels, stimulus)):
         faults |= {"no_speaker", *(located("no_speaker", number) for number in dead)}
-    reasons = by_severity(faults)
-    figures |= dict.fromkeys(sorted(faults.difference(reasons)), 1)
-    if reasons:
-        return Verdict(reasons, (), figures)
+    if faults:
+        return Verdict(figures=figures) | Verdict.of_faults(faults)
     copied = copies(samples, [each.noise * rate**0.5 / 2 for each in channels])
     figures |= {located("copied_channel", number): source for number, source in copied.items()}
     return Verdict((), ("copied_channel",) if copied else (), figures)

@@ -50,7 +50,12 @@ class GapFinder:
     """For one channel. `samples` are the `recorded` ones without any other tones."""
 
     def __init__(
-        self, recorded: Samples, samples: Samples, reader: Demodulator, drift: float
+        self,
+        recorded: Samples,
+        samples: Samples,
+        reader: Demodulator,
+        response: Baseband,
+        drift: float,
     ) -> None:
         self._recorded, self._samples, self._rate = recorded, samples, reader.rate
         self._hz, self._hop, self._period = reader.hz, reader.hop, 0.0
@@ -60,7 +65,7 @@ class GapFinder:
             self._hop, self._period = baseband_hop(reader.rate), reader.hop / (1 + drift)
         self._slow = (self._period or self._hop) > _SLOW_SECONDS * self._rate
         self._period_points = round(self._period / self._hop)
-        self._heard = self._read(samples, self._hz)
+        self._heard = self._read(samples, self._hz) if reader.periodic else response
         self._size = magnitude(self._heard)
         self._first = self._period_points or 2  # The point of the first step.
         self._steps = self._steps_of(self._hz, self._heard)[: len(self._size) - self._first]
@@ -74,6 +79,8 @@ class GapFinder:
 
     def is_drowned(self, noise: float) -> bool:
         """Whether for a while there is only loud noise, as strong below the band as in it."""
+        if not (self._steps > self._size[self._first :][: len(self._steps)]).any():
+            return False
         points = max(round(_DROWNED_SECONDS * self._rate / self._hop), 8)
         sounding = self._sounding_steps
         at, steps = sounding + self._first, self._steps[sounding]
@@ -150,7 +157,8 @@ class GapFinder:
             sizes.append(magnitude(demodulate(self._recorded, self._rate, self._hz, hop)))
         heard_noise = noise * (len(self._hz) * BASEBAND_HZ) ** 0.5
         depth = np.minimum(HOLE_DEPTH * usual + 2 * heard_noise, usual / 4)
-        return any((_sums((each - depth)[sounding], _HOLE_POINTS) < 0).any() for each in sizes)
+        over = ((each - depth)[sounding] for each in sizes)
+        return any((each < 0).any() and (_sums(each, _HOLE_POINTS) < 0).any() for each in over)
 
     def _read(self, samples: Samples, hz: tuple[float, ...]) -> Baseband:
         return demodulate(samples, self._rate, hz, self._hop)

@@ -39,8 +39,8 @@ _EDGE_POINTS = 5  # So many of `discontinuities` reach into the next block.
 # Of the polynomial by which each may change within a block. A tone may wander, and have an echo.
 _TONE_DEGREE, _CARRIER_DEGREE = 2, 4
 _MAX_ROTATIONS = 3
-_MIN_ROTATION_POINTS = 12  # Fewer would fit anything.
-_ROTATION_OVERSAMPLING = 32
+_MIN_ROTATION_POINTS = 16  # Fewer would fit anything.
+_ROTATION_OVERSAMPLING = 16
 _ROTATION_PATHS = 4  # The strongest are enough to find it in.
 _CALMER = 0.9
 _RIDGE = 1e-6  # For tones that are nearly the same.
@@ -85,9 +85,10 @@ def without_rotations(paths: Baseband) -> Baseband:
         spectrum = magnitude(np.fft.fft(steps[strongest] * weights, size))
         turns = (1 + np.argmax(spectrum[1:])) / size
         waves = rotation(np.outer([turns, -turns], at))  # A spur lies on both sides.
+        waves = np.vstack([waves, waves * np.linspace(-1, 1, len(at))])  # If `turns` is not exact.
         weighted = np.diff(waves).conj().T * weights[:, None]
         fit = steps @ weighted @ np.linalg.pinv(np.diff(waves) @ weighted, 1e-3)
-        calmer = paths - fit @ waves
+        calmer = np.asarray(paths - fit @ waves, np.complex64)
         left, was = magnitude(np.diff(calmer[strongest])), magnitude(steps[strongest])
         # Movement that was taken for one would now show in the calmest parts.
         if any(quantile(left, share) >= _CALMER * quantile(was, share) for share in (0.1, 0.3)):

@@ -1,5 +1,6 @@
 """Faults that show in a channel's numbers alone, whatever was played."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,12 +16,11 @@ _ROUNDING = 2**-16  # What is left between two copies in 16 bits, if one has ano
 def sample_faults(samples: Samples) -> set[str]:
     """Faults that resampling would smear or hide, with their `located` forms."""
     channels = np.atleast_2d(samples)
-    peaks = np.maximum(channels.max(axis=1, initial=0), -channels.min(axis=1, initial=0))
-    finite = np.isfinite(peaks)
+    peaks = [float(max(each.max(initial=0), -each.min(initial=0))) for each in channels]
     return (
-        on_channels("non_finite", (~finite).tolist())
-        | on_channels("clipping", (finite & (peaks >= CLIPPING_PEAK)).tolist())
-        | on_channels("silence", (peaks == 0).tolist())
+        on_channels("non_finite", [not math.isfinite(peak) for peak in peaks])
+        | on_channels("clipping", [CLIPPING_PEAK <= peak < math.inf for peak in peaks])
+        | on_channels("silence", [peak == 0 for peak in peaks])
     )
 
 

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from lipcmd_collect.signals.acoustic.baseband import Baseband, discontinuities, quantile
 from lipcmd_collect.signals.acoustic.channel import MeasuredChannel
 from lipcmd_collect.signals.acoustic.interference import without_rotations
-from lipcmd_collect.signals.acoustic.response import Demodulator, sliding_mean
+from lipcmd_collect.signals.acoustic.response import MAX_DRIFT, Demodulator, sliding_mean
 from lipcmd_collect.signals.acoustic.units import amplitude, decibels
 
 OVER_REST_DB = 6  # Noise alone gets this far over its mean in one take of 10,000.
@@ -27,6 +27,7 @@ MAX_REST_DB = -42  # With no baseline: the most that a real device measured at r
 EDGE_UNDER_PEAK_DB = 18  # Weaker movement at an edge is the mouth getting ready, or settling.
 EDGE_OVER_REST_DB = 9  # A short window's noise varies more than a long one's.
 _SPAN_UNDER_PEAK_DB = 25
+_SEAM_OVER_DRIFT_DB = 15  # So 100 parts in a million leave -65 dB.
 
 _QUARTILE_UNDER_MEDIAN_DB, _MINIMUM_UNDER_MEDIAN_DB, _SHORT_UNDER_MEDIAN_DB = 3, 8, 18
 _SMOOTH_SECONDS = 0.022  # Cancels spurs at the usual buffer rates, 43 and 47 Hz.
@@ -72,8 +73,11 @@ class _Window(NamedTuple):
     def points(self) -> int:
         return self.smooth + self.step * (self.steps - 1)
 
-    def side_band(self, paths: Baseband) -> Powers:
-        steady = sliding_mean(paths, self.smooth)[:, :: self.step].astype(np.complex128)
+    def smoothed(self, paths: Baseband) -> Baseband:
+        return sliding_mean(paths, self.smooth, self.step)
+
+    def side_band(self, smoothed: Baseband) -> Powers:
+        steady = smoothed.astype(np.complex128)
         means, powers = (
             np.convolve(each.ravel(), _weights(self))[self.steps - 1 :].reshape(steady.shape)
             for each in (steady, np.abs(steady) ** 2)
@@ -94,51 +98,70 @@ def can_judge(channel: MeasuredChannel) -> bool:
 
 def median_side_band_db(channels: Sequence[MeasuredChannel]) -> float:
     window = _Window.of(channels[0].reader, _LONG_SECONDS, _SMOOTH_SECONDS)
-    return _db(quantile(window.side_band(_paths(channels)[0]), 0.5))
+    return _db(quantile(window.side_band(window.smoothed(_paths(channels)[0])), 0.5))
 
 
 def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None) -> Movement:
     reader, (paths, noise) = channels[0].reader, _paths(channels)
     slow, quick = (_Window.of(reader, s, _SMOOTH_SECONDS) for s in (_LONG_SECONDS, _SHORT_SECONDS))
-    long = slow.side_band(paths)
+    floor_db = _floor_db(channels)
+    long = slow.side_band(smoothed := slow.smoothed(paths))
     # The smoothing cancels spurs only where the points are close, and tones have lost any whine.
     if reader.periodic and (calmer := without_rotations(paths)) is not paths:
-        paths, was_db, long = calmer, _db(quantile(long, 0.25)), slow.side_band(calmer)
+        paths, was_db = calmer, _db(quantile(long, 0.25))
+        long = slow.side_band(smoothed := slow.smoothed(paths))
         if baseline_db is not None:
             baseline_db -= was_db - _db(quantile(long, 0.25))
-    short = quick.side_band(paths)
-    least_db = max(decibels(noise) + _noise_gain_db(slow, len(paths)), MIN_REST_DB)
+    short = quick.side_band(smoothed)
+    least_db = max(decibels(noise) + _noise_gain_db(slow, len(paths)), floor_db)
     own_db = _own_rest_db(long, short)
     # A take that is calmer than the baseline shows that the participant was not still then.
     rest_db = max(min(own_db, MAX_REST_DB if baseline_db is None else baseline_db), least_db)
     peak_db = _db(long.max()) - rest_db
     if peak_db < OVER_REST_DB:
-        still = Movement(peak_db, rest_db, None)
-        return (_fast_movement(reader, paths, noise) if baseline_db is None else None) or still
+        fast = _fast_movement(reader, paths, noise, floor_db) if baseline_db is None else None
+        return fast or Movement(peak_db, rest_db, None)
 
-    shortening_db = _noise_gain_db(quick, len(paths)) - _noise_gain_db(slow, len(paths))
-    over_db, top_db = shortening_db + EDGE_OVER_REST_DB, _db(short.max())
     usual_db = max(own_db if baseline_db is None else baseline_db, least_db)
-    calm_db = _db(quantile(short, 0.05)) + EDGE_OVER_REST_DB
-    edge_db = max(usual_db + over_db, calm_db, top_db - EDGE_UNDER_PEAK_DB)
-    moving_db = max(least_db + over_db + 2, rest_db + 3, top_db - _SPAN_UNDER_PEAK_DB)
-    start, end = quick.span(short, min(moving_db, top_db - 6))
-    last = short[-max(min(reader.points(_END_SECONDS) // quick.step, len(short) // 16), 1) :]
-    at_start, at_end = _db(short[0]) > edge_db, _db(last.max()) > edge_db
-    seconds = paths.shape[1] / reader.points_per_second
-    span = (0.0 if at_start else start, seconds if at_end else end)
-    return Movement(peak_db, rest_db, span, at_start, at_end)
+    over_db = (
+        _noise_gain_db(quick, len(paths)) - _noise_gain_db(slow, len(paths)) + EDGE_OVER_REST_DB
+    )
+    moving_db = max(least_db + over_db + 2, rest_db + 3)
+    return Movement(peak_db, rest_db, *_extent(quick, short, usual_db + over_db, moving_db))
 
 
-def _fast_movement(reader: Demodulator, paths: Baseband, noise: float) -> Movement | None:
+def _extent(
+    window: _Window, side_band: Powers, edge_db: float, moving_db: float
+) -> tuple[tuple[float, float], bool, bool]:
+    """When it moves, and whether it does at the start and at the end. The levels are the least."""
+    reader, top_db = window.reader, _db(side_band.max())
+    calm_db = _db(quantile(side_band, 0.05))
+    edge_db = max(edge_db, calm_db + EDGE_OVER_REST_DB, top_db - EDGE_UNDER_PEAK_DB)
+    moving_db = min(max(moving_db, top_db - _SPAN_UNDER_PEAK_DB), top_db - 6)
+    start, end = window.span(side_band, moving_db)
+    last = max(min(reader.points(_END_SECONDS) // window.step, len(side_band) // 16), 1)
+    at_start, at_end = _db(side_band[0]) > edge_db, _db(side_band[-last:].max()) > edge_db
+    seconds = ((len(side_band) - 1) * window.step + window.points) / reader.points_per_second
+    return (0.0 if at_start else start, seconds if at_end else end), at_start, at_end
+
+
+def _fast_movement(
+    reader: Demodulator, paths: Baseband, noise: float, floor_db: float
+) -> Movement | None:
     """A faint hand is faster than lips, and may show only at the rim of the Doppler band."""
     window = _Window.of(reader, _LONG_SECONDS, _FAST_SECONDS)
-    long = window.side_band(paths)
-    least_db = max(decibels(noise) + _noise_gain_db(window, len(paths)), MIN_REST_DB)
+    long = window.side_band(window.smoothed(paths))
+    least_db = max(decibels(noise) + _noise_gain_db(window, len(paths)), floor_db)
     rest_db = max(_db(quantile(long, 0.25)) + 1, least_db)
     if (peak_db := _db(long.max()) - rest_db) < _FAST_OVER_REST_DB:
         return None
     return Movement(peak_db, rest_db, window.span(long, rest_db + _FAST_OVER_REST_DB))
+
+
+def _floor_db(channels: Sequence[MeasuredChannel]) -> float:
+    """The least that counts as rest. Between two clocks, the cut between periods slides."""
+    drift = min(max(abs(each.drift) for each in channels), MAX_DRIFT) * channels[0].reader.periodic
+    return max(decibels(drift) + _SEAM_OVER_DRIFT_DB, MIN_REST_DB)
 
 
 def _paths(channels: Sequence[MeasuredChannel]) -> tuple[Baseband, float]:
@@ -161,7 +184,8 @@ def _without_clicks(channel: MeasuredChannel) -> Baseband:
     furthest = (1.2 + 1.8 / len(delays) ** 0.5) * channel.noise * reader.noise_hz**0.5
 
     def typical(sizes: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.asarray(np.sort(sizes, axis=0)[int(_CLICK_SHARE * len(sizes))])
+        ordered = np.sort(sizes, axis=0) if len(sizes) > 1 else sizes
+        return np.asarray(ordered[int(_CLICK_SHARE * len(sizes))])
 
     if not (typical(discontinuities(delays)) > 4 * furthest / min(len(delays), 4) ** 0.5).any():
         return delays

@@ -34,6 +34,7 @@ _READ_DB = -20  # Against a speaker's strongest frequency. Fainter ones add only
 _DRIFT_STEP_SECONDS = 0.005
 _DRIFT_SMOOTH_SECONDS = 0.022
 _DRIFT_LAG_SECONDS = 0.05
+_FLOOR = 1e-20  # It only keeps a ratio finite.
 _MAX_TURNS = 6  # In a period. That also finds one that is wrong by a few frames.
 _TURN_COST = 0.002  # A narrow band cannot tell them apart, and then the fewest are taken.
 
@@ -78,11 +79,14 @@ class Demodulator:
     def drift(self, response: Baseband) -> float:
         """How much faster the speaker's clock runs than the microphone's, as a share."""
         step = self.points(_DRIFT_STEP_SECONDS)
-        smooth = sliding_mean(response, self.points(_DRIFT_SMOOTH_SECONDS))[:, ::step]
+        smooth = sliding_mean(response, self.points(_DRIFT_SMOOTH_SECONDS), step)
         lag = max(self.points(_DRIFT_LAG_SECONDS) // step, 1)
         turned = smooth[:, 1:] * smooth[:, :-1].conj()
         if turned.shape[1] < lag or not turned.any():
             return 0
+        if self.periodic and turned.shape[1] > 1:  # Another tone shakes the frequencies near it.
+            shaking = np.median(np.abs(np.diff(turned)), axis=1, keepdims=True) + _FLOOR
+            turned = turned * np.minimum(np.quantile(shaking, 0.5) / shaking, 1) ** 2
         turns_by_drift = np.multiply(self.hz, step / self.points_per_second)
         sizes = np.abs(turned).sum(axis=1, dtype=np.float64)
         usual_turns = float(sizes @ turns_by_drift / sizes.sum())
@@ -139,12 +143,13 @@ def by_delay(response: Baseband, rest: Baseband) -> Baseband:
     return np.asarray(np.fft.ifft(response * weights[:, None], axis=0, norm="forward"))
 
 
-def sliding_mean(values: Baseband, points: int) -> Baseband:
+def sliding_mean(values: Baseband, points: int, step: int = 1) -> Baseband:
+    """Of so many points, from every `step`th on."""
     if points == 1:
-        return values
+        return values[:, ::step]
     sums = np.zeros((len(values), values.shape[1] + 1), np.complex128)
     np.cumsum(values, axis=1, dtype=np.complex128, out=sums[:, 1:])
-    return np.asarray((sums[:, points:] - sums[:, :-points]) * (1 / points), np.complex64)
+    return np.asarray((sums[:, points::step] - sums[:, :-points:step]) * (1 / points), np.complex64)
 
 
 class ResponseStream:

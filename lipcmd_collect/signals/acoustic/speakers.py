@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from lipcmd_collect.signals.acoustic.baseband import Baseband
+from lipcmd_collect.signals.acoustic.baseband import Baseband, rotation
 from lipcmd_collect.signals.acoustic.channel import MeasuredChannel
 from lipcmd_collect.signals.acoustic.response import Demodulator
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
@@ -18,6 +18,7 @@ MIN_SPEAKER_DB = -30  # Against the strongest speaker. A real pair differs by 15
 _OWN_SHARE = 0.99  # Of a frequency's power, for it to be one speaker's own.
 _MIN_OWN_SHARE = 0.2  # Of a speaker's power, for its own frequencies to stand for it.
 _MIN_CODE_DB = -22  # Against the strongest. A fit of one code leaves that much to the others.
+_MAX_CODE_CORRELATION = 0.5
 _PATHS_PER_SPEAKER = 6
 _OVERSAMPLING = 8
 _START_SECONDS = 0.1
@@ -57,30 +58,44 @@ def _heard_speakers(channel: MeasuredChannel, played: Baseband) -> list[bool]:
         # The median passes over what leaks in from the next band.
         heard = np.array([np.median(channel.powers[each]) * each.sum() for each in own])
         least_db = MIN_SPEAKER_DB
+    elif _are_alike(
+        codes := played / np.linalg.norm(played, axis=1, keepdims=True), channel.reader
+    ):
+        return [True] * len(played)
     else:
-        heard, least_db = _code_powers(channel, played), _MIN_CODE_DB
+        heard, least_db = _code_powers(channel, codes), _MIN_CODE_DB
     least = amplitude(least_db) ** 2 * heard.max()
     return [power > least and channel.is_heard(power**0.5) for power in heard]
 
 
-def _code_powers(channel: MeasuredChannel, played: Baseband) -> NDArray[np.float64]:
+def _are_alike(codes: Baseband, reader: Demodulator) -> bool:
+    """Whether one could pass for an echo of another, as when two speakers play the same."""
+    return any(
+        np.abs(_matches(code, codes[:later], reader)).max() > _MAX_CODE_CORRELATION
+        for later, code in enumerate(codes[1:], 1)
+    )
+
+
+def _code_powers(channel: MeasuredChannel, codes: Baseband) -> NDArray[np.float64]:
     """Of speakers that share a band. Paths are fitted one by one, the strongest first."""
-    frames, bins = _shortest_loop(channel.reader)
-    steps = bins - bins[0]
-    size = min(_OVERSAMPLING * (int(steps[-1]) + 1), _OVERSAMPLING * frames)
-    codes = played / np.linalg.norm(played, axis=1, keepdims=True)
-    left = channel.response.mean(axis=1)
-    fitted, spectra = np.zeros_like(played), np.zeros((len(played), size), np.complex64)
-    for _ in range(_PATHS_PER_SPEAKER * len(played)):
-        spectra[:, steps] = left * codes.conj()
-        matches = np.fft.fft(spectra)
-        speaker, delay = divmod(int(np.argmax(np.abs(matches))), size)
-        path = matches[speaker, delay] * codes[speaker] * np.exp(2j * np.pi * steps * delay / size)
-        fitted[speaker] += path
-        left = left - path
+    bins, heard = _shortest_loop(channel.reader)[1], channel.response.mean(axis=1)
+    fitted = np.zeros_like(codes)
+    for _ in range(_PATHS_PER_SPEAKER * len(codes)):
+        matches = _matches(heard - fitted.sum(axis=0), codes, channel.reader)
+        speaker, delay = divmod(int(np.argmax(np.abs(matches))), matches.shape[1])
+        turns = (bins - bins[0]) * delay / matches.shape[1]
+        fitted[speaker] += matches[speaker, delay] * codes[speaker] * rotation(turns)
     powers = np.square(np.abs(fitted), dtype=np.float64).sum(axis=1)
     # Movement weakens the mean response, but not the level.
     return np.asarray(powers * channel.amplitude**2 / (powers.sum() or 1))
+
+
+def _matches(heard: Baseband, codes: Baseband, reader: Demodulator) -> Baseband:
+    """(codes, delays): how much of each code is in what is heard."""
+    bins = _shortest_loop(reader)[1]
+    spectra = np.zeros((len(codes), _OVERSAMPLING * (bins[-1] - bins[0] + 1)), np.complex64)
+    spectra[:, bins - bins[0]] = heard * codes.conj()
+    return np.asarray(np.fft.fft(spectra), np.complex64)
 
 
 @lru_cache(maxsize=8)

@@ -12,7 +12,8 @@ SILENCE_DB = -200.0  # Stands for zero, which has no logarithm.
 
 def finite(samples: Samples) -> Samples:
     """With zeros for the NaNs and infinities that some drivers deliver."""
-    return np.nan_to_num(samples, posinf=0, neginf=0)
+    good = np.isfinite(samples)
+    return samples if good.all() else np.where(good, samples, 0)
 
 
 def decibels(amplitude: float) -> float:

@@ -51,7 +51,7 @@ def _spectra(samples: Samples, rate: int) -> Samples:
     step = round(rate / _LOW_RATE)
     parts = _low_pass(step) @ samples[: len(samples) // step * step].reshape(-1, step).T
     count = parts.shape[1] - _TAPS + 1
-    low = np.sum([parts[tap, tap : tap + count] for tap in range(_TAPS)], axis=0)
+    low = sum(parts[tap, tap : tap + count] for tap in range(_TAPS))
     frames = np.ascontiguousarray(sliding_window_view(low, _FRAME)[::_HOP])
     return np.asarray(np.abs((frames @ _band()[0]).view(np.complex64)) ** 2)
 
