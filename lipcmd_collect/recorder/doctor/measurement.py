@@ -104,12 +104,12 @@ async def _measure_once(device: AudioDevice, protocol: Protocol) -> DoctorResult
     )
     capture = Capture(device, probing, setup_seconds=_PROBE_SECONDS)
     try:
-        await capture.prepare()  # Finds the device's rate. The sweep says more of any fault.
+        setup = await capture.prepare()  # Finds the rate. The sweep says more of any fault.
         measurement = _Measurement(capture, protocol)
         await measurement.time_beep()
         await measurement.sweep()
         await measurement.hold()
-        await measurement.retry_at_other_rate()
+        await measurement.retry_at_other_rate(rate_is_known=setup.error is None)
     except RateTooLowError as error:
         return DoctorResult(error.info)
     finally:
@@ -186,19 +186,22 @@ class _Measurement:
         self._capture.device.loop(None)
         found.hold = self._figures(sound, dropouts, held, softer, await self._reading())
 
-    async def retry_at_other_rate(self) -> None:
-        """A wrong rate may skip too seldom for the set-up check to show it."""
+    async def retry_at_other_rate(self, *, rate_is_known: bool) -> None:
+        """A wrong rate may skip too seldom for the set-up check to show it. And if a whine hid the
+        probe, skips may have spread that whine over every carrier."""
         first, other_rates = self.found, self._capture.device.other_rates
-        if not (first.hold and first.hold.dropouts and other_rates):
+        drowned = not (rate_is_known or first.hold) and any(path.is_heard for path in first.paths)
+        if not (other_rates and (drowned or (first.hold and first.hold.dropouts))):
             return
         self.found = replace(first, device=await self._capture.open(other_rates[0]))
-        if (tone := self._tone(first.hold.carrier_hz or _PROBE_HZ)).fits(self.found.device.rate):
+        hz = first.hold.carrier_hz if first.hold else None
+        if (tone := self._tone(hz or _PROBE_HZ)).fits(self.found.device.rate):
             self._play(tone)
             await self._read(_WAKE_SECONDS)
             await self.time_beep()
             await self.sweep()  # What is stored of each carrier depends on the device's rate.
             await self.hold()
-        if not self.found.hold or self.found.hold.dropouts >= first.hold.dropouts:
+        if not self.found.hold or (first.hold and self.found.hold.dropouts >= first.hold.dropouts):
             self.found = first
 
     async def _sweep_on(self, speaker: int, carriers: list[int]) -> Samples:

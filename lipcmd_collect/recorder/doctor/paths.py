@@ -37,6 +37,10 @@ class SoundPath:
         return any(band.works for band in self.bands)
 
     @property
+    def is_heard(self) -> bool:
+        return any(band.margin_db >= _HEARD_DB for band in self.bands)
+
+    @property
     def loudest(self) -> Band:
         return max(self.bands, key=attrgetter("works", "tone_dbfs"))
 
@@ -96,7 +100,7 @@ def _fault(path: SoundPath, top_dbfs: float) -> tuple[str, str] | None:
     under_db = top_dbfs - path.loudest.tone_dbfs
     if path.works:
         return ("weak", f"is {under_db:.0f} dB under the loudest") if under_db >= WEAK_DB else None
-    if max(band.margin_db for band in path.bands) < _HEARD_DB:
+    if not path.is_heard:
         return "dead", "is dead: nothing gets through"
     return "weak", f"is too weak to use, at {under_db:.0f} dB under the loudest"
 

@@ -59,7 +59,8 @@ def sounding_span(channels: Samples, rate: int, band_hz: tuple[int, int]) -> sli
     window = np.hanning(size).astype(np.float32)
     blocks = (channels[:, at : at + size] for at in range(0, channels.shape[1] - size + 1, size))
     sizes = np.array([np.linalg.norm(np.fft.rfft(b * window)[:, low : high + 1]) for b in blocks])
-    first, last = np.flatnonzero(sizes >= _SILENT * np.quantile(sizes, 0.9))[[0, -1]]
+    heard = sizes >= _SILENT * np.quantile(sizes, 0.9)
+    first, last = heard.argmax(), len(heard) - 1 - heard[::-1].argmax()
     # It came or went at some time within the outermost blocks.
     stop = channels.shape[1] if last == len(sizes) - 1 else int(last) * size
     return slice(int(first + 1) * size if first else 0, stop)
