@@ -7,7 +7,6 @@ import numpy as np
 from lipcmd_collect.signals.acoustic.baseband import (
     BASEBAND_HZ,
     baseband,
-    baseband_hop,
     magnitude,
     noise_density,
     quantile,
@@ -49,7 +48,7 @@ class MeasuredChannel:
         self.delays = by_delay(self.response, self.response.sum(axis=1))
         self.noise = noise_density(self.delays, reader.noise_hz)  # An amplitude in 1 Hz.
 
-        if reader.hop > baseband_hop(reader.rate):
+        if not reader.is_fine:
             # Points this far apart take fast movement for noise. Beside the band nothing moves.
             beside = baseband(self._samples, reader.rate, reader.hz[0] - _BESIDE_HZ)
             self.noise = min(self.noise, _OVER_BESIDE * noise_density(beside, BASEBAND_HZ))

@@ -147,7 +147,7 @@ def _clearest(channels: Sequence[MeasuredChannel]) -> MeasuredChannel:
 def _find_voice(samples: Samples, rate: int, baseline: Baseline | None) -> tuple[float, bool]:
     rooms = baseline.rooms_dbfs if baseline else [None] * len(samples)
     found = [find_voice(each, rate, room) for each, room in zip(samples, rooms, strict=True)]
-    return max(level_db for level_db, _ in found), any(voice for _, voice in found)
+    return max(found)  # By the microphone that hears the most.
 
 
 def _movement(

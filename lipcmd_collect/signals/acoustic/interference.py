@@ -40,7 +40,7 @@ _EDGE_POINTS = 5  # So many of `discontinuities` reach into the next block.
 _TONE_DEGREE, _CARRIER_DEGREE = 2, 4
 _MAX_ROTATIONS = 3
 _MIN_ROTATION_POINTS = 16  # Fewer would fit anything.
-_ROTATION_OVERSAMPLING = 16
+_ROTATION_OVERSAMPLING = 32
 _ROTATION_PATHS = 4  # The strongest are enough to find it in.
 _CALMER = 0.9
 _RIDGE = 1e-6  # For tones that are nearly the same.
@@ -72,9 +72,9 @@ def without_other_tones(samples: Samples, rate: int, *carriers_hz: float) -> Sam
 
 
 def without_rotations(paths: Baseband) -> Baseband:
-    """A response of (paths, periods), less what turns steadily in it from end to end.
+    """A response of (paths, points), less what turns steadily in it from end to end.
 
-    That is what another tone, or a spur at the buffer rate, becomes when periods are read.
+    That is what another tone, or a spur at the buffer rate, becomes in it.
     """
     at, size = np.arange(paths.shape[1]), _ROTATION_OVERSAMPLING * paths.shape[1]
     for _ in range(_MAX_ROTATIONS if len(at) >= _MIN_ROTATION_POINTS else 0):
@@ -82,10 +82,9 @@ def without_rotations(paths: Baseband) -> Baseband:
         # Steps in which something moves count for little.
         weights = np.minimum(quantile(sizes, 0.4) / (sizes + _FLOOR), 1) ** 4
         strongest = np.argsort(np.abs(steps) ** 2 @ weights)[-_ROTATION_PATHS:]
-        spectrum = magnitude(np.fft.fft(steps[strongest] * weights, size))
+        spectrum = magnitude(np.asarray(np.fft.fft(steps[strongest] * weights, size), np.complex64))
         turns = (1 + np.argmax(spectrum[1:])) / size
         waves = rotation(np.outer([turns, -turns], at))  # A spur lies on both sides.
-        waves = np.vstack([waves, waves * np.linspace(-1, 1, len(at))])  # If `turns` is not exact.
         weighted = np.diff(waves).conj().T * weights[:, None]
         fit = steps @ weighted @ np.linalg.pinv(np.diff(waves) @ weighted, 1e-3)
         calmer = np.asarray(paths - fit @ waves, np.complex64)

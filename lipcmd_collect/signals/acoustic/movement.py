@@ -26,7 +26,9 @@ MIN_REST_DB = -70  # No room is this still. A virtual card is, and its rounding 
 MAX_REST_DB = -42  # With no baseline: the most that a real device measured at rest.
 EDGE_UNDER_PEAK_DB = 18  # Weaker movement at an edge is the mouth getting ready, or settling.
 EDGE_OVER_REST_DB = 9  # A short window's noise varies more than a long one's.
+_MANY_PATHS, _STEADIER_DB = 8, 3  # The strongest of so many paths' noise varies that much less.
 _SPAN_UNDER_PEAK_DB = 25
+_MAX_CALMED_DB = 10  # What is left of a spur is not steady, so its removal is trusted this far.
 _SEAM_OVER_DRIFT_DB = 15  # So 100 parts in a million leave -65 dB.
 
 _QUARTILE_UNDER_MEDIAN_DB, _MINIMUM_UNDER_MEDIAN_DB, _SHORT_UNDER_MEDIAN_DB = 3, 8, 18
@@ -38,7 +40,7 @@ _SHORT_SECONDS = 0.06  # The soonest that a person reacts within a take.
 _END_SECONDS = 0.08  # With that, 0.14 s, as a word may halt at the very end. Less in a short take.
 _CLICK_POINTS = 3  # That one click may touch. It touches two periods at most.
 _CLICK_SHARE = 0.7  # Of the delays, those that it may leave out: a sweep's silence does.
-_CLICK_FLATNESS = 0.15  # The rest against its strongest. A click has 0.3, and an echo 0.05.
+_CLICK_FLATNESS = 0.3  # The rest against its strongest. A click has 0.5, and an echo up to 0.2.
 _MIN_NOISE = amplitude(MIN_REST_DB - 20)  # In 1 Hz, against the stimulus. Less changes nothing.
 
 Powers = NDArray[np.float64]
@@ -105,27 +107,35 @@ def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None
     reader, (paths, noise) = channels[0].reader, _paths(channels)
     slow, quick = (_Window.of(reader, s, _SMOOTH_SECONDS) for s in (_LONG_SECONDS, _SHORT_SECONDS))
     floor_db = _floor_db(channels)
-    long = slow.side_band(smoothed := slow.smoothed(paths))
-    # The smoothing cancels spurs only where the points are close, and tones have lost any whine.
-    if reader.periodic and (calmer := without_rotations(paths)) is not paths:
-        paths, was_db = calmer, _db(quantile(long, 0.25))
-        long = slow.side_band(smoothed := slow.smoothed(paths))
-        if baseline_db is not None:
-            baseline_db -= was_db - _db(quantile(long, 0.25))
-    short = quick.side_band(smoothed)
+    # Only points a millisecond apart have lost any whine, and let the smoothing cancel spurs.
+    calmer = paths if reader.is_fine else without_rotations(paths)
+    cleaned = [_without_clicks(each, reader, noise) for each in np.split(calmer, len(channels))]
+    smoothed = slow.smoothed(np.concatenate(cleaned))
+    long, short = slow.side_band(smoothed), quick.side_band(smoothed)
+    if calmer is not paths and baseline_db is not None:  # The baseline still has them.
+        gain_db = _db(quantile(slow.side_band(slow.smoothed(paths)), 0.25)) - _db(
+            quantile(long, 0.25)
+        )
+        baseline_db -= min(gain_db, _MAX_CALMED_DB)
     least_db = max(decibels(noise) + _noise_gain_db(slow, len(paths)), floor_db)
     own_db = _own_rest_db(long, short)
     # A take that is calmer than the baseline shows that the participant was not still then.
     rest_db = max(min(own_db, MAX_REST_DB if baseline_db is None else baseline_db), least_db)
     peak_db = _db(long.max()) - rest_db
     if peak_db < OVER_REST_DB:
-        fast = _fast_movement(reader, paths, noise, floor_db) if baseline_db is None else None
+        fast = (
+            _fast_movement(reader, np.concatenate(cleaned), noise, floor_db)
+            if baseline_db is None
+            else None
+        )
         return fast or Movement(peak_db, rest_db, None)
 
     usual_db = max(own_db if baseline_db is None else baseline_db, least_db)
     over_db = (
         _noise_gain_db(quick, len(paths)) - _noise_gain_db(slow, len(paths)) + EDGE_OVER_REST_DB
     )
+    if len(paths) >= _MANY_PATHS and usual_db < least_db + _STEADIER_DB:
+        over_db -= _STEADIER_DB
     moving_db = max(least_db + over_db + 2, rest_db + 3)
     return Movement(peak_db, rest_db, *_extent(quick, short, usual_db + over_db, moving_db))
 
@@ -171,17 +181,16 @@ def _paths(channels: Sequence[MeasuredChannel]) -> tuple[Baseband, float]:
     """
     noises = [max(each.noise / each.amplitude, _MIN_NOISE) for each in channels]
     scaled = [
-        _without_clicks(each) * np.float32(min(noises) / noise / each.amplitude)
+        each.delays * np.float32(min(noises) / noise / each.amplitude)
         for each, noise in zip(channels, noises, strict=True)
     ]
     return np.concatenate(scaled), min(noises)
 
 
-def _without_clicks(channel: MeasuredChannel) -> Baseband:
+def _without_clicks(delays: Baseband, reader: Demodulator, noise: float) -> Baseband:
     """A smack of the lips would pass for movement. But it is brief, and shows at every delay."""
-    delays, reader = channel.delays, channel.reader
     # What is typical of more delays varies less with the noise.
-    furthest = (1.2 + 1.8 / len(delays) ** 0.5) * channel.noise * reader.noise_hz**0.5
+    furthest = (1.2 + 1.8 / len(delays) ** 0.5) * noise * reader.noise_hz**0.5
 
     def typical(sizes: NDArray[np.float32]) -> NDArray[np.float32]:
         ordered = np.sort(sizes, axis=0) if len(sizes) > 1 else sizes

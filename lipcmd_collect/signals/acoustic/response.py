@@ -58,6 +58,11 @@ class Demodulator:
         """The bandwidth of the noise that each value holds."""
         return (1 if self.periodic else BLACKMAN_BINS) * self.points_per_second / self.hops
 
+    @property
+    def is_fine(self) -> bool:
+        """Whether it has a point every millisecond, as for a single tone."""
+        return self.hop == baseband_hop(self.rate)
+
     def points(self, seconds: float) -> int:
         return max(round(seconds * self.points_per_second), 1)
 
