@@ -55,7 +55,9 @@ def plain_training(dataset):
         for rows in torch.utils.data.DataLoader(dataset.rows, 16, True, collate_fn=list):
             inputs = torch.stack([librosa_input(dataset.root / row.path) for row in rows])
             optimiser.zero_grad()
-            learner(augment(inputs), torch.tensor([row.label for row in rows])).backward()
+            learner(
+                augment(inputs, dataset.protocol.audio), torch.tensor([row.label for row in rows])
+            ).backward()
             optimiser.step()
         rates.append(len(dataset) / (time.perf_counter() - began))
     return max(rates)

@@ -2,6 +2,11 @@ import pytest
 import torch
 
 from lipcmd_collect.models.training import augment
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.stimulus import Sweep, Sweeps, Tones
+
+TONE = Audio(44100, Tones())
+SWEEP = Audio(48000, Sweeps(576, 48000, (Sweep(18000, 21000, 576),)))
 
 
 @pytest.fixture(autouse=True)
@@ -37,21 +42,32 @@ def test_scaling_stretches_and_squeezes_about_the_centre():
         assert 1.06 < sizes.max() < 1.12
 
 
-def test_a_baseband_signal_is_changed_in_time_only():
-    changed = augment.augment(torch.ones(50, 2, 600))
+def test_but_for_noise_a_baseband_signal_is_changed_in_time_only(monkeypatch):
+    monkeypatch.setattr(augment, "MAX_NOISE", 0)
+    changed = augment.augment(torch.ones(50, 2, 600), TONE)
     assert changed.shape == (50, 2, 600)
     assert changed.min() == 0
     torch.testing.assert_close(changed.median(dim=2).values, torch.ones(50, 2))
 
 
+def test_noise_keeps_to_its_band_and_leaves_the_padding_and_the_scale():
+    noisy = augment.add_noise(torch.nn.functional.pad(torch.ones(50, 2, 400), (100, 100)), 40)
+    assert not noisy[..., :100].any()
+    torch.testing.assert_close(noisy.square().mean(dim=(1, 2)), torch.ones(50))
+    assert 10 < (noisy[:, 0, 100:500].std(dim=1) > 0.01).sum() < 40
+    powers = torch.fft.rfft(noisy[..., 100:500]).abs().square().mean(dim=(0, 1))  # Of 0.5 Hz each.
+    assert powers[60:80].mean() > 100 * powers[100:].mean()
+    assert not augment.add_noise(torch.zeros(4, 2, 600), 40).any()
+
+
 def test_an_echo_profile_keeps_each_distance_in_its_row():
     batch = torch.zeros(50, 1, 68, 300)
     batch[:, :, 8] = 1
-    assert augment.augment(batch)[:, :, 9].max() > 0.1
-    changed = augment.augment(batch, echo_profiles=True)
+    assert augment.augment(batch, TONE)[:, :, 9].max() > 0.1
+    changed = augment.augment(batch, SWEEP)
     torch.testing.assert_close(changed.sum(dim=2), changed[:, :, 8], atol=1e-4, rtol=0)
 
 
 def test_the_channels_of_a_take_are_changed_alike():
-    changed = augment.augment(torch.rand(20, 1, 68, 300).expand(-1, 3, -1, -1))
+    changed = augment.augment(torch.rand(20, 1, 68, 300).expand(-1, 3, -1, -1), TONE)
     assert torch.equal(changed[:, 0], changed[:, 2])

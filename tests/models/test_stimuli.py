@@ -108,6 +108,14 @@ def test_a_model_holds_its_stimulus_and_names_files_as_in_training(sweeps, train
     assert "protocol" not in mono["error"] + tone["error"]
 
 
+def test_compact_still_reads_words_in_twice_the_noise(sweeps, trained):
+    recognizer, rng, right = Recognizer(trained["path"]), np.random.default_rng(0), 0
+    for samples, label in sweeps.test:
+        noise = [Room(rate=48000).noise(len(each), rng) for each in samples]
+        right += recognizer.recognize(samples + noise)[0].word == sweeps.words[label]
+    assert right / len(sweeps.test) > 0.7
+
+
 def test_python_reads_channels_by_frames_at_any_rate(sweeps, trained):
     recognizer = Recognizer(trained["path"])
     for row in sweeps.train.rows[::6]:
@@ -182,7 +190,7 @@ def test_finetune_adapts_to_a_new_person_level_and_length(trained, tmp_path):
     study = study_with(tmp_path, "sweeps", WORDS, 4, 4, EXTRA)
     edit_protocol(study, "'up'", '{ text = "up", seconds = 5 }')
     simulate(edit_protocol(study, "to_hz = 19000\n", "to_hz = 19000\nlevel_dbfs = -15\n"), 2)
-    options = ("--model", trained["path"], "--participant", "sim02", "--epochs", 12)
+    options = ("--model", trained["path"], "--participant", "sim02")
     (line,) = cli_json("finetune", *options, study=study)
     assert line["after"] >= max(line["before"], 0.7)
     card = Recognizer(line["path"]).card

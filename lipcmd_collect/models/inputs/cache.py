@@ -22,7 +22,6 @@ from lipcmd_collect.signals.acoustic.inputs import (
     frequency_vector,
     input_shape,
 )
-from lipcmd_collect.signals.acoustic.sound_paths import layout_of
 
 
 def write_features(
@@ -62,12 +61,12 @@ class FeatureCache:
         rows = list({row.id: row for row in rows}.values())
         self._positions = {row.id: position for position, row in enumerate(rows)}
         extract: Extractor = frequency_vector
-        self.echo_profiles = bool(layout_of(dataset.protocol.audio).rows)
+        self.audio = dataset.protocol.audio
         self.shape: tuple[int, ...] = (FREQUENCY_FEATURES,)
         dtype: np.dtype[Any] = np.dtype(np.float32)
         if features != "frequency":
             extract, dtype = INPUTS[features], np.dtype(np.float16)
-            self.shape = input_shape(features, dataset.protocol.audio)
+            self.shape = input_shape(features, self.audio)
         folder = Path(tempfile.gettempdir())
         require_room(
             folder, len(rows) * int(np.prod(self.shape)) * dtype.itemsize, "holding the features"

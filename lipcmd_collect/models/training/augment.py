@@ -1,4 +1,4 @@
-"""The paper's three augmentations, drawn afresh for each take of a batch, on the batch's device.
+"""The paper's three augmentations and noise, drawn afresh for each take, on the batch's device.
 
 A batch is (takes, channels, rows, columns), with time along the columns. The channels of a
 take show one movement, so all of them are changed alike.
@@ -8,19 +8,39 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.inputs import BASEBAND_HZ
+from lipcmd_collect.signals.acoustic.response import demodulator
+from lipcmd_collect.signals.acoustic.sound_paths import layout_of
+
 # Shares of the height or the width. The paper gives none.
 MAX_CROP = 0.07  # 0.2 s: how much people's reactions to the beep differ.
 MAX_SCALE = 0.1
 MAX_MASK = 0.07  # Shorter than a syllable, so that the word is still there.
-CHANCE = 0.5  # That a take is scaled, or masked, along each axis.
+CHANCE = 0.5  # That a take gets noise, and that it is scaled, or masked, along each axis.
+MAX_NOISE = 3  # Against the take. With none, `compact` fails when the volume is 3 dB lower.
 
 
-def augment(batch: Tensor, *, echo_profiles: bool = False) -> Tensor:
+def augment(batch: Tensor, audio: Audio) -> Tensor:
     if batch.ndim == 3:  # A signal is a picture of one row, which is neither scaled nor masked.
-        return augment(batch.unsqueeze(2)).squeeze(2)
+        noisy = add_noise(batch, demodulator(audio.stimulus, audio.rate).points_per_second / 2)
+        return augment(noisy.unsqueeze(2), audio).squeeze(2)
     # A Doppler map's rows are speeds, with zero in the middle. An echo profile's are distances,
     # and to scale them about the middle would move the direct path.
-    return mask(scale(crop(batch), rows=not echo_profiles))
+    return mask(scale(crop(batch), rows=not layout_of(audio).rows))
+
+
+def add_noise(signals: Tensor, band_hz: float) -> Tensor:
+    """More of what a microphone's own noise puts into a baseband input, and then its scale again.
+
+    That is the change of white noise, up to the highest frequency that the response carries.
+    """
+    takes, steps, device = len(signals), signals.shape[-1], signals.device
+    hz = torch.fft.rfftfreq(steps, 1 / BASEBAND_HZ, device=device)
+    gains = torch.sin(torch.pi * hz / BASEBAND_HZ) * (hz <= band_hz)
+    noise = _scaled(torch.fft.irfft(torch.fft.rfft(torch.randn_like(signals)) * gains, steps))
+    levels, draws = torch.rand(2, takes, 1, 1, device=device)
+    return _scaled(signals + MAX_NOISE * levels * (draws < CHANCE) * noise * (signals != 0))
 
 
 def crop(batch: Tensor) -> Tensor:
@@ -48,6 +68,11 @@ def mask(batch: Tensor) -> Tensor:
     """Set one run of rows, and one of columns, to zero."""
     rows, columns = (_kept(len(batch), size, batch.device) for size in batch.shape[-2:])
     return batch * (rows[:, None, :, None] & columns[:, None, None, :])
+
+
+def _scaled(signals: Tensor) -> Tensor:
+    power = signals.square().mean(dim=(1, 2), keepdim=True)
+    return signals * power.clamp(min=torch.finfo(power.dtype).tiny).rsqrt()
 
 
 def _kept(takes: int, size: int, device: torch.device) -> Tensor:

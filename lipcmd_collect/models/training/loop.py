@@ -125,7 +125,7 @@ class Trainer:
         )
         indices = batch_at(recipe, step, group.rank, group.size)
         inputs = self._classifier.inputs([self._train[at] for at in indices])
-        inputs = augment(inputs, echo_profiles=self._classifier.cache.echo_profiles)
+        inputs = augment(inputs, self._classifier.cache.audio)
         self._optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
         self._optimiser.zero_grad()
         try:
