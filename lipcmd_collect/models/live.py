@@ -72,11 +72,8 @@ async def _take(capture: Capture, ends_like: str, simulated_word: str) -> Captur
     while True:
         if capture.phase != "ready":
             await check_setup(capture)
-        capture.record(_REST_SECONDS, on_beep, ends_like)
         try:
-            while not isinstance(taken := capture.feed(await capture.device.read()), CapturedTake):
-                pass
-            return taken
+            return await capture.take(_REST_SECONDS, on_beep, ends_like)
         except PhoneAwayError:
             capture.detach()
 

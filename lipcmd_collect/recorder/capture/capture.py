@@ -182,10 +182,12 @@ class Capture:
             pass
         return result
 
-    async def take(self, delay_seconds: float, on_beep: Callable[[], None]) -> CapturedTake:
+    async def take(
+        self, delay_seconds: float, on_beep: Callable[[], None], word: str | None = None
+    ) -> CapturedTake:
         if self.phase != "ready" and (error := (await self.prepare()).error):
             raise error
-        self.record(delay_seconds, on_beep)
+        self.record(delay_seconds, on_beep, word)
         while not isinstance(taken := await self._read(), CapturedTake):
             pass
         return taken

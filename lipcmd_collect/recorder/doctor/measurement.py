@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from lipcmd_collect.devices.base import AudioDevice
-from lipcmd_collect.devices.phone.device import Phone, PhoneAwayError
+from lipcmd_collect.devices.phone.device import PhoneAwayError
 from lipcmd_collect.protocol.model import Protocol, Word
 from lipcmd_collect.protocol.signal_settings import ToneSettings
 from lipcmd_collect.recorder.capture.capture import Capture, RateTooLowError
@@ -124,7 +124,6 @@ class _Measurement:
         assert capture.info
         self.found = DoctorResult(capture.info)
         self._capture = capture
-        self._phone = capture.device if isinstance(capture.device, Phone) else None
         self._rate = protocol.sample_rate
         self._stimulus = protocol.stimulus
         self._reported_gaps = 0
@@ -138,7 +137,9 @@ class _Measurement:
     def _is_quick(self) -> bool:
         """One tone on a sound card's one speaker is to be judged in about ten seconds."""
         one_speaker = self._capture.device.speakers == 1
-        return one_speaker and not self._phone and bool(one_tone_hz(self._stimulus))
+        return (
+            one_speaker and self.found.device.end != "phone" and bool(one_tone_hz(self._stimulus))
+        )
 
     async def time_beep(self) -> None:
         capture = self._capture
@@ -268,7 +269,7 @@ class _Measurement:
             capture.feed(block := await capture.device.read())
             pieces.append(block.samples)
             self._reported_gaps += block.gap
-            if self._phone and self._phone.sound_pending:
+            if capture.device.sound_pending:
                 until = capture.seconds + seconds
         heard = np.concatenate(pieces, axis=1)
         self.found.sample_faults |= {
