@@ -26,6 +26,7 @@ from lipcmd_collect.signals.acoustic.utterances import (
 from lipcmd_collect.study.folder import Study
 from tests.support.hands_free import Speaker, session_seconds
 from tests.support.injected_faults import Trial, five_tones
+from tests.support.random_stimuli import RANDOM_STIMULI
 from tests.support.studies import make_study
 
 TAKES_EACH = 10
@@ -51,14 +52,16 @@ def cases(words, phrases):
     }
 
 
-def one_person(rng, texts, seconds, distances_cm, options):
+def one_person(rng, texts, seconds, distances_cm, options, stimulus):
     options = dict(options)
     trial, counts = Trial(rng, options.pop("others", None)), Counter()
+    if stimulus != "tone":
+        trial.use(RANDOM_STIMULI[stimulus])
     speaker = Speaker(
         replace(trial.room, take_seconds=seconds),
         texts,
         fidgets=options.pop("fidgets", False),
-        tone={"frequency_hz": trial.carrier_hz},
+        **trial.settings,
     )
     for text in rng.choice(texts, TAKES_EACH).tolist():
         taken = speaker.take(text, rng.uniform(*distances_cm), **options)
@@ -71,12 +74,12 @@ def one_person(rng, texts, seconds, distances_cm, options):
     return counts
 
 
-def count_cuts(words, phrases, people, seed):
+def count_cuts(words, phrases, people, seed, stimulus):
     rng, rows = np.random.default_rng(seed), {}
     for name, case in cases(words, phrases).items():
         rows[name] = Counter()
         for _ in range(people):
-            rows[name].update(one_person(rng, *case))
+            rows[name].update(one_person(rng, *case, stimulus))
     rows["All (target: under 1 in 200 cut)"] = sum(rows.values(), Counter())
     columns = ("Takes", "Ended by stillness", "Cut", "Rejected or doubted")
     print_table(
@@ -136,6 +139,7 @@ def main():
     parser.add_argument("--people", type=int, default=40, help="in each row of the cuts")
     parser.add_argument("--sessions", type=int, default=8, help="of each kind")
     parser.add_argument("--seed", type=int, default=9001, help="the limits were set on 0 to 9")
+    parser.add_argument("--stimulus", choices=RANDOM_STIMULI, default="tone", help="of the cuts")
     parser.add_argument("--recordings", type=Path, metavar="FOLDER", help="Measure only these.")
     parser.add_argument("--carrier", type=int, default=20000, metavar="HZ", help="Of those.")
     asked = parser.parse_args()
@@ -148,7 +152,9 @@ def main():
             Study.create(folder / each, each).protocol.active_words
             for each in ("lipcmd", "ouluvs-phrases")
         )
-        count_cuts(words, phrases, asked.people, asked.seed)
+        count_cuts(words, phrases, asked.people, asked.seed, asked.stimulus)
+        if asked.stimulus != "tone":
+            return
         vocabularies = {
             "`lipcmd`, 2.5 s": (words, 2.5),
             "`ouluvs-phrases`, 2.5 s": (phrases, 2.5),

@@ -11,13 +11,10 @@ from numpy.polynomial.legendre import legvander
 from numpy.typing import NDArray
 
 from lipcmd_collect.signals.acoustic.baseband import (
-    Baseband,
     baseband_hop,
     demodulate,
     discontinuities,
     magnitude,
-    quantile,
-    rotation,
 )
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude
 
@@ -38,11 +35,6 @@ _HOP_POINTS = 2
 _EDGE_POINTS = 5  # So many of `discontinuities` reach into the next block.
 # Of the polynomial by which each may change within a block. A tone may wander, and have an echo.
 _TONE_DEGREE, _CARRIER_DEGREE = 2, 4
-_MAX_ROTATIONS = 3
-_MIN_ROTATION_POINTS = 16  # Fewer would fit anything.
-_ROTATION_OVERSAMPLING = 32
-_ROTATION_PATHS = 4  # The strongest are enough to find it in.
-_CALMER = 0.9
 _RIDGE = 1e-6  # For tones that are nearly the same.
 _FLOOR = 1e-12  # Under the noise of 16 bits; it only keeps a weight or a limit finite.
 
@@ -69,31 +61,6 @@ def without_other_tones(samples: Samples, rate: int, *carriers_hz: float) -> Sam
         tones[span] += (weight * others).ravel()
         weights[span] += weight.ravel()
     return np.asarray(samples - tones / weights)
-
-
-def without_rotations(paths: Baseband) -> Baseband:
-    """A response of (paths, points), less what turns steadily in it from end to end.
-
-    That is what another tone, or a spur at the buffer rate, becomes in it.
-    """
-    at, size = np.arange(paths.shape[1]), _ROTATION_OVERSAMPLING * paths.shape[1]
-    for _ in range(_MAX_ROTATIONS if len(at) >= _MIN_ROTATION_POINTS else 0):
-        sizes = magnitude(steps := np.diff(paths))
-        # Steps in which something moves count for little.
-        weights = np.minimum(quantile(sizes, 0.4) / (sizes + _FLOOR), 1) ** 4
-        strongest = np.argsort(np.abs(steps) ** 2 @ weights)[-_ROTATION_PATHS:]
-        spectrum = magnitude(np.asarray(np.fft.fft(steps[strongest] * weights, size), np.complex64))
-        turns = (1 + np.argmax(spectrum[1:])) / size
-        waves = rotation(np.outer([turns, -turns], at))  # A spur lies on both sides.
-        weighted = np.diff(waves).conj().T * weights[:, None]
-        fit = steps @ weighted @ np.linalg.pinv(np.diff(waves) @ weighted, 1e-3)
-        calmer = np.asarray(paths - fit @ waves, np.complex64)
-        left, was = magnitude(np.diff(calmer[strongest])), magnitude(steps[strongest])
-        # Movement that was taken for one would now show in the calmest parts.
-        if any(quantile(left, share) >= _CALMER * quantile(was, share) for share in (0.1, 0.3)):
-            break
-        paths = calmer
-    return paths
 
 
 def _find_tones(samples: Samples, rate: int, carriers_hz: _Hertz) -> _Hertz:

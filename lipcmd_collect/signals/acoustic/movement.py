@@ -11,12 +11,11 @@ from functools import cache
 from typing import NamedTuple
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from lipcmd_collect.signals.acoustic.baseband import Baseband, discontinuities, quantile
+from lipcmd_collect.signals.acoustic.baseband import Baseband, quantile
 from lipcmd_collect.signals.acoustic.channel import MeasuredChannel
-from lipcmd_collect.signals.acoustic.interference import without_rotations
+from lipcmd_collect.signals.acoustic.disturbances import without_clicks, without_rotations
 from lipcmd_collect.signals.acoustic.response import MAX_DRIFT, Demodulator, sliding_mean
 from lipcmd_collect.signals.acoustic.units import amplitude, decibels
 
@@ -38,9 +37,6 @@ _STEP_SECONDS = 0.005
 _LONG_SECONDS = 0.22  # That of the Doppler map, and the smoothing.
 _SHORT_SECONDS = 0.06  # The soonest that a person reacts within a take.
 _END_SECONDS = 0.08  # With that, 0.14 s, as a word may halt at the very end. Less in a short take.
-_CLICK_POINTS = 3  # That one click may touch. It touches two periods at most.
-_CLICK_SHARE = 0.7  # Of the delays, those that it may leave out: a sweep's silence does.
-_CLICK_FLATNESS = 0.3  # The rest against its strongest. A click has 0.5, and an echo up to 0.2.
 _MIN_NOISE = amplitude(MIN_REST_DB - 20)  # In 1 Hz, against the stimulus. Less changes nothing.
 
 Powers = NDArray[np.float64]
@@ -104,36 +100,26 @@ def median_side_band_db(channels: Sequence[MeasuredChannel]) -> float:
 
 
 def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None) -> Movement:
-    reader, (paths, noise) = channels[0].reader, _paths(channels)
+    reader, (heard, noise), floor_db = channels[0].reader, _paths(channels), _floor_db(channels)
     slow, quick = (_Window.of(reader, s, _SMOOTH_SECONDS) for s in (_LONG_SECONDS, _SHORT_SECONDS))
-    floor_db = _floor_db(channels)
     # Only points a millisecond apart have lost any whine, and let the smoothing cancel spurs.
-    calmer = paths if reader.is_fine else without_rotations(paths)
-    cleaned = [_without_clicks(each, reader, noise) for each in np.split(calmer, len(channels))]
-    smoothed = slow.smoothed(np.concatenate(cleaned))
+    calmer = heard if reader.is_fine else without_rotations(heard)
+    cleaned = [without_clicks(each, reader, noise) for each in np.split(calmer, len(channels))]
+    smoothed = slow.smoothed(paths := np.concatenate(cleaned))
     long, short = slow.side_band(smoothed), quick.side_band(smoothed)
-    if calmer is not paths and baseline_db is not None:  # The baseline still has them.
-        gain_db = _db(quantile(slow.side_band(slow.smoothed(paths)), 0.25)) - _db(
-            quantile(long, 0.25)
-        )
-        baseline_db -= min(gain_db, _MAX_CALMED_DB)
-    least_db = max(decibels(noise) + _noise_gain_db(slow, len(paths)), floor_db)
-    own_db = _own_rest_db(long, short)
+    if calmer is not heard and baseline_db is not None:  # The baseline still has them.
+        was = slow.side_band(slow.smoothed(heard))
+        baseline_db -= min(_db(quantile(was, 0.25)) - _db(quantile(long, 0.25)), _MAX_CALMED_DB)
+    slow_db, quick_db = (_noise_gain_db(window, len(paths)) for window in (slow, quick))
+    least_db, own_db = max(decibels(noise) + slow_db, floor_db), _own_rest_db(long, short)
     # A take that is calmer than the baseline shows that the participant was not still then.
     rest_db = max(min(own_db, MAX_REST_DB if baseline_db is None else baseline_db), least_db)
-    peak_db = _db(long.max()) - rest_db
-    if peak_db < OVER_REST_DB:
-        fast = (
-            _fast_movement(reader, np.concatenate(cleaned), noise, floor_db)
-            if baseline_db is None
-            else None
-        )
+    if (peak_db := _db(long.max()) - rest_db) < OVER_REST_DB:
+        fast = _fast_movement(reader, paths, noise, floor_db) if baseline_db is None else None
         return fast or Movement(peak_db, rest_db, None)
 
     usual_db = max(own_db if baseline_db is None else baseline_db, least_db)
-    over_db = (
-        _noise_gain_db(quick, len(paths)) - _noise_gain_db(slow, len(paths)) + EDGE_OVER_REST_DB
-    )
+    over_db = quick_db - slow_db + EDGE_OVER_REST_DB
     if len(paths) >= _MANY_PATHS and usual_db < least_db + _STEADIER_DB:
         over_db -= _STEADIER_DB
     moving_db = max(least_db + over_db + 2, rest_db + 3)
@@ -185,29 +171,6 @@ def _paths(channels: Sequence[MeasuredChannel]) -> tuple[Baseband, float]:
         for each, noise in zip(channels, noises, strict=True)
     ]
     return np.concatenate(scaled), min(noises)
-
-
-def _without_clicks(delays: Baseband, reader: Demodulator, noise: float) -> Baseband:
-    """A smack of the lips would pass for movement. But it is brief, and shows at every delay."""
-    # What is typical of more delays varies less with the noise.
-    furthest = (1.2 + 1.8 / len(delays) ** 0.5) * noise * reader.noise_hz**0.5
-
-    def typical(sizes: NDArray[np.float32]) -> NDArray[np.float32]:
-        ordered = np.sort(sizes, axis=0) if len(sizes) > 1 else sizes
-        return np.asarray(ordered[int(_CLICK_SHARE * len(sizes))])
-
-    if not (typical(discontinuities(delays)) > 4 * furthest / min(len(delays), 4) ** 0.5).any():
-        return delays
-    reach = 2 if reader.periodic else _CLICK_POINTS
-    reach = min(reach, (delays.shape[1] - 1) // 2)
-    real, imag = (
-        np.sort(sliding_window_view(part, 2 * reach + 1, axis=1))[..., reach]
-        for part in (delays.real, delays.imag)
-    )
-    usual = np.pad(np.asarray(real + 1j * imag, np.complex64), ((0, 0), (reach, reach)), "edge")
-    off = np.abs(delays - usual)
-    clicks = typical(off) > np.maximum(furthest, _CLICK_FLATNESS * off.max(axis=0))
-    return np.where(clicks, usual, delays)
 
 
 def _own_rest_db(long: Powers, short: Powers) -> float:
