@@ -24,7 +24,7 @@ def cue_for(state: State, protocol: Protocol, *, finished: bool, refused: bool) 
     elif state.prompt:
         return _prompting(state, state.prompt)
     elif state.phase == "checking":
-        cue = Cue(title="Keep still", detail="Take your place. Listening to the tone…")
+        cue = Cue(title="Keep still", detail="Take your place. Listening to the echo…")
     elif state.phase == "saving":
         cue = Cue(title="Saving")
     elif state.phase == "done" or (finished and not refused):

@@ -4,9 +4,9 @@ from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Protocol
 from lipcmd_collect.wire import Pause, Prompt
 
-BY_HAND = Pause(kind="person", message="The tone is off.")
+BY_HAND = Pause(kind="person", message="The sound is off.")
 ALONE = Pause(kind="alone", message="The controller was disconnected.")
-IDLE = Pause(kind="idle", message="Nothing was recorded for two minutes, so the tone is off.")
+IDLE = Pause(kind="idle", message="Nothing was recorded for two minutes, so the sound is off.")
 BREAK = Pause(kind="break", message="Time for a break. Rest your jaw and have some water.")
 FROZEN = Pause.of(
     DeviceError(

@@ -26,7 +26,7 @@ from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.rehearsals import remember_protocol
 
-IDLE_SECONDS = 120  # The tone does not play on for a prompt that nobody starts.
+IDLE_SECONDS = 120  # The stimulus does not play on for a prompt that nobody starts.
 _REOPEN_SECONDS = 0.5
 
 

@@ -21,7 +21,7 @@ screen turns green, do once what it says, then keep still.
 [b]R[/]       Pick a take: redo it, or say that it was another word
 [b]M[/]       Count the latest takes, though nothing seemed to move
 [b]S[/]       Skip the word until the next session, or end practice
-[b]P[/]       Pause, and switch the tone off
+[b]P[/]       Pause, and switch the sound off
 [b]N[/]       Write a note on the latest take
 [b]W[/]       A large waterfall, to place the microphone by
 [b]1-8[/]     Show that microphone's pictures and level
