@@ -76,7 +76,7 @@ async def _live(
     from lipcmd_collect.recorder.capture.capture import Capture
 
     async with standalone_device(protocol := recognizer.card.protocol, audio) as device:
-        notify("Keep still while the tone is checked.")
+        notify("Keep still while the sound is checked.")
         await check_setup(capture := Capture(device, protocol))
         notify("After each beep, mouth one word. Nothing is stored. Ctrl-C stops.")
         async for number, verdict, candidates, mouthed, abandoned in recognize_live(

@@ -13,7 +13,7 @@ from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.wire import Cue
 
 MAX_STILL = 10  # Takes in a row: nobody is there, and the tone should not play to an empty room.
-ABANDONED = f"Nothing moved in {MAX_STILL} takes, so the tone is off."
+ABANDONED = f"Nothing moved in {MAX_STILL} takes, so the sound is off."
 _REST_SECONDS = 1.0  # Between takes: time to read the last word.
 
 
@@ -27,7 +27,7 @@ class LiveResult(NamedTuple):
 
 async def check_setup(capture: Capture) -> None:
     """Switch the tone on, or raise why it cannot record. A phone that is away is waited for."""
-    capture.device.show(Cue(title="Keep still", detail="Listening to the tone…"))
+    capture.device.show(Cue(title="Keep still", detail="Listening to the sound…"))
     while capture.phase != "ready":
         try:
             if error := (await capture.prepare()).error:

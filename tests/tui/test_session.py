@@ -259,7 +259,7 @@ async def test_the_waterfall_flows_and_the_last_take_has_its_map_under_a_large_w
         assert live.image.shape == (68, WATERFALL_SECONDS * wire.PICTURE_FRAMES_PER_SECOND)
         assert driver.app.screen.query_one("BigWord").size.height >= 12
         await driver.press("p")
-        await driver.sees("tone off")
+        await driver.sees("sound off")
         await until(lambda: not live.image.size)
 
 

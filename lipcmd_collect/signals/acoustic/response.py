@@ -121,8 +121,7 @@ def demodulator(stimulus: Stimulus, rate: int, seconds: float = 0, hops: int = 2
     """
     hz = tuple(stimulus.spectrum.occupied(_READ_DB).frequencies_hz.tolist())
     if isinstance(stimulus, Periodic):
-        period_seconds = stimulus.period_frames / stimulus.rate
-        if period_seconds >= _MIN_PERIOD_SECONDS:
+        if (period_seconds := stimulus.period_seconds) >= _MIN_PERIOD_SECONDS:
             periods = max(int(seconds / 2 / period_seconds + 0.5), 1)  # As wide as Blackman's.
             return Demodulator(stimulus.rate, hz, stimulus.period_frames, periods, periodic=True)
     spacing_hz = np.diff(stimulus.spectrum.occupied().frequencies_hz).min(initial=math.inf)

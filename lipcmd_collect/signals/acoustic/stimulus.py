@@ -48,6 +48,11 @@ class Stimulus(ABC):
         """Every frequency that is played, with its amplitude and phase on each speaker."""
 
     @property
+    @abstractmethod
+    def period_seconds(self) -> float:
+        """After which it repeats."""
+
+    @property
     def carrier_hz(self) -> int:
         """For what only a single tone has."""
         raise UsageError(
@@ -87,6 +92,10 @@ class Tones(Stimulus):
         return of_tones(self)
 
     @property
+    def period_seconds(self) -> float:
+        return 1 / math.gcd(*self.frequencies_hz)
+
+    @property
     def carrier_hz(self) -> int:
         return self.frequencies_hz[0] if len(self.frequencies_hz) == 1 else super().carrier_hz
 
@@ -97,6 +106,10 @@ class Periodic(Stimulus):
 
     period_frames: int
     rate: int  # Of those frames: the protocol's.
+
+    @property
+    def period_seconds(self) -> float:
+        return self.period_frames / self.rate
 
     @property
     def period(self) -> "Samples":

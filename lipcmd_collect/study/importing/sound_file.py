@@ -140,6 +140,10 @@ def _check_span(channels: Samples, rate: int, stimulus: Stimulus, span: slice) -
         name: round(value + span.start / rate, 3) if name in _TIMES else value
         for name, value in verdict.figures.items()
     }
+    if (start := figures.get("loop_start_seconds")) is not None and span.start:
+        figures["loop_start_seconds"] = round(
+            (start - span.start / rate) % stimulus.period_seconds, 6
+        )
     return Verdict(verdict.reasons, verdict.flags, figures)
 
 

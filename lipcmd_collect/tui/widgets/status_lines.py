@@ -32,12 +32,12 @@ class ProgressLine(Widget):
     def render(self) -> Table:
         filled, total = self.progress.filled, self.progress.total
         count = f" {filled}/{total}  {_time_left(self.progress.seconds_left)}"
-        tone = Text("tone off", "dim")
+        tone = Text("sound off", "dim")
         if self.tone_dbfs is not None:
             low, high = _METER_DBFS
             share = (self.tone_dbfs - low) / (high - low)
-            tone = Text.assemble("tone ", _bar(share, 8), f" {self.tone_dbfs:.0f} dBFS")
-        room = self.content_size.width - len(count) - 26
+            tone = Text.assemble("level ", _bar(share, 8), f" {self.tone_dbfs:.0f} dBFS")
+        room = self.content_size.width - len(count) - 27
         return _spread(Text.assemble(_bar(filled / (total or 1), room), count), tone)
 
 

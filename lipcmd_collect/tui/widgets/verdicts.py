@@ -24,7 +24,7 @@ def verdict_parts(reasons: Sequence[str], flags: Sequence[str], good: str) -> tu
 
 def figures_line(figures: dict[str, float]) -> str:
     wordings = {
-        "tone_dbfs": "tone {tone_dbfs:.0f} dBFS",
+        "tone_dbfs": "level {tone_dbfs:.0f} dBFS",
         "movement_db": "movement {movement_db:.0f} dB",
         "movement_end_seconds": "{movement_start_seconds:.1f}–{movement_end_seconds:.1f} s",
     }

@@ -16,8 +16,8 @@ const cue = (look, title, detail = "") => ({ look, title, detail, word: "" });
 const CONNECTING = cue("rest", "Connecting");
 const STARTING = cue("rest", "Starting", "Allow the microphone when the browser asks.");
 const STALLED = cue("again", "Wait", "The link to the recorder is slow.");
-const OFFLINE = cue("again", "Reconnecting", "The link to the recorder is lost, so the tone is off.");
-const PAUSED = cue("rest", "Paused", "The page was hidden, so the tone is off.");
+const OFFLINE = cue("again", "Reconnecting", "The link to the recorder is lost, so the sound is off.");
+const PAUSED = cue("rest", "Paused", "The page was hidden, so the sound is off.");
 const BUSY = cue("again", "Interrupted", "A call or another app took the audio.\nTap Start to go on.");
 const ENDED = "The recorder has ended.";
 const FAILURES = {
