@@ -79,7 +79,7 @@ class SignalSettings(BaseModel):
     sample_rate: int = Field(44100, ge=32000, le=192000, multiple_of=100)
     channels: int = Field(1, ge=1, le=MAX_CHANNELS, strict=True)
     tone: ToneSettings | None = None
-    sweep: tuple[SweepSettings, ...] | None = Field(None, min_length=1, max_length=MAX_CHANNELS)
+    sweep: tuple[SweepSettings, ...] | None = Field(None, max_length=MAX_CHANNELS)
     waveform: WaveformSettings | None = None
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -125,6 +125,8 @@ class SignalSettings(BaseModel):
         kinds = [key for key in STIMULUS_KEYS if given.get(key) is not None]
         if kinds[1:]:
             raise ValueError(f"{kinds[1]}: a protocol has one stimulus; keep this or [{kinds[0]}]")
+        if given.get("sweep") in ([], ()):
+            raise ValueError("sweep: list at least one, as [[sweep]]")
         if isinstance(given.get("sweep"), dict):  # Typed as [sweep].
             return given | {"sweep": [given["sweep"]]}
         return given if kinds else given | {"tone": {}}

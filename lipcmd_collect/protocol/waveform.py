@@ -48,8 +48,8 @@ def check_waveform(waveform: Waveform) -> None:
         raise ValueError("waveform: its samples do not fill its period; name its file instead")
     if frames > (longest := round(MAX_PERIOD_SECONDS * rate)):
         raise ValueError(
-            f"waveform: a period of {frames} frames is too slow to follow the lips; save one "
-            f"period of at most {longest}, or list steady tones under [tone]"
+            f"waveform: it repeats only every {frames} frames, too slow to follow the lips; save "
+            f"whole periods of at most {longest} frames, or list steady tones under [tone]"
         )
     period = np.frombuffer(waveform.data, "<f4").reshape(-1, frames)
     if not np.isfinite(period).all():
@@ -65,6 +65,11 @@ def check_waveform(waveform: Waveform) -> None:
         ):
             if (share := power[outside].sum() / whole) > _MAX_SHARE_OUTSIDE:
                 raise ValueError(f"waveform: {share:.0%} of channel {number}'s power {problem}")
+    if len(tones := waveform.spectrum.occupied().frequencies_hz) == 1:
+        raise ValueError(
+            f"waveform: it is one steady tone; put [tone] with frequency_hz = {tones[0]:.0f} in "
+            "its place"
+        )
 
 
 def _one_period(samples: Samples, rate: int) -> Samples:

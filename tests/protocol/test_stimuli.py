@@ -44,7 +44,8 @@ def test_a_release_and_a_journal_hold_the_whole_stimulus(tmp_path, kind):
         (SWEEP.replace("21000", "18000"), "too short for its band"),
         (SWEEP.replace("576", "10_000_000_000"), "too slow"),
         (SWEEP + SWEEP.replace("576", "600"), "same period_frames"),
-        (SWEEP + "level_dbfs = 0", "level_dbfs"),
+        (SWEEP + "level_dbfs = 0", r"\A.*level_dbfs.*\nCorrect"),
+        ("sweep = []", "at least one"),
         (SWEEP + "period = 1", 'Did you mean "period_frames"'),
         ("channels = 9", "channels"),
         ("[waveform]", "waveform.file: missing"),
@@ -66,6 +67,8 @@ def test_a_stimulus_that_cannot_be_played_is_explained(tmp_path, text, said):
         (WAVEFORM * np.nan, "", "not numbers"),
         (np.pad(WAVEFORM, ((0, 9000), (0, 0))), "", "too slow"),
         (np.zeros(0), "", "0 frames"),
+        (np.sin(2 * np.pi * np.arange(12) * 5 / 12), "", "frequency_hz = 20000"),
+        (np.tile(WAVEFORM, (20, 1))[:-7], "", "whole periods"),
         (WAVEFORM, "sample_rate = 44100\n", "Set sample_rate = 48000"),
     ],
 )

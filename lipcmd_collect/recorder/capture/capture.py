@@ -30,10 +30,11 @@ CapturePhase = Literal["absent", "off", "checking", "ready", "countdown", "beepe
 
 class RateTooLowError(DeviceError):
     def __init__(self, info: DeviceInfo, stimulus: Stimulus) -> None:
-        other_rate = "" if info.end == "phone" else ", or give --device-rate 48000"
+        enough = next((rate for rate in (48000, 96000) if stimulus.fits(rate)), 192000)
+        other_rate = "" if info.end == "phone" else f", or give --device-rate {enough}"
         super().__init__(
             f'"{info.name}" runs at {info.rate} Hz, too low a rate for the {stimulus}.',
-            f"Switch Bluetooth off: it cannot carry ultrasound. Or use another device{other_rate}.",
+            f"Use another device{other_rate}. Bluetooth cannot carry ultrasound, so switch it off.",
         )
         self.info = info
 

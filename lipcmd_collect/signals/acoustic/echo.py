@@ -73,10 +73,14 @@ def linear_sweep(
 ) -> Samples:
     """One period of a sweep, as a protocol's [[sweep]] plays it at the default level."""
     frames = period_frames if sweep_frames is None else sweep_frames
-    if not isinstance(period_frames, Integral) or not 0 < frames <= period_frames:
+    if not isinstance(period_frames, Integral):
+        raise UsageError(
+            f"period_frames is {period_frames!r}.", "Give a whole number, as an int such as 576."
+        )
+    if not 0 < frames <= period_frames:
         raise UsageError(
             f"A period of {period_frames} frames cannot hold a sweep of {frames}.",
-            "Give period_frames as a whole number, and sweep_frames only if it is smaller.",
+            "Give sweep_frames only if it is smaller.",
         )
     (low, high), top = sorted((from_hz, to_hz)), max_frequency_hz(sample_rate)
     if not 0 <= low < high <= top or (high - low) * frames < _MIN_FREQUENCIES * sample_rate:

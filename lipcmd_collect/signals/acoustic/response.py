@@ -120,10 +120,9 @@ def demodulator(stimulus: Stimulus, rate: int, seconds: float = 0, hops: int = 2
     `hops` is how many points a window of tones spans. A period is read at its own rate.
     """
     hz = tuple(stimulus.spectrum.occupied(_READ_DB).frequencies_hz.tolist())
-    if isinstance(stimulus, Periodic):
-        if (period_seconds := stimulus.period_seconds) >= _MIN_PERIOD_SECONDS:
-            periods = max(int(seconds / 2 / period_seconds + 0.5), 1)  # As wide as Blackman's.
-            return Demodulator(stimulus.rate, hz, stimulus.period_frames, periods, periodic=True)
+    if isinstance(stimulus, Periodic) and stimulus.period_seconds >= _MIN_PERIOD_SECONDS:
+        periods = max(int(seconds / 2 / stimulus.period_seconds + 0.5), 1)  # As wide as Blackman's.
+        return Demodulator(stimulus.rate, hz, stimulus.period_frames, periods, periodic=True)
     spacing_hz = np.diff(stimulus.spectrum.occupied().frequencies_hz).min(initial=math.inf)
     frames = max(seconds, _MAIN_LOBE_BINS / spacing_hz) * rate
     hop = max(round(frames / hops), baseband_hop(rate))

@@ -120,3 +120,9 @@ def test_a_device_too_slow_for_the_tone_is_refused_by_the_protocols_own_limit(ca
         capture.attach(device.info)
     with pytest.raises(ValueError, match="carries up to 21550 Hz"):
         Protocol(words=["a"], tone=tone)
+
+
+def test_the_rate_that_is_advised_carries_the_stimulus():
+    protocol = Protocol(words=["a"], sample_rate=96000, tone={"frequency_hz": 40000})
+    with pytest.raises(DeviceError, match="--device-rate 96000"):
+        Capture(device := Simulator(Room(48000)), protocol).attach(device.info)
