@@ -7,6 +7,7 @@ import soundfile
 from lipcmd_collect.dataset.inspection import inspect
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.signals.acoustic.identify import identify
 from lipcmd_collect.signals.acoustic.stimulus import Sweep, Sweeps, Tones, Waveform
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.decoding import RawFormat
@@ -72,12 +73,25 @@ def test_a_sweep_is_never_taken_for_a_tone(study, source, period):
 
 
 @pytest.mark.parametrize(
-    "played", [Sweeps(961, 48000, (Sweep(18000, 21000, 961),)), Tones(), COMB], ids=str
+    "played",
+    [*(Sweeps(n, 48000, (Sweep(18000, 21000, n),)) for n in (480, 961, 1920)), Tones(), COMB],
+    ids=str,
 )
 def test_a_sweep_protocol_takes_no_other_period_and_no_tones(study, source, played):
     put(source, heard(played))
     done = run(pasted(study, SWEEP_LINES), source)
     assert (done.added, type(next(iter(done.described)).heard)) == ([], type(played))
+
+
+def test_a_guess_at_the_period_does_not_overrule_a_protocol_that_fits(study, source):
+    # For a while the device moves so steadily that the period seems two frames shorter.
+    moving = heard(SWEEP, clock_ppm=2000, echo_db=-100)[:, :28800]
+    still = heard(SWEEP, seconds=3)
+    still += np.random.default_rng(0).normal(0, 2e-3, still.shape)
+    put(source, samples := np.c_[moving, still])
+    assert identify(samples, 48000).period_frames == 958
+    done = run(pasted(study, SWEEP_LINES), source)
+    assert (len(done.added), done.described) == (1, {})
 
 
 def test_a_sweep_that_runs_the_other_way_is_pointed_out(study, source):

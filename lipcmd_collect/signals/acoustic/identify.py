@@ -35,6 +35,9 @@ _AS_HIGH = 0.9  # Every multiple of the period correlates about as well as it do
 _PERIOD_ERROR_FRAMES = 0.06
 _PIECE_SECONDS, _MAX_PIECES = 0.5, 16
 _STRETCHES, _AVERAGED_PERIODS = 5, 4
+_MAX_WHINES = 3
+_WHINE_OVER_NEIGHBOURS = amplitude(20)
+_FAINTEST_WHINE = amplitude(-20)  # Against a loop's strongest frequency. Any less does no harm.
 _SILENT = amplitude(-30)  # Against the loudest moments.
 
 
@@ -121,7 +124,36 @@ def _stillest_piece(channels: Samples, rate: int) -> tuple[Samples, float] | Non
     found = [_period(piece, rate) for piece in pieces]
     best = max(range(count), key=lambda at: found[at])
     correlation, frames = found[best]
-    return (pieces[best], frames) if correlation > _MIN_CORRELATION else None
+    if correlation <= _MIN_CORRELATION:
+        return None
+    piece = _without_whines(pieces[best], rate, frames)
+    return piece, _period(piece, rate)[1] or frames
+
+
+def _without_whines(piece: Samples, rate: int, period_frames: float) -> Samples:
+    """A steady tone would shift the period and bend a sweep. Unlike a loop's own frequencies, it
+    has no neighbour one repetition rate away, so a rough period is enough to tell it."""
+    window, _ = _window(piece.shape[1])
+    size = 1 << (2 * len(window)).bit_length()
+    sizes = np.linalg.norm(np.fft.rfft(piece * window, size), axis=0)
+    peaks, step = _peaks(_over_noise(sizes, LOWEST_HZ * size // rate)), round(size / period_frames)
+    neighbours = np.maximum(np.roll(sizes, step), np.roll(sizes, -step))[peaks]
+    alone = sizes[peaks] > _WHINE_OVER_NEIGHBOURS * neighbours
+    faintest = _FAINTEST_WHINE * sizes[peaks[~alone]].max(initial=0)
+    for peak in peaks[alone & (sizes[peaks] > faintest)][:_MAX_WHINES]:
+        before, top, after = np.log(sizes[peak - 1 : peak + 2] + 1e-30, dtype=np.float64)
+        turns = (peak + (after - before) / (2 * top - before - after) / 2) / size
+        wave = np.exp(2j * np.pi * turns * np.arange(len(window)))
+        amplitudes = 2 * (piece * window) @ wave.conj() / window.sum()
+        piece = piece - np.outer(amplitudes, wave).real.astype(np.float32)
+    return piece
+
+
+def _peaks(values: NDArray[np.floating]) -> NDArray[np.intp]:
+    """The highest first."""
+    inner = values[1:-1]
+    peaks = 1 + np.flatnonzero((inner > values[:-2]) & (inner >= values[2:]))
+    return peaks[np.argsort(-values[peaks])]
 
 
 def _period(piece: Samples, rate: int) -> tuple[float, float]:
@@ -131,8 +163,9 @@ def _period(piece: Samples, rate: int) -> tuple[float, float]:
     size = 1 << (len(window) + len(overlaps)).bit_length()
     sizes = np.linalg.norm(np.fft.rfft(piece * window, size, norm="ortho"), axis=0)
     power = _over_noise(sizes, LOWEST_HZ * size // rate)
-    if np.count_nonzero(power) < _MIN_LOOP_BINS:
+    if np.count_nonzero(power) < _MIN_LOOP_BINS or len(peaks := _peaks(power)) <= _MAX_WHINES:
         return 0, 0
+    power = np.minimum(power, power[peaks[_MAX_WHINES]])  # So that no whine picks the multiple.
     envelope = np.abs(np.fft.ifft(power, size)[: len(overlaps)]) / overlaps
     first = round(_MIN_PERIOD_SECONDS * rate)
     least = _AS_HIGH * min(envelope[first:].max(), envelope[0])

@@ -135,8 +135,8 @@ class Descriptions(dict[Description, list[str]]):
         return first
 
 
-def contradicts(heard: Stimulus, played: Stimulus) -> bool:
-    """Whether it cannot have been `played`, though the checks may find those frequencies in it."""
+def contradicts(heard: Stimulus, played: Stimulus, *, found: bool = False) -> bool:
+    """Whether it cannot have been `played`, though the checks may have `found` that in it."""
     if isinstance(played, Tones):
         if isinstance(heard, Waveform):  # A loop that is so short is a row of tones.
             return heard.rate / heard.period_frames < MIN_TONE_SPACING_HZ
@@ -153,16 +153,18 @@ def contradicts(heard: Stimulus, played: Stimulus) -> bool:
     # A lab's file may hold its period several times over.
     frames = played.period_frames * heard.rate / played.rate
     repeats = max(round(frames / heard.period_frames), 1) if isinstance(played, Waveform) else 1
+    if found:  # The checks time all of it. But a loop of half the period repeats after that too.
+        return round(frames / repeats / heard.period_frames) > 1
     return abs(frames / repeats - heard.period_frames) > 0.5 + USUAL_DRIFT * frames
 
 
-def is_only(heard: Stimulus, played: Stimulus) -> bool:
+def is_only(heard: Stimulus, played: Stimulus, *, found: bool = False) -> bool:
     """Whether `played` accounts for all that was heard."""
     if isinstance(played, Tones):
         return isinstance(heard, Tones) and all(
             _is_among(hz, played.frequencies_hz) for hz in heard.frequencies_hz
         )
-    if contradicts(heard, played):
+    if contradicts(heard, played, found=found):
         return False
     if isinstance(heard, Sweeps) and isinstance(played, Sweeps):
         return all(

@@ -68,11 +68,11 @@ def read_sound(
     samples = channels[first - 1 :][: protocol.channels]
     if "non_finite" in verdict.reasons or not samples.any():
         raise UnusableFileError(FILE_ADVICE[verdict.reasons[0]])
-    holds = None
-    if (heard := _other_stimulus(samples, rate, stimulus)) is not None:
+    holds, found = None, _is_found(verdict)
+    if (heard := _other_stimulus(samples, rate, stimulus, found=found)) is not None:
         whole = channel or len(channels) == len(samples)  # Another microphone may hear more of it.
         holds = describe(samples, rate, heard) if whole else describe(channels, rate)
-        if contradicts(heard, stimulus):
+        if contradicts(heard, stimulus, found=found):
             verdict = Verdict(
                 by_severity({*verdict.reasons, "no_tone"} - {"gap"}), (), verdict.figures
             )
@@ -184,12 +184,19 @@ def _require_fit(channels: Samples, rate: int, protocol: Protocol) -> None:
     raise UnusableFileError(mismatch, remedy)
 
 
-def _other_stimulus(samples: Samples, rate: int, stimulus: Stimulus) -> Stimulus | None:
+def _is_found(verdict: Verdict) -> bool:
+    """Whether some channel holds the stimulus."""
+    return "loop_start_seconds" in verdict.figures
+
+
+def _other_stimulus(
+    samples: Samples, rate: int, stimulus: Stimulus, *, found: bool
+) -> Stimulus | None:
     low, high = stimulus.band_hz
     if low == high and is_alone(samples[0], rate, low):
         return None
     heard = identify(samples, rate)
-    return None if heard is None or is_only(heard, stimulus) else heard
+    return None if heard is None or is_only(heard, stimulus, found=found) else heard
 
 
 def _fault_error(

@@ -99,3 +99,11 @@ def test_a_loop_that_is_no_linear_sweep_gets_its_period(period):
 @pytest.mark.parametrize("frames", [12000, 150000])
 def test_noise_and_a_hum_are_no_stimulus(level, frames):
     assert identify(noisy(level * np.sin(np.arange(frames) / 20), level), 48000) is None
+
+
+@pytest.mark.parametrize("level", [0.063, 0.016])
+@pytest.mark.parametrize("hz", [15625, 19300, 21500])
+def test_a_whine_changes_neither_the_period_nor_the_sweep(hz, level):
+    whine = level * np.sin(2 * np.pi * hz * np.arange(48000) / 48000)
+    found = identify(noisy(looped(abrupt(17000, 20000, 600)) + whine), 48000)
+    assert is_same(found, sweep(17000, 20000, 600))
