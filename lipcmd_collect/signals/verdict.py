@@ -70,7 +70,7 @@ FILE_ADVICE = {
     "no_tone": "It does not hold the protocol's stimulus.",
     "clipping": "It is clipped.",
     "corrupt": "Noise takes the signal's place in it.",
-    "no_speaker": "No channel holds what this speaker should play.",
+    "no_speaker": "No channel holds what one of the speakers should play.",
     "gap": "The signal seems to skip. A strong movement can look the same.",
     "duplicate": "Another take has the same samples, and only one copy counts.",
     "no_movement": "No movement is seen in it.",
@@ -81,6 +81,7 @@ FILE_ADVICE = {
     "movement": "Something moves in it, though its word is a still one.",
     "copied_channel": "Two of its channels hold the same signal.",
 }
+_NAMED_FILE_ADVICE = {"no_speaker": "No channel holds what it should play."}
 # By mode: the flags that are no doubt. Then the one that is wanted, and the flag for its lack.
 EXPECTED_FLAGS: dict[Mode, set[str]] = {
     "silent": set(),
@@ -149,7 +150,8 @@ class Verdict:
         """It names the channels or speakers, unless all have the fault."""
         numbers = self.numbers_with(code)
         live = REASONS | FLAGS | (_CHANNEL_ADVICE if numbers else {})
-        advice = str((FILE_ADVICE if self.imported else live)[code])
+        of_file = FILE_ADVICE | (_NAMED_FILE_ADVICE if numbers else {})
+        advice = str((of_file if self.imported else live)[code])
         if code == "copied_channel":
             numbers = sorted({*numbers, *(int(self.figures[located(code, n)]) for n in numbers)})
         if not numbers:
