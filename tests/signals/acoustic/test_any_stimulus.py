@@ -2,6 +2,7 @@
 
 from base64 import b64encode
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.checks import check_take
+from lipcmd_collect.signals.acoustic.microphones import sample_faults
 from lipcmd_collect.signals.acoustic.resample import resample
 from tests.support.hands_free import Speaker
 from tests.support.injected_faults import CLEAN, clean_take, kinds_for, spoiled_take
@@ -33,7 +35,7 @@ SETTINGS = {
     "sweeps": {"sweep": [sweep(17000, 19000, 576), sweep(19000, 21000, 576)]},
     "sweep and silence": {"sweep": [sweep(18000, 20500, 3840, sweep_frames=1920)]},
     "codes": waveform(WAVEFORM.T),
-    "five frames": waveform(np.sin(4 * np.pi * np.arange(5) / 5)[None]),
+    "24 frames": waveform(np.sin(np.outer([9, 10], np.arange(24)) * np.pi / 12).mean(axis=0)[None]),
 }
 any_stimulus = pytest.mark.parametrize("name", SETTINGS)
 
@@ -177,3 +179,60 @@ def test_every_faulty_channel_of_eight_is_named():
     samples, stimulus = recorded("sweeps", channels=8)
     samples[[1, 4, 7]] = 0
     assert check_take(samples, RATE, stimulus).advice.startswith("Channels 2, 5 and 8: it is pure")
+
+
+def in_16_bits(samples):
+    return np.float32(np.rint(samples * 32768) / 32768)
+
+
+@any_stimulus
+def test_a_channel_that_jumps_to_a_rail_under_full_scale_is_corrupt(name):
+    samples, stimulus = recorded(name)
+    samples *= 0.1 / np.abs(samples).max()
+    rng = np.random.default_rng(0)
+    for count, rail in product((6, 40, 400), (0.5, 0.9, 0.98)):
+        spoiled = samples.copy()
+        spoiled[1, rng.integers(samples.shape[1], size=count)] = rng.choice([-rail, rail], count)
+        verdict = check_take(in_16_bits(spoiled), RATE, stimulus)
+        assert verdict.numbers_with("corrupt") == [2]
+        assert verdict.advice.startswith("Channel 2:")
+
+
+@any_stimulus
+def test_a_channel_that_clips_under_full_scale_is_clipped(name):
+    samples, stimulus = recorded(name)
+    for over, rail, sides in product((1.1, 1.5, 5), (0.05, 0.9, 0.98), ([-1, 1], [-0.5, np.inf])):
+        spoiled = samples.copy()
+        driven = over * samples[1] / np.quantile(np.abs(samples[1]), 0.999)
+        spoiled[1] = rail * np.clip(driven, *sides)
+        verdict = check_take(in_16_bits(spoiled), RATE, stimulus)
+        assert verdict.numbers_with("clipping") == [2]
+
+
+@any_stimulus
+def test_a_peak_that_a_loopback_or_coarse_steps_repeat_is_no_rail(name):
+    samples, stimulus = recorded(name)
+    played = stimulus.loop(RATE).take(np.arange(RATE), axis=1, mode="wrap")
+    dither = np.random.default_rng(0).triangular(-1, 0, 1, RATE) / 32768
+    for clean, gain in product((played, samples), (1, 0.37, 0.01, 0.002)):
+        rounded = in_16_bits(gain * clean)
+        dithered = in_16_bits(gain * clean[:, :RATE] + dither)
+        for each in (gain * clean, rounded, rounded / gain, dithered):
+            assert sample_faults(each) == set()
+
+
+@pytest.mark.parametrize("hz", [15625, 19300, 21500])
+@pytest.mark.parametrize("under_db", [10, 16, 30])
+def test_a_sweep_is_found_beside_a_loud_whine(hz, under_db):
+    samples, stimulus = recorded("sweeps")
+    size = 2**0.5 * samples.std() * 10 ** (-under_db / 20)
+    whine = size * np.sin(2 * np.pi * hz / RATE * np.arange(samples.shape[1]))
+    assert check_take(np.float32(samples + whine), RATE, stimulus).reasons == ()
+
+
+def test_a_file_names_its_dead_speaker():
+    stimulus = speaker("sweeps").protocol.stimulus
+    played = stimulus.loop(RATE)[0].take(np.arange(RATE), mode="wrap")
+    heard = played + np.random.default_rng(0).normal(0, 1e-4, RATE)
+    verdict = replace(check_take(np.float32(heard), RATE, stimulus), imported=True)
+    assert verdict.advice == "Speaker 2: no channel holds what it should play."
