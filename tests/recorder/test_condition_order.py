@@ -41,7 +41,7 @@ def test_participants_get_a_row_each_and_keep_it_whatever_happens_to_the_others(
     assert balanced_order(study, "sim03", simulated=True) == orders[2]
     cli("participant", "withdraw", "sim02", "--yes", study=study)
     cli("participant", "rename", "sim04", "abc", study=study)
-    enrol(study, "new", "record")
-    assert balanced_order(study, "new", simulated=True) == orders[1]
+    enrol(study, "zed", "record")
+    assert balanced_order(study, "zed", simulated=True) == orders[1]
     study = edit_protocol(study, "[conditions.a]", "[conditions.e]\n[conditions.a]")
     assert balanced_order(study, "abc", simulated=True) == (*orders[3], "e")

@@ -60,15 +60,15 @@ async def started(card, channels, script=None):
 async def test_eight_channels_and_a_long_loop_pass_whole_and_in_order(sound_card):
     order, rate = (3, 1, 2, 8, 7, 6, 5, 4), 48000
     channels = ChannelMap(order, tuple(range(1, 9)))
-    # Each sample tells its speaker and its place, and is exact in float32.
-    loop = np.arange(8 * (frames := 3 * rate + 1), dtype=np.float32).reshape(8, -1) / 2**24
+    # Each sample tells its speaker and its place, in steps that are larger than the dither.
+    loop = np.arange(8 * (frames := 3 * rate + 1), dtype=np.float32).reshape(8, -1) / 2**12
     async with started(sound_card(rate), channels, CLAIMS_EIGHT + EIGHT_LOOPBACKS) as (phone, _):
         assert (await phone.open()).details["input_channel"] == "3,1,2,8,7,6,5,4"
         phone.loop(loop)
         while not (await phone.read()).samples.any():
             pass
         blocks = [await phone.read() for _ in range(20)]
-    heard = np.rint(blocks[-1].samples.astype(float) * 2**24).astype(int)
+    heard = np.rint(blocks[-1].samples.astype(float) * 2**12).astype(int)
     assert (heard // frames + 1 == np.array(order)[:, None]).all()
     assert (heard % frames == (heard[0, 0] + np.arange(heard.shape[1])) % frames).all()
 
