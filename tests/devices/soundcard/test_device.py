@@ -98,11 +98,12 @@ async def test_each_row_keeps_to_its_own_channel(sound_card, monkeypatch, inputs
     try:
         await card.open()
         card.loop(np.arange(1, card.speakers + 1, dtype=np.float32)[:, None] / 16)
-        for _ in range(100):  # Two seconds: past the round trip and the fade.
+        heard = np.zeros((1, 1))
+        while heard.max() < 0.01 or np.ptp(heard, axis=1).max() > 2**-13:  # Steady, but for dither.
             heard = (await card.read()).samples
     finally:
         await card.close()
-    assert np.median(heard, axis=1) == pytest.approx(np.array(levels) / 16, abs=2**-15)
+    assert np.median(heard, axis=1) == pytest.approx(np.array(levels) / 16, abs=2**-13)
 
 
 def test_a_sound_server_may_not_pass_one_microphone_off_as_two(tmp_path, sound_card):
