@@ -31,6 +31,7 @@ _MIN_PERIOD_SECONDS = 0.002  # A shorter loop has so few frequencies that they c
 _MIN_REPEATS = 2.4  # Within a piece.
 _MIN_LOOP_BINS = 20  # Noise alone puts a few over the limit.
 _MIN_CORRELATION = 0.5  # Of one period with the next.
+_MIN_NOISY_CORRELATION = 0.3  # The same, with the noise in its band.
 _AS_HIGH = 0.9  # Every multiple of the period correlates about as well as it does.
 _PERIOD_ERROR_FRAMES = 0.06
 _PIECE_SECONDS, _MAX_PIECES = 0.5, 16
@@ -173,9 +174,21 @@ def _period(piece: Samples, rate: int) -> tuple[float, float]:
     lag = near + int(envelope[near : near + first // 2].argmax())
     if lag in (first, len(envelope) - 1) or envelope[:lag].min() >= envelope[lag] / 2:
         return 0, 0  # One tone is like itself at any lag.
+    noisy = _correlation_with_noise(sizes, np.flatnonzero(power), lag / size)
+    if noisy * overlaps[0] / overlaps[lag] < _MIN_NOISY_CORRELATION:
+        return 0, 0
     before, top, after = envelope[lag - 1 : lag + 2] / envelope[0]
     shift = np.clip((after - before) / max(2 * top - before - after, 1e-12) / 2, -1, 1)
     return float(1 - abs(1 - top + (before - after) * shift / 4)), lag + float(shift)
+
+
+def _correlation_with_noise(
+    sizes: NDArray[np.floating], heard: NDArray[np.intp], turns_per_bin: float
+) -> float:
+    """Over all bins among those `heard`. The few peaks of a noise agree at some lag by chance."""
+    power = np.square(sizes[heard[0] : heard[-1] + 1], dtype=np.float64)
+    turns = turns_per_bin * np.arange(len(power))
+    return float(abs(power @ np.exp(2j * np.pi * turns)) / power.sum())
 
 
 @lru_cache(maxsize=2)

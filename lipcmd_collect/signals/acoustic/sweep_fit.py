@@ -27,9 +27,10 @@ _MIN_SHARE = 0.8  # Of a loop's power, for its sweeps to be all that was played.
 _MIN_COHERENCE = 0.8  # The share of a band that lies on its line. Two loops in one band give less.
 _MAX_BEND = 0.04  # Away from the line, as a share of the sweep's length.
 _AS_GOOD = 0.75  # One line through two bands, against a line for each.
-_MIN_LENGTH, _MAX_LENGTH = 0.04, 1.1  # In periods. A shorter one is a click, a longer one is two.
+_MIN_LENGTH, _MAX_LENGTH = 0.04, 1.1  # In periods. A shorter one is a click. A longer one spills.
 _MAX_SEARCHED = 4  # Periods, over all of the bins that hold sound.
 _WHOLE_PERIOD = 0.9  # From here on, only its faint ends are missing.
+_MAX_FAR_SPILL = 0.04  # Of the power of an abrupt sweep.
 _FIT_ERROR = 0.02  # Of a band.
 _ROUND_HZ = 10
 
@@ -95,13 +96,24 @@ def _lines(
         parts = None if below is None or above is None else below + above
     if whole and (not parts or whole.score >= _AS_GOOD * min(part.score for part in parts)):
         return [whole]
-    return parts or None
+    return parts or _halves(spectra, sizes, low, stop)
+
+
+def _halves(
+    spectra: _Spectra, sizes: NDArray[np.float64], low: int, stop: int
+) -> list[_Line] | None:
+    """Two abrupt sweeps fill the valley between them. Each must then take the whole period."""
+    strong = low + np.flatnonzero(sizes[low:stop] >= _VALLEY * sizes[low:stop].max())
+    middle = (strong[0] + strong[-1] + 1) // 2
+    if len(strong) < 2 * MIN_BINS:
+        return None
+    halves = (_fit(spectra, sizes, *bins) for bins in ((low, middle), (middle, stop)))
+    lines = [line for line in halves if line and line.length >= _WHOLE_PERIOD]
+    return lines if len(lines) == 2 else None
 
 
 def _fit(spectra: _Spectra, sizes: NDArray[np.float64], low: int, stop: int) -> _Line | None:
-    band = spectra[:, :, low:stop]
-    # Halfway to whitened, so that a speaker's peak does not decide alone.
-    even = band * (sizes[low:stop] > 0) / np.sqrt(np.abs(band) + 1e-30)
+    band, even = spectra[:, :, low:stop], _evened(spectra, sizes, low, stop)
     slope, score = _slope(even)
     bins = np.arange(stop - low)
     straight = np.exp(1j * np.pi * slope * bins**2)
@@ -109,11 +121,48 @@ def _fit(spectra: _Spectra, sizes: NDArray[np.float64], low: int, stop: int) -> 
     most = abs(slope) * (end - start)
     spare = (most - _abrupt_length(band, most)) / abs(slope or 1) / 2
     line = _Line(low + start + spare, low + end - spare, slope, score)
+    if line.length > _MAX_LENGTH:
+        return _without_spill(spectra, sizes, low, stop, line)
     coherence, _ = _departure(even * straight)
     _, bend = _departure((even * straight)[:, :, (start + spare <= bins) & (bins <= end - spare)])
     fits = coherence >= _MIN_COHERENCE and bend <= _MAX_BEND * line.length
-    blur = 2 * abs(slope) ** 0.5  # An abrupt sweep spills so far over the ends of its band.
-    return line if fits and _MIN_LENGTH <= line.length <= _MAX_LENGTH + blur else None
+    return line if fits and line.length >= _MIN_LENGTH else None
+
+
+def _without_spill(
+    spectra: _Spectra, sizes: NDArray[np.float64], low: int, stop: int, rough: _Line
+) -> _Line | None:
+    """An abrupt sweep spills over the ends of its band, and so seems longer than its period. Its
+    band is then the strongest that one period can sweep."""
+    power, slope = np.square(sizes[low:stop]), rough.slope
+    sums = np.r_[0, power.cumsum()]
+    for _ in range(2):  # The spill bends the first slope.
+        if not MIN_BINS <= (count := round(1 / abs(slope or 1))) <= len(power):
+            return None
+        first = low + int(np.argmax(sums[count:] - sums[:-count]))
+        even = _evened(spectra, sizes, first, first + count)
+        slope, _score = _slope(even)
+    coherence, bend = _departure(even * np.exp(1j * np.pi * slope * np.arange(count) ** 2))
+    fills = abs(abs(slope) * count - 1) <= 1 - _WHOLE_PERIOD
+    blur = round(count**0.5)  # Most of the spill lies within so many bins of an end.
+    near = power[max(first - low - blur, 0) : first - low + count + blur]
+    if not fills or near.sum() < (1 - _MAX_FAR_SPILL) * sums[-1]:
+        return None
+    if first + count + blur >= len(sizes):
+        # A converter fades what is near half the rate. At its low end it has half its level.
+        strong = power[first - low :][:count]
+        first += int(np.argmax(strong >= np.median(strong) / 4))
+    middle, half = first + (count - 1) / 2, 1 / abs(slope) / 2
+    # What lies further out may be a fainter sweep, so then a line for each side is better.
+    score = rough.score if rough.high - rough.low <= _MAX_LENGTH * count + 2 * blur else 0
+    line = _Line(middle - half, middle + half, slope, score)
+    return line if coherence >= _MIN_COHERENCE and bend <= _MAX_BEND else None
+
+
+def _evened(spectra: _Spectra, sizes: NDArray[np.float64], low: int, stop: int) -> _Spectra:
+    """Halfway to whitened, so that a speaker's peak does not decide alone."""
+    band = spectra[:, :, low:stop]
+    return np.asarray(band * (sizes[low:stop] > 0) / np.sqrt(np.abs(band) + 1e-30))
 
 
 def _slope(band: _Spectra) -> tuple[float, float]:

@@ -107,3 +107,34 @@ def test_a_whine_changes_neither_the_period_nor_the_sweep(hz, level):
     whine = level * np.sin(2 * np.pi * hz * np.arange(48000) / 48000)
     found = identify(noisy(looped(abrupt(17000, 20000, 600)) + whine), 48000)
     assert is_same(found, sweep(17000, 20000, 600))
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_the_noise_of_a_room_is_no_loop(seed):
+    spectrum = np.fft.rfft(np.random.default_rng(seed).normal(0, 1e-3, 96000))
+    falling = 10 ** (-np.fft.rfftfreq(96000, 1 / 48) * (0.8 + 0.2 * seed) / 20)  # By the kilohertz.
+    assert identify(np.fft.irfft(spectrum * falling)[None].astype(np.float32), 48000) is None
+
+
+@pytest.mark.parametrize(
+    ("bands", "period"),
+    [
+        ([(18000, 19000)], 480),
+        ([(18000, 21130)], 500),
+        ([(17000, 19000), (19000, 21000)], 600),
+        ([(17000, 19000), (19000, 21000)], 1920),
+        ([(17000, 19000), (19500, 21500)], 600),
+        ([(17000, 19000), (20000, 22000)], 600),
+    ],
+    ids=str,
+)
+def test_sweeps_with_no_taper_are_told_from_what_they_spill(bands, period):
+    found = identify(looped(sum(abrupt(*band, period) for band in bands)), 48000)
+    assert is_same(found, Sweeps(period, 48000, tuple(Sweep(*band, period) for band in bands)))
+
+
+def test_a_sweep_that_fades_near_half_the_rate_keeps_its_start():
+    spectrum = np.fft.rfft(chirp(np.arange(441) / 44100, 18000, 0.01, 22000))
+    faded = np.fft.irfft(spectrum * np.interp(np.arange(221), [200, 221], [1, 0.3]), 441)
+    (found,) = identify(looped(faded), 44100).sweeps
+    assert found == pytest.approx((18000, 22000, 441), abs=100)
