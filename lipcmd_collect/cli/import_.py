@@ -125,8 +125,7 @@ def _descriptions(study: "Study", done: "ImportResult") -> Iterator[str]:
 
     added = {path for path, *_ in done.added}
     for found, paths in done.described.items():
-        more = len(paths) - 1
-        files = f"{paths[0]} and {more:,} more hold" if more else f"{paths[0]} holds"
+        files = f"{_first_of(paths)} {'hold' if len(paths) > 1 else 'holds'}"
         read = ""
         if added.intersection(paths):
             read = f" This protocol reads only the {study.protocol.stimulus}."
@@ -136,10 +135,16 @@ def _descriptions(study: "Study", done: "ImportResult") -> Iterator[str]:
             f"Of {channels} channels in {counted(files_count, 'file')}, one is used."
             + (
                 f" A protocol with channels = {channels} keeps all."
-                if channels <= MAX_CHANNELS
+                if channels <= MAX_CHANNELS and not done.unused_faults
                 else ""
             )
         )
+    for fault, paths in done.unused_faults.items():
+        yield f"  {_first_of(paths)}. {fault}"
+
+
+def _first_of(paths: list[str]) -> str:
+    return f"{paths[0]} and {len(paths) - 1:,} more" if len(paths) > 1 else paths[0]
 
 
 def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> Iterator[str]:

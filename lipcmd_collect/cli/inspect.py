@@ -37,7 +37,8 @@ def inspect(
         from lipcmd_collect.dataset.figure import save_figure
 
         save_figure(found, verdict_text(found).plain[2:], save)
-        common.show(_record(found) | {"figure": str(save)}, f"Saved {save}.")
+        said = "\n".join([f"Saved {save}.", *found.channel_notes])
+        common.show(_record(found) | {"figure": str(save)}, said)
     elif common.json:
         common.show(_record(found))
     else:
@@ -54,6 +55,8 @@ def _record(found: "Inspection") -> dict[str, object]:
         "seconds": round(found.seconds, 3),
         "channel": found.channel,
         "channels": len(found.samples),
+        "file_channels": len(found.samples) + found.unshown_channels,
+        "channel_faults": found.channel_faults,
         "carrier_hz": found.carrier_hz,
         "holds": found.holds and found.holds.record,
         "status": verdict.status,

@@ -1,6 +1,6 @@
 """One take, or any sound file, with all that can be said of it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -20,7 +20,14 @@ from lipcmd_collect.study.corrections.reviews import find_takes
 from lipcmd_collect.study.folder import Study, is_study
 from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, read_channels
 from lipcmd_collect.study.importing.description import Description
-from lipcmd_collect.study.importing.sound_file import check_channel, check_recording, describe
+from lipcmd_collect.study.importing.sound_file import (
+    channel_faults,
+    check_channel,
+    check_recording,
+    describe,
+    faults_as_flags,
+    name_channel_faults,
+)
 from lipcmd_collect.study.take_index import read_index
 
 MAX_SECONDS = 600  # Any longer, and a word is narrower than a pixel.
@@ -36,7 +43,9 @@ class Inspection:
     channel: int = 1  # Of the file, for the first row.
     listed: ListedTake | None = None  # For a take of a study,
     study: Study | None = None  # and that study.
-    holds: Description | None = None  # For any other file.
+    holds: Description | None = None  # For any other file,
+    unshown_channels: int = 0  # how many more channels it has than rows,
+    channel_faults: dict[int, str] = field(default_factory=dict)  # and then what is wrong on any.
 
     @property
     def seconds(self) -> float:
@@ -54,6 +63,15 @@ class Inspection:
     def movement(self) -> tuple[float, float] | None:
         start, end = (self.verdict.figures.get(f"movement_{e}_seconds") for e in ("start", "end"))
         return None if start is None or end is None else (start, end)
+
+    @property
+    def channel_notes(self) -> list[str]:
+        """For a file of which one channel is shown."""
+        if not self.unshown_channels:
+            return []
+        has = f"It has {self.unshown_channels + 1} channels."
+        shown = f"{has} Only channel {self.channel} is shown and judged."
+        return [shown, *name_channel_faults(self.channel_faults)]
 
     @property
     def title(self) -> str:
@@ -155,8 +173,20 @@ def _inspect_file(
         raise DataError(f"Cannot show {path}. {error.cause}", error.remedy or remedy) from None
     shown_rate = stimulus.rate if isinstance(stimulus, Periodic) else round(rate, -2)
     samples = resample(finite(channels[first - 1 :][:count]).clip(-1, 1), rate, shown_rate)
-    verdict = replace(verdict, imported=True)
-    return Inspection(path, samples, shown_rate, stimulus, verdict, first, holds=holds)
+    if verdict.reasons == ("gap",):  # With no driver to confirm it, it is only a doubt.
+        verdict = faults_as_flags(verdict, channels[first - 1 :][:count], rate)
+    unshown = len(channels) - count
+    return Inspection(
+        path,
+        samples,
+        shown_rate,
+        stimulus,
+        replace(verdict, imported=True),
+        first,
+        holds=holds,
+        unshown_channels=unshown,
+        channel_faults=channel_faults(channels, rate, judged) if unshown else {},
+    )
 
 
 def _carrier_of(stimulus: Stimulus, samples: Samples, rate: int) -> int | None:

@@ -9,6 +9,7 @@ import numpy as np
 import soundfile
 
 from lipcmd_collect.errors import ProtocolError
+from lipcmd_collect.names import counted
 from lipcmd_collect.protocol.signal_settings import MAX_CHANNELS
 from lipcmd_collect.signals.acoustic.stimulus import (
     MAX_PERIOD_SECONDS,
@@ -29,7 +30,8 @@ def read_waveform(path: Path) -> tuple[dict[str, Any], int]:
     try:
         with soundfile.SoundFile(path) as file:
             if not 2 <= file.frames <= MAX_FILE_SECONDS * file.samplerate:
-                raise ProtocolError(f"{path} holds {file.frames} frames.", "Save one period.")
+                held = counted(file.frames, "frame")
+                raise ProtocolError(f"{path} holds {held}.", "Save one period.")
             if file.channels > MAX_CHANNELS:
                 raise ProtocolError(
                     f"{path} has {file.channels} channels.", f"Keep at most {MAX_CHANNELS}."

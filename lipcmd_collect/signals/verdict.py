@@ -67,7 +67,7 @@ _CHANNEL_ADVICE = {
 FILE_ADVICE = {
     "non_finite": "It holds samples that are not numbers.",
     "silence": "It is pure silence.",
-    "no_tone": "It does not hold the protocol's stimulus.",
+    "no_tone": "The stimulus is faint or missing in all or part of it.",
     "clipping": "It is clipped.",
     "corrupt": "Noise takes the signal's place in it.",
     "no_speaker": "No channel holds what one of the speakers should play.",

@@ -9,7 +9,7 @@ from lipcmd_collect.dataset.inspection import Inspection
 from lipcmd_collect.names import printable
 from lipcmd_collect.signals.acoustic.image import Shades, row_axis
 from lipcmd_collect.tui.widgets.half_blocks import MARGIN, coloured_lines, plain_lines, with_axis
-from lipcmd_collect.tui.widgets.verdicts import verdict_parts
+from lipcmd_collect.tui.widgets.verdicts import DOUBTED, verdict_parts
 
 _MAX_COLUMNS, _MAX_ROWS = 160, 23
 
@@ -22,12 +22,13 @@ def print_inspection(take: Inspection) -> None:
             console.print(Text(f"{'':{MARGIN}}Microphone {number}", "dim"))
         console.print(_map(image, take, console), end="")
     console.print(Text("  ").join([verdict_text(take), Text(take.verdict.advice)]))
+    for line in take.channel_notes:
+        console.print(Text(line, DOUBTED if take.channel_faults else ""))
     low, high = take.stimulus.band_hz
     facts = [
         f"{take.seconds:.2f} s at {take.rate:,} Hz",
         f"carrier {low:,} Hz" if low == high else str(take.stimulus),
     ]
-    facts += [f"channel {take.channel}"] if take.channel > 1 else []
     facts += [take.listed.take.id] if take.listed else []
     console.print(Text(" · ".join(facts)))
     console.print(Text("  ".join(f"{k}={v:g}" for k, v in take.verdict.figures.items()), "dim"))
@@ -36,7 +37,8 @@ def print_inspection(take: Inspection) -> None:
 
 
 def verdict_text(take: Inspection) -> Text:
-    return Text(" ").join(verdict_parts(take.verdict.reasons, take.verdict.flags, "good"))
+    good = f"channel {take.channel} is good" if take.unshown_channels else "good"
+    return Text(" ").join(verdict_parts(take.verdict.reasons, take.verdict.flags, good))
 
 
 def _map(image: Shades, take: Inspection, console: Console) -> Segments:

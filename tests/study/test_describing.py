@@ -197,3 +197,38 @@ def test_no_lines_are_given_that_no_protocol_could_load(study, source, played):
     (told,) = run(study, source).described
     assert (told.lines, type(told.heard)) == (None, type(played))
     assert told.advice.startswith("No protocol can take it")
+
+
+@pytest.mark.parametrize(
+    ("fault", "code"),
+    [("zero", "silence"), ("noise", "no_tone"), ("dies", "no_tone"), ("copy", "copied_channel")],
+)
+def test_a_bad_channel_that_is_passed_over_is_named(study, source, fault, code):
+    samples = heard(SWEEP, seconds=2.5, microphones=2)
+    noise = np.random.default_rng(0).normal(0, 1e-4, samples.shape[1])
+    dies = np.r_[samples[1, :55000], noise[55000:]]
+    samples[1] = {"zero": 0, "noise": noise, "dies": dies, "copy": samples[0]}[fault]
+    found = inspect(source, None, str(put(source, samples)), None, None)
+    assert found.channel_faults == {2: code}
+    assert found.channel_notes[0] == "It has 2 channels. Only channel 1 is shown and judged."
+    assert run(pasted(study, SWEEP_LINES), source, dry_run=True).unused_faults == {
+        found.channel_notes[1]: ["help.wav"]
+    }
+    left_out = run(pasted(study, f"channels = 2\n{SWEEP_LINES}"), source).listing.left_out
+    assert ["On channel 2" in each.reason for each in left_out] == [True] * (fault != "copy")
+
+
+def test_no_protocol_is_offered_for_all_channels_if_one_is_dead(study, source):
+    path = put(source, heard(Tones(), microphones=3) * np.array([[1], [1], [0]]))
+    said = cli("import", source, *OPTIONS, "--dry-run", study=study).stdout
+    assert "On channel 3: It is pure silence." in said and "keeps all" not in said
+    assert "On channel 3: It is pure silence." in cli("inspect", path).stdout
+    (left_out,) = run(pasted(study, "channels = 2"), source).listing.left_out
+    assert left_out.reason.endswith("a protocol with channels = 1.")
+
+
+def test_inspect_only_doubts_a_gap_as_import_does(study, source):
+    path = put(source, np.delete(heard(SWEEP, seconds=2), np.s_[80000:80256], axis=1))
+    verdict = inspect(source, None, str(path), None, None).verdict
+    assert (verdict.reasons, verdict.flags) == ((), ("gap",))
+    assert run(pasted(study, SWEEP_LINES), source).flags == {"gap": 1}

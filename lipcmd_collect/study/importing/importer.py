@@ -21,6 +21,7 @@ from lipcmd_collect.files.disk import (
     write_durably,
     write_synced,
 )
+from lipcmd_collect.names import counted
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.signals.acoustic.audio import Audio
@@ -32,7 +33,11 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError
 from lipcmd_collect.study.importing.description import Description, Descriptions
 from lipcmd_collect.study.importing.known_files import KnownFiles
-from lipcmd_collect.study.importing.sound_file import OtherStimulusError, read_sound
+from lipcmd_collect.study.importing.sound_file import (
+    OtherStimulusError,
+    name_channel_faults,
+    read_sound,
+)
 from lipcmd_collect.study.importing.sources import (
     LeftOut,
     PathOptions,
@@ -82,6 +87,8 @@ class ImportResult:
     narrower: list[str] = field(default_factory=list)  # People whose consent on record is narrower.
     described: Descriptions = field(default_factory=Descriptions)
     one_channel_of: Counter[int] = field(default_factory=Counter)  # Files, by their channels.
+    # Of those, the files in which a channel is faulty or a copy, by what is wrong.
+    unused_faults: dict[str, list[str]] = field(default_factory=dict)
 
 
 class _LoadedFile(NamedTuple):
@@ -90,6 +97,7 @@ class _LoadedFile(NamedTuple):
     source: ImportSource
     rate: int
     unused_channels: int
+    unused_faults: dict[int, str]
     holds: Description | None
 
 
@@ -225,7 +233,13 @@ class _Importer:
             path=file.storable_path, sha256=sha256, channel=sound.channel, new_consent=bool(gone)
         )
         return _LoadedFile(
-            tracks, sound.verdict, source, sound.rate, sound.unused_channels, sound.holds
+            tracks,
+            sound.verdict,
+            source,
+            sound.rate,
+            sound.unused_channels,
+            sound.unused_faults,
+            sound.holds,
         )
 
     def _place(
@@ -254,6 +268,8 @@ class _Importer:
                 done.described.add(loaded.holds, file.path)
             if loaded.unused_channels:
                 done.one_channel_of[loaded.unused_channels + 1] += 1
+            for fault in name_channel_faults(loaded.unused_faults):
+                done.unused_faults.setdefault(fault, []).append(file.path)
             if file.participant not in self._known and file.participant not in done.enrolled:
                 done.enrolled.append(file.participant)
             take = UnsavedTake(slot, loaded.tracks, verdict, source=loaded.source)
@@ -302,8 +318,9 @@ class _SlotAllocator:
         if file.repetition is not None and file.repetition <= most:
             return "Its slot has a take already. `reject` that one first, to replace it."
         return (
-            f"The protocol has {most} repetitions, and no slot for it. Raise `repetitions` in "
-            f"{self._study.relative(self._study.protocol_path)}, then import again."
+            f"The protocol has {counted(most, 'repetition')}, and no slot for it. Raise "
+            f"`repetitions` in {self._study.relative(self._study.protocol_path)}, then import "
+            "again."
         )
 
 

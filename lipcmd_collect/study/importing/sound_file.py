@@ -1,5 +1,6 @@
 """Turning a sound file from elsewhere into a take's samples, or saying why not."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -47,6 +48,7 @@ class SoundFile(NamedTuple):
     rate: int  # The file's own.
     channel: int  # The first that is used, from 1.
     unused_channels: int
+    unused_faults: dict[int, str]  # As from `channel_faults`.
     holds: Description | None  # If that is more than the protocol's stimulus, or another.
 
 
@@ -78,13 +80,15 @@ def read_sound(
             )
     # With no driver to confirm it, a gap is only a doubt: a strong movement can look like one.
     if (faults := [each for each in verdict.reasons if each != "gap"]) and not keep_faulty:
-        raise _fault_error(faults[0], samples, rate, stimulus, holds)
+        raise _fault_error(faults[0], verdict, samples, rate, stimulus, holds)
+    unused = 0 if channel else len(channels) - len(samples)
     return SoundFile(
         resample(samples, rate, protocol.sample_rate),
-        _faults_as_flags(verdict, samples, rate),
+        faults_as_flags(verdict, samples, rate),
         rate,
         first,
-        0 if channel else len(channels) - len(samples),
+        unused,
+        channel_faults(channels, rate, stimulus) if unused else {},
         holds,
     )
 
@@ -118,6 +122,23 @@ def check_channel(
     levels = with_tone if max(with_tone.values(), default=-np.inf) > -np.inf else levels
     chosen = next(n for n in levels if levels[n] >= max(levels.values()) - _NEAR_STRONGEST_DB)
     return chosen, verdicts[chosen]
+
+
+def channel_faults(channels: Samples, rate: int, stimulus: Stimulus) -> dict[int, str]:
+    """The worst finding of each channel that has one of its own, when all are checked together."""
+    if len(channels) > MAX_CHANNELS:
+        return {}
+    verdict = check_recording(finite(channels), rate, stimulus)
+    codes = (code for code in verdict.reasons + verdict.flags if code != "no_speaker")
+    faults = {n: code for code in reversed([*codes]) for n in verdict.numbers_with(code)}
+    broken = {n: "non_finite" for n, each in enumerate(channels, 1) if not np.isfinite(each).all()}
+    return dict(sorted((faults | broken).items()))
+
+
+def name_channel_faults(faults: dict[int, str]) -> list[str]:
+    """A sentence for each."""
+    causes = FILE_ADVICE | {"copied_channel": "It is a copy of an earlier channel."}
+    return [f"On channel {number}: {causes[code]}" for number, code in faults.items()]
 
 
 def check_recording(channels: Samples, rate: int, stimulus: Stimulus) -> Verdict:
@@ -156,7 +177,7 @@ def _between_zeros(channels: Samples, rate: int) -> slice:
     return slice(start, end) if end - start >= MIN_SECONDS * rate else slice(0, len(sounding))
 
 
-def _faults_as_flags(verdict: Verdict, samples: Samples, rate: int) -> Verdict:
+def faults_as_flags(verdict: Verdict, samples: Samples, rate: int) -> Verdict:
     """A faulty take has no flags. But a faulty file may be kept, so its voice must be known."""
     flags = verdict.flags
     if verdict.reasons:
@@ -174,7 +195,9 @@ def _require_fit(channels: Samples, rate: int, protocol: Protocol) -> None:
     elif protocol.channels not in (1, len(channels)):
         has = counted(len(channels), "channel")
         mismatch = f"It has {has}, and the protocol has channels = {protocol.channels}."
-        fitting = len(channels) if len(channels) <= MAX_CHANNELS else 1
+        faults = channel_faults(channels, rate, protocol.stimulus)
+        mismatch = " ".join([mismatch, *name_channel_faults(faults)])
+        fitting = len(channels) if len(channels) <= MAX_CHANNELS and not faults else 1
         remedy = f"Import it into a protocol with channels = {fitting}."
     else:
         return
@@ -200,21 +223,29 @@ def _other_stimulus(
 
 
 def _fault_error(
-    reason: str, samples: Samples, rate: int, stimulus: Stimulus, holds: Description | None
+    reason: str,
+    verdict: Verdict,
+    samples: Samples,
+    rate: int,
+    stimulus: Stimulus,
+    holds: Description | None,
 ) -> UnusableFileError:
     if holds and reason == "no_tone":
         return OtherStimulusError(f"It is no recording of the {stimulus}.", holds)
-    verdicts = (check_recording(each[None], rate, stimulus) for each in samples)
-    faulty = [str(n) for n, verdict in enumerate(verdicts, 1) if reason in verdict.reasons]
+    if reason == "no_speaker":
+        return UnusableFileError(replace(verdict, imported=True).advice_on(reason), _KEEP)
+    if faulty := verdict.numbers_with(reason):
+        return UnusableFileError(
+            f"On channel {' and '.join(map(str, faulty))}: {FILE_ADVICE[reason]}",
+            f"{_KEEP} Or import one good channel alone, with --channel N and channels = 1.",
+        )
     cause = FILE_ADVICE[reason]
     if reason == "no_tone":
         low, high = stimulus.band_hz
-        cause = f"It holds no tone at {low} Hz." if low == high else f"It holds no {stimulus}."
-        if identify(samples, rate) and len(faulty) in (0, len(samples)):
-            cause = f"The {stimulus} is too faint in it, or a part of it is missing."
-    if 0 < len(faulty) < len(samples):
-        return UnusableFileError(
-            f"On channel {' and '.join(faulty)}: {cause}",
-            f"{_KEEP} Or import a sound channel alone, with --channel N and channels = 1.",
-        )
+        if identify(samples, rate):
+            cause = f"It holds the {stimulus} too faintly, or only in part."
+        elif low == high:
+            cause = f"It holds no tone at {low} Hz."
+        else:
+            cause = f"It does not hold the {stimulus}."
     return UnusableFileError(cause, _KEEP)
