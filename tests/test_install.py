@@ -15,8 +15,8 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from lipcmd_collect import extras
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.models import extras
 from lipcmd_collect.study.folder import BUNDLED
 from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import cli
@@ -106,5 +106,5 @@ def test_an_install_from_git_gets_its_extra_from_the_same_commit(tmp_path, monke
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(UsageError) as refusal:
-        extras.require_extra("models", "train")
+        extras.require_extra("models", "`train`")
     assert "lipcmd-collect[models] @ git+https://example.org/lab.git@ab12" in str(refusal.value)

@@ -38,6 +38,7 @@ def bench(
     out: OutOption = None,
 ) -> None:
     """Score the paper's models, and write its tables."""
+    from lipcmd_collect.extras import require_extra
     from lipcmd_collect.models import paths
     from lipcmd_collect.models.benchmark.report import (
         JSON_FILE,
@@ -47,11 +48,10 @@ def bench(
     )
     from lipcmd_collect.models.benchmark.results import BenchResult
     from lipcmd_collect.models.benchmark.runner import Benchmark
-    from lipcmd_collect.models.extras import require_extra
     from lipcmd_collect.models.registry import models_named
     from lipcmd_collect.models.selection import folds_named
 
-    require_extra("models", "bench")
+    require_extra("models", "`bench`")
     names, counts, dataset = models_named(models), _numbers(shots), source.open(common)
     folds = folds_named(dataset.folds(scheme), fold or ())
     running = Benchmark(

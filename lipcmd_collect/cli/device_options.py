@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from lipcmd_collect.cli.options import flag, option
 from lipcmd_collect.cli.output import notify
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.devices.base import AudioDevice
+    from lipcmd_collect.devices.base import AudioDevice, Device, VideoDevice
     from lipcmd_collect.devices.channels import ChannelMap
     from lipcmd_collect.protocol.model import Protocol
     from lipcmd_collect.recorder.server.lan import Lan
@@ -46,6 +46,14 @@ class DeviceOptions:
     exclusive: Annotated[
         bool, flag("--exclusive", "Windows: bypass the system's mixer and enhancements.")
     ] = False
+    camera: Annotated[
+        str | None,
+        option(
+            "NAME",
+            "For a protocol with video: a name from `devices`, a video file or `simulated`. "
+            "Default: the only camera.",
+        ),
+    ] = None
     speed: Annotated[float, option("X", "Run the simulator X times as fast.", min=0.1)] = 1
     lan: Annotated[bool, flag("--lan", "Let phones and other machines connect, over TLS.")] = False
     port: Annotated[
@@ -87,6 +95,45 @@ class DeviceOptions:
             raise UsageError("--address and --certificate are for the network.", "Add --lan.")
         return None
 
+    def create_all(self, protocol: "Protocol") -> dict[str, "Device[Any]"]:
+        """A device for each of the protocol's signals."""
+        if self.camera and not protocol.has_video:
+            raise UsageError(
+                "The protocol records no video, so --camera has no use.",
+                'Drop it, or put signals = ["audio", "video"] at the top of the protocol.',
+            )
+        if not protocol.has_audio:
+            if self.input or self.output or not (self.audio is None or _simulated(self.audio)):
+                raise UsageError(
+                    "The protocol records only video, so it uses no sound device.",
+                    "Drop --audio, --input and --output.",
+                )
+            return {"video": self._camera(protocol, None)}
+        sound = self.create(protocol)
+        return {
+            "audio": sound,
+            **({"video": self._camera(protocol, sound)} if protocol.has_video else {}),
+        }
+
+    def _camera(self, protocol: "Protocol", sound: "AudioDevice | None") -> "VideoDevice":
+        from lipcmd_collect.devices.camera.device import Camera
+        from lipcmd_collect.devices.camera.selection import CameraOptions
+        from lipcmd_collect.devices.simulator.camera import SimulatedCamera
+        from lipcmd_collect.devices.simulator.device import Simulator
+        from lipcmd_collect.names import random_id
+        from lipcmd_collect.signals.video.video import Video
+
+        video = Video.of(protocol)
+        if _simulated(self.camera or self.audio):
+            scene = sound.scene if isinstance(sound, Simulator) else None
+            return SimulatedCamera(video, scene, speed=self.speed, seed=random_id())
+        if self.speed != 1:
+            raise UsageError(
+                "Only the simulator can be sped up.", "Give --camera simulated, or drop --speed."
+            )
+        file = Path(self.camera) if self.camera and Path(self.camera).is_file() else None
+        return Camera(CameraOptions(name=self.camera, file=file, fps=video.fps, size=video.size))
+
     def create(self, protocol: "Protocol") -> "AudioDevice":
         from lipcmd_collect.devices.channels import ChannelMap
         from lipcmd_collect.devices.simulator.device import Simulator
@@ -98,7 +145,7 @@ class DeviceOptions:
         channels = ChannelMap.from_options(
             protocol, self.input_channel or (), self.output_channel or ()
         )
-        if self.audio and self.audio.lower() == "simulated":
+        if _simulated(self.audio):
             room = Room.for_protocol(protocol, random_id(), self.device_rate)
             return Simulator(replace(room, speakers=len(channels.outputs)), self.speed)
         if self.speed != 1:
@@ -131,3 +178,7 @@ class DeviceOptions:
         if self.device_rate:
             notify("A phone runs at its own rate, so --device-rate is not used.")
         return Phone(channels)
+
+
+def _simulated(name: str | None) -> bool:
+    return (name or "").lower() == "simulated"

@@ -82,7 +82,7 @@ async def standalone_device(
 async def run_recorder(audio: DeviceOptions, common: CommonOptions) -> None:
     async with _serving(audio, common, audio.known_port) as served:
         recorder, url = served.recorder, served.server.controller_url()
-        where = " on the simulator" if recorder.device.simulated else ""
+        where = " on the simulator" if recorder.simulated else ""
         common.show(
             None,
             f"Recording {recorder.study.name}{where}. Ctrl-C stops. To control it from a terminal:"
@@ -193,7 +193,9 @@ def _serving(
     from lipcmd_collect.recorder.service import Recorder
 
     study = common.open()
-    return serving(Recorder(study, audio.create(study.protocol)), port, audio.network())
+    devices = audio.create_all(study.protocol)
+    recorder = Recorder(study, devices[study.protocol.signals[0]], devices)
+    return serving(recorder, port, audio.network())
 
 
 def _announce(served: "RunningServer", common: CommonOptions) -> PhoneLog:

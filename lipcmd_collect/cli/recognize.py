@@ -28,10 +28,10 @@ def recognize(
     takes: TakesOption = None,
 ) -> None:
     """Name the word in files or, with none, live."""
+    from lipcmd_collect.extras import require_extra
     from lipcmd_collect.models import paths
-    from lipcmd_collect.models.extras import require_extra
 
-    require_extra("recognize", "recognize")
+    require_extra("recognize", "`recognize`")
     if files and (takes or audio != DeviceOptions()):
         raise UsageError(
             "Files were given, and so were options for live audio.", "Drop one or the other."

@@ -41,11 +41,11 @@ def train(
     checkpoint_seconds: CheckpointOption = CHECKPOINT_SECONDS,
 ) -> None:
     """Train LipReader or another network, and export it."""
-    from lipcmd_collect.models.extras import require_extra
+    from lipcmd_collect.extras import require_extra
     from lipcmd_collect.models.registry import NETWORKS, model_named
     from lipcmd_collect.models.selection import one_fold
 
-    require_extra("models", "train")
+    require_extra("models", "`train`")
     model, options, dataset = model_named(model, NETWORKS), learning.options(), source.open(common)
     chosen = one_fold(dataset.folds(scheme), fold)
 
@@ -77,9 +77,9 @@ def finetune(
     Unless some are named, it adapts to the people and conditions that are new to the model, or
     else to the last participant.
     """
-    from lipcmd_collect.models.extras import require_extra
+    from lipcmd_collect.extras import require_extra
 
-    require_extra("models", "finetune")
+    require_extra("models", "`finetune`")
     options, target = learning.options(), source.open(common)
 
     from lipcmd_collect.models.training import finetuning

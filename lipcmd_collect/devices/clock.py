@@ -1,8 +1,10 @@
-"""Capture times, from counts of frames and the times at which they arrived."""
+"""Capture times, from a device's own count of time and the times at which its frames arrived."""
 
 import math
+from collections import deque
 
 _MAX_DRIFT = 2e-4  # Of a device's clock against the computer's.
+_WINDOW_SECONDS = 3  # Longer than any stall that a camera survives.
 
 
 class FrameClock:
@@ -19,3 +21,22 @@ class FrameClock:
         before = math.inf if gap else self._first_frame_time + _MAX_DRIFT * frames / self._rate
         self._first_frame_time = min(before, arrived - self._frames / self._rate)
         return self._first_frame_time + start
+
+
+class CameraClock:
+    """As `FrameClock`, from a camera's own stamps. Those may jump, or run at quite another rate,
+    so only the latest frames count."""
+
+    def __init__(self) -> None:
+        self._recent: deque[tuple[float, float]] = deque()  # Their stamps and arrivals.
+        self._last = -math.inf
+
+    def time_of(self, stamp: float, arrived: float) -> float:
+        recent = self._recent
+        if recent and stamp <= recent[-1][0]:
+            recent.clear()
+        recent.append((stamp, arrived))
+        while recent[0][1] < arrived - _WINDOW_SECONDS:
+            recent.popleft()
+        self._last = max(stamp + min(at - then for then, at in recent), self._last + 1e-3)
+        return self._last

@@ -9,14 +9,12 @@ from pydantic import Field
 from lipcmd_collect.protocol.model import Attributes, Protocol, Slot, SplitSettings
 from lipcmd_collect.protocol.signal_settings import SignalSettings
 from lipcmd_collect.signals.verdict import Speech
+from lipcmd_collect.signals.video.video import Video
 
-_FIXED = (
-    "signals",
-    "sample_rate",
-    "channels",
-    "split.test_fraction",
-    "split.seed",
-)
+_FIXED = ("signals", "split.test_fraction", "split.seed")
+_FIXED_AUDIO = ("sample_rate", "channels")
+# Else a change of view could publish whole faces as mouths.
+_FIXED_VIDEO = ("view", "box")
 
 
 class ProtocolSnapshot(SignalSettings):
@@ -45,10 +43,13 @@ class ProtocolSnapshot(SignalSettings):
 
     def conflicts(self, then: "ProtocolSnapshot", slot: Slot, label: int) -> Iterator[str]:
         """Each way in which these settings contradict a take that was made under `then`."""
-        for key in _FIXED:
+        for key in (*_FIXED, *(_FIXED_AUDIO if then.has_audio else ())):
             if (was := attrgetter(key)(then)) != (now := attrgetter(key)(self)):
                 yield f"{key} was {was}, and is now {now}"
-        if then.stimulus != self.stimulus:
+        for key in _FIXED_VIDEO if then.has_video and self.has_video else ():
+            if (was := getattr(Video.of(then), key)) != (now := getattr(Video.of(self), key)):
+                yield f"video.{key} was {was or 'not set'}, and is now {now or 'not set'}"
+        if then.has_audio and then.stimulus != self.stimulus:
             yield _stimulus_change(then, self)
         if self.words[label : label + 1] != (slot.word,):
             yield f'word number {label + 1} was "{slot.word}"'

@@ -12,7 +12,12 @@ from lipcmd_collect.files.disk import read_text
 from lipcmd_collect.files.toml_input import describe_error, parse_toml
 from lipcmd_collect.names import suggest
 from lipcmd_collect.protocol import model as model
-from lipcmd_collect.protocol.signal_settings import SweepSettings, ToneSettings, WaveformSettings
+from lipcmd_collect.protocol.signal_settings import (
+    SweepSettings,
+    ToneSettings,
+    VideoSettings,
+    WaveformSettings,
+)
 from lipcmd_collect.protocol.word_list import read_words
 
 _TABLES: dict[str, type[BaseModel]] = {
@@ -20,6 +25,7 @@ _TABLES: dict[str, type[BaseModel]] = {
     "tone": ToneSettings,
     "sweep": SweepSettings,
     "waveform": WaveformSettings,
+    "video": VideoSettings,
     "take": model.TakeSettings,
     "checks": model.CheckSettings,
     "session": model.SessionSettings,

@@ -81,6 +81,7 @@ class Word(TomlTable):
 
 class TakeSettings(TomlTable):
     seconds: Seconds = 2.5
+    start: Literal["cue", "lips"] = Field("cue", exclude_if=lambda it: it == "cue")
     end: Literal["fixed", "stillness"] = "fixed"
     prompt_seconds: float = Field(0.8, ge=0, le=30)
 
@@ -207,6 +208,8 @@ class Protocol(TomlTable, SignalSettings):
     def _can_be_recorded(self) -> Self:
         if not self.active_words:
             raise ValueError("words: list at least one word that is not retired")
+        if self.take.start == "lips" and self.has_audio:
+            raise ValueError('take.start: "lips" is for video alone; an echo needs the beep')
         for text, count in Counter(word.text for word in self.words).items():
             if count > 1:
                 raise ValueError(f'words: "{text}" is listed {count} times; keep one')

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, WrapValidator, model_validator
 
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.protocol.toml_table import TomlTable
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.stimulus import (
@@ -21,6 +22,7 @@ from lipcmd_collect.signals.acoustic.stimulus import (
 )
 from lipcmd_collect.signals.base import Signal
 from lipcmd_collect.signals.registry import SIGNALS
+from lipcmd_collect.signals.video.video import Box, Video, View
 
 MAX_CHANNELS = 8  # Of microphones, and of speakers.
 MAX_LEVEL_DBFS = -6  # Leaves room for the beep, and spares those who can hear the stimulus.
@@ -30,6 +32,7 @@ MIN_SWEEP_FREQUENCIES = 8  # Its band times its length. Fewer are better played 
 STIMULUS_KEYS = ("tone", "sweep", "waveform")
 
 LevelDbfs = Annotated[float, Field(ge=-60, le=MAX_LEVEL_DBFS)]
+Side = Annotated[int, Field(ge=32, le=1920, multiple_of=2)]  # Of a camera's picture, in pixels.
 
 
 def _frequency(given: object) -> int:
@@ -74,13 +77,43 @@ class WaveformSettings(TomlTable):
     level_dbfs: LevelDbfs = -12
 
 
+class VideoSettings(TomlTable):
+    view: View = Video.view
+    box: Box | None = None
+    fps: int = Field(Video.fps, ge=10, le=120)
+    size: tuple[Side, Side] = Video.size
+
+    @model_validator(mode="after")
+    def _box_is_inside(self) -> Self:
+        left, top, width, height = self.box or (0, 0, 1, 1)
+        if (
+            min(left, top) < 0
+            or min(width, height) < 0.01
+            or max(left + width, top + height) > 1.001
+        ):
+            raise ValueError(
+                "box is [left, top, width, height], as shares of the picture from 0 to 1, such as "
+                "[0.35, 0.55, 0.3, 0.4]"
+            )
+        return self
+
+
+def _signals(given: object, _: object) -> tuple[str, ...]:
+    """In the registry's order, so the audio is always first."""
+    names = [str(each).lower() for each in (given if isinstance(given, list | tuple) else [given])]
+    if not names or set(names).difference(SIGNALS):
+        raise ValueError('should be ["audio"], ["video"] or ["audio", "video"]')
+    return tuple(name for name in SIGNALS if name in names)
+
+
 class SignalSettings(BaseModel):
-    signals: tuple[str, ...] = (Audio.name,)
+    signals: Annotated[tuple[str, ...], WrapValidator(_signals)] = (Audio.name,)
     sample_rate: int = Field(44100, ge=32000, le=192000, multiple_of=100)
     channels: int = Field(1, ge=1, le=MAX_CHANNELS, strict=True)
     tone: ToneSettings | None = None
     sweep: tuple[SweepSettings, ...] | None = Field(None, max_length=MAX_CHANNELS)
     waveform: WaveformSettings | None = None
+    video: VideoSettings | None = Field(None, exclude_if=lambda it: it is None)
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -100,14 +133,26 @@ class SignalSettings(BaseModel):
         return Tones((hz,) if isinstance(hz, int) else hz, level_dbfs=self.tone.level_dbfs)
 
     @property
+    def has_audio(self) -> bool:
+        return Audio.name in self.signals
+
+    @property
+    def has_video(self) -> bool:
+        return Video.name in self.signals
+
+    @property
     def audio(self) -> Audio:
-        return Audio(self.sample_rate, self.stimulus, self.channels)
+        if not self.has_audio:
+            raise UsageError(
+                "This needs the echo, and the protocol records only video.",
+                'Use a protocol whose signals include "audio".',
+            )
+        return Audio.of(self)
 
     @cached_property
-    def signal(self) -> dict[str, Signal]:
+    def signal(self) -> dict[str, Signal[Any]]:
         """Each of `signals`, by name."""
-        settings = self.sample_rate, self.stimulus, self.channels
-        return {name: SIGNALS[name](*settings) for name in self.signals}
+        return {name: SIGNALS[name].of(self) for name in self.signals}
 
     @property
     def signal_keys(self) -> dict[str, Any]:
@@ -133,9 +178,8 @@ class SignalSettings(BaseModel):
 
     @model_validator(mode="after")
     def _can_be_played(self) -> Self:
-        known = len(set(self.signals) & set(SIGNALS))
-        if self.signals[:1] != (Audio.name,) or known < len(self.signals):
-            raise ValueError(f"signals: list audio first, and any of {list(SIGNALS)} once")
+        if self.video and not self.has_video:
+            raise ValueError('video: nothing is filmed; add signals = ["audio", "video"] above')
         if self.sweep:
             _check_sweeps(self.sweep, self.sample_rate)
         if isinstance(stimulus := self.stimulus, Waveform):

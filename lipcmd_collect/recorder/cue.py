@@ -22,9 +22,10 @@ def cue_for(state: State, protocol: Protocol, *, finished: bool, refused: bool) 
     if state.pause:
         cue = _pausing(state, state.pause, protocol)
     elif state.prompt:
-        return _prompting(state, state.prompt)
+        return _prompting(state, state.prompt, protocol)
     elif state.phase == "checking":
-        cue = Cue(title="Keep still", detail="Take your place. Listening to the echo…")
+        doing = "Listening to the echo" if protocol.has_audio else "Looking for your lips"
+        cue = Cue(title="Keep still", detail=f"Take your place. {doing}…")
     elif state.phase == "saving":
         cue = Cue(title="Saving")
     elif state.phase == "done" or (finished and not refused):
@@ -50,7 +51,7 @@ def _pausing(state: State, pause: Pause, protocol: Protocol) -> Cue:
     )
 
 
-def _prompting(state: State, prompt: Prompt) -> Cue:
+def _prompting(state: State, prompt: Prompt, protocol: Protocol) -> Cue:
     # A still word is a label, and not to be mouthed.
     cue = partial(Cue, word=f"({prompt.word})" if prompt.mode == "still" else prompt.word)
     ready_for, order, how = _ORDERS[prompt.mode]
@@ -62,7 +63,8 @@ def _prompting(state: State, prompt: Prompt) -> Cue:
         advice = prompt.advice.replace("`", "")
         return cue(look="again", title=f"Again: get ready{ready_for}", detail=advice)
     if prompt.why == "practice":
-        detail = f"After the beep, {order.lower()}. {how}."
+        when = "After the beep" if protocol.has_audio else "When the screen turns green"
+        detail = f"{when}, {order.lower()}. {how}."
         return cue(look="ready", title=f"Practice: get ready{ready_for}", detail=detail)
     # The last word is not named: a second word on the screen could be mouthed by mistake.
     saved = any(take.counts for take in state.recent[-1:])

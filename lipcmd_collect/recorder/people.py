@@ -19,11 +19,14 @@ def list_participants(study: Study, *, simulated: bool) -> wire.ParticipantList:
                     id=each.id, consent=each.consent, filled=filled, total=len(slots)
                 )
             )
+    covers: list[wire.Cover] = ["video"] if study.protocol.has_video else []
+    if study.protocol.has_audio and study.protocol.speech_modes != ["silent"]:
+        covers.insert(0, "voice")
     return wire.ParticipantList(
         people=tuple(people),
         conditions=tuple(study.protocol.conditions),
         consent_text=consent_text(study),
-        covers=() if study.protocol.speech_modes == ["silent"] else ("voice",),
+        covers=tuple(covers),
     )
 
 

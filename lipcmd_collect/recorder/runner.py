@@ -1,5 +1,6 @@
 """Joining a session to its store and its capture: what the daemon and `simulate` have in common."""
 
+from lipcmd_collect.devices.base import VideoDevice
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.recorder.attempts import SaveCopy, SaveDecision, SaveTake, SessionWrite, slot_of
@@ -11,6 +12,7 @@ from lipcmd_collect.recorder.session import Session
 from lipcmd_collect.recorder.setup_changes import SetupMonitor, setup_warnings
 from lipcmd_collect.signals.verdict import SETUP_FLAGS, Ending, Verdict
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.participants.enrolment import require_consent_to_video
 from lipcmd_collect.study.records import Setup, timestamp
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take import Take
@@ -31,7 +33,7 @@ class SessionRunner:
         self._monitor = SetupMonitor()
         self._setup_warnings: tuple[str, ...] = ()
         self._channel_warnings: tuple[str, ...] = ()
-        simulated, order = capture.device.simulated, tuple[str, ...]()
+        simulated, order = capture.simulated, tuple[str, ...]()
         if request.condition is not None:
             self._protocol.require_condition(request.condition)
         if self._protocol.session.condition_order == "balanced":
@@ -40,6 +42,7 @@ class SessionRunner:
             study, self.participant, simulated=simulated, condition_order=order
         )
         try:
+            self._require_consent_to_camera()
             queue = self._queue_for(request, (request.condition,) if request.condition else order)
         except BaseException:
             self.store.close()
@@ -51,8 +54,9 @@ class SessionRunner:
             queue,
             capture,
             guided=request.guided,
-            on_beep=self._tell_device,
+            on_beep=self._tell_devices,
         )
+        self._watch(True)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -61,6 +65,7 @@ class SessionRunner:
 
     def close(self) -> None:
         self._capture.switch(False)
+        self._watch(False)
         self.store.close()
 
     def update(self, event: SetupResult | CapturedTake | None = None) -> None:
@@ -69,12 +74,15 @@ class SessionRunner:
         if event and (verdict := event.verdict).accepted:
             flags = (flag for flag in verdict.flags if flag in SETUP_FLAGS)
             self._channel_warnings = tuple(map(verdict.advice_on, flags))
-        if isinstance(event, SetupResult) and event.baseline and self._capture.info:
+        if isinstance(event, SetupResult) and not event.error and self._capture.info:
+            _, *others = self._capture.sensors.items()
             self.store.setup = setup = Setup(
-                device=self._capture.info, figures=event.verdict.figures
+                device=self._capture.info,
+                more_devices={name: each.info for name, each in others if each.info},
+                figures=event.verdict.figures,
             )
             event = event._replace(error=self._monitor.check_setup(setup, condition))
-            if not self._capture.device.simulated:
+            if not self._capture.simulated:
                 self._setup_warnings = setup_warnings(self.store.index.takes, setup, condition)
         elif isinstance(event, CapturedTake) and (
             error := self._monitor.check_take(event.verdict, condition)
@@ -118,7 +126,7 @@ class SessionRunner:
                 return None
 
     def _queue_for(self, request: Open, conditions: tuple[str, ...]) -> PromptQueue:
-        simulated, protocol = self._capture.device.simulated, self._protocol
+        simulated, protocol = self._capture.simulated, self._protocol
         filled = self.store.index.current(simulated=simulated)
         practice_takes = protocol.session.practice_takes if request.guided and not filled else 0
         queue = PromptQueue(
@@ -139,23 +147,41 @@ class SessionRunner:
             self.store.participant,
             {self._protocol.speech_in(s.condition) for s in slots},
         )
-        if person.consent != "release" or "voice" in person.covers or modes <= {"silent"}:
+        spoken = self._protocol.has_audio and not modes <= {"silent"}
+        if person.consent != "release" or "voice" in person.covers or not spoken:
             return ()
         return (
             f"The consent of {person.id} does not cover their voice, so their spoken takes stay in "
             f"the lab. If they agree: lipcmd-collect participant consent {person.id} release "
-            "--covers voice",
+            f"--covers {','.join(['voice', *person.covers])}",
         )
 
-    def _tell_device(self, slot: Slot) -> None:
+    def _require_consent_to_camera(self) -> None:
+        """A rehearsal with a real camera films a real person too."""
+        person = self.store.participant
+        for device in (each.device for each in self._capture.sensors.values()):
+            if isinstance(device, VideoDevice) and not device.simulated:
+                require_consent_to_video(person)
+                if device.live and person.simulated:
+                    raise UsageError(
+                        f"{person.id} is a simulated person, and the camera would film a real one.",
+                        "Enrol them under an id of their own, or give --camera simulated.",
+                    )
+
+    def _watch(self, on: bool) -> None:
+        for sensor in self._capture.sensors.values():
+            sensor.watching = on
+
+    def _tell_devices(self, slot: Slot) -> None:
         protocol = self._protocol
-        self._capture.device.on_prompt(
-            self.participant,
-            slot.word,
-            protocol.conditions[slot.condition].attributes,
-            protocol.mode_of(slot),
-            protocol.seconds_of(slot.word),
-        )
+        for sensor in self._capture.sensors.values():
+            sensor.device.on_prompt(
+                self.participant,
+                slot.word,
+                protocol.conditions[slot.condition].attributes,
+                protocol.mode_of(slot),
+                protocol.seconds_of(slot.word),
+            )
 
     def _add(
         self,

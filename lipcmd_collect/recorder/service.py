@@ -1,4 +1,4 @@
-"""The recorder itself: it moves audio through the capture, and carries out instructions."""
+"""The recorder itself: it moves each signal through the capture, and carries out instructions."""
 
 import asyncio
 import time
@@ -8,14 +8,14 @@ from typing import Any, NoReturn
 
 from lipcmd_collect import wire
 from lipcmd_collect.awake import kept_awake
-from lipcmd_collect.devices.base import AudioDevice, Device
+from lipcmd_collect.devices.base import Block, Device
 from lipcmd_collect.errors import DeviceError, DiskError, LipcmdError, ProtocolError, explain
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION
 from lipcmd_collect.recorder import pauses
 from lipcmd_collect.recorder.attempts import SaveTake, SessionWrite, slot_of
-from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
-from lipcmd_collect.recorder.capture.setup_check import SetupResult
+from lipcmd_collect.recorder.capture.capture import Capture, CaptureEvent
+from lipcmd_collect.recorder.capture.sensor import Sensor
 from lipcmd_collect.recorder.cue import cue_for
 from lipcmd_collect.recorder.live_view import LiveView, picture_fields
 from lipcmd_collect.recorder.people import enrol_participant, list_participants
@@ -32,16 +32,19 @@ _REOPEN_SECONDS = 0.5
 
 class Recorder:
     def __init__(
-        self, study: Study, device: AudioDevice, sensors: Mapping[str, Device] | None = None
+        self, study: Study, device: Device[Any], others: Mapping[str, Device[Any]] | None = None
     ) -> None:
-        """`sensors` has a device for each of the protocol's signals after the audio."""
+        """The devices are as `Capture` takes them."""
         self.study = study
         self.device = device
         self.publish: Callable[[wire.Event], None] = lambda _: None  # To every controller.
-        self._capture = Capture(device, study.protocol, sensors)
+        self._capture = Capture(device, study.protocol, others)
+        self.simulated = self._capture.simulated
+        self._capture_phase = self._capture.phase  # As the controllers were last told.
         self._changed_at = time.monotonic()
-        self._absence = device.absent_message
-        self._refused = False  # The device is there, but will not do.
+        self._sensors = list(self._capture.sensors.values())
+        self._absences = {each: each.device.absent_message for each in self._sensors}
+        self._refused: set[Sensor[Any]] = set()  # Their devices are there, but will not do.
         self._runner: SessionRunner | None = None
         self._awake = ExitStack()
         self._finished = False  # The last session ran to its end.
@@ -55,22 +58,23 @@ class Recorder:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[asyncio.Task[NoReturn]]:
-        """Open the devices, and keep audio moving in the task that is yielded."""
-        require_compatible(self.study, simulated=self.device.simulated)
-        tasks = [asyncio.create_task(sensor.run()) for sensor in self._capture.sensors]
+        """Open the devices, and keep their streams moving in the task that is yielded."""
+        require_compatible(self.study, simulated=self.simulated)
+        pump = None
         try:
-            if self.device.max_absence_seconds is not None:
-                await self._capture.open()
+            for sensor in self._sensors:
+                if sensor.device.max_absence_seconds is not None:
+                    await self._capture.open(sensor)
             self._step()
-            tasks.append(asyncio.create_task(self._pump()))
-            yield tasks[-1]
+            yield (pump := asyncio.create_task(self._pump_all()))
         finally:
             self._stopping = True
             self._stepped.set()
-            for task in tasks:
-                task.cancel()
-                await asyncio.wait([task])
-            await self.device.close()
+            if pump:
+                pump.cancel()
+                await asyncio.wait([pump])
+            for sensor in self._sensors:
+                await sensor.device.close()
             await self._switch_session(None, at_any_cost=True)
 
     async def handle(self, instruction: wire.Instruction) -> wire.Event | None:
@@ -83,7 +87,7 @@ class Recorder:
                 return await self.handle(wire.ListPeople())
             case wire.ListPeople():
                 return await asyncio.to_thread(
-                    list_participants, self.study, simulated=self.device.simulated
+                    list_participants, self.study, simulated=self.simulated
                 )
             case wire.SimpleInstruction(type="words"):
                 return wire.WordList(words=tuple(self.study.protocol.active_words))
@@ -155,7 +159,7 @@ class Recorder:
             )
         runner = SessionRunner(self.study, self._capture, request)
         with suppress(DiskError):  # The first take will tell of a disk that fails.
-            remember_protocol(self.study, simulated=self.device.simulated)
+            remember_protocol(self.study, simulated=self.simulated)
         return runner
 
     async def _end_session(self, runner: SessionRunner, *, at_any_cost: bool) -> None:
@@ -186,50 +190,62 @@ class Recorder:
         if not self._stopping:  # Or a controller could not tell a restart from a `close`.
             self._step()
 
-    async def _pump(self) -> NoReturn:
+    async def _pump_all(self) -> NoReturn:
+        pumps = [asyncio.create_task(self._pump(each)) for each in self._sensors]
+        try:
+            while True:  # They end only by raising.
+                await asyncio.gather(*pumps)
+        finally:
+            for pump in pumps:
+                pump.cancel()
+            await asyncio.wait(pumps)
+
+    async def _pump(self, sensor: Sensor[Any]) -> NoReturn:
         while True:
             try:
-                await self._listen()
+                await self._listen(sensor)
             except DeviceError as error:
-                self._absence, self._refused = str(error), False
-                self._update(self._capture.detach())
-            await self._reopen_device()
+                self._absences[sensor] = str(error)
+                self._update(self._capture.detach(sensor))
+            await self._reopen_device(sensor)
 
-    async def _listen(self) -> None:
+    async def _listen(self, sensor: Sensor[Any]) -> None:
         """Until the device fails, or the capture wants it opened again."""
-        if not (info := self._capture.info):
+        if not (info := sensor.info):
             return
-        live = LiveView(info.rate, self.study.protocol.stimulus)
-        self._absence = "Opening the device again."
-        while self._capture.info:
-            block = await self.device.read()
-            phase, event = self._capture.phase, self._capture.feed(block)
-            if event or not self._capture.info:
+        live: LiveView | None = None
+        self._absences[sensor] = "Opening the device again."
+        while sensor.info:
+            block = await sensor.listen()
+            if (event := self._capture.advance()) or not sensor.info:
                 self._update(event)
-            elif self._capture.phase != phase:
+            elif self._capture.phase != self._capture_phase:
                 self._step()
             elif (
                 self.state.phase == "prompt" and time.monotonic() - self._changed_at > IDLE_SECONDS
             ):
                 self.pause(pauses.IDLE)
-            if self._capture.phase not in ("absent", "off") and (level := live.feed(block)):
-                self.publish(level)
+            if isinstance(block, Block) and self._capture.phase not in ("absent", "off"):
+                live = live or LiveView(info.rate, self.study.protocol.stimulus)
+                if sensor is self._capture.leader and (level := live.feed(block)):
+                    self.publish(level)
 
-    async def _reopen_device(self) -> None:
-        lost_at, limit = time.monotonic(), self.device.max_absence_seconds
+    async def _reopen_device(self, sensor: Sensor[Any]) -> None:
+        lost_at, limit = time.monotonic(), sensor.device.max_absence_seconds
         while True:
             try:
-                await self._capture.open()
-                self._refused = False
+                await self._capture.open(sensor)
+                self._refused.discard(sensor)
                 return self._update()
             except LipcmdError as error:
-                self._absence, self._refused = str(error), True
+                self._absences[sensor] = str(error)
+                self._refused.add(sensor)
                 if limit is not None and time.monotonic() - lost_at > limit:
                     self.pause(wire.Pause.of(error))
             self._step()
             await asyncio.sleep(_REOPEN_SECONDS)
 
-    def _update(self, event: SetupResult | CapturedTake | None = None) -> None:
+    def _update(self, event: CaptureEvent | None = None) -> None:
         if self._runner:
             self._runner.update(event)
         self._step()
@@ -239,6 +255,7 @@ class Recorder:
         if self._runner and not self._saving and (write := self._runner.session.due):
             self._saving = asyncio.create_task(self._save(self._runner, write))
         self._stepped.set()
+        self._capture_phase = self._capture.phase
         state = self._describe()
         if state != self.state:
             self.state, self._changed_at = state, time.monotonic()
@@ -265,11 +282,15 @@ class Recorder:
 
     def _pictures_of(self, write: SessionWrite) -> dict[str, Any]:
         track = write.take.tracks.get(Audio.name) if isinstance(write, SaveTake) else None
+        if not track:
+            return {}
         audio = self.study.protocol.audio
-        return picture_fields(audio.preview(track.samples), audio.stimulus) if track else {}
+        return picture_fields(audio.preview(track.samples), audio.stimulus)
 
     def _describe(self) -> wire.State:
-        protocol, info, in_session = self.study.protocol, self._capture.info, dict[str, Any]()
+        protocol, in_session = self.study.protocol, dict[str, Any]()
+        names = [each.info.name for each in self._sensors if each.info]
+        absences = [self._absences[each] for each in self._sensors if not each.info]
         if runner := self._runner:
             session = runner.session
             named = list(protocol.conditions) != [DEFAULT_CONDITION]
@@ -290,10 +311,10 @@ class Recorder:
         state = wire.State(
             protocol=self.study.name,
             take_seconds=protocol.seconds_of(prompt.word) if prompt else protocol.take.seconds,
-            simulated=self.device.simulated,
-            device=info.name if info else None,
-            message="" if info else self._absence,
+            simulated=self.simulated,
+            device=None if absences else " and ".join(names),
+            message="\n".join(absences),
             **in_session,
         )
-        cue = cue_for(state, protocol, finished=self._finished, refused=self._refused)
+        cue = cue_for(state, protocol, finished=self._finished, refused=bool(self._refused))
         return state.model_copy(update={"cue": cue})

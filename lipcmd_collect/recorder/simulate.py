@@ -8,8 +8,7 @@ from contextlib import closing
 from itertools import count
 from pathlib import Path
 
-from lipcmd_collect.devices.simulator.device import Simulator
-from lipcmd_collect.devices.simulator.room import Room
+from lipcmd_collect.devices.simulator.rig import SimulatedRig
 from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.files.disk import require_room, write_durably
 from lipcmd_collect.progress import ProgressCallback, no_progress
@@ -87,8 +86,10 @@ def _run_session(study: Study, participant: str, seed: int) -> Iterator[int]:
     """One whole session. After each take, yields how many slots it filled."""
     # The count of earlier takes keeps a resumed person from repeating their first takes exactly.
     earlier = len(read_index(study, participant).takes)
-    device = Simulator(Room.for_protocol(study.protocol, f"{seed}\n{participant}\n{earlier}"))
-    (capture := Capture(device, study.protocol)).attach(device.info)
+    rig = SimulatedRig(study.protocol, f"{seed}\n{participant}\n{earlier}")
+    capture = Capture(rig.devices[study.protocol.signals[0]], study.protocol, rig.devices)
+    for name, device in rig.devices.items():
+        capture.attach(device.info, capture.sensors[name])
     with closing(SessionRunner(study, capture, Open(participant=participant))) as runner:
         session = runner.session
         runner.update()
@@ -105,5 +106,6 @@ def _run_session(study: Study, participant: str, seed: int) -> Iterator[int]:
             else:
                 word = session.prompt and session.prompt.word
                 seconds = study.protocol.seconds_of(word) + 0.25 if word else 0.5
-                if event := capture.feed(device.capture(round(seconds * device.room.rate))):
-                    runner.update(event)
+                for name, block in rig.capture(seconds):
+                    if event := capture.feed(block, capture.sensors[name]):
+                        runner.update(event)

@@ -2,59 +2,62 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Collection
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from lipcmd_collect.signals.verdict import Verdict
 
 if TYPE_CHECKING:  # numpy is loaded on use: checking files needs none, and starts sooner.
     from numpy.typing import NDArray
 
-    from lipcmd_collect.signals.acoustic.stimulus import Stimulus
+    from lipcmd_collect.protocol.signal_settings import SignalSettings
 
 Array: TypeAlias = "NDArray[Any]"  # Time is the last axis. Audio is (channels, frames).
+SamplesT = TypeVar("SamplesT")
 
 
 class Track(NamedTuple):
     """One signal of one take."""
 
-    samples: Array
-    start: float | None = None  # Of its first frame, in seconds since 1970. Unknown if imported.
+    samples: Any  # As its signal has them: an `Array` of audio, or a `Clip` of video.
+    start: float | None = None  # In seconds since 1970. Unknown if it was imported.
 
 
-@dataclass(frozen=True)
-class Signal(ABC):
+class Signal(ABC, Generic[SamplesT]):
     """One kind of signal, with a protocol's settings. `registry.SIGNALS` lists the kinds."""
 
     name: ClassVar[str]  # As the protocol's `signals` has it.
     suffix: ClassVar[str]  # Of its files. No two kinds share one.
 
-    sample_rate: int
-    stimulus: "Stimulus"
-    channels: int = 1  # Microphones.
+    @classmethod
+    def of(cls, settings: "SignalSettings") -> Self:
+        return cls()
 
     @property
+    @abstractmethod
     def rate(self) -> int:
         """Frames a second."""
-        return self.sample_rate
+
+    def measure(self, samples: Any) -> tuple[int, float | None]:
+        """How many frames there are, and their mean rate if that may differ from `rate`."""
+        return samples.shape[-1], None
 
     @abstractmethod
-    def encode(self, samples: Array) -> bytes:
+    def encode(self, samples: SamplesT) -> bytes:
         """The same samples must give the same bytes, as the file's hash stands for the samples."""
 
     @abstractmethod
-    def decode(self, data: bytes) -> Array: ...
+    def decode(self, data: bytes) -> SamplesT: ...
 
     @abstractmethod
     def file_size(self, frames: int) -> int:
-        """In bytes, at most."""
+        """The bytes to allow for."""
 
     @abstractmethod
-    def check(self, samples: Array, faults: Collection[str]) -> Verdict:
+    def check(self, samples: SamplesT, faults: Collection[str]) -> Verdict:
         """`faults` holds those that were seen as the samples were captured."""
 
     @abstractmethod
-    def preview(self, samples: Array) -> Array:
+    def preview(self, samples: SamplesT) -> Array:
         """Pictures of bytes, one for each channel, with time along their rows."""
 
     @abstractmethod

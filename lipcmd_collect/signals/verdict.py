@@ -20,6 +20,7 @@ class Advice(NamedTuple):
 # Faults, the most severe first. Each rejects the take.
 REASONS = {
     "device_lost": Advice("The audio stopped.", "Check the device and its connection."),
+    "camera_lost": Advice("The picture stopped.", "Check the camera and its connection."),
     "non_finite": Advice("The driver sent broken samples.", "Reconnect the device."),
     "silence": Advice(
         "The microphone gives pure silence.", "Unmute it, and allow this program to use it."
@@ -35,6 +36,12 @@ REASONS = {
         "Check its cable and the balance, or run `lipcmd-collect doctor`.",
     ),
     "gap": Advice("The audio skipped.", "Close other programs."),
+    "frozen": Advice("The picture froze.", "Close other programs, and reconnect the camera."),
+    "dropped_frames": Advice(
+        "The picture skipped.", "Close other programs, add light, or lower the picture's size."
+    ),
+    "no_face": Advice("No face is seen.", "Face the camera, in good light."),
+    "mouth_out_of_frame": Advice("The mouth is out of the picture.", "Move to its middle."),
 }
 # A flagged take is kept, and its slot is prompted once more.
 FLAGS = {
@@ -49,9 +56,11 @@ FLAGS = {
         "Two channels hold the same signal.",
         "Unless this is a loopback, check that the system gives each microphone its own channel.",
     ),
+    "dark": Advice("The mouth is dark.", "Put more light on it."),
+    "blurred": Advice("The mouth is blurred.", "Focus the camera, or move the face to its focus."),
 }
 # Flags that are for the experimenter. Another take would have them too, so none is asked for.
-SETUP_FLAGS = {"copied_channel"}
+SETUP_FLAGS = {"copied_channel", "dark", "blurred"}
 # What is said in place of the usual advice when only some channels have the fault.
 _CHANNEL_ADVICE = {
     "silence": Advice("It is pure silence.", "Plug that microphone in, and unmute it."),
@@ -63,6 +72,11 @@ _CHANNEL_ADVICE = {
         "The signal broke off.", "Check that microphone's cable, and close other programs."
     ),
 }
+# With no audio there is no beep.
+_SILENT_CUE_ADVICE = {
+    "starts_early": Advice("Too early.", "Wait for the screen's cue."),
+    "ends_late": Advice("Cut off at the end.", "Start right after the screen's cue."),
+}
 # For a recording made elsewhere, which had no beep and cannot be prompted again.
 FILE_ADVICE = {
     "non_finite": "It holds samples that are not numbers.",
@@ -72,6 +86,10 @@ FILE_ADVICE = {
     "corrupt": "Noise takes the signal's place in it.",
     "no_speaker": "No channel holds what one of the speakers should play.",
     "gap": "The signal seems to skip. A strong movement can look the same.",
+    "frozen": "Its picture freezes.",
+    "dropped_frames": "Frames are missing from it.",
+    "no_face": "No face is seen in all or part of it.",
+    "mouth_out_of_frame": "The mouth leaves its picture.",
     "duplicate": "Another take has the same samples, and only one copy counts.",
     "no_movement": "No movement is seen in it.",
     "starts_early": "The movement had begun when the recording did. Look for a longer cut of it.",
@@ -80,6 +98,8 @@ FILE_ADVICE = {
     "no_voice": "No voice is heard in it, though its condition is voiced.",
     "movement": "Something moves in it, though its word is a still one.",
     "copied_channel": "Two of its channels hold the same signal.",
+    "dark": "The mouth is dark in it.",
+    "blurred": "The mouth is blurred in it.",
 }
 _NAMED_FILE_ADVICE = {"no_speaker": "No channel holds what it should play."}
 # By mode: the flags that are no doubt. Then the one that is wanted, and the flag for its lack.
@@ -90,6 +110,7 @@ EXPECTED_FLAGS: dict[Mode, set[str]] = {
     "still": {"no_movement", "starts_early", "ends_late"},
 }
 _WANTED_FLAGS = {"voiced": ("voice", "no_voice"), "still": ("no_movement", "movement")}
+_JUDGED_BY = {"voiced": {"voice_db"}, "still": {"voice_db", "lip_movement"}}  # Any such figure.
 
 
 def by_severity(codes: Container[str]) -> tuple[str, ...]:
@@ -125,8 +146,8 @@ class Verdict:
     def in_mode(self, mode: Mode) -> "Verdict":
         """The checks judge every take as silent speech. This is what they found, for any mode."""
         flags = [flag for flag in self.flags if flag not in EXPECTED_FLAGS[mode]]
-        measured = self.accepted and "voice_db" in self.figures
-        if measured and mode in _WANTED_FLAGS and _WANTED_FLAGS[mode][0] not in self.flags:
+        judged = self.accepted and _JUDGED_BY.get(mode, set()).intersection(self.figures)
+        if judged and _WANTED_FLAGS[mode][0] not in self.flags:
             flags.append(_WANTED_FLAGS[mode][1])
         return replace(self, flags=tuple(flags))
 
@@ -150,6 +171,8 @@ class Verdict:
         """It names the channels or speakers, unless all have the fault."""
         numbers = self.numbers_with(code)
         live = REASONS | FLAGS | (_CHANNEL_ADVICE if numbers else {})
+        if "lip_movement" in self.figures and "tone_dbfs" not in self.figures:
+            live |= _SILENT_CUE_ADVICE
         of_file = FILE_ADVICE | (_NAMED_FILE_ADVICE if numbers else {})
         advice = str((of_file if self.imported else live)[code])
         if code == "copied_channel":

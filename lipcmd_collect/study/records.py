@@ -17,6 +17,8 @@ FORMAT = 2  # Of a study. Releases and models have numbers of their own.
 _DEVICE_KINDS = {
     "card": "a sound card",
     "phone": "a phone's browser",
+    "camera": "a camera",
+    "file": "a video file",
     "simulated": "the simulator",
     "import": "imported files",
 }
@@ -148,7 +150,7 @@ class ReviewHead(FileRecord):
 class DeviceInfo(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    end: str  # card, phone, simulated or import.
+    end: str  # card, phone, camera, file, simulated or import.
     name: str  # May hold its owner's name, so it is never published.
     rate: int
     details: Attributes = {}
@@ -163,7 +165,8 @@ class Setup(Record):
     """The device and what it measured at rest. It holds for the takes that follow."""
 
     kind: Literal["setup"] = "setup"
-    device: DeviceInfo
+    device: DeviceInfo  # Of the first signal.
+    more_devices: dict[str, DeviceInfo] = Field(default_factory=dict, exclude_if=lambda it: not it)
     figures: dict[str, float] = {}
 
 
@@ -185,8 +188,9 @@ class SignalFile(BaseModel):
 
     file: _FileName | None = None  # None: nothing was cut.
     frames: int = Field(0, ge=0)
+    rate: float | None = Field(None, gt=0, exclude_if=lambda it: it is None)  # Video's mean.
     sha256: str = ""
-    start: str | None = None  # When its first frame was captured. Unknown if it was imported.
+    start: str | None = None  # The instant that its times count from. Unknown if it was imported.
 
 
 class TakeRecord(SignalFile, Record):

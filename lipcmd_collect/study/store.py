@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from lipcmd_collect import __version__
 from lipcmd_collect.errors import DiskError, UsageError
@@ -47,12 +47,14 @@ class EncodedTrack(NamedTuple):
     sha256: str
     frames: int
     start: str | None
+    rate: float | None = None
 
     @classmethod
-    def of(cls, signal: Signal, track: Track) -> "EncodedTrack":
+    def of(cls, signal: Signal[Any], track: Track) -> "EncodedTrack":
         data = signal.encode(track.samples)
         sha256 = hashlib.sha256(data).hexdigest()
-        return cls(data, sha256, track.samples.shape[-1], timestamp(track.start))
+        frames, rate = signal.measure(track.samples)
+        return cls(data, sha256, frames, timestamp(track.start), rate)
 
 
 class UnsavedTake(NamedTuple):
@@ -196,7 +198,7 @@ class SessionStore:
         """Store the samples of one of this session's takes again, under another slot."""
         tracks = {
             file.signal.name: EncodedTrack(
-                file.read(self._study.root), file.sha256, file.frames, stored.start
+                file.read(self._study.root), file.sha256, file.frames, stored.start, file.rate
             )
             for file, stored in zip(take.files, take.record.signal_files, strict=True)
         }
@@ -218,6 +220,7 @@ class SessionStore:
             name: SignalFile(
                 file=stem + signals[name].suffix,
                 frames=track.frames,
+                rate=track.rate,
                 sha256=track.sha256,
                 start=track.start,
             )

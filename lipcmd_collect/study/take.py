@@ -3,11 +3,11 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import read_stored
-from lipcmd_collect.signals.base import Array, Signal
+from lipcmd_collect.signals.base import Signal
 from lipcmd_collect.signals.verdict import EXPECTED_FLAGS, Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.records import Note, Review, SessionHead, Setup, TakeRecord
@@ -23,14 +23,15 @@ class DamagedTakeError(DataError):
 class StoredFile(NamedTuple):
     """What is on record of one signal's file."""
 
-    signal: Signal
+    signal: Signal[Any]
     path: str  # Relative to the study, or to a release's `data/`.
     frames: int
     sha256: str
+    rate: float | None = None  # The mean, of a signal whose frames come unevenly.
 
     @property
     def seconds(self) -> float:
-        return self.frames / self.signal.rate
+        return self.frames / (self.rate or self.signal.rate)
 
     def read(self, root: Path) -> bytes:
         """Only the bytes that are on record."""
@@ -44,7 +45,7 @@ class StoredFile(NamedTuple):
             )
         return data
 
-    def load(self, root: Path) -> Array:
+    def load(self, root: Path) -> Any:
         return self.signal.decode(self.read(root))
 
     def problem(self, root: Path) -> str | None:
@@ -91,7 +92,9 @@ class Take:
         """In the order of the protocol's signals. Empty if nothing was cut."""
         pairs = zip(self.head.settings.signal.values(), self.record.signal_files, strict=False)
         folder = self.folder
-        return tuple([StoredFile(s, f"{folder}/{f.file}", f.frames, f.sha256) for s, f in pairs])
+        return tuple(
+            [StoredFile(s, f"{folder}/{f.file}", f.frames, f.sha256, f.rate) for s, f in pairs]
+        )
 
     @property
     def path(self) -> str | None:

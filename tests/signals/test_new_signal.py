@@ -11,6 +11,9 @@ from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.release.validate import validate_release
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.devices.base import Block, Device
+from lipcmd_collect.recorder.capture.capture import SENSORS
+from lipcmd_collect.recorder.capture.sensor import Sensor, SignalTake
+from lipcmd_collect.recorder.capture.setup_check import SetupResult
 from lipcmd_collect.recorder.server.listener import serving
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.signals.base import Signal
@@ -18,6 +21,7 @@ from lipcmd_collect.signals.registry import SIGNALS
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reassignment import reassign
 from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.records import DeviceInfo
 from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.recorder import raw_controller, simulator
 from tests.support.studies import edit_protocol, make_study
@@ -49,11 +53,12 @@ class Pressure(Signal):
         return self.encode(self.decode(data) * [[1], [0]])
 
 
-class PressureSensor(Device):
+class Gauge(Device):
     """Each of its readings is the time of day at which it was made."""
 
     async def open(self):
         self._next = time.perf_counter()
+        return DeviceInfo(end="gauge", name="gauge", rate=RATE)
 
     async def read(self):
         first, self._next = self._next, self._next + 10 / RATE
@@ -65,13 +70,33 @@ class PressureSensor(Device):
         pass
 
 
+class PressureSensor(Sensor):
+    blocks = None
+
+    def switch(self, on):
+        self.setup = (self.setup or SetupResult(Verdict(), None, None)) if on else None
+
+    def begin(self, word, seconds):
+        self.blocks = []
+
+    def feed(self, block):
+        if self.blocks is not None:
+            self.blocks.append(block)
+        if self.span and self.span.seconds and block.time > sum(self.span):
+            times = np.concatenate([each.time + np.arange(10) / RATE for each in self.blocks])
+            inside = slice(*np.searchsorted(times, (self.span.start, sum(self.span))))
+            samples = np.hstack([each.samples for each in self.blocks])[:, inside]
+            self.result = SignalTake(samples, Pressure().check(samples, ()))
+
+
 async def test_it_is_recorded_validated_reassigned_published_and_withdrawn(tmp_path, monkeypatch):
     monkeypatch.setitem(SIGNALS, "pressure", Pressure)
+    monkeypatch.setitem(SENSORS, "pressure", PressureSensor)
     study = make_study(tmp_path, ["help"], 2, 0.5, "[split]\ntest_fraction = 0.5")
     study = edit_protocol(study, "[take]", 'signals = ["audio", "pressure"]\n[take]')
     enrol(study, "p01", "record")
     enrol(study, "p02", "release")
-    recorder = Recorder(study, simulator(study, speed=1), {"pressure": PressureSensor()})
+    recorder = Recorder(study, simulator(study, speed=1), {"pressure": Gauge()})
     async with serving(recorder, 0) as served, raw_controller(served.url) as controller:
         await controller.open()
         told = [await controller.take() for _ in range(2)]

@@ -3,6 +3,7 @@
 import csv
 import re
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -55,7 +56,7 @@ def protocol_of(release_name: str) -> str:
     return release_name.rpartition("-v")[0]
 
 
-def take_path(side: str, index: int, signal: Signal) -> str:
+def take_path(side: str, index: int, signal: Signal[Any]) -> str:
     """Hugging Face reads `train` or `test` anywhere in a path as a split, so no word or id is."""
     return f"{side}/{index // _FILES_PER_FOLDER:03}/{index + 1:06}{signal.suffix}"
 

@@ -1,7 +1,6 @@
 """The simulator: a room with a talker in it, and faults on demand. A test instrument."""
 
 import asyncio
-import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -14,6 +13,7 @@ from lipcmd_collect.devices.base import AudioDevice, Block
 from lipcmd_collect.devices.simulator import talker
 from lipcmd_collect.devices.simulator.acoustics import HOP, Acoustics
 from lipcmd_collect.devices.simulator.room import Room
+from lipcmd_collect.devices.simulator.scene import Scene
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
@@ -28,6 +28,7 @@ Fault = Literal[
 
 _FAULT_SECONDS = 0.25  # After the beep: inside the shortest take.
 _VOICE_DBFS = -35
+_MAX_LEAD_SECONDS = 0.5  # Of the sound over a simulated camera's frames.
 
 
 class Simulator(AudioDevice):
@@ -41,6 +42,7 @@ class Simulator(AudioDevice):
         self.speakers = room.speakers
         self.faults = deque(faults)
         self.movement_end_seconds = 0.0  # Of the last word, from its take's start.
+        self.scene = Scene()
         self._speed = speed
         self._rng = talker.seeded("room", room.seed)
         self._reset()
@@ -57,7 +59,7 @@ class Simulator(AudioDevice):
         self._echo = np.zeros((room.microphones, 0), np.float32)
         self._voice = np.zeros(0, np.float32)
         self._fault: Fault | None = None
-        self._due = time.monotonic()
+        self.scene.catch_up()
 
     async def open(self) -> DeviceInfo:
         self._reset()
@@ -69,8 +71,9 @@ class Simulator(AudioDevice):
     async def read(self) -> Block:
         speed = self._speed if self._playing else 1  # Silence is not worth a busy core.
         seconds = min(max(0.02, speed * 0.002), 0.2)
-        self._due = max(self._due + seconds / speed, time.monotonic() - 0.05)
-        await asyncio.sleep(self._due - time.monotonic())
+        await self.scene.pace(seconds / speed)
+        while self.scene.now > self.scene.filmed_until + _MAX_LEAD_SECONDS:
+            await asyncio.sleep(0.002)
         return self.capture(round(seconds * self.room.rate))
 
     def loop(self, samples: Samples | None) -> None:
@@ -108,6 +111,9 @@ class Simulator(AudioDevice):
             shifts_m = _fastest_at(round(edge * room.rate / HOP), mouth.shifts_m)
             mouth = mouth._replace(shifts_m=shifts_m)
         gain = 0 if fault == "no_movement" or mode == "still" else amplitude(room.echo_db)
+        self.scene.catch_up()
+        beep_heard = self.scene.now + self._in_flight.shape[1] / room.rate
+        self.scene.speak(participant, mouth if gain else None, beep_heard, room.rate / HOP)
         self._echo = self._acoustics.echo_of(mouth._replace(echoes=gain * mouth.echoes))
         self.movement_end_seconds = self._echo.shape[1] / room.rate - BEEP_SECONDS - GUARD_SECONDS
         self._voice = np.zeros(0, np.float32)
@@ -134,7 +140,8 @@ class Simulator(AudioDevice):
             channel += room.noise(frames, self._rng)
         heard[:, first : first + len(voice)] += voice
         heard, gap = self._inject_fault(heard, since_beep) if self._fault else (heard, False)
-        return Block(heard, time.perf_counter() - frames / room.rate, gap)
+        captured, self.scene.now = self.scene.now, self.scene.now + frames / room.rate
+        return Block(heard, captured, gap)
 
     def _inject_fault(self, heard: Samples, since_beep: int) -> tuple[Samples, bool]:
         rate, fault = self.room.rate, self._fault

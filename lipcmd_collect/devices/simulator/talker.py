@@ -61,6 +61,11 @@ class Mouth(NamedTuple):
     rests_m: NDArray[np.float64]  # How far away each is at rest.
     shifts_m: NDArray[np.float64]  # (parts, poses): how much further.
 
+    @property
+    def poses(self) -> NDArray[np.float64]:
+        """(2, poses): the opening and the pout that give those shifts."""
+        return np.linalg.pinv(_TRAVELS_M) @ self.shifts_m
+
 
 def seeded(*parts: object) -> np.random.Generator:
     digest = hashlib.sha256("\n".join(map(str, parts)).encode()).digest()

@@ -6,7 +6,6 @@ When the recorder goes, however it goes, standard input ends and the tone fades 
 """
 
 import json
-import os
 import queue
 import sys
 import threading
@@ -19,15 +18,15 @@ import numpy as np
 from lipcmd_collect.devices.channels import ChannelMap, Direction
 from lipcmd_collect.devices.clock import FrameClock
 from lipcmd_collect.devices.mixer import RAMP_SECONDS, Mixer
+from lipcmd_collect.devices.pipe import BLOCK_HEADER, HEADER, PacketKind, run_device_process, send
 from lipcmd_collect.devices.soundcard.loss_detector import LossDetector
-from lipcmd_collect.devices.soundcard.pipe import BLOCK_HEADER, HEADER, PacketKind, packet
 from lipcmd_collect.devices.soundcard.selection import (
     PortAudioDevice,
     SoundCardOptions,
     choose_pair,
 )
 from lipcmd_collect.devices.soundcard.sound_server import likely_rate, server_channels
-from lipcmd_collect.errors import DeviceError, LipcmdError, UsageError
+from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.signals.acoustic.units import Samples
 
 # Short buffers glitch under load, and latency costs nothing: the beep is found in the recording.
@@ -111,7 +110,7 @@ class DuplexStream:
                 frames = samples.shape[1]
                 gap = self._losses.detect_loss(frames, arrived, flagged=flagged) or flagged
                 header = BLOCK_HEADER.pack(self._clock.time_of(frames, arrived, gap=gap), gap)
-                _send(pipe, PacketKind.BLOCK, header + samples.tobytes())
+                send(pipe, PacketKind.BLOCK, header + samples.tobytes())
 
 
 def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[PortAudioDevice]:
@@ -168,35 +167,17 @@ def _load_portaudio() -> Any:
     return sounddevice
 
 
-def _send(pipe: BinaryIO, kind: PacketKind, payload: bytes) -> None:
-    pipe.write(packet(kind, payload))
-    pipe.flush()
-
-
-def _run(arguments: list[str]) -> None:
-    pipe = os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)  # Or whatever a driver prints would be read as packets.
-    try:
-        sd = _load_portaudio()
-        if not arguments:
-            listing = [each.model_dump() for each in list_devices(sd)]
-            _send(pipe, PacketKind.DEVICES, json.dumps(listing).encode())
-            return
-        duplex = DuplexStream(sd, SoundCardOptions.model_validate_json(arguments[0]))
-    except LipcmdError as error:
-        _send(
-            pipe,
-            PacketKind.FAILED,
-            json.dumps([error.exit_status, error.cause, error.remedy]).encode(),
-        )
+def _run(pipe: BinaryIO, arguments: list[str]) -> None:
+    sd = _load_portaudio()
+    if not arguments:
+        listing = [each.model_dump() for each in list_devices(sd)]
+        send(pipe, PacketKind.DEVICES, json.dumps(listing).encode())
         return
-    _send(pipe, PacketKind.OPENED, duplex.chosen.model_dump_json().encode())
+    duplex = DuplexStream(sd, SoundCardOptions.model_validate_json(arguments[0]))
+    send(pipe, PacketKind.OPENED, duplex.chosen.model_dump_json().encode())
     threading.Thread(target=duplex.deliver, args=[pipe], daemon=True).start()
     duplex.handle(sys.stdin.buffer)
 
 
 if __name__ == "__main__":
-    try:
-        _run(sys.argv[1:])
-    finally:
-        os._exit(0)  # Closing a stream on a frozen sound server never returns.
+    run_device_process(_run)

@@ -64,8 +64,11 @@ class CaptureBuffer:
             faults.add("gap")
         skipped = round(context * new_rate / self.rate)
         samples = resample(raw, self.rate, new_rate)[:, skipped : skipped + frames]
-        first, captured = next(each for each in reversed(self._times) if each[0] <= start)
-        return Cut(samples, frozenset(faults), captured + (start - first) / self.rate)
+        return Cut(samples, frozenset(faults), self.time_of(start))
+
+    def time_of(self, frame: int) -> float:
+        first, captured = next(each for each in reversed(self._times) if each[0] <= frame)
+        return captured + (frame - first) / self.rate
 
 
 class StillnessWatch:
@@ -106,6 +109,13 @@ class Cutter:
     def round_trip_seconds(self) -> float:
         """Zero until the beep is heard."""
         return (self.onset or 0) / self._buffer.rate
+
+    @property
+    def start_time(self) -> float | None:
+        """Of the take's first frame, once that has been captured."""
+        if self.onset is None or self._buffer.frames <= (start := self._start(self.onset)):
+            return None
+        return self._buffer.time_of(start)
 
     def feed(self, block: Block) -> Cut | None:
         """Take in captured audio; answer once the take is complete or cannot be."""

@@ -23,10 +23,10 @@ _ARRIVAL_POINTS = 2.5  # Of the response: enough to see that it repeats.
 
 
 class SetupResult(NamedTuple):
-    """What the set-up measures while the participant keeps still. It has a baseline or an error."""
+    """What the set-up measures while the participant keeps still."""
 
     verdict: Verdict
-    baseline: Baseline | None
+    baseline: Baseline | None  # The audio's, unless there is an error.
     error: DeviceError | None
 
 

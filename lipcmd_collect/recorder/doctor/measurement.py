@@ -9,7 +9,8 @@ from lipcmd_collect.devices.base import AudioDevice
 from lipcmd_collect.devices.phone.device import PhoneAwayError
 from lipcmd_collect.protocol.model import Protocol, Word
 from lipcmd_collect.protocol.signal_settings import ToneSettings
-from lipcmd_collect.recorder.capture.capture import Capture, RateTooLowError
+from lipcmd_collect.recorder.capture.audio_sensor import AudioSensor, RateTooLowError
+from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.recorder.capture.setup_check import WRONG_RATE_GAPS
 from lipcmd_collect.recorder.doctor.analysis import (
     Band,
@@ -102,10 +103,12 @@ async def _measure_once(device: AudioDevice, protocol: Protocol) -> DoctorResult
         channels=protocol.channels,
         tone=probe,
     )
-    capture = Capture(device, probing, setup_seconds=_PROBE_SECONDS)
+    capture = Capture(device, probing)
+    assert isinstance(capture.leader, AudioSensor)
+    capture.leader.setup_seconds = _PROBE_SECONDS
     try:
         setup = await capture.prepare()  # Finds the rate. The sweep says more of any fault.
-        measurement = _Measurement(capture, protocol)
+        measurement = _Measurement(capture, device, protocol)
         await measurement.time_beep()
         await measurement.sweep()
         await measurement.hold()
@@ -120,7 +123,8 @@ async def _measure_once(device: AudioDevice, protocol: Protocol) -> DoctorResult
 class _Measurement:
     """It measures the audio as it would be stored: after the change to the protocol's rate."""
 
-    def __init__(self, capture: Capture, protocol: Protocol) -> None:
+    def __init__(self, capture: Capture, device: AudioDevice, protocol: Protocol) -> None:
+        self._device = device
         assert capture.info
         self.found = DoctorResult(capture.info)
         self._capture = capture
@@ -136,7 +140,7 @@ class _Measurement:
     @property
     def _is_quick(self) -> bool:
         """One tone on a sound card's one speaker is to be judged in about ten seconds."""
-        one_speaker = self._capture.device.speakers == 1
+        one_speaker = self._device.speakers == 1
         return (
             one_speaker and self.found.device.end != "phone" and bool(one_tone_hz(self._stimulus))
         )
@@ -146,7 +150,7 @@ class _Measurement:
         deadline = capture.seconds + _LONGEST_ROUND_TRIP_SECONDS
         capture.record()
         while capture.phase == "beeped" and capture.seconds < deadline:
-            capture.feed(await capture.device.read())
+            capture.feed(await self._device.read())
         self.found.round_trip_seconds = capture.round_trip_seconds or None
         capture.switch(False)
 
@@ -154,7 +158,7 @@ class _Measurement:
         found, stimulus = self.found, self._stimulus
         carriers = carriers_for(stimulus, min(found.device.rate, self._rate))
         found.paths, silent = [], True
-        for speaker in range(self._capture.device.speakers):
+        for speaker in range(self._device.speakers):
             heard = await self._sweep_on(speaker, carriers)
             silent = silent and not heard.any()
             found.paths += [
@@ -184,17 +188,18 @@ class _Measurement:
             _, dropouts = await self._held(sound)
         self._play(sound, -STEP_DOWN_DB)
         softer = await self._reading()
-        self._capture.device.loop(None)
+        self._device.loop(None)
         found.hold = self._figures(sound, dropouts, held, softer, await self._reading())
 
     async def retry_at_other_rate(self, *, rate_is_known: bool) -> None:
         """A wrong rate may skip too seldom for the set-up check to show it. And if a whine hid the
         probe, skips may have spread that whine over every carrier."""
-        first, other_rates = self.found, self._capture.device.other_rates
+        first, other_rates = self.found, self._device.other_rates
         drowned = not (rate_is_known or first.hold) and any(path.is_heard for path in first.paths)
         if not (other_rates and (drowned or (first.hold and first.hold.dropouts))):
             return
-        self.found = replace(first, device=await self._capture.open(other_rates[0]))
+        self._device.try_rate(other_rates[0])
+        self.found = replace(first, device=await self._capture.open())
         hz = first.hold.carrier_hz if first.hold else None
         if (tone := self._tone(hz or _PROBE_HZ)).fits(self.found.device.rate):
             self._play(tone)
@@ -206,7 +211,7 @@ class _Measurement:
             self.found = first
 
     async def _sweep_on(self, speaker: int, carriers: list[int]) -> Samples:
-        device, pieces = self._capture.device, []
+        device, pieces = self._device, []
         if device.speakers > 1:  # Another speaker's sound is still on its way.
             device.loop(None)
             await self._read(self._delay_seconds)
@@ -234,7 +239,7 @@ class _Measurement:
             for each in (held[:, :part], held[:, -part:], softer)
         )
         new = first
-        if hz and self._capture.device.speakers == 1:  # The sweep heard just this, and earlier.
+        if hz and self._device.speakers == 1:  # The sweep heard just this, and earlier.
             at = [band.frequency_hz for band in self.found.bands].index(hz)
             new = np.array([self.found.paths[row].bands[at].tone_dbfs for row in live])
         loudest = live[int(last.argmax())]
@@ -255,7 +260,7 @@ class _Measurement:
         return Tones((hz,), level_dbfs=self._stimulus.level_dbfs)
 
     def _play(self, sound: Stimulus, gain_db: float = 0) -> None:
-        self._capture.device.loop(amplitude(gain_db) * sound.loop(self.found.device.rate))
+        self._device.loop(amplitude(gain_db) * sound.loop(self.found.device.rate))
 
     def _as_stored(self, heard: Samples) -> Samples:
         edge = round(CONTEXT_SECONDS * self._rate)
@@ -266,10 +271,10 @@ class _Measurement:
         capture, pieces = self._capture, []
         until = capture.seconds + seconds
         while capture.seconds <= until:
-            capture.feed(block := await capture.device.read())
+            capture.feed(block := await self._device.read())
             pieces.append(block.samples)
             self._reported_gaps += block.gap
-            if capture.device.sound_pending:
+            if self._device.sound_pending:
                 until = capture.seconds + seconds
         heard = np.concatenate(pieces, axis=1)
         self.found.sample_faults |= {

@@ -1,6 +1,5 @@
 """The recorder's certificate: a lab's own, or one that is made on first use."""
 
-import os
 import ssl
 import tempfile
 from dataclasses import dataclass
@@ -12,12 +11,11 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
-from platformdirs import user_data_path
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import disk_errors
+from lipcmd_collect.home import home_folder
 
-HOME_VARIABLE = "LIPCMD_COLLECT_HOME"
 _LIFETIME = timedelta(days=820)  # Apple's devices refuse more than 825.
 _SLACK = timedelta(days=2)  # For a phone whose clock is wrong, and a session in progress.
 
@@ -40,8 +38,7 @@ def load_certificate(certificate: Path, key: Path | None) -> Certificate:
 
 def self_signed_certificate() -> Certificate:
     """It stays the same when the address changes, so that controllers can go on pinning it."""
-    home = os.environ.get(HOME_VARIABLE) or user_data_path("lipcmd-collect", appauthor=False)
-    path = Path(home) / "certificate.pem"
+    path = home_folder() / "certificate.pem"
     if not _is_current(path):
         _write_privately(path, _new_certificate())
     return load_certificate(path, None)

@@ -1,19 +1,35 @@
 """Audio as a signal. Its methods import what they need, so that loading it needs no numpy."""
 
 from collections.abc import Collection
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.base import Array, Signal
 from lipcmd_collect.signals.verdict import Verdict
 
 if TYPE_CHECKING:
+    from lipcmd_collect.protocol.signal_settings import SignalSettings
     from lipcmd_collect.signals.acoustic.checks import Baseline
+    from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 
 
-class Audio(Signal):
+@dataclass(frozen=True)
+class Audio(Signal[Array]):
     name = "audio"
     suffix = ".wav"
+
+    sample_rate: int
+    stimulus: "Stimulus"
+    channels: int = 1  # Microphones.
+
+    @classmethod
+    def of(cls, settings: "SignalSettings") -> Self:
+        return cls(settings.sample_rate, settings.stimulus, settings.channels)
+
+    @property
+    def rate(self) -> int:
+        return self.sample_rate
 
     def encode(self, samples: Array) -> bytes:
         return wav.encode(samples, self.rate)

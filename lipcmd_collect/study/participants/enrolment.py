@@ -74,7 +74,19 @@ def require_recordable(study: Study, participant_id: str, *, simulated: bool) ->
             f"{participant_id} is a simulated person, and cannot consent to a real recording.",
             "Enrol the participant under an id of their own.",
         )
+    if not simulated and study.protocol.has_video:
+        require_consent_to_video(participant)
     return participant
+
+
+def require_consent_to_video(participant: Participant) -> None:
+    if not participant.may_be_filmed:
+        covers = ",".join([*participant.covers, "video"])
+        raise UsageError(
+            f"The lips are filmed, and the consent of {participant.id} does not cover video.",
+            f"If they agree: `lipcmd-collect participant consent {participant.id} "
+            f"{participant.consent} --covers {covers}`.",
+        )
 
 
 def enrol(

@@ -76,6 +76,11 @@ class Participant:
         return tuple(covered) if given else ()
 
     @property
+    def may_be_filmed(self) -> bool:
+        """Whoever agrees to video of their whole face agrees to that of their mouth."""
+        return "video" in self.covers or "face" in self.covers
+
+    @property
     def attributes(self) -> Attributes:
         if descriptions := self.all(AttributeUpdate):
             return max(descriptions, key=lambda each: each.serial).attributes

@@ -12,22 +12,24 @@ from urllib.request import url2pathname
 
 from lipcmd_collect.errors import UsageError
 
-Extra = Literal["recognize", "models"]
+Extra = Literal["recognize", "models", "video"]
 
 _MODULES: dict[Extra, tuple[str, ...]] = {
     "recognize": ("onnxruntime",),
     "models": ("torch", "torchvision", "sklearn", "safetensors", "onnx", "onnxscript"),
+    "video": ("av",),
 }
+_NOTES = {"recognize": ', a small part of the extra "models" that has no PyTorch'}
 
 
-def require_extra(extra: Extra, command: str) -> None:
+def require_extra(extra: Extra, needed_by: str) -> None:
     if all(map(find_spec, _MODULES[extra])):
         return
     join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
     install = join([sys.executable, "-m", "pip", "install", *_requirement(extra)])
-    part = "" if extra == "models" else ', a small part of the extra "models" that has no PyTorch'
+    part = _NOTES.get(extra, "")
     raise UsageError(
-        f'`{command}` needs the optional extra "{extra}"{part}.', f"Install it with: {install}"
+        f'{needed_by} needs the optional extra "{extra}"{part}.', f"Install it with: {install}"
     )
 
 

@@ -1,0 +1,1 @@
+"""A camera, or a video file in its place."""

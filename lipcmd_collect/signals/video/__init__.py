@@ -1,0 +1,1 @@
+"""Video of the lips: its files, landmarks, crops and checks."""
