@@ -1,12 +1,11 @@
 """Finding a face's 468 landmarks, frame after frame."""
 
 import math
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lipcmd_collect.signals.video.face_models import load_face_model
+from lipcmd_collect.signals.video.face_models import load_face_models
 from lipcmd_collect.signals.video.picture import Picture
 from lipcmd_collect.signals.video.warp import Points, Region, warp
 
@@ -35,8 +34,7 @@ class FaceTracker:
     """It looks where the face last was, and searches the whole picture once that fails."""
 
     def __init__(self) -> None:
-        self._detector = load_face_model("face_detection_short_range.tflite")
-        self._mesh = load_face_model("face_landmark.tflite")
+        self._models = load_face_models()
         self._region: Region | None = None
 
     def track(self, picture: Picture) -> Points | None:
@@ -49,7 +47,9 @@ class FaceTracker:
     def _detect(self, picture: Picture) -> Region | None:
         (width, height), side = picture.size, max(picture.size)
         whole = Region(width / 2, height / 2, side, side)
-        boxes, scores = _run(self._detector, 2 * _rgb(picture, whole, _DETECTOR_SIDE) - 1)
+        boxes, scores = self._models.run(
+            "face_detection_short_range.tflite", 2 * _rgb(picture, whole, _DETECTOR_SIDE) - 1
+        )
         if scores.max() < 0:
             return None
         box, anchor = boxes[0, scores.argmax()] / _DETECTOR_SIDE, _ANCHORS[scores.argmax()]
@@ -58,7 +58,9 @@ class FaceTracker:
         return Region.square(centre, size, angle_of(left, right))
 
     def _fit(self, picture: Picture, region: Region) -> Points | None:
-        points, presence = _run(self._mesh, _rgb(picture, region, _MESH_SIDE))
+        points, presence = self._models.run(
+            "face_landmark.tflite", _rgb(picture, region, _MESH_SIDE)
+        )
         if presence.item() < 0:
             return None
         return region.to_picture(points.reshape(-1, 3)[:, :2] / _MESH_SIDE)
@@ -84,9 +86,3 @@ def _rgb(picture: Picture, region: Region, side: int) -> NDArray[np.float32]:
     planes += [warp(each, region.scaled(0.5), (side, side), 128) for each in picture.chroma]
     yuv = np.stack(planes, axis=-1) - np.array([16, 128, 128], np.float32)
     return np.asarray((yuv @ _RGB_OF_YUV).clip(0, 1), np.float32)
-
-
-def _run(model: Any, pixels: NDArray[np.float32]) -> list[NDArray[np.float32]]:
-    model.set_tensor(model.get_input_details()[0]["index"], pixels[None])
-    model.invoke()
-    return [model.get_tensor(each["index"]) for each in model.get_output_details()]
