@@ -31,7 +31,8 @@ _MP4_OPTIONS = {
 # A slower preset would not keep up with a camera. With no delay, each frame is one packet at once.
 _X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency"}
 _NO_OTHER_FILES = {"protocol_whitelist": "none"}
-_CRF, _SMALL_CRF = 18, 6
+# A quantiser of 0 would be lossless, but needs a profile that many players lack.
+_QUALITY, _SMALL_QUALITY = {"crf": "18"}, {"qp": "2"}
 _SMALL_PIXELS = 160 * 120  # In such a picture every pixel counts, and the file is small anyway.
 
 
@@ -105,8 +106,8 @@ class Encoder:
         context.time_base = self._stream.time_base = _TICK
         context.colorspace, context.color_range = _BT601, ColorRange.MPEG
         context.thread_count = 1
-        crf = _SMALL_CRF if width * height <= _SMALL_PIXELS else _CRF
-        context.options = {**_X264_OPTIONS, "crf": str(crf)}
+        quality = _SMALL_QUALITY if width * height <= _SMALL_PIXELS else _QUALITY
+        context.options = {**_X264_OPTIONS, **quality}
 
 
 class PictureConverter:

@@ -24,9 +24,9 @@ from lipcmd_collect.files.disk import (
 from lipcmd_collect.names import counted
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
-from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.damage import IMPORT_MARK, spare_files
 from lipcmd_collect.study.folder import Study
@@ -35,6 +35,7 @@ from lipcmd_collect.study.importing.description import Description, Descriptions
 from lipcmd_collect.study.importing.known_files import KnownFiles
 from lipcmd_collect.study.importing.sound_file import (
     OtherStimulusError,
+    SoundFile,
     name_channel_faults,
     read_sound,
 )
@@ -113,6 +114,11 @@ def import_recordings(
     if others := study.protocol.signals[1:]:
         raise UsageError(
             f"Sound files hold no {others[0]}.", "Import into a protocol of audio alone."
+        )
+    if study.protocol.has_video and not {"video", "face"}.intersection(options.covers):
+        raise UsageError(
+            "Video is imported only with a consent that covers it.",
+            "If the people in it agreed, add --covers video.",
         )
     if options.channel and study.protocol.channels > 1:
         raise UsageError(
@@ -213,17 +219,29 @@ class _Importer:
                 return None
             if refusal:
                 return refusal
-            sound = read_sound(
-                path, protocol, options.channel, keep_faulty=options.keep_faulty, raw=options.raw
-            )
+            if protocol.has_audio:
+                sound = read_sound(
+                    path,
+                    protocol,
+                    options.channel,
+                    keep_faulty=options.keep_faulty,
+                    raw=options.raw,
+                )
+            else:
+                from lipcmd_collect.study.importing.video_file import read_video
+
+                clip, verdict = read_video(path, Video.of(protocol))
+                rate = round(len(clip.times) / clip.seconds)
+                sound = SoundFile(clip, verdict, rate, 1, 0, {}, None)  # type: ignore[arg-type]
         except OSError as error:
             return f"It cannot be read: {error.strerror}."
         except OtherStimulusError as error:
             return error.with_traceback(None)  # Which would keep its samples.
         except UnusableFileError as error:
             return error.one_line
-        tracks = {Audio.name: EncodedTrack.of(protocol.audio, Track(sound.samples))}
-        gone = self._tombstones.of(sha256, tracks[Audio.name].sha256)
+        name = protocol.signals[0]
+        tracks = {name: EncodedTrack.of(protocol.signal[name], Track(sound.samples))}
+        gone = self._tombstones.of(sha256, tracks[name].sha256)
         if gone and not options.new_consent:
             return (
                 f"It is a recording of {gone.participant}, who has withdrawn. Delete it, or if "
@@ -258,7 +276,7 @@ class _Importer:
             done.listing.left_out.append(LeftOut(file.path, slot))
         else:
             verdict = loaded.verdict.in_mode(self._study.protocol.mode_of(slot))
-            sha256 = loaded.tracks[Audio.name].sha256
+            sha256 = loaded.tracks[self._study.protocol.signals[0]].sha256
             if sha256 in self._known_files.stored:
                 verdict = replace(verdict, flags=(*verdict.flags, "duplicate"))
             self._known_files.stored.add(sha256)
