@@ -26,7 +26,7 @@ def check_picture(seen: Sequence[Observation], seconds: float) -> Verdict:
     }
     if mouths:
         figures["mouth_pixels"] = round(float(np.median([m.width_pixels for m in mouths])))
-        figures["brightness"] = round(float(np.mean([m.mouth for m in mouths])))
+        figures["brightness"] = round(float(np.array([m.mouth for m in mouths]).mean()))
         found["dark"] = figures["brightness"] < MIN_BRIGHTNESS
     reasons, flags = (tuple(filter(found.get, table)) for table in (REASONS, FLAGS))
     return Verdict(reasons, flags, figures)

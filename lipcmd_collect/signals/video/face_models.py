@@ -151,7 +151,7 @@ def _stderr_muted() -> Iterator[None]:
     """For C code too."""
     kept = os.dup(2)
     try:
-        with open(os.devnull, "wb") as nowhere:
+        with Path(os.devnull).open("wb") as nowhere:
             os.dup2(nowhere.fileno(), 2)
         yield
     finally:
