@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.files.table_output import Cell, encode_table
 from lipcmd_collect.protocol.model import Protocol, Slot
 from lipcmd_collect.protocol.split_rule import Side, SplitRule
+from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take import StoredFile, Take
@@ -16,7 +18,10 @@ _COLUMNS = (
     *("path", "participant", "word", "label", "condition", "repetition", "session"),
     *("sample_rate", "frames", "sha256", "simulated", "flags", "id"),
 )
-_FILE_COLUMNS = ("path", "frames", "sha256")
+_FILE_COLUMNS: tuple[str, ...] = ("path", "frames", "sha256")
+_own_cells = attrgetter(*_COLUMNS)
+_EXTRA_COLUMNS = ("path", "sha256")
+VIDEO_FPS = "video_fps"  # The take's mean.
 KEPT_SIDE = "kept_side"  # The last column of a release's tables, if any row has one.
 LOOP_START = "loop_start_seconds"  # The name of a take's figure too.
 # Names that mean something else in an export, or to Hugging Face.
@@ -26,7 +31,8 @@ _RESERVED = re.compile(
 
 
 class Row(NamedTuple):
-    """`path`, `frames` and `sha256` are those of the first of its `files`."""
+    """`path`, `frames` and `sha256` are those of the first of its `files`. So is `sample_rate`,
+    which for video is its mean frame rate, rounded."""
 
     path: str
     participant: str
@@ -44,6 +50,7 @@ class Row(NamedTuple):
     files: tuple[StoredFile, ...]  # One for each of the protocol's signals.
     kept_side: str = ""  # The side that it was first published or learned on, if not the rule's.
     loop_start_seconds: float | None = None  # Where in the stimulus's period it starts.
+    extra_files: tuple[tuple[str, StoredFile], ...] = ()  # By name: a release's landmarks, say.
 
     @classmethod
     def of(cls, take: Take, files: tuple[StoredFile, ...]) -> "Row":
@@ -56,7 +63,7 @@ class Row(NamedTuple):
             record.condition,
             record.repetition,
             head.session,
-            head.settings.sample_rate,
+            max(round(first.rate or first.signal.rate), 1),
             first.frames,
             first.sha256,
             head.simulated,
@@ -69,10 +76,14 @@ class Row(NamedTuple):
     @classmethod
     def parse(cls, cells: Mapping[str, str], protocol: Protocol) -> "Row":
         """From a table that `encode_rows` wrote. Raises `ValueError` or `KeyError`."""
-        files = []
+        files, extras = [], []
         for signal, prefix in zip(protocol.signal.values(), _prefixes(protocol), strict=True):
             path, frames, sha256 = (cells[prefix + name] for name in _FILE_COLUMNS)
-            files.append(StoredFile(signal, path, int(frames), sha256))
+            rate = float(cells[VIDEO_FPS]) if signal.name == Video.name else None
+            files.append(file := StoredFile(signal, path, int(frames), sha256, rate))
+            for name in list(signal.release_suffixes(raw=True))[1:]:
+                if path := cells.get(f"{name}_path", ""):
+                    extras.append((name, file._replace(path=path, sha256=cells[f"{name}_sha256"])))
         values: dict[str, Any] = {name: cells[name] for name in _COLUMNS}
         values |= {
             name: int(cells[name]) for name in ("label", "repetition", "sample_rate", "frames")
@@ -83,7 +94,8 @@ class Row(NamedTuple):
         }
         if cells.get(LOOP_START):
             values[LOOP_START] = float(cells[LOOP_START])
-        return cls(**values, files=tuple(files), kept_side=cells.get(KEPT_SIDE, ""))
+        values |= {"files": tuple(files), "extra_files": tuple(extras)}
+        return cls(**values, kept_side=cells.get(KEPT_SIDE, ""))
 
     @property
     def slot(self) -> Slot:
@@ -100,40 +112,63 @@ class Row(NamedTuple):
         return self.participant, self.label, self.condition, self.repetition
 
     @property
-    def video_path(self) -> str:
-        return next((file.path for file in self.files if file.signal.name == "video"), "")
+    def seconds(self) -> float:
+        return self.files[0].seconds
 
-    def cells(self) -> tuple[Cell, ...]:
-        """A signal after the first has columns of its own."""
-        more = [getattr(file, name) for file in self.files[1:] for name in _FILE_COLUMNS]
-        own = self[:-3]
-        return (*own, *more) if more and self.video_path else (*own, *more, "")
+    @property
+    def video(self) -> StoredFile | None:
+        return next((file for file in self.files if file.signal.name == Video.name), None)
+
+    @property
+    def video_path(self) -> str:
+        return video.path if (video := self.video) else ""
+
+    @property
+    def all_files(self) -> tuple[StoredFile, ...]:
+        return (*self.files, *(file for _, file in self.extra_files))
+
+    def file_cells(self) -> dict[str, str | int | float]:
+        """Of the video, and of each file after the first."""
+        named = [(file.signal.name, file, _FILE_COLUMNS) for file in self.files[1:]]
+        named += [(name, file, _EXTRA_COLUMNS) for name, file in self.extra_files]
+        cells = {f"{name}_{key}": getattr(file, key) for name, file, keys in named for key in keys}
+        if video := self.video:
+            cells |= {"video_path": video.path, VIDEO_FPS: float(video.rate or video.signal.rate)}
+        return cells
 
 
 class TableColumns:
     """Those of a protocol's tables. After a row's own come those that the protocol adds."""
 
-    def __init__(self, protocol: Protocol) -> None:
-        more = (prefix + name for prefix in _prefixes(protocol) for name in _FILE_COLUMNS)
-        own = list(dict.fromkeys((*_COLUMNS, *more, "video_path")))
+    def __init__(self, protocol: Protocol, extra_files: Iterable[str] = ()) -> None:
+        more = [prefix + name for prefix in _prefixes(protocol)[1:] for name in _FILE_COLUMNS]
+        more += ["video_path", VIDEO_FPS] if protocol.has_video else ["video_path"]
+        more += (f"{name}_{key}" for name in extra_files for key in _EXTRA_COLUMNS)
+        self._of_files = list(dict.fromkeys(more))
+        own = [*_COLUMNS, *self._of_files]
+        published = (n for s in protocol.signal.values() for n in s.release_suffixes(raw=True))
+        taken = {*own, *(f"{name}_{key}" for name in list(published)[1:] for key in _EXTRA_COLUMNS)}
         self._protocol, self._spoken = protocol, protocol.speech_modes != ["silent"]
         self._keys = list(dict.fromkeys(key for word in protocol.words for key in word.attributes))
         low_hz, high_hz = protocol.stimulus.band_hz
-        self._looped = low_hz < high_hz  # In a single tone, a start is no more than a phase.
+        # In a single tone, a start is no more than a phase.
+        self._looped = protocol.has_audio and low_hz < high_hz
         self.added = [LOOP_START] if self._looped else []
         self.added += ["speech"] if self._spoken else []
         for key in self._keys:
             name = key
-            while name in (*own, *self.added) or _RESERVED.fullmatch(name):
+            while name in (*taken, *self.added) or _RESERVED.fullmatch(name):
                 name = f"{name}_of_word"
             self.added.append(name)
         self.names = [*own, *self.added]
 
     def cells(self, row: Row) -> tuple[Cell, ...]:
-        if not self.added:
-            return row.cells()
-        added = self.added_cells(row).values()
-        return (*row.cells(), *("" if each is None else str(each) for each in added))
+        of_files, added = row.file_cells(), self.added_cells(row).values() if self.added else ()
+        return (
+            *_own_cells(row),
+            *(str(of_files.get(name, "")) for name in self._of_files),
+            *("" if each is None else str(each) for each in added),
+        )
 
     def added_cells(self, row: Row) -> dict[str, str | float | None]:
         """The words' own are all text, so that a column has one type in every split."""
@@ -144,8 +179,7 @@ class TableColumns:
         return dict(zip(self.added, values, strict=True))
 
 
-def encode_rows(rows: Iterable[Row], protocol: Protocol, *, kept_sides: bool = False) -> bytes:
-    columns = TableColumns(protocol)
+def encode_rows(rows: Iterable[Row], columns: TableColumns, *, kept_sides: bool = False) -> bytes:
     if kept_sides:
         cells = ((*columns.cells(row), row.kept_side) for row in rows)
         return encode_table([*columns.names, KEPT_SIDE], cells)
@@ -154,7 +188,8 @@ def encode_rows(rows: Iterable[Row], protocol: Protocol, *, kept_sides: bool = F
 
 def write_rows(study: Study, name: str, rows: Iterable[Row]) -> str:
     """Write one of the protocol's tables, and give its path within the study."""
-    write_durably(path := study.manifests / f"{name}.csv", encode_rows(rows, study.protocol))
+    path = study.manifests / f"{name}.csv"
+    write_durably(path, encode_rows(rows, TableColumns(study.protocol)))
     return study.relative(path)
 
 

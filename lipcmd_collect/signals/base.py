@@ -1,7 +1,7 @@
 """The interface of a signal. Sessions, the store, validation and releases know no other."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, NamedTuple, Self, TypeAlias, TypeVar
 
 from lipcmd_collect.signals.verdict import Verdict
@@ -12,6 +12,7 @@ if TYPE_CHECKING:  # numpy is loaded on use: checking files needs none, and star
     from lipcmd_collect.protocol.signal_settings import SignalSettings
 
 Array: TypeAlias = "NDArray[Any]"  # Time is the last axis. Audio is (channels, frames).
+Files: TypeAlias = dict[str, bytes]  # By name, such as "audio" or "landmarks".
 SamplesT = TypeVar("SamplesT")
 
 
@@ -60,9 +61,22 @@ class Signal(ABC, Generic[SamplesT]):
     def preview(self, samples: SamplesT) -> Array:
         """Pictures of bytes, one for each channel, with time along their rows."""
 
+    @property
+    def recipe(self) -> str:
+        """Changes whenever `derive` would give something else for the same file."""
+        return ""
+
+    def derive(self, data: bytes) -> Files:
+        """What is slow to work out from a file. A study keeps it."""
+        return {}
+
+    def release_suffixes(self, *, raw: bool) -> dict[str, str]:
+        """Of the files that `publish` gives, by name. The first has the signal's own name."""
+        return {self.name: self.suffix}
+
     @abstractmethod
-    def sanitise(self, data: bytes) -> bytes:
-        """The file as it may be published."""
+    def publish(self, data: bytes, derived: Callable[[], Files], *, raw: bool) -> Files:
+        """A take's files in a release. Only with `raw` may they hold a voice or a face."""
 
     def file_problem(self, data: bytes, frames: int) -> str | None:
         """How a file differs from one of so many frames, where more can be said than its hash."""

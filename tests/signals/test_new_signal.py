@@ -49,8 +49,8 @@ class Pressure(Signal):
     def preview(self, samples):
         return samples[:1].astype(np.uint8)
 
-    def sanitise(self, data):
-        return self.encode(self.decode(data) * [[1], [0]])
+    def publish(self, data, derived, *, raw):
+        return {self.name: self.encode(self.decode(data) * [[1], [0]])}
 
 
 class Gauge(Device):

@@ -17,9 +17,8 @@ from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
-from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.take import StoredFile
+from lipcmd_collect.study.take_cache import derived_files
 
 # Raise it with any change to the filter or the exports, whose bytes no fingerprint sees.
 _RECIPE = 2
@@ -51,18 +50,20 @@ class ReleaseContents:
         card, add = self.card, partial(self._add_take, bag)
         rows = parallel_map(add, card.sides.train + card.sides.test, "Publishing", progress)
         sides = TrainTest(rows[: len(card.sides.train)], rows[len(card.sides.train) :])
-        kept_sides = any(row.kept_side for row in rows)
+        kept_sides, protocol = any(row.kept_side for row in rows), self.study.protocol
+        columns = TableColumns(protocol, dict(rows[0].extra_files))
         for side, table in sides._asdict().items():
-            bag.add(f"{side}.csv", encode_rows(table, self.study.protocol, kept_sides=kept_sides))
+            bag.add(f"{side}.csv", encode_rows(table, columns, kept_sides=kept_sides))
         for name, folds in card.schemes.items():
-            paths = [self._paths[row.id][0] for row in self.rows]
+            paths = [self._paths[row.id][protocol.signals[0]] for row in self.rows]
             bag.add(f"schemes/{name}.csv", encode_scheme(self.rows, folds, paths))
-        columns = TableColumns(protocol := self.study.protocol)
-        played = encode_period(protocol.stimulus, protocol.sample_rate)
-        played_sha256 = bag.add(layout.STIMULUS_FILE, played)
+        played_sha256 = None
+        if protocol.has_audio:
+            played = encode_period(protocol.stimulus, protocol.sample_rate)
+            played_sha256 = bag.add(layout.STIMULUS_FILE, played)
         for files in (
             exports.hugging_face(sides, columns),
-            exports.lhotse(sides, columns, protocol.channels),
+            exports.lhotse(sides, columns, protocol.channels) if protocol.has_audio else (),
             exports.croissant(sides, columns, card.croissant(info.version), played_sha256),
             self._documents(info.version, Changes(card.found, info, earlier).lines()),
         ):
@@ -87,42 +88,56 @@ class ReleaseContents:
         }
         documents = dict(self._documents("", ()))
         digests = [(id, share.digest) for id, share in shares.items()]
-        whole = (layout.FORMAT, _RECIPE, digests, documents, card.croissant(""))
+        recipes = filter(None, (signal.recipe for signal in self.study.protocol.signal.values()))
+        whole = (layout.FORMAT, _RECIPE, digests, documents, card.croissant(""), *recipes)
         return ReleaseInfo(
             name=self.study.name,
             fingerprint=_sha256(ascii(whole)),
             licence=card.licence.name if card.licence else None,
             simulated=card.found.simulated,
             keep_audible=card.keep_audible,
+            keep_faces=card.keep_faces,
             schemes=list(card.schemes),
             protocol_sha256=hashlib.sha256(documents[layout.PROTOCOL_FILE]).hexdigest(),
             participants=shares,
         )
 
     @cached_property
-    def _paths(self) -> dict[str, list[str]]:
-        """The paths of each take's files in the release, by its id."""
-        return {
-            row.id: [layout.take_path(side, index, file.signal) for file in row.files]
-            for side, rows in self.card.sides._asdict().items()
-            for index, row in enumerate(rows)
-        }
+    def _paths(self) -> dict[str, dict[str, str]]:
+        """The paths of each take's files in the release, by its id and their names.
+
+        Only the first lies under `train/` or `test/`, since Hugging Face chooses its loader by the
+        commonest kind of file there.
+        """
+        (first, first_suffix), *others = (
+            named
+            for name, signal in self.study.protocol.signal.items()
+            for named in signal.release_suffixes(raw=self.card.is_raw(name)).items()
+        )
+        paths: dict[str, dict[str, str]] = {}
+        for side, rows in self.card.sides._asdict().items():
+            for index, row in enumerate(rows):
+                more = {name: layout.take_path(name, len(paths), suffix) for name, suffix in others}
+                paths[row.id] = {first: layout.take_path(side, index, first_suffix), **more}
+        return paths
 
     def _add_take(self, bag: Bag, row: Row) -> Row:
-        files = tuple(map(partial(self._add_file, bag), row.files, self._paths[row.id]))
-        return row._replace(path=files[0].path, sha256=files[0].sha256, files=files)
-
-    def _add_file(self, bag: Bag, file: StoredFile, path: str) -> StoredFile:
-        data = file.read(self.study.root)
-        if not (self.card.keep_audible and file.signal.name == Audio.name):
-            data = file.signal.sanitise(data)
-        return file._replace(path=path, sha256=bag.add(path, data))
+        root, paths, added = self.study.root, self._paths[row.id], {}
+        for file in row.files:
+            derived, raw = partial(derived_files, root, file), self.card.is_raw(file.signal.name)
+            for name, data in file.signal.publish(file.read(root), derived, raw=raw).items():
+                added[name] = file._replace(path=paths[name], sha256=bag.add(paths[name], data))
+        files = tuple(added.pop(file.signal.name) for file in row.files)
+        return row._replace(
+            path=files[0].path, sha256=files[0].sha256, files=files, extra_files=(*added.items(),)
+        )
 
 
 def _share(rows: list[Row], enrolment: str) -> ParticipantShare:
     """Its digest is of what the rows say, and not of where the files lie."""
     said = [row[1 : Row._fields.index("id")] for row in rows]
-    digest = _sha256(ascii(said + [(row.id, row.kept_side) for row in rows if row.kept_side]))
+    said += [(row.id, row.kept_side) for row in rows if row.kept_side]
+    digest = _sha256(ascii(said + [file.sha256 for row in rows for file in row.files[1:]]))
     sessions = sorted({row.session for row in rows})
     return ParticipantShare(takes=len(rows), digest=digest, enrolment=enrolment, sessions=sessions)
 

@@ -22,8 +22,10 @@ from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.names import counted
+from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.highpass import stop_edge_hz
 from lipcmd_collect.signals.acoustic.stimulus import Sweeps, Tones
+from lipcmd_collect.signals.video.video import Video
 
 NO_LICENCE = (
     "No licence is granted: ask the publisher before you use or share this dataset. "
@@ -54,6 +56,11 @@ class DataCard:
     schemes: Mapping[str, list[Fold]]
     licence: Licence | None
     keep_audible: bool
+    keep_faces: bool = False
+
+    def is_raw(self, signal: str) -> bool:
+        """Whether its files are published as they were recorded."""
+        return {Audio.name: self.keep_audible, Video.name: self.keep_faces}.get(signal, False)
 
     @property
     def metadata(self) -> PublisherMetadata:
@@ -97,7 +104,7 @@ class DataCard:
         people, words = self._count(lambda r: r.participant), self._count(lambda r: r.word)
         tests, block = Fraction(str(protocol.split.test_fraction)).as_integer_ratio()
         measured = [found.measured[row.id] for row in rows]
-        seconds = [row.frames / row.sample_rate for row in rows]
+        seconds = [row.seconds for row in rows]
         text = f"{protocol.description}\n\n{self.metadata.description}"
         stimulus = protocol.stimulus
         tones = stimulus.frequencies_hz if isinstance(stimulus, Tones) else ()

@@ -71,7 +71,7 @@ def lhotse(sides: TrainTest, columns: TableColumns, channels: int) -> Iterator[t
 
 
 def croissant(
-    sides: TrainTest, columns: TableColumns, about: dict[str, Any], stimulus_sha256: str
+    sides: TrainTest, columns: TableColumns, about: dict[str, Any], stimulus_sha256: str | None
 ) -> Iterator[tuple[str, bytes]]:
     """It reads a JSON file of its own: mlcroissant gives CSV and JSON Lines to pandas, which
     turns `null` into NaN and `007` into 7."""
@@ -115,10 +115,8 @@ def _field(name: str) -> dict[str, object]:
 
 def _cells(row: Row, columns: TableColumns) -> dict[str, object]:
     # An empty list has no type, so a split with no flag would not match one with some.
-    cells: dict[str, object] = {**row._asdict(), "flags": " ".join(row.flags)}
-    del cells["path"], cells["files"], cells["kept_side"], cells[LOOP_START]
-    cells |= columns.added_cells(row)
-    return cells | {f"{file.signal.name}_path": file.path for file in row.files[1:]}
+    own = {name: getattr(row, name) for name in _FIELDS if name not in ("path", "split")}
+    return own | {"flags": " ".join(row.flags)} | columns.added_cells(row) | row.file_cells()
 
 
 def _id(row: Row) -> str:

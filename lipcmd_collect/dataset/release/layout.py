@@ -3,7 +3,6 @@
 import csv
 import re
 from pathlib import Path
-from typing import Any
 
 from pydantic import BaseModel, Field
 
@@ -13,16 +12,16 @@ from lipcmd_collect.files.disk import read_stored
 from lipcmd_collect.files.table_output import read_table
 from lipcmd_collect.files.versioned import Json, read_versioned
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.signals.base import Signal
+from lipcmd_collect.protocol.signal_settings import STIMULUS_KEYS
 
 FORMAT = 2
 INFO_FILE = "release.json"
 PROTOCOL_FILE = "protocol.toml"
 STIMULUS_FILE = "stimulus.npy"
+TAKE_PATH = re.compile(r"[a-z]+/[0-9]+/[0-9]+\.[a-z0-9]+")
 COPY_AGAIN = "Download or copy the release again."
 
 _FILES_PER_FOLDER = 5000  # Hugging Face takes under 10,000.
-_TAKE_PATH = re.compile(r"(train|test)/[0-9]+/[0-9]+\.[a-z0-9]+")
 
 
 class ParticipantShare(BaseModel):
@@ -43,6 +42,7 @@ class ReleaseInfo(BaseModel):
     licence: str | None
     simulated: bool
     keep_audible: bool
+    keep_faces: bool = Field(False, exclude_if=lambda it: not it)
     schemes: list[str]
     protocol_sha256: str | None
     participants: dict[str, ParticipantShare]
@@ -56,9 +56,9 @@ def protocol_of(release_name: str) -> str:
     return release_name.rpartition("-v")[0]
 
 
-def take_path(side: str, index: int, signal: Signal[Any]) -> str:
+def take_path(folder: str, index: int, suffix: str) -> str:
     """Hugging Face reads `train` or `test` anywhere in a path as a split, so no word or id is."""
-    return f"{side}/{index // _FILES_PER_FOLDER:03}/{index + 1:06}{signal.suffix}"
+    return f"{folder}/{index // _FILES_PER_FOLDER:03}/{index + 1:06}{suffix}"
 
 
 def data_folder(path: Path) -> Path | None:
@@ -80,8 +80,8 @@ def read_side(data: Path, side: str, protocol: Protocol) -> list[Row]:
         rows = [Row.parse(_migrate_row(cells), protocol) for cells in read_table(path)]
     except (OSError, ValueError, KeyError, csv.Error):
         raise DataError(f"{path} is missing or damaged.", COPY_AGAIN) from None
-    for file in (file for row in rows for file in row.files):
-        if not _TAKE_PATH.fullmatch(file.path):
+    for file in (file for row in rows for file in row.all_files):
+        if not TAKE_PATH.fullmatch(file.path):
             raise DataError(f"{path} names {file.path!r:.80}, which is no take.", COPY_AGAIN)
     return rows
 
@@ -92,7 +92,9 @@ def encode_protocol(protocol: Protocol) -> bytes:
 
     words = tomlkit.array().multiline(True)
     words.extend(word.model_dump(exclude_defaults=True) for word in protocol.words)
-    return tomlkit.dumps(protocol.model_dump(exclude_none=True) | {"words": words}).encode()
+    unused = set() if protocol.has_audio else {"sample_rate", "channels", *STIMULUS_KEYS}
+    settings = protocol.model_dump(exclude_none=True, exclude=unused)
+    return tomlkit.dumps(settings | {"words": words}).encode()
 
 
 def migrate_info(content: Json) -> Json:

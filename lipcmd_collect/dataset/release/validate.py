@@ -21,7 +21,6 @@ from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.protocol.split_rule import SplitRule
-from lipcmd_collect.signals.registry import SIGNALS
 from lipcmd_collect.study.take import CHANGED, MISSING, StoredFile
 
 T = TypeVar("T")
@@ -54,10 +53,6 @@ def validate_release(folder: Path, progress: ProgressCallback = no_progress) -> 
     return _ReleaseValidator(folder, bagged=data != folder).run(progress)
 
 
-def _is_take(path: str) -> bool:
-    return path.endswith(tuple(signal.suffix for signal in SIGNALS.values()))
-
-
 def _is_bag(folder: Path) -> bool:
     return any((folder / name).exists() for name in (DECLARATION, MANIFEST, TAG_MANIFEST))
 
@@ -80,10 +75,11 @@ class _ReleaseValidator:
         else:
             checked.notices.append("This is a data folder with no bag: only its takes are checked.")
         # The small files go first, so that no damaged table is believed.
-        for path in [path for path in self._hashes if not _is_take(path)]:
+        small = [p for p in self._hashes if not layout.TAKE_PATH.fullmatch(p.removeprefix("data/"))]
+        for path in small:
             self._note(path, self._fault_of(path))
         self._read_tables()
-        takes = sorted({path for path in self._hashes if _is_take(path)} | set(self._takes))
+        takes = sorted(self._hashes.keys() - small | self._takes.keys())
         for path, fault in zip(
             takes, parallel_map(self._fault_of, takes, "Checking", progress), strict=True
         ):
@@ -189,14 +185,13 @@ class _ReleaseValidator:
     def _add(self, side: str, rows: list[Row], protocol: Protocol) -> None:
         self._checked.rows += rows
         rule = SplitRule(protocol.split)
-        for row, file in ((each, file) for each in rows for file in each.files):
+        for row, file in ((each, file) for each in rows for file in each.all_files):
             if self._takes.setdefault(path := self._prefix + file.path, file) is not file:
                 self._note(path, "The tables list this take twice.")
             elif self._hashes.get(path, file.sha256) != file.sha256:
                 self._note(path, f"{side}.csv and {MANIFEST} differ on its SHA-256.")
-            elif (protocol.labels.get(row.word), protocol.sample_rate) != (
-                row.label,
-                row.sample_rate,
+            elif protocol.labels.get(row.word) != row.label or (
+                protocol.has_audio and protocol.sample_rate != row.sample_rate
             ):
                 self._note(path, "Its word, label or rate does not match the protocol.")
             elif row.side(rule) != side:

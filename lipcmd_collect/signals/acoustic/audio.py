@@ -1,11 +1,11 @@
 """Audio as a signal. Its methods import what they need, so that loading it needs no numpy."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
 from lipcmd_collect.signals.acoustic import wav
-from lipcmd_collect.signals.base import Array, Signal
+from lipcmd_collect.signals.base import Array, Files, Signal
 from lipcmd_collect.signals.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -51,6 +51,9 @@ class Audio(Signal[Array]):
         from lipcmd_collect.signals.acoustic.image import preview
 
         return preview(samples, self.rate, self.stimulus)
+
+    def publish(self, data: bytes, derived: Callable[[], Files], *, raw: bool) -> Files:
+        return {self.name: data if raw else self.sanitise(data)}
 
     def sanitise(self, data: bytes) -> bytes:
         from lipcmd_collect.signals.acoustic.highpass import remove_audible

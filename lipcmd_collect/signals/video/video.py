@@ -1,10 +1,10 @@
 """Video as a signal. Its methods import what they need, so that loading it needs no PyAV."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Self
 
-from lipcmd_collect.signals.base import Array, Signal
+from lipcmd_collect.signals.base import Array, Files, Signal
 from lipcmd_collect.signals.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 View = Literal["face", "mouth"]
 Box = tuple[float, float, float, float]  # Left, top, width and height, as shares of the picture.
 
+MOUTH, LANDMARKS = "mouth", "landmarks"  # The files that are derived from a take's.
+
+_RECIPE = 1  # Raise it with any change to the landmarks or the crops.
 _BYTES_PER_PIXEL = 0.15  # Of a noisy camera's frames, once they are encoded.
 
 
@@ -69,12 +72,21 @@ class Video(Signal["Clip"]):
 
         return np.hstack(list(mouth_crops(samples, self)))[None]
 
-    def sanitise(self, data: bytes) -> bytes:
-        from lipcmd_collect.signals.video.codec import Encoder
-        from lipcmd_collect.signals.video.crops import mouth_crops
-        from lipcmd_collect.signals.video.picture import Frame, Picture
+    @property
+    def recipe(self) -> str:
+        return f"{_RECIPE} {self.fixed_box}"
 
-        clip, encoder = self.decode(data), Encoder(self.fps)
-        for crop, time in zip(mouth_crops(clip, self), clip.times, strict=True):
-            encoder.add(Frame(Picture.of_grey(crop), time))
-        return encoder.finish(clip.seconds).data
+    def derive(self, data: bytes) -> Files:
+        """Nothing, if the mouth is not found."""
+        from lipcmd_collect.signals.video.mouth_clip import MouthClip
+
+        mouth = MouthClip.of(self.decode(data), self)
+        return mouth.encode() if mouth else {}
+
+    def release_suffixes(self, *, raw: bool) -> dict[str, str]:
+        suffixes = {self.name: self.suffix} | ({MOUTH: self.suffix} if raw else {})
+        return suffixes if self.fixed_box else suffixes | {LANDMARKS: ".npy"}
+
+    def publish(self, data: bytes, derived: Callable[[], Files], *, raw: bool) -> Files:
+        files = dict(derived())
+        return {self.name: data if raw else files.pop(MOUTH), **files}

@@ -43,6 +43,7 @@ from lipcmd_collect.study.records import (
 )
 from lipcmd_collect.study.sides import store_before_move
 from lipcmd_collect.study.take import Take
+from lipcmd_collect.study.take_cache import cache_path
 from lipcmd_collect.study.take_index import TakeIndex, read_index, reviewed_takes
 
 Lock = Callable[[str], None]  # Locks a participant's folder.
@@ -202,6 +203,7 @@ class Moves:
                         if now.problem(root):
                             replace(path, root / now.path)
                         erase(path)
+                    erase(cache_path(path))  # Or it might go to another owner than its take.
             if source.exists():
                 merge_into(source, root / first.folder)
                 sync_folder(root / first.folder)

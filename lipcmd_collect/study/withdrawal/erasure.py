@@ -16,6 +16,7 @@ from lipcmd_collect.study.participants.enrolment import find_participant, partic
 from lipcmd_collect.study.participants.participant import write_record
 from lipcmd_collect.study.records import Withdrawal, fingerprint
 from lipcmd_collect.study.sides import pass_on
+from lipcmd_collect.study.take_cache import cache_path
 from lipcmd_collect.study.withdrawal.plan import WithdrawalPlan, plan_withdrawal
 
 
@@ -63,7 +64,8 @@ def withdraw(study: Study, participant_id: str) -> Erasure:
             later = Erasure(plan_withdrawal(study, participant_id))  # A `split` may have ended.
             _erase_outputs(study, later, partial)
         # These come last, since a second run finds what was made from them only by their files.
-        done.erase(study.root / file.path for take in plan.imported for file in take.files)
+        for path in (study.root / file.path for take in plan.imported for file in take.files):
+            done.erase((cache_path(path), path, cache_path(path)))  # It may be written meanwhile.
     except (OSError, DiskError) as error:
         told = explain(error)
         raise DiskError(
