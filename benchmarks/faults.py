@@ -1,4 +1,4 @@
-"""The fault harness at length: python -m benchmarks.faults [--kills N] [--seed N]"""
+"""The fault harness at length: python -m benchmarks.faults [--kills N] [--seed N] [--video]"""
 
 import argparse
 import asyncio
@@ -15,13 +15,14 @@ def main():
     parser.add_argument("--kills", type=int, default=1000)
     parser.add_argument("--on-card", type=int, default=12, help="faults on the virtual card")
     parser.add_argument("--seed", type=int, default=2)
+    parser.add_argument("--video", action="store_true", help="film the simulated takes too")
     given = parser.parse_args()
     rng = random.Random(given.seed)
     others = [fault for fault in FAULTS if fault not in KILLS]
     faults = rng.choices(KILLS, k=given.kills) + rng.choices(others, k=given.kills // 10)
     rng.shuffle(faults)
     with tempfile.TemporaryDirectory() as folder:
-        counts = asyncio.run(FaultHarness(Path(folder), given.seed).run(faults))
+        counts = asyncio.run(FaultHarness(Path(folder), given.seed, video=given.video).run(faults))
         card = VirtualCard(48000)
         try:
             card.start()

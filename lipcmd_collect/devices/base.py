@@ -36,6 +36,11 @@ class Device(ABC, Generic[BlockT]):
     max_absence_seconds: float | None = 10
     absent_message = "Opening the device."
 
+    @property
+    def now(self) -> float:
+        """By the clock of its blocks' times."""
+        return time.perf_counter()
+
     @abstractmethod
     async def open(self) -> DeviceInfo:
         """Return once samples flow, or raise `DeviceError`."""
@@ -97,8 +102,3 @@ class VideoDevice(Device[Frame]):
     live = False  # It films whoever is there: it is no file, and no drawing.
     # How much later than the audio's its times are for one event. None: that is not measured.
     delay_seconds: float | None = None
-
-    @property
-    def now(self) -> float:
-        """By the clock of its frames' times."""
-        return time.perf_counter()

@@ -26,6 +26,7 @@ BUNDLED = (
     "demo",
     "multitone",
     "fmcw",
+    "camera",
     "cuave-digits",
     "ouluvs-phrases",
     "sssd-japanese",

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lipcmd_collect.devices.clock import FrameClock
+from lipcmd_collect.devices.clock import CameraClock, FrameClock
 
 
 @given(st.lists(st.floats(0, 3), min_size=1, max_size=200), st.floats(-1e-4, 1e-4))
@@ -18,3 +18,21 @@ def test_after_a_gap_the_count_of_frames_starts_again():
     clock = FrameClock(48000)
     clock.time_of(960, 50.02, gap=False)
     assert clock.time_of(960, 51.04, gap=True) == pytest.approx(51.02)
+
+
+@given(st.lists(st.floats(0, 0.5), max_size=200), st.floats(-2e-3, 2e-3), st.floats(-1e9, 1e9))
+def test_no_delay_or_drift_moves_a_frames_time_by_much(delays, drift, origin):
+    clock, arrived = CameraClock(), 0
+    for number, delay in enumerate([0, *delays]):
+        captured = 50 + number / 30
+        arrived = max(arrived, captured + delay * (number % 40 in range(1, 20)))
+        stamp = origin + captured * (1 + drift)
+        assert clock.time_of(stamp, arrived) == pytest.approx(captured, abs=0.007)
+
+
+@pytest.mark.parametrize("jump", [-1000, 1000])
+def test_a_jump_in_a_cameras_stamps_moves_no_frame(jump):
+    clock = CameraClock()
+    for number in range(20):
+        captured = 50 + number / 30
+        assert clock.time_of(captured + jump * (number > 9), captured) == pytest.approx(captured)

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 MARK_HZ, MARK_STEP_HZ, MARK_LEVEL = 16500, 100, 3e-4
+MARK_SHADE = 40
 WORDS = ("help", "play", "good bye", "no", "你好")
 
 _PRELOADED = (
@@ -16,6 +17,8 @@ _PRELOADED = (
     "lipcmd_collect.cli.app",
     "lipcmd_collect.cli.event_loop",
     "lipcmd_collect.dataset.publish",
+    "lipcmd_collect.devices.simulator.camera",
+    "lipcmd_collect.recorder.capture.video_sensor",
     "lipcmd_collect.recorder.server.listener",
     "lipcmd_collect.recorder.simulate",
 )
@@ -59,6 +62,13 @@ def word_in(samples, rate):
     return WORDS[np.argmax(np.abs(waves @ (samples * np.hanning(len(samples)))))]
 
 
+def word_seen_in(clip):
+    """The word that the simulated talker was reading, going by every frame of the video."""
+    marks = {round(frame.picture.luma[:4, :4].mean() / MARK_SHADE) for frame in clip.frames()}
+    (mark,) = marks
+    return WORDS[mark - 1]
+
+
 def _run(log, arguments, env, days_back):
     from lipcmd_collect.cli import main
 
@@ -68,6 +78,7 @@ def _run(log, arguments, env, days_back):
     sys.stdout = sys.stderr = os.fdopen(descriptor, "w", buffering=1)
     os.environ.update(env)
     _mark_the_simulator()
+    _mark_the_camera()
     _set_the_clock_back(days_back)
     sys.argv[1:] = arguments
     main()
@@ -92,6 +103,25 @@ def _mark_the_simulator():
         return block
 
     Simulator.on_prompt, Simulator.capture = witness_and_mark, capture_marked
+
+
+def _mark_the_camera():
+    """Give a corner of the picture a shade for each word."""
+    from lipcmd_collect.devices.simulator.camera import SimulatedCamera
+
+    on_prompt, read = SimulatedCamera.on_prompt, SimulatedCamera.read
+    mark = {"shade": 0}
+
+    def witness_and_mark(device, participant, word, *more):
+        mark["shade"] = MARK_SHADE * (1 + WORDS.index(word))
+        on_prompt(device, participant, word, *more)
+
+    async def read_marked(device):
+        frame = await read(device)
+        frame.picture.luma[:4, :4] = mark["shade"]
+        return frame
+
+    SimulatedCamera.on_prompt, SimulatedCamera.read = witness_and_mark, read_marked
 
 
 def _set_the_clock_back(days):

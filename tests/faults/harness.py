@@ -16,22 +16,23 @@ from websockets.asyncio.server import serve
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.take_index import read_index
-from tests.faults.forks import WORDS, Fork, word_in
+from tests.faults.forks import WORDS, Fork, word_in, word_seen_in
 from tests.faults.tap import Tap
 from tests.support.recorder import until
-from tests.support.studies import LOOPBACK, make_study
+from tests.support.studies import LOOPBACK, edit_protocol, make_study
 
 KILLS = ("kill_recorder", "kill_controller", "tear_journal", "step_clock_back")
 FAULTS = (*KILLS, "cut_link", "fill_disk")
+_VIDEO = 'signals = ["audio", "video"]\n[video]\nview = "mouth"\nsize = [96, 96]\n'
 _FAULTS_A_STUDY = 20  # The audit reads the whole study, so a long run begins new ones.
 
 
 class FaultHarness:
     """With a `card`, takes go through PortAudio in real time, and carry no mark of their word."""
 
-    def __init__(self, folder, seed, card=None):
+    def __init__(self, folder, seed, card=None, *, video=False):
         self.counts = Counter()
-        self._folder, self._card = folder, card
+        self._folder, self._card, self._video = folder, card, video
         self._rng = random.Random(seed)
         self._recorder = self._controller = None
         self._days_back = 0
@@ -41,7 +42,9 @@ class FaultHarness:
             self._study = make_study(
                 self._folder / "study", WORDS, 1000, 0.5, LOOPBACK if self._card else ""
             )
-            enrol(self._study, "p01", "release")
+            if self._video:
+                self._study = edit_protocol(self._study, "[take]", f"{_VIDEO}[take]")
+            enrol(self._study, "p01", "release", covers=("video",))
             self._tap, self._heard = Tap(), set()
             async with serve(self._tap.relay, "127.0.0.1", 0) as server:
                 self._url = f"ws://127.0.0.1:{server.sockets[0].getsockname()[1]}/"
@@ -152,3 +155,6 @@ class FaultHarness:
             if take.usable and take.id not in self._heard and not self._card:
                 self._heard.add(take.id)
                 assert word_in(*soundfile.read(study.root / take.path)) == take.record.word
+                if self._video:
+                    clip = take.files[1].load(study.root)
+                    assert (word_seen_in(clip), clip.seconds) == (take.record.word, 0.5)

@@ -21,6 +21,7 @@ def read(tmp_path, text):
         ("demo", 4, 5),
         ("multitone", 4, 5),
         ("fmcw", 4, 5),
+        ("camera", 4, 5),
         ("cuave-digits", 10, 5),
         ("ouluvs-phrases", 10, 5),
         ("sssd-japanese", 25, 10),

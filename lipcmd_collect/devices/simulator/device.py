@@ -1,6 +1,7 @@
 """The simulator: a room with a talker in it, and faults on demand. A test instrument."""
 
 import asyncio
+import time
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
@@ -43,6 +44,7 @@ class Simulator(AudioDevice):
         self.faults = deque(faults)
         self.movement_end_seconds = 0.0  # Of the last word, from its take's start.
         self.scene = Scene()
+        self._read_at = time.perf_counter()
         self._speed = speed
         self._rng = talker.seeded("room", room.seed)
         self._reset()
@@ -61,6 +63,10 @@ class Simulator(AudioDevice):
         self._fault: Fault | None = None
         self.scene.catch_up()
 
+    @property
+    def now(self) -> float:
+        return self.scene.now + time.perf_counter() - self._read_at
+
     async def open(self) -> DeviceInfo:
         self._reset()
         return self.info
@@ -74,6 +80,7 @@ class Simulator(AudioDevice):
         await self.scene.pace(seconds / speed)
         while self.scene.now > self.scene.filmed_until + _MAX_LEAD_SECONDS:
             await asyncio.sleep(0.002)
+        self._read_at = time.perf_counter()
         return self.capture(round(seconds * self.room.rate))
 
     def loop(self, samples: Samples | None) -> None:

@@ -1,7 +1,5 @@
 """The audio's part of a capture: the stimulus, the beep, and the rate that the device runs at."""
 
-import time
-
 from lipcmd_collect.devices.base import AudioDevice, Block
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import Protocol
@@ -111,7 +109,7 @@ class AudioSensor(Sensor[Block]):
 
     def stop(self) -> None:
         if self._cutter and not self.result:
-            self._cutter.stop(max(time.perf_counter() - self._heard_until, 0))
+            self._cutter.stop(max(self.device.now - self._heard_until, 0))
 
     def end(self, verdict: Verdict | None) -> None:
         super().end(verdict)

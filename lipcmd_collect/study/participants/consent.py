@@ -9,6 +9,7 @@ from lipcmd_collect.files.disk import read_text
 from lipcmd_collect.names import normalise_text
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Sweeps, Tones
+from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.records import Cover
 
@@ -26,11 +27,9 @@ _TASKS = {
     "voiced": "say words aloud",
 }
 _TEXT = """\
-You will {task} while {plays} and {records} the echo. {who_hears} If it bothers you, \
-say so and we will stop.
+You will {task} while {set_up}
 
-{sound} {other_signals}Nothing is stored between takes. Your takes are kept under a code, \
-not your name.
+{stored} Nothing is stored between takes. Your takes are kept under a code, not your name.
 
 You may agree to "record", for this lab's own use, or to "release", which lets the lab publish \
 your takes under that code{published} You may stop or withdraw at any time, and your takes will \
@@ -68,33 +67,57 @@ def consent_text(study: Study, covers: Collection[Cover] = ()) -> str:
 
 
 def built_in_text(protocol: Protocol | None, covers: Collection[Cover] = ()) -> str:
-    inaudible = protocol and protocol.stimulus.band_hz[0] >= _INAUDIBLE_HZ
-    others = " and ".join(protocol.signals[1:] if protocol else ())
-    published = f", with {' and '.join(map(_COVER_TEXT.__getitem__, covers))}." if covers else "."
     modes = protocol.speech_modes if protocol else ["silent"]
-    silent = modes == ["silent"]
-    if "voice" not in covers:
+    hears, silent = not protocol or protocol.has_audio, modes == ["silent"]
+    set_up, stored = [], []
+    published = f", with {' and '.join(map(_COVER_TEXT.__getitem__, covers))}." if covers else "."
+    if hears:
+        set_up.append(_echo_text(protocol))
+        stored.append(_sound_text(protocol.channels if protocol else 1, silent=silent))
+    if hears and "voice" not in covers:
         published += (
             " Audible sound is removed first, and a take with a voice in it is left out."
             if silent
             else " Takes with your voice in them are published only if you agree to that too."
         )
-    microphones = protocol.channels if protocol else 1
-    heard_by = "The microphone also {}s" if microphones == 1 else "The microphones also {}"
+    if protocol and protocol.has_video:
+        part = "mouth" if Video.of(protocol).view == "mouth" else "face"
+        set_up.append(f"{'A' if hears else 'a'} camera films your {part}.")
+        stored.append(
+            "You are filmed only if you agree to video. The lab keeps the whole picture, from "
+            f"which you may be recognised.{'' if hears else ' No sound is recorded.'}"
+        )
+        if "face" not in covers:
+            published += " Only your mouth is shown, unless you agree to your whole face too."
     return _TEXT.format(
-        plays=_what_plays(protocol.stimulus if protocol else None),
-        records="a microphone records" if microphones == 1 else f"{microphones} microphones record",
         task=" or ".join(_TASKS[mode] for mode in modes),
-        sound=f"{heard_by.format('pick')} up ordinary sound during each take, such as your voice "
-        "if you speak."
-        if silent
-        else f"{heard_by.format('record')} your voice, and any other sound, during each take.",
-        who_hears="Most adults cannot hear the sound, but some young people and pets can."
-        if inaudible
-        else "You may hear the sound, as may young people and pets nearby.",
-        other_signals=f"Each take also records {others}. " if others else "",
+        set_up=" ".join(set_up),
+        stored=" ".join(stored),
         published=published,
     )
+
+
+def _echo_text(protocol: Protocol | None) -> str:
+    microphones = protocol.channels if protocol else 1
+    records = "a microphone records" if microphones == 1 else f"{microphones} microphones record"
+    who_hears = (
+        "Most adults cannot hear the sound, but some young people and pets can."
+        if protocol and protocol.stimulus.band_hz[0] >= _INAUDIBLE_HZ
+        else "You may hear the sound, as may young people and pets nearby."
+    )
+    plays = _what_plays(protocol.stimulus if protocol else None)
+    stop = "If it bothers you, say so and we will stop."
+    return f"{plays} and {records} the echo. {who_hears} {stop}"
+
+
+def _sound_text(microphones: int, *, silent: bool) -> str:
+    also = "The microphone also {}s" if microphones == 1 else "The microphones also {}"
+    if silent:
+        return (
+            f"{also.format('pick')} up ordinary sound during each take, such as your voice if you "
+            "speak."
+        )
+    return f"{also.format('record')} your voice, and any other sound, during each take."
 
 
 def _what_plays(stimulus: Stimulus | None) -> str:
