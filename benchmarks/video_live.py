@@ -1,7 +1,7 @@
 """What a camera costs a live session: python -m benchmarks.video_live [--takes N]
 
-`collect` runs hands-free in a terminal, on the virtual card, with and without a file of 640 x 480 at
-30 frames a second as its camera. The file is of the simulator's drawn face. In real time.
+`collect` runs hands-free in a terminal, on the virtual card, with and without a file of 640 x 480
+at 30 frames a second as its camera. The file is of the simulator's drawn face. In real time.
 """
 
 import argparse

@@ -68,7 +68,10 @@ def play(path: Path) -> Iterator[Frame]:
         frames, last = 0, 0.0
         for picture, last in read_frames(path):
             frames += 1
-            time.sleep(max(start + last - time.perf_counter(), 0))
+            early = start + last - time.perf_counter()
+            time.sleep(max(early, 0))
+            # A file that is too slow to decode must skip, as a camera would, and not lag ever more.
+            start += -early if early < -_BACKLOG_SECONDS else 0
             yield Frame(picture, start + last)
         if not frames:
             raise UsageError(f"{path} holds no frames.", "Check that it plays.")
