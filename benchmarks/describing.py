@@ -13,7 +13,7 @@ from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.toml_lines import WAVEFORM_FILE
 from lipcmd_collect.signals.acoustic.stimulus import Waveform
 from lipcmd_collect.study.importing.decoding import read_channels
-from lipcmd_collect.study.importing.sound_file import describe, read_sound
+from lipcmd_collect.study.importing.sound_file import check_sound, describe
 from tests.support.recordings import KINDS, is_same, random_recording
 
 
@@ -29,7 +29,9 @@ def trial(seed: int, folder: Path) -> dict[str, float]:
         soundfile.write(folder / WAVEFORM_FILE, played.period.T, rate)
     (folder / "pasted.toml").write_text(f'words = ["a"]\n{found.lines}')
     try:
-        sound = read_sound(path, read_protocol(folder / "pasted.toml"), None, keep_faulty=False)
+        sound = check_sound(
+            *read_channels(path), read_protocol(folder / "pasted.toml"), None, keep_faulty=False
+        )
         imported = sound.samples.shape == samples.shape and "gap" not in sound.verdict.flags
     except LipcmdError:
         imported = False

@@ -19,7 +19,7 @@ from lipcmd_collect.cli.options import (
 )
 from lipcmd_collect.cli.output import lines, progress_bar
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.names import counted
+from lipcmd_collect.names import counted, short_list
 
 if TYPE_CHECKING:
     from lipcmd_collect.study.folder import Study
@@ -31,21 +31,36 @@ _MAX_WORDS_NAMED = 100
 def import_(
     common: CommonOptions,
     folder: Annotated[Path, argument("FOLDER", "It is only read.", exists=True, file_okay=False)],
+    consent: ConsentOption,
+    covers: CoversOption = "",
     pattern: Annotated[
-        str,
+        str | None,
         option(
             "P",
             "The paths under FOLDER, such as {participant}/{word}_{repetition}.wav. There are "
             "also {condition}, {session}, and {} for what does not matter.",
         ),
-    ],
-    consent: ConsentOption,
-    covers: CoversOption = "",
+    ] = None,
+    table: Annotated[
+        Path | None,
+        option(
+            "FILE",
+            "In place of --pattern: a CSV with the columns path and word. There are also "
+            "participant, condition, repetition, session, start_seconds, end_seconds and "
+            "video_path.",
+            exists=True,
+            dir_okay=False,
+        ),
+    ] = None,
+    context: Annotated[
+        float, option("SECONDS", "Take so much more on each side of a table's stretches.")
+    ] = 0,
+    fps: Annotated[float | None, option("N", "The frame rate of folders of frames.")] = None,
     participant: Annotated[
-        str | None, option("ID", "Whose they are, if the paths do not say.")
+        str | None, option("ID", "Whose they are, if nothing else says.")
     ] = None,
     condition: Annotated[
-        str | None, option("NAME", "Their condition, if the paths do not say.")
+        str | None, option("NAME", "Their condition, if nothing else says.")
     ] = None,
     alias: Annotated[
         list[str] | None, option("OLD=NEW", "Read a word, id or condition as another. Repeatable.")
@@ -68,7 +83,8 @@ def import_(
     from lipcmd_collect.study.importing.sources import PathOptions
     from lipcmd_collect.study.participants.consent import parse_covers
 
-    paths = PathOptions(pattern, participant, condition, dict(map(_alias, alias or [])))
+    aliases = dict(map(_alias, alias or []))
+    paths = PathOptions(pattern, participant, condition, aliases, table, context)
     options = ImportOptions(
         folder,
         paths,
@@ -79,18 +95,25 @@ def import_(
         new_consent,
         parse_covers(covers),
         None if raw is None else RawFormat.parse(raw),
+        fps,
     )
     done = import_recordings(opened := common.open(), options, progress_bar)
-    if done.added and not dry_run:
+    if done.takes and not dry_run:
         opened.make_current()
     record = {
         "protocol": opened.name,
         "dry_run": dry_run,
-        "imported": len(done.added),
+        "imported": len(done.takes),
         "already": done.already,
-        "left_out": [each._asdict() for each in done.listing.left_out],
+        "left_out": [
+            {"path": path, "reason": reason, **_line(line)}
+            for path, reason, line in done.listing.left_out
+        ],
+        "unlisted": done.listing.unlisted,
         "takes": [
-            {"source": path, "participant": id, **slot._asdict()} for path, id, slot in done.added
+            {"source": file.path, "participant": file.participant, **slot._asdict()}
+            | {"flags": flags, **_line(file.line)}
+            for file, slot, flags in done.takes
         ],
         "flags": done.flags,
         "enrolled": done.enrolled,
@@ -100,7 +123,7 @@ def import_(
     }
     files, summary = _files(done, dry_run=dry_run), _summary(opened, done, dry_run=dry_run)
     common.show(record, lines(*files, *_descriptions(opened, done), *summary))
-    raise typer.Exit(0 if done.added or done.already else 1)
+    raise typer.Exit(0 if done.takes or done.already else 1)
 
 
 def _alias(pair: str) -> tuple[str, str]:
@@ -110,12 +133,21 @@ def _alias(pair: str) -> tuple[str, str]:
     return old, new
 
 
+def _line(line: int | None) -> dict[str, int]:
+    return {"line": line} if line else {}
+
+
+def _name(path: str, line: int | None) -> str:
+    return f"{path} (line {line})".lstrip() if line else path
+
+
 def _files(done: "ImportResult", *, dry_run: bool) -> Iterator[str]:
-    for path, id, slot in done.added if dry_run else ():
-        yield f"{path} -> {id}, {slot.word} #{slot.repetition}, {slot.condition}"
+    for file, slot, _ in done.takes if dry_run else ():
+        name = _name(" + ".join(file.paths), file.line)
+        yield f"{name} -> {file.participant}, {slot.word} #{slot.repetition}, {slot.condition}"
     by_reason = defaultdict(list)
-    for path, reason in done.listing.left_out:
-        by_reason[reason].append(f"  {path}")
+    for path, reason, line in done.listing.left_out:
+        by_reason[reason].append(f"  {_name(path, line)}")
     for reason, paths in by_reason.items():
         yield from [f"Left out: {reason}", *paths]
 
@@ -154,6 +186,8 @@ def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> Iterator
             f'"{study.name}" lacks {counted(len(words), "word")}: {named}\nAdd them at the end of '
             f"`words` in {study.protocol_path}, name another --protocol, or give --alias OLD=WORD."
         )
+    if unlisted := done.listing.unlisted:
+        yield f"Not in the table: {short_list(unlisted)}"
     if done.listing.counts_from_zero:
         yield "The files count repetitions from 0, so each is raised by one."
     if done.enrolled:
@@ -162,7 +196,20 @@ def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> Iterator
         yield f"Their narrower consent stays as on file: {', '.join(done.narrower)}."
     if done.flags:
         yield f"Flags: {', '.join(f'{flag} {n:,}' for flag, n in done.flags.items())}."
+    for code in done.flags:
+        names = [_name(file.path, file.line) for file, _, flags in done.takes if code in flags]
+        yield f"  {code}: {short_list(names)}"
+    if "overlap" in done.flags:
+        yield (
+            "Takes that overlap share samples, which may then be both learned and tested on. "
+            "`lipcmd-collect split --drop-flagged` leaves those out, with all flagged takes."
+        )
+    if shared := done.shared_files:
+        yield (
+            f"With takes of several people: {short_list(shared)} If one of them withdraws, every "
+            "take from that file is erased."
+        )
     yield (
-        f"{'Would import' if dry_run else 'Imported'} {counted(len(done.added), 'take')} into "
+        f"{'Would import' if dry_run else 'Imported'} {counted(len(done.takes), 'take')} into "
         f"{study.name}; {done.already:,} imported before, {len(done.listing.left_out):,} left out."
     )

@@ -171,14 +171,23 @@ class Setup(Record):
 
 
 class ImportSource(BaseModel):
-    """The file that a take was imported from."""
+    """The file that a take was imported from, or the two files."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     path: str  # May hold a person's name, so it is never published.
     sha256: str
-    channel: int  # From 1.
+    channel: int | None = None  # From 1. Video has none.
     new_consent: bool | None = None  # Given after a withdrawal. Format 1 did not say.
+    # Where the video came from another file than the audio.
+    video_path: str = Field("", exclude_if=lambda it: not it)
+    video_sha256: str = Field("", exclude_if=lambda it: not it)
+    # A table's start and end, and the context on each side, in seconds. None: the whole file.
+    stretch: tuple[float, float, float] | None = Field(None, exclude_if=lambda it: not it)
+
+    @property
+    def hashes(self) -> tuple[str, ...]:
+        return (self.sha256, self.video_sha256) if self.video_sha256 else (self.sha256,)
 
 
 class SignalFile(BaseModel):

@@ -2,6 +2,9 @@
 
 import os
 import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -9,10 +12,14 @@ import numpy as np
 import soundfile
 
 from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.extras import require_extra
 from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.study.importing.sources import Stretch
 
 MIN_SECONDS = 0.25  # A Doppler window, and a few hops.
 MAX_SECONDS = 60  # One utterance, with room to spare.
+ADD_CONTEXT = "Give a longer stretch, or add to each side with --context."
+_END_TOLERANCE_SECONDS = 0.05  # A table's times are rounded.
 _MAX_SAMPLES = 50_000_000  # Of all channels: 200 MB in memory.
 _UNKNOWN_SIZE = 0x7FFF0000  # And above: what a program that writes to a pipe puts in a header.
 _HEADER_BYTES = 44  # Some programs count the header into the size that it gives.
@@ -25,6 +32,11 @@ _CUT_SHORT_CAUSE = "It is cut short: its header promises more than it holds."
 
 # Raw samples can pass for an MP3 frame, so libsndfile is not asked whether there is a header.
 _SIGNATURES = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b".snd", b"caff", b"fLaC", b"OggS")
+# MP4 and MOV, Matroska and WebM, AVI, and MPEG's program stream. FFmpeg reads their sound.
+_CONTAINER = re.compile(
+    rb"....(ftyp|moov|wide|mdat)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01\xba[!-\x7f]", re.S
+)
+_HEAD_BYTES = 12
 _RAW_SUFFIXES = (".pcm", ".raw")
 _RAW_REMEDY = "`import` and `inspect` read bare samples with --raw, as in --raw 48000,1,s16le."
 _UNRECOGNISED = 1  # Of libsndfile's errors.
@@ -37,6 +49,10 @@ class UnusableFileError(DataError):
 
     def __init__(self, cause: str, remedy: str = "") -> None:
         super().__init__(cause, remedy)
+
+
+class NoSoundTrackError(UnusableFileError):
+    pass
 
 
 class RawFormat(NamedTuple):
@@ -63,43 +79,122 @@ def read_channels(
     path: Path, raw: RawFormat | None = None, most_seconds: float = MAX_SECONDS
 ) -> tuple[Samples, int]:
     """A row of samples for each channel, and their rate. A file's own header overrules `raw`."""
+    with _open_sound(path, raw) as sound:
+        return _cut(sound, None, most_seconds), sound.rate
+
+
+def cut_sound(
+    path: Path, stretches: Iterable[Stretch | None], raw: RawFormat | None = None
+) -> Iterator[tuple[Samples, int] | UnusableFileError]:
+    """As `read_channels`, for each stretch. They come in the order of their starts."""
+    with _open_sound(path, raw) as sound:
+        for stretch in stretches:
+            try:
+                yield _cut(sound, stretch, MAX_SECONDS), sound.rate
+            except UnusableFileError as error:
+                yield error.with_traceback(None)  # Which would keep its samples.
+
+
+def past_the_end(stretch: Stretch, seconds: float) -> UnusableFileError | None:
+    """For a file that lasts so long."""
+    if stretch.end <= seconds + _END_TOLERANCE_SECONDS:
+        return None
+    return UnusableFileError(
+        "Its stretch ends after the file does.", "Give times in seconds from the file's start."
+    )
+
+
+class _Sound(NamedTuple):
+    rate: int
+    channels: int
+    read: Callable[[int, int], Samples]  # From one frame to another, or as far as there are any.
+    frames: int | None = None  # By its header.
+
+
+@contextmanager
+def _open_sound(path: Path, raw: RawFormat | None) -> Iterator[_Sound]:
+    with path.open("rb", buffering=0) as file:
+        head = file.read(_HEAD_BYTES)
+    if _CONTAINER.match(head):
+        with _open_sound_track(path) as sound:
+            yield sound
+        return
+    # By its bytes on Linux and macOS, where a name need not be valid text.
+    name = str(path) if os.name == "nt" else bytes(path)
     try:
-        # By its bytes on Linux and macOS, where a name need not be valid text.
-        name = str(path) if os.name == "nt" else bytes(path)
-        with soundfile.SoundFile(name, **_format_of(path, raw)) as file:
-            _check_size(file, most_seconds)
-            frames = file.read(file.frames, dtype="float32", always_2d=True)
-            if len(frames) < file.frames and file.format != "MP3":  # Its length is an estimate.
-                raise UnusableFileError(_CUT_SHORT_CAUSE)
-            return np.ascontiguousarray(frames.T), file.samplerate
+        try:
+            opened = soundfile.SoundFile(name, **_format_of(path, head, raw))
+        except TypeError:  # soundfile's answer to a name that ends in .raw.
+            raise UnusableFileError("It has a header, but is named .raw.", "Rename it.") from None
+        with opened:
+            _require_whole(opened)
+            yield _Sound(opened.samplerate, opened.channels, partial(_read, opened), opened.frames)
     except soundfile.LibsndfileError as error:
         remedy = _RAW_REMEDY if error.code == _UNRECOGNISED else ""
         raise UnusableFileError(
             f"It cannot be read as sound: {error.error_string}", remedy
         ) from None
-    except TypeError:  # soundfile's answer to a name that ends in .raw.
-        raise UnusableFileError("It has a header, but is named .raw.", "Rename it.") from None
 
 
-def _format_of(path: Path, raw: RawFormat | None) -> dict[str, Any]:
-    if not raw and path.suffix.lower() not in _RAW_SUFFIXES:
+@contextmanager
+def _open_sound_track(path: Path) -> Iterator[_Sound]:
+    try:
+        require_extra("video", "Reading a sound track")
+    except UsageError as error:
+        raise UnusableFileError(error.cause, error.remedy) from None
+    from lipcmd_collect.signals.video.codec import MediaError
+    from lipcmd_collect.signals.video.sound_track import SoundTrack
+
+    try:
+        with closing(SoundTrack(path)) as track:
+            if not track.channels:
+                raise NoSoundTrackError("It has no sound track.")
+            yield _Sound(track.rate, track.channels, track.read)
+    except MediaError as error:
+        raise UnusableFileError(f"It {error.problem}", error.remedy) from None
+
+
+def _read(file: soundfile.SoundFile, start: int, stop: int) -> Samples:
+    start, stop = min(start, file.frames), min(stop, file.frames)
+    if start != file.tell():
+        file.seek(start)
+    frames = file.read(stop - start, dtype="float32", always_2d=True)
+    if len(frames) < stop - start and file.format != "MP3":  # Its length is an estimate.
+        raise UnusableFileError(_CUT_SHORT_CAUSE)
+    return np.asarray(frames.T)
+
+
+def _cut(sound: _Sound, stretch: Stretch | None, most_seconds: float) -> Samples:
+    most = int(min(most_seconds * sound.rate, _MAX_SAMPLES // sound.channels))
+    if stretch:
+        start, stop = (round(each * sound.rate) for each in stretch.with_context)
+    else:
+        start, stop = 0, most if sound.frames is None else sound.frames
+    # One frame more than is allowed shows that a file with no stated length is too long.
+    samples = sound.read(start, stop + (not stretch)) if stop - start <= most else None
+    if samples is None or samples.shape[1] > most:
+        seconds = min(most_seconds, _MAX_SAMPLES // (sound.channels * sound.rate))
+        raise UnusableFileError(f"It is too long for one take. Cut it to at most {seconds:g} s.")
+    length = (start + samples.shape[1]) / sound.rate if samples.size else 0
+    if stretch and (error := past_the_end(stretch, length)):
+        raise error
+    if samples.shape[1] < MIN_SECONDS * sound.rate:
+        raise UnusableFileError(
+            f"It is shorter than {MIN_SECONDS} s, too short for a Doppler map.",
+            ADD_CONTEXT if stretch else "",
+        )
+    return np.ascontiguousarray(samples)
+
+
+def _format_of(path: Path, head: bytes, raw: RawFormat | None) -> dict[str, Any]:
+    if head.startswith(_SIGNATURES) or not (raw or path.suffix.lower() in _RAW_SUFFIXES):
         return {}
-    with path.open("rb") as file:
-        if file.read(4) in _SIGNATURES:
-            return {}
     if not raw:
         raise UnusableFileError("It has no header to give its rate.", _RAW_REMEDY)
     return {"format": "RAW", **raw._asdict()}
 
 
-def _check_size(file: soundfile.SoundFile, most_seconds: float) -> None:
+def _require_whole(file: soundfile.SoundFile) -> None:
     sizes = ((int(promised), int(held)) for promised, held in _CUT_SHORT.findall(file.extra_info))
     if any(held + _HEADER_BYTES < promised < _UNKNOWN_SIZE for promised, held in sizes):
         raise UnusableFileError(_CUT_SHORT_CAUSE)
-    if file.frames < MIN_SECONDS * file.samplerate:
-        raise UnusableFileError(f"It is shorter than {MIN_SECONDS} s, too short for a Doppler map.")
-    if file.frames > most_seconds * file.samplerate or file.frames * file.channels > _MAX_SAMPLES:
-        most_seconds = min(most_seconds, _MAX_SAMPLES // (file.channels * file.samplerate))
-        raise UnusableFileError(
-            f"It is too long for one take. Cut it to at most {most_seconds:g} s."
-        )

@@ -1,18 +1,18 @@
 """Giving each source file a slot, and storing it."""
 
-import hashlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import groupby
+from itertools import groupby, islice
 from pathlib import Path
 from typing import NamedTuple
 
 from lipcmd_collect.errors import LipcmdError, UsageError
+from lipcmd_collect.extras import require_extra
 from lipcmd_collect.files.disk import (
     disk_errors,
     erase,
@@ -21,30 +21,26 @@ from lipcmd_collect.files.disk import (
     write_durably,
     write_synced,
 )
-from lipcmd_collect.names import counted
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
-from lipcmd_collect.signals.base import Track
-from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.damage import IMPORT_MARK, spare_files
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError
-from lipcmd_collect.study.importing.description import Description, Descriptions
+from lipcmd_collect.study.importing.description import Descriptions
 from lipcmd_collect.study.importing.known_files import KnownFiles
+from lipcmd_collect.study.importing.listing import list_sources
+from lipcmd_collect.study.importing.loading import LoadedTake, load_take
+from lipcmd_collect.study.importing.recording import Cut, CutResult, RecordingReader
+from lipcmd_collect.study.importing.slots import SlotAllocator
 from lipcmd_collect.study.importing.sound_file import (
     OtherStimulusError,
-    SoundFile,
     name_channel_faults,
-    read_sound,
 )
 from lipcmd_collect.study.importing.sources import (
-    LeftOut,
     PathOptions,
     SourceFile,
     SourceListing,
-    list_sources,
 )
 from lipcmd_collect.study.participants.enrolment import (
     enrol,
@@ -53,13 +49,17 @@ from lipcmd_collect.study.participants.enrolment import (
     require_free_id,
     require_recordable,
 )
-from lipcmd_collect.study.records import ConsentLevel, Cover, DeviceInfo, ImportSource, Setup
-from lipcmd_collect.study.store import EncodedTrack, SessionStore, UnsavedTake
-from lipcmd_collect.study.take_index import TakeIndex, read_index
+from lipcmd_collect.study.records import ConsentLevel, Cover, DeviceInfo, Setup
+from lipcmd_collect.study.store import SessionStore, UnsavedTake
+from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
-_BATCH = 32  # Takes that share one flush of the folder and the journal.
-_THREADS = min(8, (os.cpu_count() or 1) + 2)  # Some always wait for the disk.
+_VIDEO_THREADS = (os.cpu_count() or 1) + 2  # Some always wait for the disk.
+_AUDIO_THREADS = min(8, _VIDEO_THREADS)
+# Takes that share one flush of the folder and the journal. Clips are large, so theirs is small.
+_AUDIO_BATCH, _VIDEO_BATCH = 32, 2 * _VIDEO_THREADS
+_MIN_FPS, _MAX_FPS = 1, 1000
+_COVER_NAMES = {"voice": "their voice", "face": "their whole face"}
 _CONSENT_TEXT = (
     "Given elsewhere, for recordings made there. Whoever imported them stated its level."
 )
@@ -76,14 +76,20 @@ class ImportOptions:
     new_consent: bool = False  # Of someone who withdrew, to the use of their old files.
     covers: tuple[Cover, ...] = ()
     raw: RawFormat | None = None
+    fps: float | None = None  # Of folders of frames.
+
+
+class ImportedTake(NamedTuple):
+    file: SourceFile
+    slot: Slot
+    flags: tuple[str, ...]
 
 
 @dataclass
 class ImportResult:
     listing: SourceListing
-    added: list[tuple[str, str, Slot]] = field(default_factory=list)  # Source, participant, slot.
+    takes: list[ImportedTake] = field(default_factory=list)
     already: int = 0
-    flags: Counter[str] = field(default_factory=Counter)
     enrolled: list[str] = field(default_factory=list)
     narrower: list[str] = field(default_factory=list)  # People whose consent on record is narrower.
     described: Descriptions = field(default_factory=Descriptions)
@@ -91,19 +97,25 @@ class ImportResult:
     # Of those, the files in which a channel is faulty or a copy, by what is wrong.
     unused_faults: dict[str, list[str]] = field(default_factory=dict)
 
+    @property
+    def added(self) -> list[tuple[str, str, Slot]]:
+        """Each take's source, participant and slot."""
+        return [(file.path, file.participant, slot) for file, slot, _ in self.takes]
 
-class _LoadedFile(NamedTuple):
-    tracks: dict[str, EncodedTrack]
-    verdict: Verdict
-    source: ImportSource
-    rate: int
-    unused_channels: int
-    unused_faults: dict[int, str]
-    holds: Description | None
+    @property
+    def flags(self) -> Counter[str]:
+        return Counter(flag for take in self.takes for flag in take.flags)
+
+    @property
+    def shared_files(self) -> list[str]:
+        """Those that gave takes of more than one person."""
+        owners = {(path, file.participant) for file, *_ in self.takes for path in file.paths}
+        return sorted(path for path, n in Counter(path for path, _ in owners).items() if n > 1)
 
 
 # The take, why there is none, or None if the study has it already.
-_Loaded = _LoadedFile | OtherStimulusError | str | None
+_Loaded = LoadedTake | OtherStimulusError | str | None
+_Ready = tuple[UnsavedTake, dict[str, int]]  # With its source's rates.
 
 
 def import_recordings(
@@ -111,26 +123,13 @@ def import_recordings(
 ) -> ImportResult:
     """Safe to interrupt: a second run adds what the first did not, in the same slots."""
     require_compatible(study, simulated=False)
-    if others := study.protocol.signals[1:]:
-        raise UsageError(
-            f"Sound files hold no {others[0]}.", "Import into a protocol of audio alone."
-        )
-    if study.protocol.has_video and not {"video", "face"}.intersection(options.covers):
-        raise UsageError(
-            "Video is imported only with a consent that covers it.",
-            "If the people in it agreed, add --covers video.",
-        )
-    if options.channel and study.protocol.channels > 1:
-        raise UsageError(
-            f"--channel picks one, and the protocol has channels = {study.protocol.channels}.",
-            "Leave it out, or import into a protocol with channels = 1.",
-        )
+    _require_fit(study, options)
     done = ImportResult(list_sources(study, options.folder, options.paths))
     by_person: dict[str, list[SourceFile]] = defaultdict(list)
     for file in done.listing.files:
         by_person[file.participant].append(file)
     with (
-        ThreadPoolExecutor(_THREADS) as pool,
+        ThreadPoolExecutor(_VIDEO_THREADS if study.protocol.has_video else _AUDIO_THREADS) as pool,
         progress("Importing", len(done.listing.files)) as advance,
     ):
         importer = _Importer(study, options, done, pool)
@@ -140,12 +139,44 @@ def import_recordings(
     return done
 
 
+def _require_fit(study: Study, options: ImportOptions) -> None:
+    protocol = study.protocol
+    if protocol.has_video:
+        require_extra("video", "Importing video")
+        if not {"video", "face"}.intersection(options.covers):
+            raise UsageError(
+                "Video is imported only with a consent that covers it. Nothing was written.",
+                "If everyone in it has agreed, add --covers "
+                f"{','.join([*options.covers, 'video'])}.",
+            )
+    if options.fps is not None and not _MIN_FPS <= options.fps <= _MAX_FPS:
+        raise UsageError(f"--fps must be from {_MIN_FPS} to {_MAX_FPS}.", "Give frames a second.")
+    for name, given, signal in (
+        ("--channel", options.channel, "audio"),
+        ("--raw", options.raw, "audio"),
+        ("--fps", options.fps, "video"),
+    ):
+        if given and signal not in protocol.signals:
+            raise UsageError(
+                f'{name} is for {signal}, and "{study.name}" has none.',
+                "Leave it out, or name another --protocol.",
+            )
+    if options.channel and protocol.channels > 1:
+        raise UsageError(
+            f"--channel picks one, and the protocol has channels = {protocol.channels}.",
+            "Leave it out, or import into a protocol with channels = 1.",
+        )
+
+
 class _Importer:
     def __init__(
         self, study: Study, options: ImportOptions, done: ImportResult, pool: Executor
     ) -> None:
         self._study, self._options, self._done, self._pool = study, options, done, pool
         self._known_files = KnownFiles(study, done.listing.files)
+        self._reader = RecordingReader(
+            options.folder, study.protocol, options.raw, options.fps, self._known_files.holds
+        )
         self._known = {each.id for each in participants(study)}
         self._tombstones = Tombstones(participants(study))
 
@@ -155,7 +186,7 @@ class _Importer:
         index = read_index(self._study, participant)
         if participant in self._known and not (refusal or self._options.dry_run):
             _clear_interrupted(self._study, participant)
-        slots = _SlotAllocator(self._study, index)
+        slots = SlotAllocator(self._study, index, files)
         sessions: dict[str, list[SourceFile]] = defaultdict(list)
         for file in files:
             sessions[file.session].append(file)
@@ -191,11 +222,14 @@ class _Importer:
                 f"{participant} has consented to release, so these would be published. Narrow "
                 f"that with `participant consent {participant} record`, or use another id."
             )
-        if person.consent == "release" and "voice" in set(person.covers).difference(stated.covers):
-            return (
-                f"The consent of {participant} covers their voice, so it could be published. If "
-                "that holds for these files too, add --covers voice. If not, use another id."
-            )
+        protocol, wider = self._study.protocol, set(person.covers).difference(stated.covers)
+        for cover, held in (("voice", protocol.has_audio), ("face", protocol.has_video)):
+            if person.consent == "release" and held and cover in wider:
+                return (
+                    f"The consent of {participant} covers {_COVER_NAMES[cover]}, so it could be "
+                    "published. If that holds for these files too, add --covers "
+                    f"{','.join([*stated.covers, cover])}. If not, use another id."
+                )
         if person.consent != stated.consent or set(stated.covers).difference(person.covers):
             self._done.narrower.append(participant)
         return None
@@ -204,84 +238,54 @@ class _Importer:
         self, files: list[SourceFile], refusal: str | None
     ) -> Iterator[list[tuple[SourceFile, _Loaded]]]:
         """Read one batch ahead, and no more, which keeps memory flat."""
-        load = partial(self._load, refusal=refusal)
-        ahead = self._pool.map(load, files[:_BATCH])
-        for start in range(0, len(files), _BATCH):
-            loaded, ahead = ahead, self._pool.map(load, files[start + _BATCH : start + 2 * _BATCH])
-            yield list(zip(files[start : start + _BATCH], loaded, strict=True))
+        size = _VIDEO_BATCH if self._study.protocol.has_video else _AUDIO_BATCH
+        cuts = self._cuts(files, refusal)
+        ahead = self._pool.map(self._load, islice(cuts, size))
+        for start in range(0, len(files), size):
+            loaded, ahead = ahead, self._pool.map(self._load, islice(cuts, size))
+            yield list(zip(files[start : start + size], loaded, strict=True))
 
-    def _load(self, file: SourceFile, refusal: str | None) -> _Loaded:
+    def _cuts(
+        self, files: list[SourceFile], refusal: str | None
+    ) -> Iterator[Callable[[], CutResult]]:
+        for _, group in groupby(files, key=lambda file: file.paths):
+            recording = self._reader.open(alike := list(group), refusal)
+            yield from (partial(recording.take, number) for number in range(len(alike)))
+
+    def _load(self, get_cut: Callable[[], CutResult]) -> _Loaded:
         options, protocol = self._options, self._study.protocol
+        if not isinstance(cut := get_cut(), Cut):
+            return cut
         try:
-            with (path := options.folder / file.path).open("rb", buffering=0) as opened:
-                sha256 = hashlib.file_digest(opened, "sha256").hexdigest()
-            if self._known_files.holds(file, sha256):
-                return None
-            if refusal:
-                return refusal
-            if protocol.has_audio:
-                sound = read_sound(
-                    path,
-                    protocol,
-                    options.channel,
-                    keep_faulty=options.keep_faulty,
-                    raw=options.raw,
-                )
-            else:
-                from lipcmd_collect.study.importing.video_file import read_video
-
-                clip, verdict = read_video(path, Video.of(protocol))
-                rate = round(len(clip.times) / clip.seconds)
-                sound = SoundFile(clip, verdict, rate, 1, 0, {}, None)  # type: ignore[arg-type]
-        except OSError as error:
-            return f"It cannot be read: {error.strerror}."
+            take = load_take(cut, protocol, options.channel, keep_faulty=options.keep_faulty)
         except OtherStimulusError as error:
             return error.with_traceback(None)  # Which would keep its samples.
         except UnusableFileError as error:
             return error.one_line
-        name = protocol.signals[0]
-        tracks = {name: EncodedTrack.of(protocol.signal[name], Track(sound.samples))}
-        gone = self._tombstones.of(sha256, tracks[name].sha256)
+        gone = self._tombstones.of(*take.source.hashes, *(t.sha256 for t in take.tracks.values()))
         if gone and not options.new_consent:
             return (
                 f"It is a recording of {gone.participant}, who has withdrawn. Delete it, or if "
                 "they have consented anew, add --new-consent."
             )
-        source = ImportSource(
-            path=file.storable_path, sha256=sha256, channel=sound.channel, new_consent=bool(gone)
-        )
-        return _LoadedFile(
-            tracks,
-            sound.verdict,
-            source,
-            sound.rate,
-            sound.unused_channels,
-            sound.unused_faults,
-            sound.holds,
-        )
+        return take._replace(source=take.source.model_copy(update={"new_consent": bool(gone)}))
 
-    def _place(
-        self, file: SourceFile, loaded: _Loaded, slots: "_SlotAllocator"
-    ) -> tuple[UnsavedTake, int] | None:
+    def _place(self, file: SourceFile, loaded: _Loaded, slots: SlotAllocator) -> _Ready | None:
         done = self._done
         if isinstance(loaded, OtherStimulusError):
             holds = done.described.add(loaded.holds, file.path)
-            reason = f"{loaded.mismatch} It holds {holds.summary}."
-            done.listing.left_out.append(LeftOut(file.path, reason))
+            done.listing.leave_out(file, f"{loaded.mismatch} It holds {holds.summary}.")
         elif isinstance(loaded, str):
-            done.listing.left_out.append(LeftOut(file.path, loaded))
-        elif loaded is None or self._known_files.claims(file, loaded.source.sha256):
+            done.listing.leave_out(file, loaded)
+        elif loaded is None or self._known_files.claims(file, loaded.source):
             done.already += 1
         elif isinstance(slot := slots.claim(file), str):
-            done.listing.left_out.append(LeftOut(file.path, slot))
+            done.listing.leave_out(file, slot)
         else:
             verdict = loaded.verdict.in_mode(self._study.protocol.mode_of(slot))
-            sha256 = loaded.tracks[self._study.protocol.signals[0]].sha256
-            if sha256 in self._known_files.stored:
-                verdict = replace(verdict, flags=(*verdict.flags, "duplicate"))
-            self._known_files.stored.add(sha256)
-            done.added.append((file.path, file.participant, slot))
-            done.flags.update(verdict.flags)
+            shared = self._known_files.add(next(iter(loaded.tracks.values())).sha256, loaded.source)
+            verdict = replace(verdict, flags=(*verdict.flags, *shared))
+            done.takes.append(ImportedTake(file, slot, verdict.flags))
             if loaded.holds:
                 done.described.add(loaded.holds, file.path)
             if loaded.unused_channels:
@@ -290,8 +294,7 @@ class _Importer:
                 done.unused_faults.setdefault(fault, []).append(file.path)
             if file.participant not in self._known and file.participant not in done.enrolled:
                 done.enrolled.append(file.participant)
-            take = UnsavedTake(slot, loaded.tracks, verdict, source=loaded.source)
-            return take, loaded.rate
+            return UnsavedTake(slot, loaded.tracks, verdict, source=loaded.source), loaded.rates
         return None
 
     def _open(self, participant: str) -> SessionStore:
@@ -301,45 +304,23 @@ class _Importer:
             self._known.add(participant)
         return SessionStore(self._study, participant, simulated=False, protocol_checked=True)
 
-    def _save(self, store: SessionStore, ready: list[tuple[UnsavedTake, int]]) -> None:
+    def _save(self, store: SessionStore, ready: list[_Ready]) -> None:
         require_room(
             store.folder,
             sum(len(track.data) for take, _ in ready for track in take.tracks.values()),
             "the next files",
         )
-        for rate, alike in groupby(ready, key=lambda each: each[1]):
-            if not store.setup or store.setup.device.rate != rate:
-                store.setup = Setup(device=DeviceInfo(end="import", name="import", rate=rate))
+        for rates, alike in groupby(ready, key=lambda each: each[1]):
+            more = {n: DeviceInfo(end="import", name="import", rate=r) for n, r in rates.items()}
+            first, setup = more.pop(next(iter(more))), store.setup
+            if not setup or (setup.device, setup.more_devices) != (first, more):
+                store.setup = Setup(device=first, more_devices=more)
             store.save_all([take for take, _ in alike], self._write_together)
 
     def _write_together(self, files: list[tuple[Path, bytes]]) -> None:
         with disk_errors(folder := files[0][0].parent):
             list(self._pool.map(lambda file: write_synced(*file), files))
             sync_folder(folder)
-
-
-class _SlotAllocator:
-    """One participant's slots, as they fill."""
-
-    def __init__(self, study: Study, index: TakeIndex) -> None:
-        self._study = study
-        self._filled = set(index.current(simulated=False))
-
-    def claim(self, file: SourceFile) -> Slot | str:
-        most = self._study.protocol.repetitions_in(file.condition)
-        wanted = range(1, most + 1) if file.repetition is None else [file.repetition]
-        for repetition in wanted:
-            slot = Slot(file.word, file.condition, repetition)
-            if repetition <= most and slot not in self._filled:
-                self._filled.add(slot)
-                return slot
-        if file.repetition is not None and file.repetition <= most:
-            return "Its slot has a take already. `reject` that one first, to replace it."
-        return (
-            f"The protocol has {counted(most, 'repetition')}, and no slot for it. Raise "
-            f"`repetitions` in {self._study.relative(self._study.protocol_path)}, then import "
-            "again."
-        )
 
 
 def _clear_interrupted(study: Study, participant: str) -> None:

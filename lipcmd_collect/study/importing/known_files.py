@@ -1,10 +1,13 @@
 """Knowing a source file again, by its bytes."""
 
-from collections import Counter
-from collections.abc import Sequence
+import math
+from bisect import bisect_left, bisect_right
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
 
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.sources import SourceFile
+from lipcmd_collect.study.importing.sources import SourceFile, Stretch, storable
+from lipcmd_collect.study.records import ImportSource
 from lipcmd_collect.study.take_index import read_indexes
 
 
@@ -12,24 +15,52 @@ class KnownFiles:
     """Which sources are in the study, wherever their takes have been moved since."""
 
     def __init__(self, study: Study, files: Sequence[SourceFile]) -> None:
-        self.stored: set[str] = set()  # The hashes of the study's takes, and so of their samples.
-        self._exact: set[tuple[str, str, str]] = set()
-        self._renamed: Counter[tuple[str, str, str]] = Counter()
-        paths = {file.storable_path for file in files}
+        self._stored: set[str] = set()  # The hashes of the study's takes, and so of their samples.
+        # By a file's hash, where the parts that takes were cut from begin and end, in turn.
+        self._edges: dict[str, list[float]] = defaultdict(list)
+        self._words: dict[tuple[Hashable, str, str], set[str]] = defaultdict(set)
+        self._renamed: Counter[tuple[Hashable, str, str]] = Counter()
+        paths = {storable(file.path) for file in files}
         for take in (take for _, index in read_indexes(study) for take in index.takes):
             if take.usable:
-                self.stored.add(take.record.sha256)
+                self.add(take.record.sha256, take.record.source)
             if (source := take.record.source) and not take.is_set_aside:
                 for id in {take.head.participant, *(o.participant for o in take.head.origins)}:
-                    self._exact.add((source.sha256, id, source.path))
+                    self._words[_content(source), id, source.path].add(take.record.word)
                     if source.path not in paths:
-                        self._renamed[source.sha256, id, take.record.word] += 1
+                        self._renamed[_content(source), id, take.record.word] += 1
 
-    def holds(self, file: SourceFile, sha256: str) -> bool:
-        return (sha256, file.participant, file.storable_path) in self._exact
+    def holds(self, file: SourceFile, source: ImportSource) -> bool:
+        words = self._words.get((_content(source), file.participant, source.path), ())
+        # A row whose word was corrected is new, like a file that was renamed for that.
+        return file.word in words if file.line else bool(words)
 
-    def claims(self, file: SourceFile, sha256: str) -> bool:
+    def claims(self, file: SourceFile, source: ImportSource) -> bool:
         """Whether it was imported under a path that is now gone. Each such take answers once."""
-        if found := self._renamed[key := (sha256, file.participant, file.word)] > 0:
+        if found := self._renamed[key := (_content(source), file.participant, file.word)] > 0:
             self._renamed[key] -= 1
         return found
+
+    def add(self, sha256: str, source: ImportSource | None) -> tuple[str, ...]:
+        """Notes a take. Gives its flag, if an earlier one has all or some of its samples."""
+        duplicate = sha256 in self._stored
+        self._stored.add(sha256)
+        overlap = False
+        if source:
+            span = Stretch(*source.stretch).with_context if source.stretch else (0, math.inf)
+            for each in set(source.hashes):
+                overlap |= _cover(self._edges[each], *span)
+        return ("duplicate",) if duplicate else ("overlap",) if overlap else ()
+
+
+def _content(source: ImportSource) -> Hashable:
+    """Without the context: a row is the same utterance with more of that, or less."""
+    return source.hashes, source.stretch and source.stretch[:2]
+
+
+def _cover(edges: list[float], start: float, end: float) -> bool:
+    """Adds a span to those in `edges`. Gives whether any of it was there already."""
+    low, high = bisect_right(edges, start), bisect_left(edges, end)
+    # After an odd number of edges, a time lies inside a span.
+    edges[low:high] = [time for time, at in ((start, low), (end, high)) if at % 2 == 0]
+    return low < high or low % 2 == 1

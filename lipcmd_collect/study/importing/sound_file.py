@@ -1,7 +1,6 @@
 """Turning a sound file from elsewhere into a take's samples, or saying why not."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -17,12 +16,7 @@ from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.acoustic.voice import find_voice
 from lipcmd_collect.signals.verdict import FILE_ADVICE, Verdict, by_severity
-from lipcmd_collect.study.importing.decoding import (
-    MIN_SECONDS,
-    RawFormat,
-    UnusableFileError,
-    read_channels,
-)
+from lipcmd_collect.study.importing.decoding import MIN_SECONDS, UnusableFileError
 from lipcmd_collect.study.importing.description import Description, contradicts, is_only
 
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.
@@ -52,16 +46,10 @@ class SoundFile(NamedTuple):
     holds: Description | None  # If that is more than the protocol's stimulus, or another.
 
 
-def read_sound(
-    path: Path,
-    protocol: Protocol,
-    channel: int | None,
-    *,
-    keep_faulty: bool,
-    raw: RawFormat | None = None,
+def check_sound(
+    channels: Samples, rate: int, protocol: Protocol, channel: int | None, *, keep_faulty: bool
 ) -> SoundFile:
     stimulus = protocol.stimulus
-    channels, rate = read_channels(path, raw)
     _require_fit(channels, rate, protocol)
     if protocol.channels == 1:
         first, verdict = check_channel(channels, rate, stimulus, channel)
