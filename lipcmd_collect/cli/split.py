@@ -9,7 +9,7 @@ from lipcmd_collect.cli.options import CommonOptions, flag, option
 from lipcmd_collect.cli.output import notify, progress_bar, table, takes_text
 from lipcmd_collect.cli.validate import missing_slots, show_scan
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.names import counted
+from lipcmd_collect.names import counted, short_list
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.publish import SplitResult
@@ -57,6 +57,9 @@ def split(
     keep_audible: Annotated[
         bool, flag("--keep-audible", "Publish the audible band too, if every consent covers voice.")
     ] = False,
+    keep_faces: Annotated[
+        bool, flag("--keep-faces", "Publish whole frames too, if every consent covers face.")
+    ] = False,
 ) -> None:
     """Validate, split into train and test, and publish a release."""
     from lipcmd_collect.dataset.publish import InvalidStudyError, publish
@@ -72,6 +75,7 @@ def split(
             schemes=schemes or (),
             release=release,
             keep_audible=keep_audible,
+            keep_faces=keep_faces,
             progress=progress_bar,
         )
     except InvalidStudyError as error:
@@ -112,6 +116,8 @@ def _show(found: "Scan", done: "SplitResult", common: CommonOptions) -> None:
         "dropped": len(found.dropped),
         "left_out": done.left_out,
         "voices_withheld": done.spoken,
+        "videos_withheld": done.filmed,
+        "no_face": done.faceless,
         "missing": missing,
         "withheld": done.withheld,
         "removed": done.removed,
@@ -155,10 +161,16 @@ def _release_lines(done: "SplitResult") -> Iterator[str]:
         return
     if done.withheld:
         yield f"In the tables only, with no consent to release: {', '.join(done.withheld)}."
-    if done.spoken:
+    for cover, kind, takes in (("voice", "spoken", done.spoken), ("video", "filmed", done.filmed)):
+        if takes:
+            yield (
+                f"In the tables only, with no consent that covers {cover}: "
+                f"{counted(sum(takes.values()), f'{kind} take')} of {', '.join(takes)}."
+            )
+    if done.faceless:
         yield (
-            f"In the tables only, with no consent that covers voice: "
-            f"{counted(sum(done.spoken.values()), 'spoken take')} of {', '.join(done.spoken)}."
+            f"In the tables only, as no face is seen in {counted(len(done.faceless), 'take')}: "
+            f"{short_list(done.faceless)}"
         )
     for what, names in done.removed.items():
         yield f"Listed as removed: {what}, from {', '.join(names)}."

@@ -15,6 +15,7 @@ from lipcmd_collect.study.participants.consent import describe_consent
 from lipcmd_collect.study.participants.participant import Participant, unfinished_renaming
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take import Take
+from lipcmd_collect.study.take_cache import CACHE_SUFFIX
 from lipcmd_collect.study.take_index import TakeIndex
 from lipcmd_collect.study.withdrawal.plan import remains
 from lipcmd_collect.study.withdrawal.tombstones import Tombstones
@@ -140,6 +141,8 @@ def _of_session(take: Take, message: str) -> Problem:
 def _is_personal(path: Path) -> bool:
     if path.is_dir():
         return any(map(_is_personal, path.iterdir()))
+    if path.suffix == CACHE_SUFFIX:
+        return True
     return not (is_system_file(path.name) or path.name.startswith("review-"))
 
 

@@ -47,6 +47,8 @@ class SplitResult:
     withheld: tuple[str, ...] = ()  # Participants with takes, but no consent to release them.
     left_out: dict[str, int] = field(default_factory=dict)  # Of the release, by flag.
     spoken: dict[str, int] = field(default_factory=dict)  # Whose consent does not cover voice.
+    filmed: dict[str, int] = field(default_factory=dict)  # Whose consent does not cover video.
+    faceless: tuple[str, ...] = ()  # The ids of takes in which no mouth is found.
     removed: dict[str, list[str]] = field(default_factory=dict)  # With the releases that held them.
     notices: list[str] = field(default_factory=list)
 
@@ -57,9 +59,14 @@ def publish(
     schemes: Iterable[str] = (),
     release: bool = True,
     keep_audible: bool = False,
+    keep_faces: bool = False,
     progress: ProgressCallback = no_progress,
 ) -> SplitResult:
     """Each file is read once, and nothing appears until all have been checked."""
+    if keep_faces and not found.study.protocol.has_video:
+        raise UsageError("--keep-faces needs video, and nothing is filmed.", "Leave it out.")
+    if keep_audible and not found.study.protocol.has_audio:
+        raise UsageError("--keep-audible needs audio, and there is only video.", "Leave it out.")
     if found.problems:
         raise InvalidStudyError(validate(found.study, progress))
     study, rows, metadata = found.study, found.rows, found.publishing.metadata
@@ -69,7 +76,7 @@ def publish(
     folds = {name: folds_of(rows, study.protocol, name) for name in sorted(asked - {PAPER})}
     try:
         if release:
-            done = _release(found, tables, folds, keep_audible, progress)
+            done = _release(found, tables, folds, progress, keep_audible, keep_faces)
         else:
             _check_files(study, found.stored, progress)
             done = SplitResult(
@@ -83,14 +90,21 @@ def publish(
 
 
 def _release(
-    found: Scan, tables: TrainTest, schemes: Schemes, keep_audible: bool, progress: ProgressCallback
+    found: Scan,
+    tables: TrainTest,
+    schemes: Schemes,
+    progress: ProgressCallback,
+    keep_audible: bool,
+    keep_faces: bool,
 ) -> SplitResult:
     study, sides = found.study, tables
-    chosen = select_for_release(found, keep_audible=keep_audible)
+    chosen = select_for_release(
+        found, keep_audible=keep_audible, keep_faces=keep_faces, progress=progress
+    )
     if len(chosen.rows) < len(found.rows):
         sides, schemes = _split_again(chosen.rows, schemes, study)
     licence = found.publishing.licence()
-    contents = ReleaseContents(DataCard(found, sides, schemes, licence, keep_audible))
+    contents = ReleaseContents(DataCard(found, sides, schemes, licence, keep_audible, keep_faces))
     # These are checked as they are published.
     inside = {file.path: file for row in contents.rows for file in row.files}
     _check_files(study, [file for file in found.stored if file.path not in inside], progress)
@@ -107,8 +121,14 @@ def _release(
         tuple(sorted(chosen.withheld)),
         dict(chosen.left_out),
         dict(chosen.spoken),
+        dict(chosen.filmed),
+        tuple(row.id for row in chosen.faceless),
         built.changes.removed(),
-        [*imbalances(sides, study.protocol.split), *_release_notices(contents, built)],
+        [
+            *imbalances(sides, study.protocol.split),
+            *_release_notices(contents, built),
+            *chosen.notices,
+        ],
     )
 
 
@@ -137,6 +157,8 @@ def _release_notices(contents: ReleaseContents, built: BuildResult) -> Iterator[
     known = {key for person in found.people for key in person.attributes}
     for key in (key for key in found.publishing.metadata.attributes if key not in known):
         yield f'{found.publishing.path}: nobody has the attribute "{key}". {suggest(key, known)}'
+    if contents.card.keep_faces:
+        yield "This release shows whole faces. The next will only if --keep-faces is given again."
     if not contents.card.licence:
         yield (
             "No licence is granted, so others may not use the release. Choose one with "

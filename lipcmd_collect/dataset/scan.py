@@ -23,6 +23,7 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.names import counted
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.protocol.split_rule import SplitRule
+from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.compatibility import incompatibilities, incompatibility_error
 from lipcmd_collect.study.corrections.moves import Moves
 from lipcmd_collect.study.folder import Study
@@ -30,11 +31,26 @@ from lipcmd_collect.study.participants.enrolment import participants
 from lipcmd_collect.study.participants.participant import Participant
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.sides import StoredSides
-from lipcmd_collect.study.take import StoredFile
+from lipcmd_collect.study.take import StoredFile, Take
 from lipcmd_collect.study.take_index import TakeIndex, read_index, summarise
 from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
-Measured = tuple[dict[str, float], str]  # For the data card: a take's figures, and its device.
+
+class Measured(NamedTuple):
+    """What the data card says of a take."""
+
+    figures: dict[str, float]
+    devices: tuple[str, ...]
+    camera_delay_seconds: float | None  # Against the audio, if it was known.
+
+    @classmethod
+    def of(cls, take: Take) -> "Measured":
+        if not (setup := take.setup):
+            return cls(take.record.figures, ("an unknown device",), None)
+        devices = (each.publishable for each in (setup.device, *setup.more_devices.values()))
+        camera = setup.more_devices.get(Video.name)
+        delay = camera.details.get("delay_seconds") if camera else None
+        return cls(take.record.figures, (*devices,), None if delay is None else float(delay))
 
 
 class _Usable(NamedTuple):
@@ -115,8 +131,7 @@ def scan(study: Study, publishing: Publishing | None = None) -> Scan:
         for take in index.takes:
             if id(take) in current and files[id(take)]:
                 theirs.rows.append(row := Row.of(take, files[id(take)]))
-                device = take.setup.device.publishable if take.setup else "an unknown device"
-                theirs.measured[row.id] = take.record.figures, device
+                theirs.measured[row.id] = Measured.of(take)
                 # The one copy that counts is no duplicate.
                 if row.flags and (doubts := take.doubts - {"duplicate"}):
                     theirs.doubts[row.id] = doubts

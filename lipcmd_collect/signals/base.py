@@ -74,6 +74,10 @@ class Signal(ABC, Generic[SamplesT]):
         """Of the files that `publish` gives, by name. The first has the signal's own name."""
         return {self.name: self.suffix}
 
+    def release_size(self, frames: int, *, raw: bool) -> int:
+        """The bytes to allow for those files."""
+        return self.file_size(frames)
+
     @abstractmethod
     def publish(self, data: bytes, derived: Callable[[], Files], *, raw: bool) -> Files:
         """A take's files in a release. Only with `raw` may they hold a voice or a face."""

@@ -8,6 +8,7 @@ from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.picture import Picture
 from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.records import DeviceInfo, Setup
 from lipcmd_collect.study.store import SessionStore
 from tests.support.footage import clip_of, filmed
 from tests.support.studies import tone
@@ -15,10 +16,15 @@ from tests.support.studies import tone
 SECONDS = 0.3
 
 
-def film(study, who="p01", covers=("video",), faceless=(), view="face", simulated=False):
+def film(
+    study, who="p01", covers=("video",), faceless=(), view="face", simulated=False, camera=None
+):
     """Enrol a person, and fill their slots. `faceless` has the places of takes that show a wall."""
     enrol(study, who, "release", covers=covers, simulated=simulated)
     with SessionStore(study, who, simulated=simulated) as store:
+        if camera:
+            card = DeviceInfo(end="card", name="Annas card", rate=44100)
+            store.setup = Setup(device=card, more_devices={"video": camera})
         for n, slot in enumerate(study.protocol.slots):
             frames = filmed(slot.word, SECONDS, who, seed=n, view=view)
             if n in faceless:

@@ -69,7 +69,9 @@ def _fill(
 ) -> str:
     """Write the release into `partial`, and give its seal."""
     files = (file for row in contents.rows for file in row.files)
-    needed = sum(file.signal.file_size(file.frames) + _BYTES_PER_LISTING for file in files)
+    is_raw = contents.card.is_raw
+    sizes = (file.signal.release_size(file.frames, raw=is_raw(file.signal.name)) for file in files)
+    needed = sum(size + _BYTES_PER_LISTING for size in sizes)
     with disk_errors(contents.study.releases / info.name):
         make_folder(partial)
         require_room(contents.study.releases, needed, "the release")

@@ -79,6 +79,8 @@ class Changes:
             yield f"the licence was {last.licence or 'none'}, and is now {info.licence or 'none'}."
         if last.keep_audible != info.keep_audible:
             yield f"the audible band is now {'kept' if info.keep_audible else 'removed'}."
+        if last.keep_faces != info.keep_faces:
+            yield f"whole frames are now {'published' if info.keep_faces else 'left out'}."
         if last.schemes != info.schemes:
             yield f"the tables of schemes are now: {', '.join(info.schemes) or 'none'}."
         if last.protocol_sha256 not in (None, info.protocol_sha256):

@@ -31,10 +31,17 @@ NO_LICENCE = (
     "No licence is granted: ask the publisher before you use or share this dataset. "
     "The publisher can choose one with: lipcmd-collect split --licence ID"
 )
+_SUBJECTS = {  # By whether there is audio, and video.
+    (True, False): "Acoustic silent speech",
+    (True, True): "Acoustic silent speech, with video of the lips",
+    (False, True): "Video of the lips",
+}
 _FIGURES = {
     "tone_dbfs": "{played} (dBFS)",
     "margin_db": "{played} over noise (dB)",
     "movement_db": "Movement (dB)",
+    "video_fps": "Frames a second",
+    "mouth_pixels": "The mouth's width as filmed (pixels)",
 }
 
 
@@ -72,10 +79,12 @@ class DataCard:
 
     def croissant(self, version: str) -> dict[str, Any]:
         protocol = self.found.study.protocol
-        warning = f"Do not resample: the signal is the echo of the {protocol.stimulus}."
-        if protocol.channels > 1:
-            warning += f" Do not mix down: each file holds {protocol.channels} microphones."
-        parts = [warning, self._facts["summary"], *self._facts["paragraphs"]]
+        parts = [self._facts["summary"], *self._facts["paragraphs"]]
+        if protocol.has_audio:
+            warning = f"Do not resample: the signal is the echo of the {protocol.stimulus}."
+            if protocol.channels > 1:
+                warning += f" Do not mix down: each file holds {protocol.channels} microphones."
+            parts.insert(0, warning)
         return {
             "name": self._title,
             "version": f"{version}.0.0",
@@ -107,19 +116,31 @@ class DataCard:
         seconds = [row.seconds for row in rows]
         text = f"{protocol.description}\n\n{self.metadata.description}"
         stimulus = protocol.stimulus
-        tones = stimulus.frequencies_hz if isinstance(stimulus, Tones) else ()
+        tones = (
+            stimulus.frequencies_hz if protocol.has_audio and isinstance(stimulus, Tones) else ()
+        )
         return {
             "title": self._title,
             "protocol": protocol,
             "stimulus": stimulus,
             "tones": tones,
-            "sweeps": stimulus.sweeps if isinstance(stimulus, Sweeps) else (),
+            "sweeps": stimulus.sweeps
+            if protocol.has_audio and isinstance(stimulus, Sweeps)
+            else (),
             "period_frames": period_frames(stimulus, protocol.sample_rate),
             "metadata": self.metadata,
             "licence": self.licence,
             "no_licence": NO_LICENCE,
             "simulated": found.simulated,
-            "summary": _summary(found.simulated, len(words), len(people), seconds),
+            "summary": f"{_SUBJECTS[protocol.has_audio, protocol.has_video]}: "
+            + _summary(found.simulated, len(words), len(people), seconds),
+            "video": protocol.has_video and Video.of(protocol),
+            "keep_faces": self.keep_faces,
+            "delays_ms": sorted(
+                round(1000 * each.camera_delay_seconds)
+                for each in measured
+                if each.camera_delay_seconds is not None
+            ),
             "paragraphs": [" ".join(p.split()) for p in re.split(r"\n\s*\n", text) if p.strip()],
             "lengths": " to ".join(dict.fromkeys(f"{f(seconds):.2f} s" for f in (min, max))),
             "stop_hz": not self.keep_audible and stop_edge_hz(stimulus),
@@ -135,9 +156,9 @@ class DataCard:
                 [p.attributes for p in found.people if p.id in people], self.metadata.attributes
             ),
             "smallest_group": SMALLEST_GROUP,
-            "devices": sorted(Counter(device for _, device in measured).items()),
+            "devices": sorted(Counter(d for each in measured for d in set(each.devices)).items()),
             "flags": sorted(Counter(flag for row in rows for flag in row.flags).items()),
-            "figures": list(_figures([figures for figures, _ in measured], len(tones) == 1)),
+            "figures": list(_figures([each.figures for each in measured], len(tones) == 1)),
         }
 
     def _count(self, key: Callable[[Row], str]) -> dict[str, TakeCounts]:
@@ -163,8 +184,7 @@ def _summary(simulated: bool, words: int, people: int, seconds: list[float]) -> 
     length = f"{minutes / 60:.1f} hours" if minutes >= 120 else f"{minutes:.1f} minutes"
     takes = counted(len(seconds), "simulated take" if simulated else "take")
     return (
-        f"Acoustic silent speech: {takes} of {counted(words, 'word')} by "
-        f"{counted(people, 'participant')}, {length} in all."
+        f"{takes} of {counted(words, 'word')} by {counted(people, 'participant')}, {length} in all."
     )
 
 

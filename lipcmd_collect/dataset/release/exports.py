@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from lipcmd_collect.dataset.manifest import LOOP_START, Row, TableColumns
+from lipcmd_collect.dataset.manifest import LOOP_START, VIDEO_FPS, Row, TableColumns
 from lipcmd_collect.dataset.release.layout import STIMULUS_FILE
 from lipcmd_collect.dataset.split import TrainTest
 
@@ -28,7 +28,21 @@ _FIELDS = {
     "simulated": ("sc:Boolean", "True if no person made the take."),
     "flags": ("sc:Text", "The checks' flags, separated by spaces."),
 }
+_VIDEO_ALONE = {  # In place of those above.
+    "path": ("sc:Text", "The video file, relative to this file."),
+    "frames": ("sc:Integer", "The length, in frames."),
+    "sha256": ("sc:Text", "Of the video file."),
+}
+_MEDIA_TYPES = {"wav": "audio/wav", "mp4": "video/mp4", "npy": "application/x-npy"}
 _ADDED_FIELDS = {
+    "video_path": ("sc:Text", "The video, relative to this file."),
+    "video_frames": ("sc:Integer", "The video's length, in frames."),
+    "video_sha256": ("sc:Text", "Of the video."),
+    VIDEO_FPS: ("sc:Float", "The video's mean frame rate. Each frame has its own time."),
+    "mouth_path": ("sc:Text", "The video of mouth crops."),
+    "mouth_sha256": ("sc:Text", "Of the video of mouth crops."),
+    "landmarks_path": ("sc:Text", "A NumPy array of the lips' points in each crop."),
+    "landmarks_sha256": ("sc:Text", "Of that array's file."),
     LOOP_START: ("sc:Float", f"Where in {STIMULUS_FILE} the take starts, as channel 1 hears it."),
 }
 _STIMULUS = "One period of what was played: a NumPy array of speakers by frames."
@@ -82,22 +96,22 @@ def croissant(
     )
     yield _TAKES, (takes := ("[\n" + ",\n".join(records) + "\n]\n").encode())
     listing = {"contentUrl": _TAKES, "sha256": hashlib.sha256(takes).hexdigest()}
-    audio = {"includes": ["train/*/*.wav", "test/*/*.wav"]}
-    stimulus = {"contentUrl": STIMULUS_FILE, "sha256": stimulus_sha256, "description": _STIMULUS}
-    fields = [*_FIELDS, *columns.added]
+    distribution = [_node("FileObject", _TAKES, encodingFormat="application/json", **listing)]
+    distribution += _file_sets(first := sides.train[0])
+    if stimulus_sha256:
+        played = {"contentUrl": STIMULUS_FILE, "sha256": stimulus_sha256, "description": _STIMULUS}
+        distribution.append(
+            _node("FileObject", STIMULUS_FILE, encodingFormat=_MEDIA_TYPES["npy"], **played)
+        )
+    meanings = _FIELDS | _ADDED_FIELDS | (_VIDEO_ALONE if first.path == first.video_path else {})
+    fields = [_field(name, meanings) for name in ("path", "split", *_cells(first, columns))]
     document = {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         **{key: value for key, value in about.items() if value},
-        "distribution": [
-            _node("FileObject", _TAKES, encodingFormat="application/json", **listing),
-            _node("FileSet", "audio", encodingFormat="audio/wav", **audio),
-            _node("FileObject", STIMULUS_FILE, encodingFormat="application/x-npy", **stimulus),
-        ],
-        "recordSet": [
-            _node("RecordSet", "takes", key={"@id": "takes/path"}, field=list(map(_field, fields)))
-        ],
+        "distribution": distribution,
+        "recordSet": [_node("RecordSet", "takes", key={"@id": "takes/path"}, field=fields)],
     }
     yield "croissant.json", f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode()
 
@@ -106,8 +120,18 @@ def _node(kind: str, name: str, **properties: object) -> dict[str, object]:
     return {"@type": f"cr:{kind}", "@id": name, "name": name.rpartition("/")[2], **properties}
 
 
-def _field(name: str) -> dict[str, object]:
-    kind, meaning = (_FIELDS | _ADDED_FIELDS).get(name, ("sc:Text", "As protocol.toml has it."))
+def _file_sets(row: Row) -> Iterator[dict[str, object]]:
+    """Every take has the same kinds of file."""
+    for name, file in (*((each.signal.name, each) for each in row.files), *row.extra_files):
+        suffix = file.path.rpartition(".")[2]
+        folders = TrainTest._fields if file.path == row.path else (name,)
+        includes = [f"{folder}/*/*.{suffix}" for folder in folders]
+        kind = _MEDIA_TYPES.get(suffix, "application/octet-stream")
+        yield _node("FileSet", name, encodingFormat=kind, includes=includes)
+
+
+def _field(name: str, meanings: dict[str, tuple[str, str]]) -> dict[str, object]:
+    kind, meaning = meanings.get(name, ("sc:Text", "As protocol.toml has it."))
     path = f"$[*].{name}" if name in _FIELDS else f'$[*]."{name}"'  # It may be in any script.
     source = {"fileObject": {"@id": _TAKES}, "extract": {"jsonPath": path}}
     return _node("Field", f"takes/{name}", description=meaning, dataType=kind, source=source)
@@ -116,6 +140,8 @@ def _field(name: str) -> dict[str, object]:
 def _cells(row: Row, columns: TableColumns) -> dict[str, object]:
     # An empty list has no type, so a split with no flag would not match one with some.
     own = {name: getattr(row, name) for name in _FIELDS if name not in ("path", "split")}
+    if row.path == row.video_path:
+        del own["sample_rate"]
     return own | {"flags": " ".join(row.flags)} | columns.added_cells(row) | row.file_cells()
 
 
@@ -149,7 +175,7 @@ def _supervision(row: Row, columns: TableColumns, channel_ids: list[int]) -> dic
             name: cells[name]
             for name in ("label", "condition", "repetition", "session", "simulated", "flags")
         }
-        | {"take": row.id, **columns.added_cells(row)},
+        | {"take": row.id, **columns.added_cells(row), **row.file_cells()},
     }
 
 

@@ -1,12 +1,19 @@
 """Which of the manifest's takes may be published."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.errors import DataError
+from lipcmd_collect.parallel import parallel_map
+from lipcmd_collect.progress import ProgressCallback
+from lipcmd_collect.signals.video.video import Video
+from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.participant import Participant
+from lipcmd_collect.study.records import Cover
+from lipcmd_collect.study.take_cache import derived_files
 
 # The checks may be wrong for a rig that they have not seen, so a larger loss needs a decision.
 _MAX_SHARE_LEFT_OUT = 0.2
@@ -18,16 +25,24 @@ class Selection:
     withheld: set[str] = field(default_factory=set)  # People with no consent to a release.
     left_out: Counter[str] = field(default_factory=Counter)  # By flag.
     spoken: Counter[str] = field(default_factory=Counter)  # Whose consent does not cover voice.
+    filmed: Counter[str] = field(default_factory=Counter)  # Whose consent does not cover video.
+    faceless: list[Row] = field(default_factory=list)  # No mouth is found in their video.
+    notices: list[str] = field(default_factory=list)
 
 
-def select_for_release(found: Scan, *, keep_audible: bool) -> Selection:
+def select_for_release(
+    found: Scan, *, keep_audible: bool, keep_faces: bool, progress: ProgressCallback
+) -> Selection:
     agreed = {each.id: each for each in found.people if each.consent == "release"}
     choice, chosen = found.publishing.metadata.flagged, Selection()
     protocol = found.study.protocol
-    spoken = {name for name in protocol.conditions if protocol.speech_in(name) != "silent"}
+    heard = protocol.conditions if protocol.has_audio else ()
+    spoken = {name for name in heard if protocol.speech_in(name) != "silent"}
     for row in found.rows:
         if not (person := agreed.get(row.participant)):
             chosen.withheld.add(row.participant)
+        elif protocol.has_video and not person.may_be_filmed:
+            chosen.filmed[row.participant] += 1
         elif row.condition in spoken and "voice" not in person.covers:
             chosen.spoken[row.participant] += 1
         elif (doubts := found.doubts.get(row.id)) and (
@@ -41,23 +56,57 @@ def select_for_release(found: Scan, *, keep_audible: bool) -> Selection:
         else:
             chosen.rows.append(row)
     if not (chosen.rows or chosen.left_out):
-        voice, option = (", voice included", " --covers voice") if chosen.spoken else ("", "")
+        lacking = [name for name, n in (("voice", chosen.spoken), ("video", chosen.filmed)) if n]
+        included = f", {' and '.join(lacking)} included" if lacking else ""
+        needed = ["voice"] if chosen.spoken else []
+        needed += ["video"] if protocol.has_video else []
+        option = f" --covers {','.join(needed)}" if needed else ""
         raise DataError(
-            f"Nobody with takes has agreed to their release{voice}.",
+            f"Nobody with takes has agreed to their release{included}.",
             "Split for the lab's own use with --no-release, or record a new consent with "
             f"`lipcmd-collect participant consent ID release{option}`.",
         )
     if choice == "default":
         _require_small_loss(chosen, still=sum(found.still.get(id, 0) for id in agreed))
-    people = (agreed[id] for id in sorted({row.participant for row in chosen.rows}))
-    if keep_audible and (silent := [each.id for each in people if "voice" not in each.covers]):
+    people = [agreed[id] for id in sorted({row.participant for row in chosen.rows})]
+    if keep_audible:
+        _require_cover(people, "voice", "--keep-audible publishes voices")
+    if keep_faces:
+        _require_cover(people, "face", "--keep-faces publishes whole faces")
+    if protocol.has_video and chosen.rows:
+        _leave_out_faceless(chosen, found.study, progress)
+        if Video.of(protocol).fixed_box and not keep_faces:
+            from lipcmd_collect.dataset.release.faces import check_for_faces
+
+            covered = {each.id for each in people if "face" in each.covers}
+            chosen.notices += check_for_faces(found.study, chosen.rows, covered, progress)
+    return chosen
+
+
+def _require_cover(people: Iterable[Participant], cover: Cover, reason: str) -> None:
+    if lacking := [each for each in people if cover not in each.covers]:
+        covers = ",".join([*lacking[0].covers, cover])  # A new consent covers only what it lists.
         raise DataError(
-            f"--keep-audible publishes voices, and the consent of {', '.join(silent)} does not "
+            f"{reason}, and the consent of {', '.join(each.id for each in lacking)} does not "
             "cover that.",
             "Leave it out. If they have agreed: `lipcmd-collect participant consent ID release "
-            "--covers voice`.",
+            f"--covers {covers}`.",
         )
-    return chosen
+
+
+def _leave_out_faceless(chosen: Selection, study: Study, progress: ProgressCallback) -> None:
+    def has_mouth(row: Row) -> bool:
+        return bool(row.video and derived_files(study.root, row.video))
+
+    found = parallel_map(has_mouth, rows := chosen.rows, "Cropping", progress, batch=1)
+    chosen.rows = [row for row, has in zip(rows, found, strict=True) if has]
+    chosen.faceless = [row for row, has in zip(rows, found, strict=True) if not has]
+    if not chosen.rows:
+        raise DataError(
+            "Nothing was published: no face is seen in any take, so there are no mouth crops.",
+            "Look at some with `lipcmd-collect review`. If they show the mouth alone, import them "
+            'into a new protocol that has view = "mouth" under [video].',
+        )
 
 
 def _barring_flag(doubts: set[str], person: Participant, *, keep: bool) -> str | None:

@@ -16,12 +16,13 @@ from lipcmd_collect.signals.video.crops import (
     mouth_region,
     track_landmarks,
 )
-from lipcmd_collect.signals.video.landmarks import LIPS
+from lipcmd_collect.signals.video.landmarks import EYES, LIPS
 from lipcmd_collect.signals.video.picture import Frame, Picture, Pixels, grey_of
 from lipcmd_collect.signals.video.video import LANDMARKS, MOUTH, Video
 from lipcmd_collect.signals.video.warp import Points, Region
 
 _SIDE = CROP_SIZES["square"][0]
+_FRAMES_SEARCHED = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,14 @@ class MouthClip:
         bridged = (np.interp(range(len(seen)), np.flatnonzero(seen), x) for x in boxes[seen].T)
         regions = map(Region, *bridged)
         return np.stack([crop(*pair, kind) for pair in zip(pictures, regions, strict=True)])
+
+    def shows_face(self) -> bool:
+        """Whether a face is found, with an eye in view, in the first, middle or last crop."""
+        frames, encoder = list(self.clip.frames()), Encoder(1)
+        for second, at in enumerate(np.linspace(0, len(frames) - 1, _FRAMES_SEARCHED)):
+            encoder.add(Frame(frames[round(at)].picture, second))
+        eyes = track_landmarks(encoder.finish(_FRAMES_SEARCHED))[:, EYES]
+        return bool(((eyes > 0) & (eyes < _SIDE)).all(axis=-1).any())
 
 
 def _in_square(points: Points) -> Points:

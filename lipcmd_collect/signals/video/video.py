@@ -17,6 +17,7 @@ Box = tuple[float, float, float, float]  # Left, top, width and height, as share
 MOUTH, LANDMARKS = "mouth", "landmarks"  # The files that are derived from a take's.
 
 _RECIPE = 1  # Raise it with any change to the landmarks or the crops.
+_CROP_BYTES = 6000  # Of one frame's crop and landmarks.
 _BYTES_PER_PIXEL = 0.15  # Of a noisy camera's frames, once they are encoded.
 
 
@@ -86,6 +87,9 @@ class Video(Signal["Clip"]):
     def release_suffixes(self, *, raw: bool) -> dict[str, str]:
         suffixes = {self.name: self.suffix} | ({MOUTH: self.suffix} if raw else {})
         return suffixes if self.fixed_box else suffixes | {LANDMARKS: ".npy"}
+
+    def release_size(self, frames: int, *, raw: bool) -> int:
+        return frames * _CROP_BYTES + (self.file_size(frames) if raw else 0)
 
     def publish(self, data: bytes, derived: Callable[[], Files], *, raw: bool) -> Files:
         files = dict(derived())

@@ -277,7 +277,8 @@ def _reallocate(
             filled[slot] = choice
         for take in groups[old]:
             update = {**slot._asdict(), "choice": take.choice + shift}
-            update["flags"] = _flags_under(head.settings.speech.get(slot.condition), take)
+            if head.settings.has_audio:
+                update["flags"] = _flags_under(head.settings.speech.get(slot.condition), take)
             records[take.id] = take.record.model_copy(update=update)
     return records
 

@@ -8,7 +8,11 @@ from lipcmd_collect.study.corrections.moves import Lock, MoveCounts, Moves, new_
 from lipcmd_collect.study.corrections.reviews import record_decisions, session_named, session_takes
 from lipcmd_collect.study.damage import require_undamaged
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants.enrolment import participant_locks, require_recordable
+from lipcmd_collect.study.participants.enrolment import (
+    participant_locks,
+    require_consent,
+    require_recordable,
+)
 from lipcmd_collect.study.participants.participant import read_participant
 from lipcmd_collect.study.provenance import Provenance, releases_holding
 from lipcmd_collect.study.pruning import TableFilter
@@ -67,9 +71,10 @@ def _record_moves(
         )
     moving = False
     for head in {take.head.session: take.head for take in takes}.values():
-        person = require_recordable(
-            study, participant or head.participant, simulated=head.simulated
-        )
+        if participant in (None, head.participant):  # Their consent may have narrowed since.
+            person = require_consent(study, head.participant)
+        else:
+            person = require_recordable(study, f"{participant}", simulated=head.simulated)
         if conditions or head.enrolment not in person.enrolment_ids:
             lock(head.participant)
             lock(person.id)

@@ -14,6 +14,7 @@ _OTHER_FOLDERS = ("recordings", "manifests", "protocols", "publishing")
 _MAY_HOLD_TAKES = (
     *(".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar"),
     *(".wav", ".flac", ".aiff", ".m4a", ".parquet", ".npy", ".npz", ".onnx", ".jsonl"),
+    *(".mp4", ".mov", ".mkv", ".mpg", ".mpeg", ".avi", ".webm", ".m4v"),
 )
 
 

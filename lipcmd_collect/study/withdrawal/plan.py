@@ -28,6 +28,8 @@ from lipcmd_collect.study.withdrawal.links import Links
 from lipcmd_collect.study.withdrawal.outputs import AffectedOutputs, find_outputs
 from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
+_HASH_COLUMNS = ("sha256", "video_sha256", "mouth_sha256")  # Of a release's tables.
+
 
 @dataclass
 class WithdrawalPlan:
@@ -98,7 +100,8 @@ def plan_withdrawal(study: Study, participant_id: str) -> WithdrawalPlan:
     ):
         with suppress(OSError, ValueError, KeyError, csv.Error):
             rows = (row for row in read_table(table) if row["session"] in plan.provenance.sessions)
-            plan.hashes.update(row["sha256"] for row in rows)
+            cells = (cell for row in rows for cell in row.items())
+            plan.hashes.update(text for name, text in cells if name in _HASH_COLUMNS)
     files = [study.root / file.path for take in plan.imported for file in take.files]
     plan.links.add([*plan.own, *plan.copies, *files], {*study.protocol_names(), *plan.takes})
     plan.links.add([*plan.outputs.derived, *plan.outputs.local_releases], ours=True)

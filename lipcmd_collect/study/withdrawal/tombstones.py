@@ -24,7 +24,8 @@ class Tombstones:
         copies = defaultdict(list)
         for take in takes if self._by_fingerprint else ():
             record = take.record
-            if not (record.source and (stone := self.of(record.sha256, record.source.sha256))):
+            hashes = (each.sha256 for each in record.signal_files)
+            if not (record.source and (stone := self.of(*hashes, record.source.sha256))):
                 continue
             since, consented = stone.new_consent_from, record.source.new_consent
             if consented is None:
