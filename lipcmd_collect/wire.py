@@ -109,6 +109,7 @@ class ParticipantProgress(WireModel):
     consent: ConsentLevel
     filled: int
     total: int
+    needs_video_consent: bool = False  # No session opens until a `cover` has added it.
 
 
 class Message(WireModel):
@@ -121,7 +122,9 @@ class State(Message):
     type: Literal["state"] = "state"
     controlling: bool = False
     protocol: str
+    signals: tuple[str, ...] = ("audio",)  # With no audio there is no beep: `cue` is the cue.
     take_seconds: float
+    waits_for_lips: bool = False  # This take's seconds run from when the lips open.
     device: str | None = None  # None while the device is not ready.
     simulated: bool
     phase: Phase = "idle"
@@ -168,12 +171,21 @@ class Level(Pictured):
     other_dbfs: tuple[float, ...] = ()
 
 
+class CameraView(Message):
+    """The camera's latest frame, to frame by. None is sent during a take, or with no session."""
+
+    type: Literal["camera"] = "camera"
+    image: str  # The base64 of a small grey JPEG, mirrored.
+    shows: Literal["mouth", "picture"]
+    advice: str = ""  # What the checks find wrong with the latest frames.
+
+
 class ParticipantList(Message):
     type: Literal["people"] = "people"
     people: tuple[ParticipantProgress, ...]
     conditions: tuple[str, ...]
     consent_text: str
-    covers: tuple[Cover, ...] = ()  # What a consent has to cover for every take to be released.
+    covers: tuple[Cover, ...] = ()  # What to ask about, each by itself.
 
 
 class WordList(Message):
@@ -204,6 +216,14 @@ class Enrol(BaseInstruction):
     participant: str
     consent: ConsentLevel
     covers: tuple[Cover, ...] = ()
+
+
+class AddCover(BaseInstruction):
+    """Someone who is enrolled agrees to these too."""
+
+    type: Literal["cover"] = "cover"
+    participant: str
+    covers: tuple[Cover, ...] = Field(min_length=1)
 
 
 class Open(BaseInstruction):
@@ -285,6 +305,7 @@ class SimpleInstruction(BaseInstruction):
 Instruction = (
     ListPeople
     | Enrol
+    | AddCover
     | Open
     | Start
     | Skip
@@ -297,7 +318,7 @@ Instruction = (
     | AddNote
     | SimpleInstruction
 )
-Event = State | TakeEvent | Level | ParticipantList | WordList | ErrorEvent
+Event = State | TakeEvent | Level | CameraView | ParticipantList | WordList | ErrorEvent
 
 
 def read_instruction(text: str | bytes) -> Instruction:

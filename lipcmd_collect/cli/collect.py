@@ -14,6 +14,10 @@ from lipcmd_collect.cli.options import (
     option,
 )
 
+ShareCameraOption = Annotated[
+    bool, flag("--share-camera", "Show the live mouth view on the watching link too.")
+]
+
 
 @dataclass(frozen=True)
 class ControllerOptions:
@@ -26,18 +30,25 @@ class ControllerOptions:
     takes: TakesOption = None
 
 
-def collect(audio: DeviceOptions, control: ControllerOptions, common: CommonOptions) -> None:
+def collect(
+    audio: DeviceOptions,
+    control: ControllerOptions,
+    common: CommonOptions,
+    share_camera: ShareCameraOption = False,
+) -> None:
     """Record a session: the recorder and the controller in one."""
     from lipcmd_collect.cli.event_loop import run, run_both
 
-    run(run_both(audio, control, common))
+    run(run_both(audio, control, common, share_camera=share_camera))
 
 
-def recorder(audio: DeviceOptions, common: CommonOptions) -> None:
-    """Run the daemon that plays the tone and stores the takes."""
+def recorder(
+    audio: DeviceOptions, common: CommonOptions, share_camera: ShareCameraOption = False
+) -> None:
+    """Run the daemon that records, checks and stores the takes."""
     from lipcmd_collect.cli.event_loop import run, run_recorder
 
-    run(run_recorder(audio, common), interrupted_status=0)
+    run(run_recorder(audio, common, share_camera=share_camera), interrupted_status=0)
 
 
 def controller(

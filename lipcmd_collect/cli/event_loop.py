@@ -79,8 +79,8 @@ async def standalone_device(
             raise
 
 
-async def run_recorder(audio: DeviceOptions, common: CommonOptions) -> None:
-    async with _serving(audio, common, audio.known_port) as served:
+async def run_recorder(audio: DeviceOptions, common: CommonOptions, *, share_camera: bool) -> None:
+    async with _serving(audio, common, audio.known_port, share_camera) as served:
         recorder, url = served.recorder, served.server.controller_url()
         where = " on the simulator" if recorder.simulated else ""
         common.show(
@@ -98,9 +98,11 @@ async def run_both(
     common: CommonOptions,
     *,
     quit_when_done: bool = False,
+    share_camera: bool = False,
 ) -> None:
     pairing = audio.phone or audio.lan
-    async with _serving(audio, common, audio.known_port if pairing else audio.port or 0) as served:
+    port = audio.known_port if pairing else audio.port or 0
+    async with _serving(audio, common, port, share_camera) as served:
         # The TUI shows the codes and the phone's state itself.
         said = _announce(served, common) if pairing and control.headless else ()
         ours, links = replace(common, protocol=None), all_pages(served.server)
@@ -169,6 +171,11 @@ async def _run_headless(
         if isinstance(event, wire.Prompt):
             if not common.json and sys.stdout.isatty():
                 print(f"  {printable(event.word)} …", end="\r", flush=True)
+        elif isinstance(event, wire.Cue):
+            if not common.json and sys.stdout.isatty():
+                typer.secho(
+                    f"● {printable(event.word)}  NOW \r", nl=False, fg="green", reverse=True
+                )
         elif isinstance(event, wire.TakeResult):
             verdict = "REJECTED" if event.reasons else "saved, in doubt" if event.flags else "saved"
             common.show(
@@ -187,7 +194,7 @@ async def _run_headless(
 
 
 def _serving(
-    audio: DeviceOptions, common: CommonOptions, port: int
+    audio: DeviceOptions, common: CommonOptions, port: int, share_camera: bool
 ) -> AbstractAsyncContextManager["RunningServer"]:
     from lipcmd_collect.recorder.server.listener import serving
     from lipcmd_collect.recorder.service import Recorder
@@ -195,7 +202,7 @@ def _serving(
     study = common.open()
     devices = audio.create_all(study.protocol)
     recorder = Recorder(study, devices[study.protocol.signals[0]], devices)
-    return serving(recorder, port, audio.network())
+    return serving(recorder, port, audio.network(), share_camera=share_camera)
 
 
 def _announce(served: "RunningServer", common: CommonOptions) -> PhoneLog:

@@ -8,6 +8,10 @@ from lipcmd_collect.controller.client import Client, Disconnected
 from lipcmd_collect.errors import DataError, DeviceError, LinkError, LipcmdError, UsageError
 
 RECONNECT_SECONDS = 10  # For a recorder that has gone away.
+_NO_BEEP = (
+    "With no audio there is no beep. The cue is the word turning green, in a terminal or on the "
+    "participant's page."
+)
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class Notice:
     text: str
 
 
-HeadlessEvent = wire.Prompt | wire.TakeResult | wire.Progress | Notice | Disconnected
+HeadlessEvent = wire.Prompt | wire.Cue | wire.TakeResult | wire.Progress | Notice | Disconnected
 
 
 class HeadlessController:
@@ -37,7 +41,10 @@ class HeadlessController:
         self._noticed: tuple[str, ...] = ()
 
     async def run(self, client: Client) -> AsyncIterator[HeadlessEvent]:
-        """Yields each prompt before it is started, each take once, and the progress at the end."""
+        """Yields each prompt before it is started, each take once, and the progress at the end.
+
+        Where there is no beep, it also yields the cue that takes its place.
+        """
         async for event in client.events(RECONNECT_SECONDS):
             if isinstance(event, Disconnected):
                 self._opening, self._reconnected, self._may_open = False, True, True
@@ -56,6 +63,8 @@ class HeadlessController:
                     yield take
                 for notice in self._notices(event):
                     yield notice
+                if ours and event.phase == "speak" and "audio" not in event.signals:
+                    yield event.cue
                 if ours and self._finished(event):
                     await client.send(wire.SimpleInstruction(type="close"))
                     if fault := _fault(event):
@@ -82,6 +91,8 @@ class HeadlessController:
     def _notices(self, state: wire.State) -> list[Notice]:
         """Each once, for as long as it holds."""
         texts = [f"Warning: {warning}" for warning in state.warnings]
+        if "audio" not in state.signals and not state.simulated:
+            texts.append(_NO_BEEP)
         if state.phase == "waiting":
             texts.append(state.message)
         if _paused_by_hand(state):

@@ -8,13 +8,18 @@ from lipcmd_collect.recorder.pauses import instruction_of
 from lipcmd_collect.wire import Cue, Pause, Prompt, State
 
 _PAUSE_TITLES = {"break": "Break", "setup": "Change the set-up", "fault": "Stopped"}
-# By mode: what to get ready for, the order at the beep, and how it is done.
+# By mode: what to get ready for, the order at the cue, and how it is done.
 _ORDERS = {
     "silent": ("", "Mouth it", "Lips only, with no voice"),
     "whispered": (" to whisper", "Whisper it", "Under your breath"),
     "voiced": (" to say it aloud", "Say it aloud", "In your usual voice"),
     "still": (" to keep still", "Keep still", "Do not move your lips"),
 }
+_CHECKS = {"audio": "listening to the echo", "video": "looking for your lips"}
+
+
+def waits_for_lips(prompt: Prompt | None, protocol: Protocol) -> bool:
+    return prompt is not None and protocol.take.start == "lips" and prompt.mode != "still"
 
 
 def cue_for(state: State, protocol: Protocol, *, finished: bool, refused: bool) -> Cue:
@@ -24,7 +29,7 @@ def cue_for(state: State, protocol: Protocol, *, finished: bool, refused: bool) 
     elif state.prompt:
         return _prompting(state, state.prompt, protocol)
     elif state.phase == "checking":
-        doing = "Listening to the echo" if protocol.has_audio else "Looking for your lips"
+        doing = " and ".join(filter(None, map(_CHECKS.get, protocol.signals))).capitalize()
         cue = Cue(title="Keep still", detail=f"Take your place. {doing}…")
     elif state.phase == "saving":
         cue = Cue(title="Saving")
@@ -56,7 +61,9 @@ def _prompting(state: State, prompt: Prompt, protocol: Protocol) -> Cue:
     cue = partial(Cue, word=f"({prompt.word})" if prompt.mode == "still" else prompt.word)
     ready_for, order, how = _ORDERS[prompt.mode]
     if state.phase == "speak":
-        return cue(look="speak", title=order, detail=how)
+        title = order if protocol.has_audio else f"Now: {order.lower()}"
+        starts = ". The take starts as your lips open" if state.waits_for_lips else ""
+        return cue(look="speak", title=title, detail=how + starts)
     if state.phase == "saving":
         return cue(look="ready", title="Saving")
     if prompt.why in ("again", "doubt", "redo"):
@@ -68,7 +75,8 @@ def _prompting(state: State, prompt: Prompt, protocol: Protocol) -> Cue:
         return cue(look="ready", title=f"Practice: get ready{ready_for}", detail=detail)
     # The last word is not named: a second word on the screen could be mouthed by mistake.
     saved = any(take.counts for take in state.recent[-1:])
-    return cue(look="ready", title=f"Get ready{ready_for}", detail="✓ Saved" if saved else "")
+    parts = ("✓ Saved" if saved else "", "" if protocol.has_audio else "Wait for green")
+    return cue(look="ready", title=f"Get ready{ready_for}", detail=" · ".join(filter(None, parts)))
 
 
 def _thanks(state: State) -> str:

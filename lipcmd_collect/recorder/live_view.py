@@ -1,24 +1,58 @@
-"""What controllers are shown of the audio: as it arrives, and once it is a take."""
+"""What controllers are shown of each signal as it arrives, and of the audio once it is a take."""
 
 import time
 from base64 import b64encode
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 import soxr
 
 from lipcmd_collect.devices.base import Block
+from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.recorder.attempts import SaveTake, SessionWrite
+from lipcmd_collect.recorder.capture.capture import Capture, CapturePhase
+from lipcmd_collect.recorder.capture.sensor import Sensor
+from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.doppler import HOPS_PER_SECOND, HOPS_PER_WINDOW
 from lipcmd_collect.signals.acoustic.image import Shades, drawn_rate, movement_in, row_axis
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
-from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, Level, Picture, PictureAxis
+from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, Event, Level, Picture, PictureAxis
 
 _EVERY_SECONDS = 0.2
 _MAX_SECONDS = 2  # Of audio in one level. Only a sped-up simulator brings more.
 _HOPS_PER_FRAME = HOPS_PER_SECOND // PICTURE_FRAMES_PER_SECOND
+
+# It is given each block of an open device, and answers when there is something to show.
+LiveView = Callable[[Any, CapturePhase], Event | None]
+
+
+def live_view(capture: Capture, sensor: Sensor[Any]) -> LiveView:
+    """For as long as the sensor's device stays open."""
+    signal = next(name for name, each in capture.sensors.items() if each is sensor)
+    return _LIVE_VIEWS[signal](sensor) if signal in _LIVE_VIEWS else lambda *_: None
+
+
+def _echo_view(sensor: Any) -> LiveView:
+    view = EchoView(sensor.info.rate, sensor.protocol.stimulus)
+    return lambda block, phase: None if phase in ("absent", "off") else view.feed(block)
+
+
+def _mouth_view(sensor: Any) -> LiveView:
+    from lipcmd_collect.recorder.mouth_view import MouthView  # It needs the extra.
+
+    return MouthView(sensor).feed
+
+
+_LIVE_VIEWS = {"audio": _echo_view, "video": _mouth_view}
+
+
+def take_pictures(write: SessionWrite, protocol: Protocol) -> dict[str, Any]:
+    """The fields of a `wire.Pictured`, if what was written has audio."""
+    track = write.take.tracks.get(Audio.name) if isinstance(write, SaveTake) else None
+    return picture_fields(protocol.audio.preview(track.samples), protocol.stimulus) if track else {}
 
 
 def picture_of(image: Shades) -> Picture:
@@ -32,7 +66,7 @@ def picture_fields(images: Iterable[Shades], stimulus: Stimulus) -> dict[str, An
     return {"picture": first, "other_pictures": others, "axis": axis}
 
 
-class LiveView:
+class EchoView:
     """Its levels' pictures join up into one: no frame is left out or sent twice."""
 
     def __init__(self, rate: int, stimulus: Stimulus) -> None:

@@ -4,9 +4,7 @@ from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Protocol
 from lipcmd_collect.wire import Pause, Prompt
 
-BY_HAND = Pause(kind="person", message="The sound is off.")
 ALONE = Pause(kind="alone", message="The controller was disconnected.")
-IDLE = Pause(kind="idle", message="Nothing was recorded for two minutes, so the sound is off.")
 BREAK = Pause(kind="break", message="Time for a break. Rest your jaw and have some water.")
 FROZEN = Pause.of(
     DeviceError(
@@ -20,17 +18,41 @@ _SPEECH = {
     "whispered": "Whisper the words.",
     "voiced": "Say the words aloud.",
 }
+_CAMERA_ON = "The camera stays on, but nothing is stored."
+
+
+def by_hand(protocol: Protocol) -> Pause:
+    return Pause(
+        kind="person",
+        message=_with_camera(protocol, "The sound is off." if protocol.has_audio else ""),
+    )
+
+
+def idle(protocol: Protocol) -> Pause:
+    so = ", so the sound is off" if protocol.has_audio else ""
+    return Pause(
+        kind="idle", message=_with_camera(protocol, f"Nothing was recorded for two minutes{so}.")
+    )
+
+
+def _with_camera(protocol: Protocol, message: str) -> str:
+    return f"{message} {_CAMERA_ON}".lstrip() if protocol.has_video else message
 
 
 def picking(prompt: Prompt) -> Pause:
     return Pause(kind="person", message=f'Redo "{prompt.word}"?', pick=prompt.id)
 
 
-def nothing_moves(takes: int) -> Pause:
+def nothing_moves(protocol: Protocol, takes: int) -> Pause:
+    places = {
+        "2-4 cm from the microphone": protocol.has_audio,
+        "in the picture": protocol.has_video,
+    }
+    place = " and ".join(filter(places.get, places))
     return Pause.of(
         DeviceError(
             f"Nothing moved in {takes} takes in a row, so they fill no slot.",
-            "Check that the participant is there, 2-4 cm from the microphone. If the lips did "
+            f"Check that the participant is there, {place}. If the lips did "
             "move, overrule the check, or put movement = false under [checks] in the protocol.",
         )
     )

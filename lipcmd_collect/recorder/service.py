@@ -8,20 +8,19 @@ from typing import Any, NoReturn
 
 from lipcmd_collect import wire
 from lipcmd_collect.awake import kept_awake
-from lipcmd_collect.devices.base import Block, Device
+from lipcmd_collect.devices.base import Device
 from lipcmd_collect.errors import DeviceError, DiskError, LipcmdError, ProtocolError, explain
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION
 from lipcmd_collect.recorder import pauses
-from lipcmd_collect.recorder.attempts import SaveTake, SessionWrite, slot_of
+from lipcmd_collect.recorder.attempts import SessionWrite, slot_of
 from lipcmd_collect.recorder.capture.capture import Capture, CaptureEvent
 from lipcmd_collect.recorder.capture.sensor import Sensor
-from lipcmd_collect.recorder.cue import cue_for
-from lipcmd_collect.recorder.live_view import LiveView, picture_fields
-from lipcmd_collect.recorder.people import enrol_participant, list_participants
+from lipcmd_collect.recorder.cue import cue_for, waits_for_lips
+from lipcmd_collect.recorder.live_view import live_view, take_pictures
+from lipcmd_collect.recorder.people import list_participants, record_consent
 from lipcmd_collect.recorder.runner import SessionRunner
 from lipcmd_collect.recorder.session import StaleError
-from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.rehearsals import remember_protocol
@@ -82,13 +81,11 @@ class Recorder:
         if self._stopping:
             raise StaleError("The recorder is stopping.", "Start it again.")
         match instruction:
-            case wire.Enrol():
-                await asyncio.to_thread(enrol_participant, self.study, instruction)
+            case wire.Enrol() | wire.AddCover():
+                await asyncio.to_thread(record_consent, self.study, instruction)
                 return await self.handle(wire.ListPeople())
             case wire.ListPeople():
-                return await asyncio.to_thread(
-                    list_participants, self.study, simulated=self.simulated
-                )
+                return await asyncio.to_thread(list_participants, self.study, self._capture)
             case wire.SimpleInstruction(type="words"):
                 return wire.WordList(words=tuple(self.study.protocol.active_words))
             case wire.Open():
@@ -133,7 +130,7 @@ class Recorder:
             case wire.Resume(pause=pause):
                 session.resume(pause)
             case wire.SimpleInstruction(type="pause"):
-                session.pause(pauses.BY_HAND)
+                session.pause(pauses.by_hand(self.study.protocol))
             case wire.SimpleInstruction(type="stop" | "pick" | "overrule" as name):
                 getattr(session, name)()
 
@@ -170,7 +167,7 @@ class Recorder:
             self._step()
         while session.due or (session.recording and not self._stopping):
             if not self._stopping:
-                self.pause(pauses.BY_HAND)
+                self.pause(pauses.by_hand(self.study.protocol))
             self._stepped.clear()
             await self._stepped.wait()
         if session.held and not at_any_cost:
@@ -211,9 +208,9 @@ class Recorder:
 
     async def _listen(self, sensor: Sensor[Any]) -> None:
         """Until the device fails, or the capture wants it opened again."""
-        if not (info := sensor.info):
+        if not sensor.info:
             return
-        live: LiveView | None = None
+        view = live_view(self._capture, sensor)
         self._absences[sensor] = "Opening the device again."
         while sensor.info:
             block = await sensor.listen()
@@ -224,11 +221,9 @@ class Recorder:
             elif (
                 self.state.phase == "prompt" and time.monotonic() - self._changed_at > IDLE_SECONDS
             ):
-                self.pause(pauses.IDLE)
-            if isinstance(block, Block) and self._capture.phase not in ("absent", "off"):
-                live = live or LiveView(info.rate, self.study.protocol.stimulus)
-                if sensor is self._capture.leader and (level := live.feed(block)):
-                    self.publish(level)
+                self.pause(pauses.idle(self.study.protocol))
+            if shown := view(block, self._capture.phase):
+                self.publish(shown)
 
     async def _reopen_device(self, sensor: Sensor[Any]) -> None:
         lost_at, limit = time.monotonic(), sensor.device.max_absence_seconds
@@ -276,16 +271,10 @@ class Recorder:
         else:
             runner.session.saved()
             if result:
-                self.publish(wire.TakeEvent(take=result, **self._pictures_of(write)))
+                pictures = take_pictures(write, self.study.protocol)
+                self.publish(wire.TakeEvent(take=result, **pictures))
         self._saving = None
         self._step()
-
-    def _pictures_of(self, write: SessionWrite) -> dict[str, Any]:
-        track = write.take.tracks.get(Audio.name) if isinstance(write, SaveTake) else None
-        if not track:
-            return {}
-        audio = self.study.protocol.audio
-        return picture_fields(audio.preview(track.samples), audio.stimulus)
 
     def _describe(self) -> wire.State:
         protocol, in_session = self.study.protocol, dict[str, Any]()
@@ -310,6 +299,8 @@ class Recorder:
         prompt = in_session.get("prompt")
         state = wire.State(
             protocol=self.study.name,
+            signals=protocol.signals,
+            waits_for_lips=waits_for_lips(prompt, protocol),
             take_seconds=protocol.seconds_of(prompt.word) if prompt else protocol.take.seconds,
             simulated=self.simulated,
             device=None if absences else " and ".join(names),

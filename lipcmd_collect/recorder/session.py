@@ -207,7 +207,7 @@ class Session:
         self._decide(list(kept.values()), "restore")
         for slot in kept:
             self._queue.fill(slot)
-        if self._pause == pauses.nothing_moves(STILL_IN_A_ROW):
+        if self._pause == pauses.nothing_moves(self._protocol, STILL_IN_A_ROW):
             self._pause = None
         self.still, self._rests = [], []
         self._after_decision()
@@ -303,7 +303,7 @@ class Session:
             self._decide(self._rests, "redo")  # They may well be of an empty chair too.
             for rest in self._rests:
                 self._queue.redo(rest.slot)
-            self._pause = pauses.nothing_moves(STILL_IN_A_ROW)
+            self._pause = pauses.nothing_moves(self._protocol, STILL_IN_A_ROW)
 
     def _decide(self, attempts: list[Attempt], action: SessionAction) -> None:
         """One that is still being recorded is saved with the decision."""

@@ -37,7 +37,7 @@ def test_the_levels_join_up_into_the_picture_of_the_whole(monkeypatch, block_fra
     seconds = np.arange(3 * 48000) / 48000
     echo = 0.001 * np.sin(2 * np.pi * (19970 + 10 * seconds) * seconds)
     samples = tone(len(seconds), 48000) + echo.astype(np.float32)
-    view = live_view.LiveView(48000, Tones())
+    view = live_view.EchoView(48000, Tones())
     blocks = np.split(samples, range(block_frames, len(samples), block_frames))
     levels = list(filter(None, (view.feed(Block(block[None], 0)) for block in blocks)))
     joined = image([frame for level in levels for frame in level.picture])
@@ -49,7 +49,7 @@ def test_the_levels_join_up_into_the_picture_of_the_whole(monkeypatch, block_fra
 
 @pytest.mark.parametrize("value", [0, np.nan, np.inf, 1e38])
 def test_broken_samples_give_a_faint_level_and_no_error(value):
-    level = live_view.LiveView(44101, Tones()).feed(
+    level = live_view.EchoView(44101, Tones()).feed(
         Block(np.full((1, 44100), value, np.float32), 0)
     )
     assert level.tone_dbfs < -100
@@ -62,7 +62,7 @@ def test_each_microphone_is_shown_live_at_any_rate_of_the_device(monkeypatch, st
     monkeypatch.setattr(live_view.time, "monotonic", count(step=1024 / rate).__next__)
     samples = heard(stimulus, 2.4, moving=(4, 0.1), clock_ppm=30)
     samples = resample(samples * np.float32([[1], [0]]), 48000, rate)
-    view = live_view.LiveView(rate, stimulus)
+    view = live_view.EchoView(rate, stimulus)
     blocks = np.split(samples, range(1024, samples.shape[1], 1024), axis=1)
     levels = list(filter(None, (view.feed(Block(block, 0)) for block in blocks)))
     brightest = image([frame for level in levels for frame in level.picture]).max(axis=1)

@@ -26,7 +26,11 @@ CATCH_UP_SECONDS = 2.5
 
 
 class ControllerHub:
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: Recorder, *, share_camera: bool = False) -> None:
+        """`share_camera`: the watching token is sent the camera's view too."""
+        self._share_camera = share_camera
+        # Those who may see the camera, each with the wait for its last frame to arrive.
+        self._viewers: dict[ServerConnection, asyncio.Task[None] | None] = {}
         self._recorder = recorder
         self._connections: list[ServerConnection] = []
         self._candidates: list[ServerConnection] = []  # Programs that may control. The first does.
@@ -43,6 +47,8 @@ class ControllerHub:
     async def serve(self, connection: ServerConnection, *, may_control: bool, page: bool) -> None:
         """Serve one controller until it goes."""
         self._connections.append(connection)
+        if may_control or self._share_camera:
+            self._viewers[connection] = None
         if page:
             self._pages[connection] = may_control
         elif may_control:
@@ -125,6 +131,7 @@ class ControllerHub:
         prompted = self._controls(connection) or connection in self._active_pages
         self._pages.pop(connection, None)
         self._shown.pop(connection, None)
+        self._viewers.pop(connection, None)
         for group in (self._connections, self._candidates, self._active_pages):
             if connection in group:
                 group.remove(connection)
@@ -139,8 +146,18 @@ class ControllerHub:
         # `broadcast` never waits, so a stalled watcher cannot hold up the session.
         if isinstance(event, wire.State):
             self._publish_state(self._connections)
+        elif isinstance(event, wire.CameraView):
+            self._publish_camera(event)
         else:
             broadcast(self._connections, event.model_dump_json())
+
+    def _publish_camera(self, view: wire.CameraView) -> None:
+        """One frame at most is on its way to each, so a slow link loses frames, not time."""
+        if not self._recorder.state.session:
+            return
+        ready = [each for each, wait in self._viewers.items() if not wait or wait.done()]
+        broadcast(ready, view.model_dump_json())
+        self._viewers |= {each: asyncio.create_task(_delivered(each)) for each in ready}
 
     def _publish_state(self, connections: list[ServerConnection]) -> None:
         for connection in connections:
@@ -148,6 +165,11 @@ class ControllerHub:
                 update={"controlling": self._controls(connection)}
             )
             broadcast([connection], state.model_dump_json())
+
+
+async def _delivered(connection: ServerConnection) -> None:
+    with suppress(ConnectionClosed):
+        await (await connection.ping())
 
 
 def _refusal(instruction: wire.Instruction, error: LipcmdError) -> wire.ErrorEvent:

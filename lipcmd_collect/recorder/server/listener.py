@@ -156,10 +156,10 @@ class RunningServer:
 
 @asynccontextmanager
 async def serving(
-    recorder: Recorder, port: int, lan: "Lan | None" = None
+    recorder: Recorder, port: int, lan: "Lan | None" = None, *, share_camera: bool = False
 ) -> AsyncIterator[RunningServer]:
     phone = recorder.device if isinstance(recorder.device, Phone) else None
-    server = Server(ControllerHub(recorder), phone, lan)
+    server = Server(ControllerHub(recorder, share_camera=share_camera), phone, lan)
     async with server.listening(port), recorder.running() as pump:
         yield RunningServer(server, recorder, pump)
 

@@ -112,6 +112,8 @@ class ControllerApp(BaseApp):
                 self._draw()
             case wire.Level() if isinstance(self._main, SessionScreen):
                 self._main.show_level(event)
+            case wire.CameraView() if isinstance(self._main, SessionScreen):
+                self._main.show_camera(event)
             case wire.TakeEvent():
                 await self._count(event)
             case wire.ParticipantList() if isinstance(self._main, PeopleScreen):

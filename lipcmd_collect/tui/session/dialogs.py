@@ -1,5 +1,6 @@
 """The small windows over a session: help, and a note on a take."""
 
+from collections.abc import Container
 from typing import ClassVar
 
 from textual.app import ComposeResult
@@ -11,8 +12,7 @@ from textual.widgets import Input, Static
 from lipcmd_collect import wire
 
 _HELP = """\
-Sit with your lips 2-4 cm from the microphone. At the beep, when the
-screen turns green, do once what it says, then keep still.
+{place} {cue} screen turns green, do once what it says, then keep still.
 
 [b]Space[/]   Record the word, or go on after a pause
 [b]Y[/]       Say that a change of set-up is done
@@ -21,16 +21,29 @@ screen turns green, do once what it says, then keep still.
 [b]R[/]       Pick a take: redo it, or say that it was another word
 [b]M[/]       Count the latest takes, though nothing seemed to move
 [b]S[/]       Skip the word until the next session, or end practice
-[b]P[/]       Pause, and switch the sound off
+[b]P[/]       {pause}
 [b]N[/]       Write a note on the latest take
-[b]W[/]       A large waterfall, to place the microphone by
-[b]1-8[/]     Show that microphone's pictures and level
+[b]W[/]       {large_view}
 [b]A[/]       The addresses and QR codes of the web pages
 [b]C[/]       Take control from another controller
 [b]Esc[/]     End the session, and choose another participant
 [b]Q[/]       Quit; the next session goes on from here
 
 ✔ saved    ? doubted, asked once more    ✖ rejected    ↻ redone"""
+_WITH_AUDIO = {
+    "place": "Sit with your lips 2-4 cm from the microphone.",
+    "cue": "At the beep, when the",
+    "pause": "Pause, and switch the sound off",
+    "large_view": "A large waterfall, to place the microphone by\n"
+    "[b]1-8[/]     Show that microphone's pictures and level",
+}
+_WITH_BOTH = _WITH_AUDIO | {"place": "Face the camera, lips 2-4 cm from the microphone."}
+_WITH_VIDEO = {
+    "place": "Face the camera. There is no beep.",
+    "cue": "When the",
+    "pause": "Pause",
+    "large_view": "A large view, to place the camera by",
+}
 
 
 class HelpScreen(ModalScreen[None]):
@@ -38,10 +51,15 @@ class HelpScreen(ModalScreen[None]):
         Binding("escape,question_mark,q,space,enter", "dismiss")
     ]
 
+    def __init__(self, signals: Container[str]) -> None:
+        super().__init__()
+        filming = _WITH_BOTH if "audio" in signals else _WITH_VIDEO
+        self._text = _HELP.format_map(filming if "video" in signals else _WITH_AUDIO)
+
     def compose(self) -> ComposeResult:
         with VerticalScroll(classes="dialog") as dialog:
             dialog.border_title, dialog.border_subtitle = "Help", "Esc closes"
-            yield Static(_HELP)
+            yield Static(self._text)
 
 
 class NoteScreen(ModalScreen[str]):

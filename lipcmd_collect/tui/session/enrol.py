@@ -1,58 +1,95 @@
-"""Enrolling a participant: the consent text, an id and their answer."""
+"""Asking for consent: the text, an id and the participant's answers."""
 
 from typing import ClassVar
 
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Button, Input, Static
+from textual.widgets import Button, Checkbox, Input, Static
 
 from lipcmd_collect import wire
 from lipcmd_collect.tui.session.messages import Send
 
+_QUESTIONS = {
+    "voice": "voice: a release may hold their voice",
+    "video": "video: they may be filmed, and a release may show their mouth",
+    "face": "face: they may be filmed, and a release may show their whole face",
+}
+
 
 class EnrolScreen(ModalScreen[None]):
-    AUTO_FOCUS = "Input"
+    """With a `person`, it asks someone who is enrolled whether they may be filmed too."""
+
+    AUTO_FOCUS = "Input, Checkbox"
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
 
-    def __init__(self, listing: wire.ParticipantList) -> None:
-        super().__init__()
+    def __init__(
+        self, listing: wire.ParticipantList, person: wire.ParticipantProgress | None = None
+    ) -> None:
+        super().__init__(classes="asking" if listing.covers else "")
         self._listing = listing
+        self._person = person
+        self._asked = [each for each in listing.covers if not (person and each == "voice")]
         self.enrolling: str | None = None
 
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = "Read this with the participant"
-            dialog.border_subtitle = "Tab moves · Enter presses · Esc cancels"
+            ticks = "Space ticks · " if self._asked else ""
+            dialog.border_subtitle = f"Tab moves · {ticks}Enter presses · Esc cancels"
             with VerticalScroll(id="consent"):
                 yield Static(self._listing.consent_text, markup=False)
             with Horizontal(classes="row"):
-                yield Static("Their id: ", classes="label")
-                yield Input(
-                    placeholder="a code such as p01, never a name", max_length=40, compact=True
-                )
+                if person := self._person:
+                    said = f"{person.id} agreed to {person.consent}, but not yet to being filmed."
+                    yield Static(said, classes="label", markup=False)
+                else:
+                    yield Static("Their id: ", classes="label")
+                    yield Input(
+                        placeholder="a code such as p01, never a name", max_length=40, compact=True
+                    )
+            if self._asked:
+                with Vertical(id="covers"):
+                    for cover in self._asked:
+                        yield CoverBox(_QUESTIONS[cover], id=cover, compact=True)
             yield Static(id="refusal", markup=False)
             with Horizontal(classes="row"):
                 yield Static("They agree to: ", classes="label")
-                yield Button("record", id="record", compact=True)
-                yield Button("release", id="release", compact=True)
-                if covers := " and ".join(self._listing.covers):
-                    yield Button(f"release, {covers} included", id="covered", compact=True)
+                for answer in ("what is ticked",) if person else ("record", "release"):
+                    yield Button(answer, name=answer, compact=True)
 
     def on_input_submitted(self) -> None:
         """The focus stays, so that a second Enter cannot store an answer that nobody chose."""
-        self.query_one("#refusal", Static).update("Tab to their answer, then press Enter.")
+        self._say("Tab to their answer, then press Enter.")
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.enrolling = self.query_one(Input).value.strip()
-        consent: wire.ConsentLevel = "record" if event.button.id == "record" else "release"
-        covers = self._listing.covers if event.button.id == "covered" else ()
-        self.post_message(
-            Send(wire.Enrol(participant=self.enrolling, consent=consent, covers=covers))
-        )
+        covers = tuple(each for each in self._asked if self.query_one(f"#{each}", Checkbox).value)
+        if not self._person:
+            self.enrolling = id = self.query_one(Input).value.strip()
+            consent: wire.ConsentLevel = "record" if event.button.name == "record" else "release"
+            self.post_message(Send(wire.Enrol(participant=id, consent=consent, covers=covers)))
+        elif covers:
+            self.enrolling = id = self._person.id
+            self.post_message(Send(wire.AddCover(participant=id, covers=covers)))
+        else:
+            self._say("Nothing is ticked. If they do not agree, press Esc.")
 
     def refuse(self, error: wire.ErrorEvent) -> None:
         self.enrolling = None
-        self.query_one("#refusal", Static).update(f"{error.cause} {error.remedy}")
-        self.query_one(Input).focus()
+        self._say(f"{error.cause} {error.remedy}")
+        self.query(Input).focus()
+
+    def _say(self, text: str) -> None:
+        self.query_one("#refusal", Static).update(text)
+
+
+class CoverBox(Checkbox, inherit_bindings=False):
+    """Only Space ticks it: the Enter that opened the window may come twice."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("space", "toggle_button", show=False)]
+
+    def render(self) -> Content:
+        """The usual box differs only in colour when it is ticked."""
+        return Content.assemble("[x] " if self.value else "[ ] ", self.label)

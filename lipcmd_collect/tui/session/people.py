@@ -35,6 +35,7 @@ class PeopleScreen(Screen[None]):
         self._condition = condition
         self._listing: wire.ParticipantList | None = None
         self._may_ask = False
+        self._signals: tuple[str, ...] = ()
 
     def compose(self) -> ComposeResult:
         yield Heading()
@@ -61,6 +62,7 @@ class PeopleScreen(Screen[None]):
 
     def show(self, state: wire.State, *, connected: bool) -> None:
         self._may_ask &= state.controlling
+        self._signals = state.signals
         if not connected:
             text = "The connection to the recorder is lost. Reconnecting…"
         elif not state.controlling:
@@ -111,13 +113,17 @@ class PeopleScreen(Screen[None]):
             return
         self._chosen = event.option.id
         self._say("")
+        assert self._listing
+        if (person := self._listing.people[event.option_index]).needs_video_consent:
+            self.app.push_screen(EnrolScreen(self._listing, person))
+            return
         condition = self.query_one(Select).selection
         self.post_message(
             Send(wire.Open(participant=event.option.id, condition=condition, guided=True))
         )
 
     def action_help(self) -> None:
-        self.app.push_screen(HelpScreen())
+        self.app.push_screen(HelpScreen(self._signals))
 
     def action_enrol(self) -> None:
         if self._listing:
@@ -126,6 +132,5 @@ class PeopleScreen(Screen[None]):
 
 def _line(person: wire.ParticipantProgress) -> Text:
     done = "  ✔" if person.filled >= person.total else ""
-    return Text(
-        f"{person.id:<22} {person.filled:>5} of {person.total:<6} consent: {person.consent}{done}"
-    )
+    consent = person.consent + (", no video" if person.needs_video_consent else "")
+    return Text(f"{person.id:<22} {person.filled:>5} of {person.total:<6} consent: {consent}{done}")

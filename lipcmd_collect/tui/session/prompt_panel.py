@@ -16,6 +16,11 @@ _OFFLINE = wire.Cue(
     title="No connection",
     detail="The connection to the recorder is lost. Reconnecting…\nEvery saved take is safe.",
 )
+_FRAMING = wire.Cue(
+    title="Place the camera",
+    detail="Move the camera or the chair until the whole mouth is seen, sharp and evenly lit."
+    "\n\nW goes back.",
+)
 _UPWARDS = {"Hz": "Up is towards the microphone.", "cm": "Up is further away."}
 
 
@@ -30,12 +35,12 @@ class PromptPanel(Vertical):
         yield Static(id="hint")
 
     def show(self, state: wire.State, *, connected: bool, positioning: bool) -> None:
-        cue, keys = state.cue, ""
+        cue, keys, has_audio = state.cue, "", "audio" in state.signals
         positioning = positioning and connected and state.phase == "prompt"
         if not connected:
             cue = _OFFLINE
         elif positioning:
-            cue = _positioning(self.query_one(Waterfall))
+            cue = _positioning(self.query_one(Waterfall)) if has_audio else _FRAMING
         elif state.pause and state.controlling:
             keys = _keys_in(state.pause, state.still_takes)
         elif state.phase == "done":
@@ -43,8 +48,9 @@ class PromptPanel(Vertical):
         if (cue, keys) == self._shown:
             return
         self._shown, sign = (cue, keys), _SIGNS.get(cue.look, "")
-        look = "positioning" if positioning else cue.look
+        look = "positioning" if positioning and has_audio else cue.look
         self.set_classes([look, "worded" if cue.word else "wordless"])
+        self.set_class(not has_audio, "beepless")
         self.query_one("#banner", Static).update(f"{sign}  {cue.title.upper()}  {sign[::-1]}")
         many_lines = cue.detail.count("\n") >= _MAX_LINES
         self.query_one("#detail", Static).update(
@@ -60,7 +66,7 @@ def _positioning(view: Waterfall) -> wire.Cue:
     which = f"microphone {view.microphone + 1} of {count} (keys 1-{count})"
     return wire.Cue(
         title=f"Place {which if count > 1 else 'the microphone'}",
-        detail="Mouth a word, and move the microphone until that lights up the picture\n"
+        detail="Mouth a word, and move the microphone until that lights up the picture "
         f"while stillness leaves it dark. {upwards} W goes back.",
     )
 

@@ -15,6 +15,7 @@ from lipcmd_collect.tui.held_keys import FIRST_REPEAT_SECONDS
 from lipcmd_collect.tui.session.dialogs import HelpScreen, NoteScreen
 from lipcmd_collect.tui.session.messages import Send
 from lipcmd_collect.tui.session.prompt_panel import PromptPanel
+from lipcmd_collect.tui.widgets.camera import CameraPanel
 from lipcmd_collect.tui.widgets.maps import MICROPHONE_KEYS, MapView, Waterfall, decode_pictures
 from lipcmd_collect.tui.widgets.recent import RecentTakes
 from lipcmd_collect.tui.widgets.status_lines import Heading, ProgressLine
@@ -36,6 +37,7 @@ class SessionScreen(Screen[None]):
         Binding("p,P", "send('pause')", "Pause"),
         Binding("n,N", "note", "Note"),
         Binding("w,W", "place", "Waterfall"),
+        Binding("w,W", "frame", "Camera"),
         Binding("question_mark", "help", "Help"),
         Binding("q,Q", "app.quit", "Quit"),
         Binding("escape", "leave", "End session", show=False),
@@ -48,7 +50,7 @@ class SessionScreen(Screen[None]):
         self._paused_at = 0.0  # When a pause came that nobody had asked for.
         self._started: str | None = None
         self._connected = True
-        self._positioning = False  # The waterfall replaces the word, and no take starts.
+        self._positioning = False  # The live views replace the word, and no take starts.
         self._note_due = False  # Asked for during a take.
 
     @property
@@ -59,14 +61,26 @@ class SessionScreen(Screen[None]):
     def _paused_for(self) -> wire.PauseKind | None:
         return self.state.pause.kind if self.state.pause else None
 
+    @property
+    def _has_audio(self) -> bool:
+        return "audio" in self.state.signals
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return {"place": self._has_audio, "frame": not self._has_audio}.get(action, True)
+
     def compose(self) -> ComposeResult:
         yield Heading()
         yield Warnings()
-        yield PromptPanel()
-        yield ProgressLine()
+        filming = "video" in self.state.signals
+        with Horizontal(id="stage", classes="filming" if filming else ""):
+            yield PromptPanel()
+            if filming:
+                yield CameraPanel()
+        yield ProgressLine(has_level=self._has_audio)
         with Horizontal(id="takes"):
-            yield Waterfall("live", id="live")
-            yield MapView("last take", id="last", names_microphone=False)  # It has no room to.
+            if self._has_audio:
+                yield Waterfall("live", id="live")
+                yield MapView("last take", id="last", names_microphone=False)  # It has no room to.
             yield RecentTakes()
         yield Footer(compact=True)
 
@@ -84,6 +98,11 @@ class SessionScreen(Screen[None]):
             line.tone_dbfs = None
             for waterfall in self.query(Waterfall):
                 waterfall.clear()
+        for camera in self.query(CameraPanel):
+            camera.hold(connected and state.phase == "speak")
+            camera.set_class(self._positioning, "positioning")
+            if not (connected and state.device):
+                camera.show(None)
         if not connected:
             self._started = None
         else:
@@ -103,11 +122,15 @@ class SessionScreen(Screen[None]):
         if self._positioning:
             self.query_one(PromptPanel).show(self.state, connected=True, positioning=True)
 
+    def show_camera(self, view: wire.CameraView) -> None:
+        self.query_one(CameraPanel).show(view)
+
     def show_take(self, taken: wire.TakeEvent) -> None:
-        self.query_one("#last", MapView).show(*decode_pictures(taken))
+        if self._has_audio:
+            self.query_one("#last", MapView).show(*decode_pictures(taken))
 
     def action_microphone(self, microphone: int) -> None:
-        if microphone < len(self.query_one("#live", Waterfall).images):
+        if self._has_audio and microphone < len(self.query_one("#live", Waterfall).images):
             for view in self.query(MapView):
                 view.choose(microphone)
 
@@ -135,7 +158,8 @@ class SessionScreen(Screen[None]):
     def action_place(self) -> None:
         state = self.state
         if self._paused_for == "setup":
-            self.notify("Press Y once the set-up is done. Then W shows the waterfall.")
+            view = "waterfall" if self._has_audio else "camera large"
+            self.notify(f"Press Y once the set-up is done. Then W shows the {view}.")
             return
         self._positioning = not self._positioning and state.phase != "done"
         if state.controlling and self._positioning and state.hands_free:
@@ -143,11 +167,13 @@ class SessionScreen(Screen[None]):
         if state.controlling and self._positioning and state.pause:
             self._resume()
         elif state.controlling and not self._positioning and state.phase == "prompt":
-            # The microphone has moved, so the tone and the stillness are measured anew.
+            # The microphone or the camera has moved, so the set-up is checked anew.
             self._started = state.prompt.id if state.prompt else None
             self.action_send("pause")
             self.post_message(Send(wire.Resume()))
         self.show(state, connected=self._connected)
+
+    action_frame = action_place  # It has another name in the footer.
 
     def action_hands_free(self) -> None:
         if session := self.state.session:
@@ -179,7 +205,7 @@ class SessionScreen(Screen[None]):
 
     def action_help(self) -> None:
         self.hold()
-        self.app.push_screen(HelpScreen())
+        self.app.push_screen(HelpScreen(self.state.signals))
 
     def action_leave(self) -> None:
         if self._positioning:

@@ -1,5 +1,6 @@
 """Shades as coloured characters, two pixels to a cell."""
 
+from collections.abc import Callable
 from functools import cache
 from itertools import groupby
 
@@ -15,10 +16,19 @@ _INKS = " .:-=+*#%@"
 
 
 def coloured_lines(image: Shades, columns: int, rows: int) -> list[list[Segment]]:
-    pixels = (resize(image, 2 * rows, columns)[::-1] // _STEP).tolist()
+    return _lines(resize(image, 2 * rows, columns)[::-1], _style)
+
+
+def grey_lines(picture: Shades) -> list[list[Segment]]:
+    """Pixel for pixel, top row first. Its height is even."""
+    return _lines(picture, _grey_style)
+
+
+def _lines(image: Shades, style: Callable[[int, int], Style]) -> list[list[Segment]]:
+    pixels = (image // _STEP).tolist()
     return [
         [
-            Segment("▀" * len(list(run)), _style(*pair))
+            Segment("▀" * len(list(run)), style(*pair))
             for pair, run in groupby(zip(upper, lower, strict=True))
         ]
         for upper, lower in zip(pixels[::2], pixels[1::2], strict=True)
@@ -50,3 +60,8 @@ def with_axis(lines: list[list[Segment]], axis: RowAxis) -> list[list[Segment]]:
 @cache
 def _style(upper: int, lower: int) -> Style:
     return Style.from_color(*(Color.from_rgb(*COLOURS[each * _STEP]) for each in (upper, lower)))
+
+
+@cache
+def _grey_style(upper: int, lower: int) -> Style:
+    return Style.from_color(*(Color.from_rgb(*[each * _STEP] * 3) for each in (upper, lower)))

@@ -8,6 +8,7 @@ from textual.widget import Widget
 from lipcmd_collect import wire
 
 _METER_DBFS = (-80, 0)
+_METER_COLUMNS = 27
 
 
 class Heading(Widget):
@@ -29,15 +30,19 @@ class ProgressLine(Widget):
     progress = reactive(wire.Progress())
     tone_dbfs: reactive[float | None] = reactive(None)
 
+    def __init__(self, *, has_level: bool) -> None:
+        super().__init__()
+        self._has_level = has_level
+
     def render(self) -> Table:
         filled, total = self.progress.filled, self.progress.total
         count = f" {filled}/{total}  {_time_left(self.progress.seconds_left)}"
-        tone = Text("sound off", "dim")
+        tone = Text("sound off" if self._has_level else "", "dim")
         if self.tone_dbfs is not None:
             low, high = _METER_DBFS
             share = (self.tone_dbfs - low) / (high - low)
             tone = Text.assemble("level ", _bar(share, 8), f" {self.tone_dbfs:.0f} dBFS")
-        room = self.content_size.width - len(count) - 27
+        room = self.content_size.width - len(count) - (_METER_COLUMNS if self._has_level else 1)
         return _spread(Text.assemble(_bar(filled / (total or 1), room), count), tone)
 
 

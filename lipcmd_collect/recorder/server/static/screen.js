@@ -1,5 +1,6 @@
 // The participant's page: it draws the recorder's state, and sends what the buttons say.
 
+import { clearCamera, drawCamera } from "./camera.js";
 import { drawPeople } from "./chooser.js";
 import { drawCue } from "./cue.js";
 import { Link } from "./link.js";
@@ -35,6 +36,8 @@ function hear(message) {
   const before = state;
   if (message.type === "state") {
     state = message;
+    if (before?.session !== state.session) clearCamera(false);
+    else if (!state.device) clearCamera(true);
     if (before?.session !== null) askForPeople();
     if (state.prompt?.id !== before?.prompt?.id || state.pause?.kind !== before?.pause?.kind) {
       shownAt = performance.now();
@@ -43,6 +46,8 @@ function hear(message) {
     drawPeople(message, send);
     clearTimeout(refreshTimer);
     refreshTimer = setTimeout(askForPeople, REFRESH_MS);
+  } else if (message.type === "camera") {
+    drawCamera(message);
   } else if (message.type === "words") {
     drawWords(message);
   } else if (message.type === "error" && message.code !== "stale") {
@@ -68,6 +73,7 @@ function send(instruction) {
 
 function draw(newTrouble) {
   trouble = newTrouble;
+  if (trouble) clearCamera(false);
   const steering = maySteer && !trouble;
   const view = steering && !state.session ? "chooser" : steering && state.pause?.pick ? "picker" : "stage";
   for (const id of ["chooser", "picker", "stage"]) $(id).hidden = id !== view;
@@ -92,13 +98,14 @@ function sayShown() {
   if (prompt !== shown) link.send({ type: "shown", prompt: (shown = prompt) });
 }
 
-function drawHeader({ participant, protocol, condition, simulated, progress, take_seconds }) {
+function drawHeader({ participant, protocol, condition, simulated, progress, take_seconds, waits_for_lips }) {
   const { filled, total, seconds_left } = progress;
   const left = seconds_left ? ` · ${Math.round(seconds_left / 60) || 1} min left` : "";
   const who = [participant ?? protocol, condition, simulated && "simulated"];
   write("who", who.filter(Boolean).join(" · "));
   write("count", total ? `${filled.toLocaleString()} of ${total.toLocaleString()}${left}` : "");
   $("progress").value = total ? filled / total : 0;
+  $("clock").hidden = waits_for_lips;
   $("clock").style.setProperty("--take", `${take_seconds}s`);
 }
 
