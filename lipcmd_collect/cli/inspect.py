@@ -1,7 +1,7 @@
 """`inspect`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from lipcmd_collect.cli.options import CommonOptions, RawOption, argument, option, require_suffix
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 def inspect(
     common: CommonOptions,
-    take: Annotated[str, argument("TAKE|FILE", "A take's id or path, or any sound file.")],
+    take: Annotated[str, argument("TAKE|FILE", "A take's id or path, or any sound or video file.")],
     save: Annotated[
         Path | None, option("FILE", "Save a figure: .png, .pdf or .svg.", "--save", "--png", "-o")
     ] = None,
@@ -24,45 +24,51 @@ def inspect(
         option("N", "One channel of a file. Default: all, or the one with the stimulus.", min=1),
     ] = None,
     raw: RawOption = None,
+    view: Annotated[
+        Literal["face", "mouth"] | None,
+        option("face|mouth", "What a video file shows. Default: a face, unless it is tiny."),
+    ] = None,
 ) -> None:
-    """Show one take, or say what a sound file holds."""
+    """Show one take, or say what a sound or video file holds."""
     from lipcmd_collect.dataset.inspection import inspect
     from lipcmd_collect.study.importing.decoding import RawFormat
     from lipcmd_collect.tui.inspection import print_inspection, verdict_text
 
     require_suffix(save, ".png", ".pdf", ".svg")
     form = None if raw is None else RawFormat.parse(raw)
-    found = inspect(common.study, common.protocol, take, carrier, channel, form)
+    found = inspect(common.study, common.protocol, take, carrier, channel, form, view)
     if save:
         from lipcmd_collect.dataset.figure import save_figure
 
         save_figure(found, verdict_text(found).plain[2:], save)
-        said = "\n".join([f"Saved {save}.", *found.channel_notes])
+        said = "\n".join([f"Saved {save}.", *found.remarks])
         common.show(_record(found) | {"figure": str(save)}, said)
     elif common.json:
         common.show(_record(found))
     else:
         print_inspection(found)
-    if found.holds:
-        common.show(None, f"\nIt holds {found.holds.summary}.\n{found.holds.advice}".rstrip())
+    if holds := found.sound and found.sound.holds:
+        common.show(None, f"\nIt holds {holds.summary}.\n{holds.advice}".rstrip())
 
 
 def _record(found: "Inspection") -> dict[str, object]:
-    verdict = found.verdict
+    verdict, sound, film = found.verdict, found.sound, found.film
     return {
         "path": str(found.path) if found.path else None,
-        "sample_rate": found.rate,
+        "sample_rate": sound and sound.rate,
         "seconds": round(found.seconds, 3),
-        "channel": found.channel,
-        "channels": len(found.samples),
-        "file_channels": len(found.samples) + found.unshown_channels,
-        "channel_faults": found.channel_faults,
-        "carrier_hz": found.carrier_hz,
-        "holds": found.holds and found.holds.record,
+        "channel": sound and sound.channel,
+        "channels": len(sound.samples) if sound else 0,
+        "file_channels": len(sound.samples) + sound.unshown_channels if sound else 0,
+        "channel_faults": sound.channel_faults if sound else {},
+        "carrier_hz": sound and sound.carrier_hz,
+        "holds": sound and sound.holds and sound.holds.record,
+        "video": film and film.record,
+        "remarks": found.remarks,
         "status": verdict.status,
         "reasons": verdict.reasons,
         "flags": verdict.flags,
         "advice": verdict.advice,
         "figures": verdict.figures,
-        **(found.listed.facts() if found.listed else {}),
+        **found.facts,
     }

@@ -21,6 +21,8 @@ def report(
     path = (output or common.study / "reports" / f"{opened.name}.html").absolute()
     found = write_report(opened, path)
     takes = takes_text(found.current, found.simulated)
+    shows_people = opened.protocol.has_video and found.sessions
+    takes += ". It shows the mouths that were filmed, so keep it in the lab" if shows_people else ""
     common.show(
         {"report": str(path), "takes": found.current, "simulated": found.simulated},
         f"Reported on {takes}. Open it in a browser:\n{path.as_uri()}",

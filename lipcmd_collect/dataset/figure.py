@@ -14,7 +14,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
+from lipcmd_collect.dataset.film_figure import draw_film
 from lipcmd_collect.dataset.inspection import Inspection
+from lipcmd_collect.dataset.sound_inspection import SoundInspection
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.doppler import (
@@ -36,13 +38,16 @@ from lipcmd_collect.signals.acoustic.phase import PHASE_LAG_SECONDS, tone_phase
 from lipcmd_collect.signals.acoustic.response import demodulator
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.study.provenance import Provenance, writing_outputs
+from lipcmd_collect.study.provenance import writing_outputs
 
 _COLUMNS = 1200  # About one for each pixel.
 _SPECTRUM_FRAMES = 1024
 _FONTS = ("DejaVu Sans", "Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Yu Gothic")
 _MAX_ACROSS = 4  # Microphones side by side.
 _PANEL_INCHES = 2.05
+_MAP_PANEL = 3
+_FILM_HEIGHTS = (0.6, 0.6)
+_TITLE_INCHES = 1.2
 _MAX_LABELS = 8  # Of tones or speakers, on one panel.
 _PROFILE_DB = 50  # Shown of an echo profile, from its peak down.
 _MAP_LAG_SECONDS = (HOPS_PER_WINDOW - 1) / 2 / HOPS_PER_SECOND  # To a window's middle.
@@ -62,33 +67,40 @@ class _Strips(NamedTuple):
 
 def save_figure(take: Inspection, verdict: str, path: Path) -> None:
     """`verdict` goes under the title. The path ends in .png, .pdf or .svg."""
-    if not take.image.size:
-        raise DataError("This take has no audio to draw.", "Leave out --save to see its verdict.")
+    if not (take.film or (take.sound and take.sound.image.size)):
+        missing = " ".join(take.remarks) or "This take has no audio to draw."
+        raise DataError(missing, "Leave out --save to see its verdict.")
     data = _draw(take, verdict, path.suffix[1:].lower())
-    if take.study and take.listed:
-        made_from = Provenance.of(
-            take.study, [take.listed.take.head.participant], [take.listed.take.id]
-        )
-        with writing_outputs(take.study, [path], "picture", made_from):
+    if take.origin:
+        with writing_outputs(take.origin.study, [path], "picture", take.origin.made_from):
             write_durably(path, data)
     else:
         write_durably(path, data)
 
 
 def _draw(take: Inspection, verdict: str, kind: str) -> bytes:
-    count = len(take.samples)
+    sound, film = take.sound, take.film
+    count = len(sound.samples) if sound else 1
     across = math.ceil(count / (down := math.ceil(count / _MAX_ACROSS)))
-    heights = _panel_heights(take)
-    size = (9 if count == 1 else 7 * across, down * _PANEL_INCHES * sum(heights))
-    figure = Figure(figsize=size, dpi=130, layout="constrained")
-    parts = figure.subfigures(down, across, squeeze=False).flat
-    for number, (part, samples, image) in enumerate(
-        zip(parts, take.samples, take.image, strict=False), 1
-    ):
-        panels = part.subplots(len(heights), sharex=True, height_ratios=heights)
-        _draw_microphone(panels, samples, image, take)
+    heights = list(_panel_heights(sound)) if sound else []
+    at = min(_MAP_PANEL, len(heights))  # The video's panels stand right over the map.
+    heights[at:at] = _FILM_HEIGHTS if film else ()
+    inches = down * _PANEL_INCHES * sum(heights) + (0 if sound else _TITLE_INCHES)
+    figure = Figure(
+        figsize=(9 if count == 1 else 7 * across, inches), dpi=130, layout="constrained"
+    )
+    for number, part in enumerate(figure.subfigures(down, across, squeeze=False).ravel()[:count]):
+        panels = list(part.subplots(len(heights), sharex=True, height_ratios=heights))
+        rest = panels[:at] + panels[at + len(_FILM_HEIGHTS) :] if film else panels
+        if film:
+            draw_film(panels[at], panels[at + 1], film, take.seconds)
+        if sound:
+            _draw_microphone(rest, sound.samples[number], sound.image[number], sound)
+        for letter, axes in zip(ascii_lowercase, panels, strict=False):
+            axes.set_title(f"({letter}) {axes.get_title('left')}", loc="left")
+        panels[-1].set(xlabel="Time (s)", xlim=(0, take.seconds))
         if count > 1:
-            part.suptitle(f"Microphone {number}", fontweight="bold")
+            part.suptitle(f"Microphone {number + 1}", fontweight="bold")
     installed = set(font_manager.get_font_names())
     figure.suptitle(
         f"{take.title}\nVerdict: {verdict}",
@@ -101,7 +113,7 @@ def _draw(take: Inspection, verdict: str, kind: str) -> bytes:
     return buffer.getvalue()
 
 
-def _panel_heights(take: Inspection) -> tuple[float, ...]:
+def _panel_heights(take: SoundInspection) -> tuple[float, ...]:
     if has_distances(take.stimulus):
         strips = take.stimulus.speakers**0.6
         return 0.7, 1, strips, 1, strips
@@ -109,12 +121,12 @@ def _panel_heights(take: Inspection) -> tuple[float, ...]:
     return 0.7, 1, strips, 1, strips, 0.8
 
 
-def _tones_hz(take: Inspection) -> tuple[float, ...]:
+def _tones_hz(take: SoundInspection) -> tuple[float, ...]:
     return demodulator(take.stimulus, take.rate).hz
 
 
 def _draw_microphone(
-    panels: Sequence[Axes], samples: Samples, image: Shades, take: Inspection
+    panels: Sequence[Axes], samples: Samples, image: Shades, take: SoundInspection
 ) -> None:
     wave, spectrum, whole, moving, change, *phase = panels
     _draw_wave(wave, samples, take)
@@ -132,12 +144,9 @@ def _draw_microphone(
     _show(
         moving, title, echo_db, stimulus, (DARKEST_DB, BRIGHTEST_DB), f"dB against\nthe {against}"
     )
-    for letter, axes in zip(ascii_lowercase, panels, strict=False):
-        axes.set_title(f"({letter}) {axes.get_title('left')}", loc="left")
-    panels[-1].set(xlabel="Time (s)", xlim=(0, take.seconds))
 
 
-def _draw_wave(axes: Axes, samples: Samples, take: Inspection) -> None:
+def _draw_wave(axes: Axes, samples: Samples, take: SoundInspection) -> None:
     starts = np.arange(0, len(samples), max(len(samples) // _COLUMNS, 1))
     lows, highs = (edge.reduceat(samples, starts) for edge in (np.minimum, np.maximum))
     axes.fill_between(starts / take.rate, lows, highs, color="#3566d6", linewidth=0)
@@ -149,7 +158,7 @@ def _draw_wave(axes: Axes, samples: Samples, take: Inspection) -> None:
     axes.set_ylabel("Of full scale")
 
 
-def _draw_spectrum(axes: Axes, samples: Samples, take: Inspection) -> None:
+def _draw_spectrum(axes: Axes, samples: Samples, take: SoundInspection) -> None:
     window = np.hanning(_SPECTRUM_FRAMES)
     starts = np.linspace(0, len(samples) - len(window), _COLUMNS, dtype=int)
     pieces = samples[starts[:, None] + np.arange(len(window))] * window
@@ -159,7 +168,7 @@ def _draw_spectrum(axes: Axes, samples: Samples, take: Inspection) -> None:
     axes.set_ylabel("kHz")
 
 
-def _draw_doppler(whole: Axes, change: Axes, samples: Samples, take: Inspection) -> None:
+def _draw_doppler(whole: Axes, change: Axes, samples: Samples, take: SoundInspection) -> None:
     magnitudes = doppler_map(samples, take.rate, tones := _tones_hz(take))
     maps = _Strips(_decibels(2 * magnitudes), [f"{hz:,.0f}" for hz in tones])
     around = "each tone" if maps.names[1:] else f"{maps.names[0]} Hz"
@@ -168,7 +177,7 @@ def _draw_doppler(whole: Axes, change: Axes, samples: Samples, take: Inspection)
     _show_change(change, "Signal gradient", maps._replace(values=magnitudes), take.stimulus)
 
 
-def _draw_phase(axes: Axes, samples: Samples, take: Inspection) -> None:
+def _draw_phase(axes: Axes, samples: Samples, take: SoundInspection) -> None:
     phases = tone_phase(samples, take.rate, tones := _tones_hz(take))
     seconds = PHASE_LAG_SECONDS + np.arange(phases.shape[1]) / HOPS_PER_SECOND
     axes.set_prop_cycle(color=colormaps["viridis"](np.linspace(0.2, 0.9, len(phases))))

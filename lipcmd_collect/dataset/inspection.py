@@ -1,91 +1,56 @@
-"""One take, or any sound file, with all that can be said of it."""
+"""One take of a study or a release, or any sound or video file, with all that can be said of it."""
 
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from lipcmd_collect.dataset.review import ListedTake, list_takes
-from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.protocol.model import DEFAULT_CONDITION
+from lipcmd_collect.dataset.filmstrip import Filmstrip, take_filmstrip
+from lipcmd_collect.dataset.release import layout
+from lipcmd_collect.dataset.review import list_takes
+from lipcmd_collect.dataset.sound_inspection import SoundInspection, inspect_sound
+from lipcmd_collect.errors import DataError, LipcmdError, UsageError
+from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Slot
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ, find_carrier
-from lipcmd_collect.signals.acoustic.image import Shades
-from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones, max_frequency_hz
-from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.signals.video.picture import Frame
+from lipcmd_collect.signals.video.video import MOUTH, Video, View
 from lipcmd_collect.study.corrections.reviews import find_takes
 from lipcmd_collect.study.folder import Study, is_study
-from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, read_channels
-from lipcmd_collect.study.importing.description import Description
-from lipcmd_collect.study.importing.sound_file import (
-    channel_faults,
-    check_channel,
-    check_recording,
-    describe,
-    faults_as_flags,
-    name_channel_faults,
-)
+from lipcmd_collect.study.importing.decoding import MAX_SECONDS, RawFormat
+from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take_index import read_index
 
-MAX_SECONDS = 600  # Any longer, and a word is narrower than a pixel.
+_VIDEO_SUFFIXES = {
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
+    *(".3gp", ".wmv", ".flv", ".ogv", ".gif"),
+}
+_MAX_MOUTH_PIXELS = 160 * 120  # A picture this small is a crop of the mouth already.
+
+
+class Origin(NamedTuple):
+    """Whose take it is, so that a withdrawal finds a figure of it."""
+
+    study: Study
+    made_from: Provenance
 
 
 @dataclass(frozen=True)
 class Inspection:
-    path: Path | None  # None: the take was rejected before any audio was cut.
-    samples: Samples  # (channels, frames)
-    rate: int
-    stimulus: Stimulus
+    title: str
+    path: Path | None  # None: the take was rejected before anything was cut.
     verdict: Verdict
-    channel: int = 1  # Of the file, for the first row.
-    listed: ListedTake | None = None  # For a take of a study,
-    study: Study | None = None  # and that study.
-    holds: Description | None = None  # For any other file,
-    unshown_channels: int = 0  # how many more channels it has than rows,
-    channel_faults: dict[int, str] = field(default_factory=dict)  # and then what is wrong on any.
-
-    @property
-    def seconds(self) -> float:
-        return int(self.samples.shape[1]) / self.rate
-
-    @property
-    def carrier_hz(self) -> int | None:
-        return _carrier_of(self.stimulus, self.samples, self.rate)
-
-    @cached_property
-    def image(self) -> Shades:
-        return Audio(self.rate, self.stimulus, len(self.samples)).preview(self.samples)
-
-    @property
-    def movement(self) -> tuple[float, float] | None:
-        start, end = (self.verdict.figures.get(f"movement_{e}_seconds") for e in ("start", "end"))
-        return None if start is None or end is None else (start, end)
-
-    @property
-    def channel_notes(self) -> list[str]:
-        """For a file of which one channel is shown."""
-        if not self.unshown_channels:
-            return []
-        has = f"It has {self.unshown_channels + 1} channels."
-        shown = f"{has} Only channel {self.channel} is shown and judged."
-        return [shown, *name_channel_faults(self.channel_faults)]
-
-    @property
-    def title(self) -> str:
-        if not self.listed:
-            return self.path.name if self.path else ""
-        record, head = self.listed.take.record, self.listed.take.head
-        condition = "" if record.condition == DEFAULT_CONDITION else record.condition
-        parts = (
-            f"{record.word} #{record.repetition}",
-            head.participant,
-            condition,
-            self.listed.fate,
-        )
-        return " · ".join(filter(None, (*parts, "simulated" if head.simulated else "")))
+    seconds: float
+    sound: SoundInspection | None = None
+    film: Filmstrip | None = None
+    remarks: tuple[str, ...] = ()  # On what is shown, or is not.
+    facts: dict[str, object] = field(default_factory=dict)  # Of a take: its id, slot and so on.
+    notes: tuple[str, ...] = ()  # The experimenter's.
+    origin: Origin | None = None
 
 
 def inspect(
@@ -95,22 +60,33 @@ def inspect(
     carrier_hz: int | None,
     channel: int | None,
     raw: RawFormat | None = None,
+    view: View | None = None,
 ) -> Inspection:
-    """`name` is a take's id or path, or any sound file. `root` is the study to look in."""
+    """`name` is a take's id or path, or any file. `root` is the study or release to look in."""
+    suffix = Path(name).suffix.lower()
     if file := next((path for path in (Path(name), root / name) if path.is_file()), None):
-        if not (study := _study_holding(file)):
-            return _inspect_file(file, carrier_hz, channel, raw)
-        found = _inspect_take(study, str(file.resolve()))
-    elif is_study(root) and (Path(name).suffix.lower() != Audio.suffix or Path(name).parent.name):
+        if study := _study_holding(file):
+            found = _inspect_take(study, str(file.resolve()))
+        elif published := _inspect_published_file(file.resolve()):
+            found = published
+        else:
+            return _inspect_file(file, lambda: inspect_sound(file, carrier_hz, channel, raw), view)
+    elif (data := layout.data_folder(root)) and (published := _inspect_published(data, name)):
+        found = published
+    elif is_study(root) and (
+        suffix not in {Audio.suffix, *_VIDEO_SUFFIXES} or Path(name).parent.name
+    ):
         found = _inspect_take(Study(root, protocol), name)
     else:
         raise UsageError(
             f'There is no file "{name}".', "Check the path. For a take's id, give --study DIR."
         )
-    if carrier_hz not in (None, found.carrier_hz) or channel not in (None, 1):
+    sound = found.sound
+    if carrier_hz not in (None, sound and sound.carrier_hz) or channel not in (None, 1) or view:
         raise UsageError(
-            f"A take is shown whole, with the {found.stimulus} that its protocol has.",
-            "Leave out --carrier and --channel.",
+            f"A take is shown whole, with the {sound.stimulus if sound else 'view'} that its "
+            "protocol has.",
+            "Leave out --view." if view else "Leave out --carrier and --channel.",
         )
     return found
 
@@ -122,18 +98,138 @@ def _inspect_take(study: Study, reference: str) -> Inspection:
         raise UsageError(
             f'"{reference}" is a whole session.', f"Name one of its takes, such as {take.id}."
         )
-    listed = next(
-        each
-        for each in list_takes(read_index(study, take.head.participant))
-        if each.take.id == take.id
+    head, settings, sound = take.head, take.head.settings, None
+    index = read_index(study, head.participant)
+    listed = next(each for each in list_takes(index) if each.take.id == take.id)
+    if settings.has_audio:
+        nothing = np.zeros((settings.channels, 0), np.float32)
+        samples = take.files[0].load(study.root) if take.files else nothing
+        sound = SoundInspection(samples, settings.sample_rate, settings.stimulus, take.verdict)
+    found = Inspection(
+        _title(take.record.slot, head.participant, listed.fate, simulated=head.simulated),
+        study.root / take.path if take.path else None,
+        take.verdict,
+        take.seconds,
+        sound,
+        facts=listed.facts(),
+        notes=tuple(note.text for note in take.notes),
+        origin=Origin(study, Provenance.of(study, [head.participant], [take.id])),
     )
-    settings = take.head.settings
-    path, samples = None, np.zeros((settings.channels, 0), np.float32)
-    if files := take.files:
-        path, samples = study.root / files[0].path, files[0].load(study.root)
-    return Inspection(
-        path, samples, settings.sample_rate, settings.stimulus, take.verdict, 1, listed, study
+    return _with_film(found, lambda: take_filmstrip(take)) if settings.has_video else found
+
+
+def _inspect_published_file(path: Path) -> Inspection | None:
+    """A release's audio is shown as any file is, unless there is video to show beside it."""
+    data = path.parents[2] if len(path.parents) > 2 else None
+    if not data or layout.data_folder(data) != data or not (data / Video.name).is_dir():
+        return None
+    return _inspect_published(data, path.relative_to(data).as_posix())
+
+
+def _inspect_published(data: Path, name: str) -> Inspection | None:
+    """By its id, or the path of any of its files."""
+    from lipcmd_collect.dataset.api import open_dataset
+
+    release = open_dataset(data)
+    named = (r for r in release.rows if name in (r.id, *(file.path for file in r.all_files)))
+    if not (row := next(named, None)):
+        return None
+    protocol, verdict, sound = release.protocol, Verdict((), row.flags, imported=True), None
+    if protocol.has_audio:
+        samples = np.atleast_2d(release.load(row))
+        sound = SoundInspection(samples, protocol.sample_rate, protocol.stimulus, verdict)
+    origin = None
+    if release.study_root:
+        study = Study(release.study_root, layout.protocol_of(release.name))
+        origin = Origin(study, Provenance.of(study, [row.participant], [row.id]))
+    found = Inspection(
+        _title(row.slot, row.participant, release.name, simulated=row.simulated),
+        data / row.path,
+        verdict,
+        row.seconds,
+        sound,
+        facts={"id": row.id, "participant": row.participant, **row.slot._asdict()}
+        | {"simulated": row.simulated, "release": release.name},
+        origin=origin,
     )
+    if not (file := row.video):
+        return found
+    # Crops have a file of their own only beside whole frames.
+    video = Video.of(protocol) if MOUTH in dict(row.extra_files) else Video(view="mouth")
+    return _with_film(found, lambda: Filmstrip.of_clip(file.load(data), video))
+
+
+def _with_film(found: Inspection, read: Callable[[], Filmstrip]) -> Inspection:
+    """The rest of a take is shown even if its video cannot be."""
+    try:
+        film = read()
+    except LipcmdError as error:
+        return replace(found, remarks=(f"No frames are shown. {error.one_line}",))
+    return replace(found, film=film, remarks=(film.note,) if film.note else ())
+
+
+def _inspect_file(
+    path: Path, read_sound: Callable[[], SoundInspection], view: View | None
+) -> Inspection:
+    """A video's sound track is shown only if it holds a stimulus."""
+    if not (view or path.suffix.lower() in _VIDEO_SUFFIXES):
+        heard = read_sound()
+        return Inspection(path.name, path, heard.verdict, heard.seconds, heard, remarks=heard.notes)
+    sound = None
+    with suppress(DataError):
+        sound = heard if (heard := read_sound()).holds and heard.holds.stimulus else None
+    try:
+        found = _inspect_video(path, view)
+    except DataError as error:
+        if not sound:
+            raise
+        found = Inspection(path.name, path, Verdict(), 0, remarks=(error.cause,))
+    if not sound:
+        return found
+    return replace(
+        found,
+        sound=sound,
+        verdict=replace(sound.verdict | found.verdict, imported=True),
+        seconds=sound.seconds,
+        remarks=found.remarks + sound.notes,
+    )
+
+
+def _inspect_video(path: Path, view: View | None) -> Inspection:
+    """Checked as an import would be, so every fault is only a flag."""
+    from lipcmd_collect.signals.video.checks import check_video
+    from lipcmd_collect.signals.video.codec import read_frames
+
+    frames, remarks = read_frames(path), []
+    if not (first := next(frames, None)):
+        raise DataError(f"{path} holds no frames.", "Check that it plays.")
+    width, height = first.picture.size
+    if not view and width * height <= _MAX_MOUTH_PIXELS:
+        view = "mouth"
+        remarks.append("So small a picture is taken for the mouth. If not, give --view face.")
+
+    def beginning() -> Iterator[Frame]:
+        for frame in chain([first], frames):
+            if frame.time >= MAX_SECONDS:
+                remarks.append(f"Only its first {MAX_SECONDS} s of video are shown and judged.")
+                return
+            yield frame
+
+    film = Filmstrip.of(beginning(), Video(view=view or "face"))
+    checked = check_video(film.seen, seconds := film.times[-1] + film.frame_seconds)
+    if film.note:
+        hint = film.by_face and film.faceless == len(film.seen)
+        remarks.append(
+            film.note + (" If it is of the mouth alone, give --view mouth." if hint else "")
+        )
+    verdict = Verdict((), checked.reasons + checked.flags, checked.figures, imported=True)
+    return Inspection(path.name, path, verdict, seconds, film=film, remarks=tuple(remarks))
+
+
+def _title(slot: Slot, participant: str, standing: str, *, simulated: bool) -> str:
+    condition = "" if slot.condition == DEFAULT_CONDITION else slot.condition
+    parts = (f"{slot.word} #{slot.repetition}", participant, condition, standing)
+    return " · ".join(filter(None, (*parts, "simulated" if simulated else "")))
 
 
 def _study_holding(path: Path) -> Study | None:
@@ -147,60 +243,3 @@ def _study_holding(path: Path) -> Study | None:
         return None
     takes = read_index(study, path.parents[2].name).takes
     return study if study.relative(path) in (f.path for take in takes for f in take.files) else None
-
-
-def _inspect_file(
-    path: Path, carrier_hz: int | None, channel: int | None, raw: RawFormat | None
-) -> Inspection:
-    """Read and checked as an import would be, under the protocol that it seems to need."""
-    remedy = "Give a whole recording of the stimulus, as it was first saved."
-    remedy += " Or leave out --carrier and --channel." if carrier_hz or channel else ""
-    try:
-        channels, rate = read_channels(path, raw, MAX_SECONDS)
-        if not (lowest := Tones((carrier_hz or LOWEST_HZ,))).fits(rate):
-            raise UnusableFileError(f"Its rate of {rate} Hz cannot carry the {lowest}.")
-        searched = channels[[channel - 1]] if channel and channel <= len(channels) else channels
-        holds = describe(searched, rate)
-        stimulus = Tones((carrier_hz,)) if carrier_hz else _stimulus_for(holds, rate)
-        # Nothing tells a tone that was played from a whine, so only the strongest is judged.
-        carrier_hz = _carrier_of(stimulus, finite(searched), rate)
-        judged = Tones((carrier_hz,)) if carrier_hz else stimulus
-        if holds and holds.channels > 1:
-            first, count, verdict = 1, len(channels), check_recording(channels, rate, judged)
-        else:
-            count, (first, verdict) = 1, check_channel(channels, rate, judged, channel)
-    except UnusableFileError as error:
-        raise DataError(f"Cannot show {path}. {error.cause}", error.remedy or remedy) from None
-    shown_rate = stimulus.rate if isinstance(stimulus, Periodic) else round(rate, -2)
-    samples = resample(finite(channels[first - 1 :][:count]).clip(-1, 1), rate, shown_rate)
-    if verdict.reasons == ("gap",):  # With no driver to confirm it, it is only a doubt.
-        verdict = faults_as_flags(verdict, channels[first - 1 :][:count], rate)
-    unshown = len(channels) - count
-    return Inspection(
-        path,
-        samples,
-        shown_rate,
-        stimulus,
-        replace(verdict, imported=True),
-        first,
-        holds=holds,
-        unshown_channels=unshown,
-        channel_faults=channel_faults(channels, rate, judged) if unshown else {},
-    )
-
-
-def _carrier_of(stimulus: Stimulus, samples: Samples, rate: int) -> int | None:
-    """Of several tones, the strongest. None for a sweep or a waveform."""
-    if not isinstance(stimulus, Tones):
-        return None
-    first, *others = tones = stimulus.frequencies_hz
-    found = others and samples.size and find_carrier(samples, rate)
-    return min(tones, key=lambda hz: abs(hz - found)) if found else first
-
-
-def _stimulus_for(holds: Description | None, rate: int) -> Stimulus:
-    if holds and holds.stimulus and holds.stimulus.fits(rate):
-        return holds.stimulus
-    if holds and isinstance(holds.heard, Tones):  # Too low for a protocol, but not for a map.
-        return holds.heard
-    return Tones((min(Tones().carrier_hz, max_frequency_hz(rate)),))

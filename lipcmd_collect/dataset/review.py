@@ -72,6 +72,7 @@ def list_takes(index: TakeIndex) -> list[ListedTake]:
 
 
 def take_image(study: Study, take: Take) -> Array:
+    """The map at each microphone, of a take whose protocol has audio."""
     if not (files := take.files):
         raise DataError(f"Take {take.id} has no audio.", "It was rejected before any was cut.")
     return files[0].signal.preview(files[0].load(study.root))

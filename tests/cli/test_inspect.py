@@ -76,7 +76,7 @@ def test_a_file_with_no_tone_gets_a_verdict_and_a_dark_map(tmp_path, samples, re
     soundfile.write(path := tmp_path / "a.wav", samples, 44100, "FLOAT")
     found = look_at(path)
     assert reason in found.verdict.reasons
-    assert found.image.mean() < 180
+    assert found.sound.image.mean() < 180
 
 
 def test_a_file_that_cannot_be_shown_says_why(tmp_path):

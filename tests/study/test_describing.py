@@ -56,7 +56,7 @@ def test_the_lines_for_a_simulated_recording_make_import_take_all_of_it(study, s
     played, samples, rate = random_recording(seed)
     path = put(source, samples, rate)
     (told,) = run(study, source, dry_run=True).described
-    assert inspect(source, None, str(path), None, None).holds.lines == told.lines
+    assert inspect(source, None, str(path), None, None).sound.holds.lines == told.lines
     if isinstance(played, Waveform):
         put(study.protocols, played.period, rate, "period.wav")
     done = run(study := pasted(study, told.lines), source)
@@ -114,8 +114,8 @@ def test_other_tones_are_named_once_and_change_no_verdict(study, source):
 def test_a_whine_changes_no_verdict_of_inspect(source):
     path = put(source, heard(Tones(), echo_db=-100, tones=((21000.4, 0.09),)))
     found = inspect(source, None, str(path), None, None)
-    assert (found.carrier_hz, found.verdict.flags) == (20000, ("no_movement",))
-    assert found.holds.heard == Tones((20000, 21000))
+    assert (found.sound.carrier_hz, found.verdict.flags) == (20000, ("no_movement",))
+    assert found.sound.holds.heard == Tones((20000, 21000))
 
 
 def test_a_file_with_no_header_needs_raw_and_may_be_silent_round_its_sweep(study, source):
@@ -171,7 +171,10 @@ def test_a_dead_channel_is_named_and_each_remedy_works(study, source, left):
     stereo = pasted(study, f"channels = 2\n{SWEEP_LINES}", "stereo")
     assert "On channel 1" in run(stereo, source).listing.left_out[0].reason
     assert len(run(stereo, source, keep_faulty=True).added) == 1
-    run(study := pasted(study, inspect(source, None, str(path), None, None).holds.lines), source)
+    run(
+        study := pasted(study, inspect(source, None, str(path), None, None).sound.holds.lines),
+        source,
+    )
     assert [take.record.source.channel for take in read_index(study, "a").takes] == [2]
 
 
@@ -185,8 +188,8 @@ def test_of_a_sweep_that_starts_low_the_high_part_is_offered(study, source):
 def test_a_loop_at_a_rate_that_no_protocol_has_is_still_shown(source):
     path = put(source, np.resize(np.random.default_rng(0).normal(0, 0.1, 333), (1, 25100)), 25100)
     found = inspect(source, None, str(path), None, None)
-    assert (found.holds.heard.period_frames, found.holds.lines) == (333, None)
-    assert found.verdict.reasons and found.image.size
+    assert (found.sound.holds.heard.period_frames, found.sound.holds.lines) == (333, None)
+    assert found.verdict.reasons and found.sound.image.size
 
 
 @pytest.mark.parametrize(
@@ -209,10 +212,10 @@ def test_a_bad_channel_that_is_passed_over_is_named(study, source, fault, code):
     dies = np.r_[samples[1, :55000], noise[55000:]]
     samples[1] = {"zero": 0, "noise": noise, "dies": dies, "copy": samples[0]}[fault]
     found = inspect(source, None, str(put(source, samples)), None, None)
-    assert found.channel_faults == {2: code}
-    assert found.channel_notes[0] == "It has 2 channels. Only channel 1 is shown and judged."
+    assert found.sound.channel_faults == {2: code}
+    assert found.remarks[0] == "It has 2 channels. Only channel 1 is shown and judged."
     assert run(pasted(study, SWEEP_LINES), source, dry_run=True).unused_faults == {
-        found.channel_notes[1]: ["help.wav"]
+        found.remarks[1]: ["help.wav"]
     }
     left_out = run(pasted(study, f"channels = 2\n{SWEEP_LINES}"), source).listing.left_out
     assert ["On channel 2" in each.reason for each in left_out] == [True] * (fault != "copy")

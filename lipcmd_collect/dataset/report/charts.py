@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
+from lipcmd_collect.dataset.filmstrip import take_filmstrip
 from lipcmd_collect.dataset.report.statistics import ParticipantStatistics
 from lipcmd_collect.dataset.review import take_image
-from lipcmd_collect.errors import DataError
+from lipcmd_collect.errors import DataError, LipcmdError
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.doppler import ROWS
 from lipcmd_collect.signals.acoustic.image import COLOURS, Shades, resize
@@ -22,6 +23,8 @@ from lipcmd_collect.study.take import Take
 _TONE_POINTS = 100  # For one participant, however many takes.
 _LOWEST_TONE_DBFS = -90  # One silent take must not flatten everyone's line.
 _MAX_MAP_COLUMNS = 300
+_TILES, _TILE_PIXELS = 6, 72
+_OPENING_POINTS = 100
 
 
 class Axis(NamedTuple):
@@ -140,9 +143,34 @@ def map_data_urls(study: Study, take: Take) -> list[str]:
         return []
 
 
+class FilmChart(NamedTuple):
+    address: str = ""  # Of the strip. Empty if it could not be made.
+    opening: str = ""  # An SVG path, in hundredths of the chart.
+    note: str = ""
+
+
+def film_chart(take: Take) -> FilmChart:
+    """The opening is drawn only where no map is, as it takes a look at every frame."""
+    alone = not take.head.settings.has_audio
+    try:
+        film = take_filmstrip(take, None if alone else _TILES)
+    except LipcmdError as error:
+        return FilmChart(note=f"No frames are shown. {error.cause}")
+    strip = film.strip(take.seconds, _TILES, _TILES * (_TILE_PIXELS + 1) - 1, _TILE_PIXELS)
+    shares = film.openings(take.seconds, _OPENING_POINTS if alone else 0) / film.full_opening
+    heights = np.maximum(95 * shares, 2)  # Shut lips still show, unlike a missing frame.
+    bars = (f"M{x} 100h1v-{y:.0f}h-1z" for x, y in enumerate(heights) if not np.isnan(y))
+    note = "Where no mouth is found, the whole picture is shown." if film.faceless else ""
+    return FilmChart(_encoded(Image.fromarray(strip), "jpeg"), "".join(bars), note)
+
+
 def _data_url(image: Shades) -> str:
     columns = min(max(image.shape[1], 1), _MAX_MAP_COLUMNS)
     png = Image.fromarray(resize(image, ROWS, columns)[::-1].copy())
     png.putpalette(COLOURS.tobytes())
-    png.save(buffer := io.BytesIO(), "PNG")
-    return f"data:image/png;base64,{b64encode(buffer.getvalue()).decode()}"
+    return _encoded(png, "png")
+
+
+def _encoded(image: Image.Image, kind: str) -> str:
+    image.save(buffer := io.BytesIO(), kind)
+    return f"data:image/{kind};base64,{b64encode(buffer.getvalue()).decode()}"

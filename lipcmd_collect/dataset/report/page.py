@@ -12,7 +12,7 @@ from lipcmd_collect.dataset.report.statistics import StudyStatistics, study_stat
 from lipcmd_collect.dataset.report.templates import load_template
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB, row_axis
-from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS
+from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS, Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance, writing_outputs
 
@@ -40,7 +40,9 @@ def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
     lengths_vary = len({length for each in found.lengths.values() for length in each}) > 1
     movements = charts.box_plot(found.movements, words)
     recorded = {cause for session in sessions if not session.imported for cause in session.causes}
-    prompted = {cause: str(text) for cause, text in (REASONS | FLAGS).items() if cause in recorded}
+    # A verdict's words depend on whether there was a beep, which it tells by its figures.
+    verdict = Verdict(figures={} if protocol.has_audio else {"lip_movement": 0})
+    prompted = {cause: verdict.advice_on(cause) for cause in recorded & {*REASONS, *FLAGS}}
     return {
         "name": study.name,
         "protocol": protocol,
@@ -61,6 +63,7 @@ def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
         "lengths": charts.box_plot(found.lengths, words) if lengths_vary or not movements else None,
         "sample_counts": charts.sample_counts(protocol, found.people),
         "map_data_urls": partial(charts.map_data_urls, study),
+        "film_chart": charts.film_chart,
         "row_axis": row_axis(protocol.stimulus),
         "one_tone": len(set(protocol.stimulus.band_hz)) == 1,
         "scale": (DARKEST_DB, BRIGHTEST_DB, [f"#{rgb.tobytes().hex()}" for rgb in COLOURS[::17]]),

@@ -13,6 +13,7 @@ from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import TakeIndex, read_indexes, summarise
 
 EXAMPLE_PEOPLE, EXAMPLE_WORDS = 3, 6
+PICTURE_FIGURES = ("video_fps", "video_gap_seconds", "mouth_pixels", "brightness", "sharpness")
 
 
 @dataclass
@@ -26,6 +27,7 @@ class SessionStatistics:
     causes: Counter[str] = field(default_factory=Counter)
     conditions: dict[str, None] = field(default_factory=dict)
     tones_dbfs: list[float] = field(default_factory=list)
+    picture: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
 
 
 @dataclass
@@ -128,6 +130,8 @@ def _sessions(takes: list[Take]) -> list[SessionStatistics]:
             session.causes["redo" if take.review.action == "redo" else "review"] += 1
         if "tone_dbfs" in record.figures:
             session.tones_dbfs.append(record.figures["tone_dbfs"])
+        for name in record.figures.keys() & PICTURE_FIGURES:
+            session.picture[name].append(record.figures[name])
     return sorted(sessions.values(), key=lambda session: (session.began, session.id))
 
 

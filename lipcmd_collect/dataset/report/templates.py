@@ -1,6 +1,7 @@
 """The templates' environment. The benchmark's page shares it, with the styles and the parts."""
 
 from pathlib import Path
+from statistics import median
 
 import jinja2
 
@@ -18,6 +19,7 @@ def load_template(path: Path) -> jinja2.Template:
     environment.filters |= {
         "n": "{:,}".format,
         "spelled": lambda code: code.replace("_", " "),
+        "median": median,
         "fit_level": fit_level,
         "labelled": lambda words, labels: [labels[word] for word in words],
         "name_labels": name_labels,

@@ -1,22 +1,28 @@
 """The review's one screen: filters, the takes, and the chosen one's map."""
 
+import asyncio
 from collections.abc import Iterable
 from typing import ClassVar
 
 from rich.text import Text
+from textual import work
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.containers import Container, Horizontal, VerticalScroll
 from textual.widgets import Footer, Select, Static
 
+from lipcmd_collect.dataset.filmstrip import take_filmstrip
 from lipcmd_collect.dataset.review import Decision, ListedTake, StudyReview, TakeFilter, take_image
 from lipcmd_collect.errors import LipcmdError, explain
 from lipcmd_collect.names import printable
 from lipcmd_collect.signals.acoustic.image import row_axis
 from lipcmd_collect.tui.base import BaseApp
+from lipcmd_collect.tui.review.film_view import FilmView
 from lipcmd_collect.tui.review.take_list import TakeList, verdict_of
 from lipcmd_collect.tui.widgets.maps import MICROPHONE_KEYS, MapView
 from lipcmd_collect.tui.widgets.verdicts import DOUBTED, REJECTED, figures_line, spelled
+
+_SETTLE_SECONDS = 0.1  # No video is decoded for a take that the cursor only passes.
 
 
 class ReviewApp(BaseApp):
@@ -51,10 +57,11 @@ class ReviewApp(BaseApp):
             yield _select("word", "Every word", (t.take.record.word for t in takes), wanted)
             tags = (tag for take in takes for tag in take.tags)
             yield _select("tag", "Every take", ("rejected in review", *tags), wanted)
-        with Container(id="body"):
+        filmed = self._review.study.protocol.has_video
+        with Container(id="body", classes="filmed" if filmed else ""):
             yield TakeList()
             with Container(id="take"):
-                yield MapView()
+                yield FilmView() if filmed else MapView()
                 with VerticalScroll(can_focus=False):
                     yield Static(id="about")
         yield Static(id="news")
@@ -110,16 +117,36 @@ class ReviewApp(BaseApp):
             self.query_one("#news", Static).update("")
         self._drawn = take
         view, lines = self.query_one(MapView), _about(take) if take else []
-        channels = self._review.study.protocol.channels
-        keys = f" · keys 1-{channels}" if channels > 1 else ""
+        protocol = self._review.study.protocol
+        keys = f" · keys 1-{protocol.channels}" if protocol.channels > 1 else ""
         view.caption = f"{take.take.seconds:.1f} s{keys}" if take else ""
         view.clear()
         try:
-            if take:
+            if take and protocol.has_audio:
                 axis = row_axis(take.take.head.settings.stimulus)
                 view.show(take_image(self._review.study, take.take), axis)
         except (LipcmdError, OSError) as error:
             lines.insert(2, _explained(error))
+        self._describe(lines)
+        if isinstance(view, FilmView):
+            view.show_film(None)
+            self._draw_film(view, take, lines)
+
+    @work(exclusive=True)
+    async def _draw_film(self, view: FilmView, take: ListedTake | None, lines: list[Text]) -> None:
+        """Finding the mouth takes a moment, for which the keys must not wait."""
+        if not take:
+            return
+        await asyncio.sleep(_SETTLE_SECONDS)
+        try:
+            film = await asyncio.to_thread(take_filmstrip, take.take)
+            view.show_film(film, take.take.seconds)
+            remark = Text(film.note, DOUBTED)
+        except (LipcmdError, OSError) as error:
+            remark = _explained(error)
+        self._describe([*lines[:2], remark, *lines[2:]])
+
+    def _describe(self, lines: list[Text]) -> None:
         self.query_one("#about", Static).update(Text("\n").join(filter(None, lines)))
 
 

@@ -123,7 +123,8 @@ class SessionScreen(Screen[None]):
             self.query_one(PromptPanel).show(self.state, connected=True, positioning=True)
 
     def show_camera(self, view: wire.CameraView) -> None:
-        self.query_one(CameraPanel).show(view)
+        for camera in self.query(CameraPanel):  # There is none once the app is closing.
+            camera.show(view)
 
     def show_take(self, taken: wire.TakeEvent) -> None:
         if self._has_audio:

@@ -7,7 +7,6 @@ import numpy as np
 from PIL import Image
 from rich.segment import Segment, Segments
 from rich.text import Text
-from textual.app import ComposeResult
 from textual.containers import Vertical
 from textual.reactive import reactive
 from textual.widget import Widget
@@ -36,20 +35,18 @@ class CameraImage(Widget):
 
 
 class CameraPanel(Vertical):
-    _advice = ""
-
-    def compose(self) -> ComposeResult:
+    def __init__(self) -> None:
+        self._image, self._caption, self._advice = CameraImage(), Static(markup=False), ""
+        super().__init__(self._image, self._caption)
         self.border_title = "camera"
-        yield CameraImage()
-        yield Static(markup=False)
 
     def show(self, view: wire.CameraView | None) -> None:
-        self.query_one(CameraImage).jpeg = view.image if view else ""
+        self._image.jpeg = view.image if view else ""
         if (advice := view.advice if view else "") != self._advice:
             self._advice = advice
-            self.query_one(Static).update(advice)
+            self._caption.update(advice)
             self.set_class(bool(advice), "wrong")
 
     def hold(self, held: bool) -> None:
-        self.query_one(CameraImage).held = held
+        self._image.held = held
         self.border_subtitle = "still in a take" if held else ""

@@ -51,6 +51,10 @@ def with_axis(lines: list[list[Segment]], axis: RowAxis) -> list[list[Segment]]:
         min(int((axis.high - value) / (axis.high - axis.low) * len(lines)), len(lines) - 1): text
         for value, text in axis.ticks(min(len(lines) // 2, 6)).items()
     }
+    return with_labels(lines, labels)
+
+
+def with_labels(lines: list[list[Segment]], labels: dict[int, str]) -> list[list[Segment]]:
     return [
         [Segment(f"{labels.get(number, '')} ".rjust(MARGIN), Style(dim=True)), *line]
         for number, line in enumerate(lines)

@@ -71,13 +71,14 @@ class MapView(Widget):
     def render_line(self, y: int) -> Strip:
         width, height = self.content_size
         if self._lines is None or len(self._lines) != height:
-            if self.axis and self.image.size and width >= _MIN_COLUMNS_WITH_AXIS:
-                lines = coloured_lines(self.image, width - MARGIN, height)
-                self._lines = with_axis(lines, self.axis)
-            else:
-                self._lines = coloured_lines(self.image, width, height)
-        line = Strip(self._lines[y]) if y < height else Strip.blank(width)
+            self._lines = self._draw(width, height)
+        line = Strip(self._lines[y]).extend_cell_length(width) if y < height else Strip.blank(width)
         return line.apply_style(self.rich_style)
+
+    def _draw(self, width: int, height: int) -> list[list[Segment]]:
+        if self.axis and self.image.size and width >= _MIN_COLUMNS_WITH_AXIS:
+            return with_axis(coloured_lines(self.image, width - MARGIN, height), self.axis)
+        return coloured_lines(self.image, width, height)
 
 
 class Waterfall(MapView):
