@@ -93,7 +93,8 @@ def _draw(take: Inspection, verdict: str, kind: str) -> bytes:
         panels = list(part.subplots(len(heights), sharex=True, height_ratios=heights))
         rest = panels[:at] + panels[at + len(_FILM_HEIGHTS) :] if film else panels
         if film:
-            draw_film(panels[at], panels[at + 1], film, take.seconds)
+            frames, opening = (at + 1, at) if sound else (at, at + 1)
+            draw_film(panels[frames], panels[opening], film, take.seconds)
         if sound:
             _draw_microphone(rest, sound.samples[number], sound.image[number], sound)
         for letter, axes in zip(ascii_lowercase, panels, strict=False):
@@ -137,9 +138,9 @@ def _draw_microphone(
     else:
         _draw_doppler(whole, change, samples, take)
         _draw_phase(phase[0], samples, take)
-        title, against = "The same, with the tone taken out", "tone"
+        title, against = "Doppler map, with the tone taken out", "tone"
         if _tones_hz(take)[1:]:
-            title, against = "Their maps together, with the tones taken out", "tones"
+            title, against = "The maps together, with the tones taken out", "tones"
     echo_db = _Strips(DARKEST_DB + image[None] / 255 * (BRIGHTEST_DB - DARKEST_DB), [""])
     _show(
         moving, title, echo_db, stimulus, (DARKEST_DB, BRIGHTEST_DB), f"dB against\nthe {against}"

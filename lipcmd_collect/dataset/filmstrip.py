@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipcmd_collect.errors import DataError
+from lipcmd_collect.signals.acoustic.doppler import HOPS_PER_SECOND
 from lipcmd_collect.signals.video.picture import Frame, Pixels
 from lipcmd_collect.signals.video.thumbnails import fitted, thumbnail
 from lipcmd_collect.signals.video.video import Video
@@ -106,6 +107,12 @@ def take_filmstrip(take: Take, tiles: int | None = None) -> Filmstrip:
         if isinstance(file.signal, Video):
             return Filmstrip.of_clip(file.load(take.study.root), file.signal, tiles)
     raise DataError("This take has no video.", "It was rejected before any was cut.")
+
+
+def padded_maps(maps: Pixels, seconds: float) -> Pixels:
+    """A map stops half a window short of each end of its take. Under a strip, it must span it."""
+    missing = max(round(seconds * HOPS_PER_SECOND) - maps.shape[-1], 0)
+    return np.pad(maps, [(0, 0), (0, 0), (missing // 2, missing - missing // 2)])
 
 
 def _usual_step(times: Sequence[float]) -> float:

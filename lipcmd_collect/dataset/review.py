@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
+from lipcmd_collect.dataset.filmstrip import padded_maps
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.names import require_name
 from lipcmd_collect.signals.base import Array
@@ -75,7 +76,8 @@ def take_image(study: Study, take: Take) -> Array:
     """The map at each microphone, of a take whose protocol has audio."""
     if not (files := take.files):
         raise DataError(f"Take {take.id} has no audio.", "It was rejected before any was cut.")
-    return files[0].signal.preview(files[0].load(study.root))
+    maps = files[0].signal.preview(files[0].load(study.root))
+    return padded_maps(maps, take.seconds) if take.head.settings.has_video else maps
 
 
 class StudyReview:

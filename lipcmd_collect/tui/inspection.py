@@ -7,6 +7,7 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
 
+from lipcmd_collect.dataset.filmstrip import padded_maps
 from lipcmd_collect.dataset.inspection import Inspection
 from lipcmd_collect.names import counted, printable
 from lipcmd_collect.signals.acoustic.image import row_axis
@@ -60,7 +61,8 @@ def _pictures(take: Inspection, console: Console) -> Iterator[list[Segment]]:
         return
     room = min(room, _MAX_ROWS + 2) // len(sound.image) - 2
     rows = max(room, 5) | 1  # Odd, so that one row is the carrier's.
-    for number, image in enumerate(sound.image, 1):
+    images = padded_maps(sound.image, take.seconds) if film else sound.image
+    for number, image in enumerate(images, 1):
         if len(sound.image) > 1:
             yield [_dim(f"Microphone {number}")]
         lines = (coloured_lines if coloured else plain_lines)(image, columns, rows)

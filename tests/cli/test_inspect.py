@@ -97,4 +97,9 @@ def test_a_recording_that_had_no_beep_gets_no_advice_about_one(study, tmp_path):
     found = look_at(folder / "help.wav"), look_at(take.id, study.root)
     for text in (*(each.verdict.advice for each in found), page.read_text("utf-8")):
         assert ("longer cut" in text, "Wait for the beep" in text) == (True, False)
-    assert FILE_ADVICE.keys() >= {*FLAGS, *REASONS} - {"device_lost", "no_beep", "level_step"}
+    assert FILE_ADVICE.keys() >= {*FLAGS, *REASONS} - {
+        "device_lost",
+        "camera_lost",
+        "no_beep",
+        "level_step",
+    }

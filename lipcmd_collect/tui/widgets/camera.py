@@ -49,4 +49,4 @@ class CameraPanel(Vertical):
 
     def hold(self, held: bool) -> None:
         self._image.held = held
-        self.border_subtitle = "still in a take" if held else ""
+        self.border_subtitle = "held in a take" if held else ""
