@@ -77,6 +77,15 @@ _SILENT_CUE_ADVICE = {
     "starts_early": Advice("Too early.", "Wait for the screen's cue."),
     "ends_late": Advice("Cut off at the end.", "Start right after the screen's cue."),
 }
+# By the signal that shows no movement, when the other one does.
+_ONE_STILL_ADVICE = {
+    "audio": Advice(
+        "The camera saw the lips move, but the echo did not.", "Come closer to the microphone."
+    ),
+    "video": Advice(
+        "The echo moved, but the camera saw still lips.", "Face it, and move your lips clearly."
+    ),
+}
 # For a recording made elsewhere, which had no beep and cannot be prompted again.
 FILE_ADVICE = {
     "non_finite": "It holds samples that are not numbers.",
@@ -144,13 +153,16 @@ class Verdict:
             tuple(dict.fromkeys(self.reasons + other.reasons)),
             tuple(dict.fromkeys(self.flags + other.flags)),
             self.figures | other.figures,
+            self.imported or other.imported,
         )
 
     def in_mode(self, mode: Mode) -> "Verdict":
         """The checks judge every take as silent speech. This is what they found, for any mode."""
         flags = [flag for flag in self.flags if flag not in EXPECTED_FLAGS[mode]]
         judged = self.accepted and _JUDGED_BY.get(mode, set()).intersection(self.figures)
-        if judged and _WANTED_FLAGS[mode][0] not in self.flags:
+        # `no_movement` says that one signal saw none. A still word wants that of each.
+        seen_by_one = mode == "still" and any(self._movement_seen.values())
+        if judged and (seen_by_one or _WANTED_FLAGS[mode][0] not in self.flags):
             flags.append(_WANTED_FLAGS[mode][1])
         return replace(self, flags=tuple(flags))
 
@@ -177,6 +189,10 @@ class Verdict:
         if "lip_movement" in self.figures and "tone_dbfs" not in self.figures:
             live |= _SILENT_CUE_ADVICE
         of_file = FILE_ADVICE | (_NAMED_FILE_ADVICE if numbers else {})
+        still = [name for name, seen in self._movement_seen.items() if not seen]
+        if still and any(self._movement_seen.values()):
+            live["no_movement"] = _ONE_STILL_ADVICE[still[0]]
+            of_file["no_movement"] = live["no_movement"].cause
         advice = str((of_file if self.imported else live)[code])
         if code == "copied_channel":
             numbers = sorted({*numbers, *(int(self.figures[located(code, n)]) for n in numbers)})
@@ -185,6 +201,14 @@ class Verdict:
         part, (*others, last) = "Speaker" if code == "no_speaker" else "Channel", numbers
         named = f"{part}s {', '.join(map(str, others))} and {last}" if others else f"{part} {last}"
         return f"{named}: {advice[0].lower()}{advice[1:]}"
+
+    @property
+    def _movement_seen(self) -> dict[str, bool]:
+        """For each signal in which it was judged."""
+        seen = {"audio": "movement_db" in self.figures} if "rest_db" in self.figures else {}
+        if "lip_movement" in self.figures:
+            seen["video"] = self.figures["lip_movement"] >= 1
+        return seen
 
     def numbers_with(self, code: str) -> list[int]:
         """The channels or speakers for which a figure is `located`."""

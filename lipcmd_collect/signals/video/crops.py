@@ -1,5 +1,8 @@
 """Mouth crops, as the two video papers cut them."""
 
+import math
+from collections import deque
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import numpy as np
@@ -8,47 +11,84 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.signals.video.codec import Clip
 from lipcmd_collect.signals.video.landmarks import (
     EYES,
+    LANDMARKS,
     LIPS,
     MOUTH_CORNERS,
-    FaceTracker,
     angle_of,
     eye_distance,
 )
-from lipcmd_collect.signals.video.picture import Picture, Pixels, grey_of
+from lipcmd_collect.signals.video.picture import Frame, Picture, Pixels, grey_of
+from lipcmd_collect.signals.video.track import Tracked, track_frames
 from lipcmd_collect.signals.video.video import Box, Video
 from lipcmd_collect.signals.video.warp import Points, Region, warp
 
 CropKind = Literal["square", "lips"]
+Placed = tuple[Frame, Region | None]
+
 CROP_SIZES: dict[CropKind, tuple[int, int]] = {"square": (96, 96), "lips": (140, 46)}
+STEP_SECONDS = 0.15  # The square is smoothed, so it needs landmarks no more often.
 
 _SQUARE_EYE_DISTANCES = 1.4
+_SMOOTHING_SECONDS = 0.2  # On each side of a frame.
+# A neighbour counts for nothing once it lies this share of the square away, so that a quick
+# movement of the head, or a cut, never drags the square off the mouth.
+_MAX_SMOOTHED_SHIFT = 0.15
 
 
 def track_landmarks(clip: Clip) -> Points:
-    """(frames, 468, 2). A frame with no face is NaN."""
-    tracker, missing = FaceTracker(), np.full((468, 2), np.nan, np.float32)
-    found = (tracker.track(frame.picture) for frame in clip.frames())
-    return np.stack([missing if each is None else each for each in found])
+    """(frames, 468, 2), each frame's own. Those of a loss too long to bridge are NaN."""
+    missing = np.full((LANDMARKS, 2), np.nan, np.float32)
+    return np.stack([missing if each is None else each for _, each in track_frames(clip.frames())])
 
 
 def mouth_crops(
     clip: Clip, video: Video, kind: CropKind = "square", landmarks: Points | None = None
 ) -> Pixels:
-    """Grey, as (frames, height, width). `landmarks` saves `track_landmarks` from being run."""
+    """Grey, as (frames, height, width), and black where the face is lost. `landmarks` saves the
+    face from being tracked again."""
+    return crop_frames(clip.frames(), video, kind, landmarks)
+
+
+def crop_frames(
+    frames: Iterable[Frame],
+    video: Video,
+    kind: CropKind = "square",
+    landmarks: Points | None = None,
+) -> Pixels:
+    """As `mouth_crops`, in one pass that holds under a second of frames."""
     if box := video.fixed_box:
-        return np.stack([crop(p, box_region(box, p), kind) for p, _ in clip.frames()])
-    landmarks = track_landmarks(clip) if landmarks is None else landmarks
-    seen = np.flatnonzero(~np.isnan(landmarks[:, 0, 0]))
-    if not len(seen):
+        return np.stack([crop(each, box_region(box, each), kind) for each, _ in frames])
+    if landmarks is None:
+        tracked = track_frames(frames, STEP_SECONDS if kind == "square" else 0)
+    else:
+        tracked = zip(frames, (None if np.isnan(p[0, 0]) else p for p in landmarks), strict=True)
+    crops = [at and crop(frame.picture, at, kind) for frame, at in mouth_regions(tracked, kind)]
+    if all(each is None for each in crops):
         raise DataError("No face is seen in the video.", 'For a mouth alone, set view = "mouth".')
-    regions = np.array([mouth_region(each, kind) for each in landmarks[seen]])
-    bridged = np.column_stack([np.interp(range(len(landmarks)), seen, each) for each in regions.T])
-    pairs = zip(clip.frames(), bridged, strict=True)
-    return np.stack([crop(frame.picture, Region(*region), kind) for frame, region in pairs])
+    black = np.zeros(CROP_SIZES[kind][::-1], np.uint8)
+    return np.stack([black if each is None else each for each in crops])
 
 
 def crop(picture: Picture, region: Region, kind: CropKind = "square") -> Pixels:
-    return grey_of(warp(picture.luma, region, CROP_SIZES[kind]))
+    """The lip box is stretched, as in its paper. The square keeps shapes, with black bars."""
+    width, height = CROP_SIZES[kind]
+    if kind == "lips" or region.width == region.height:
+        return grey_of(warp(picture.luma, region, (width, height)))
+    return squared(fitted(picture, region))
+
+
+def fitted(picture: Picture, region: Region) -> Pixels:
+    """The region in its own shape, as large as fits in the square crop."""
+    scale = CROP_SIZES["square"][0] / max(region.width, region.height)
+    size = max(round(scale * region.width), 1), max(round(scale * region.height), 1)
+    return grey_of(warp(picture.luma, region, size))
+
+
+def squared(grey: Pixels) -> Pixels:
+    (height, width), side = grey.shape, max(grey.shape)
+    square, top, left = np.zeros((side, side), np.uint8), (side - height) // 2, (side - width) // 2
+    square[top : top + height, left : left + width] = grey
+    return square
 
 
 def box_region(box: Box, picture: Picture) -> Region:
@@ -57,10 +97,51 @@ def box_region(box: Box, picture: Picture) -> Region:
 
 
 def mouth_region(points: Points, kind: CropKind = "square") -> Region:
+    """In one frame by itself, levelled by the eyes."""
+    angle = angle_of(*points[EYES])
     if kind == "lips":
-        low, high = points[LIPS].min(axis=0), points[LIPS].max(axis=0)
-        return Region(*((low + high) / 2).tolist(), *(high - low).tolist())
-    side, angle = _SQUARE_EYE_DISTANCES * eye_distance(points), angle_of(*points[EYES])
-    # The mouth's corners lie a third of the way down.
-    on_mouth = Region.square(points[MOUTH_CORNERS].mean(axis=0), side, angle)
-    return Region.square(on_mouth.to_picture(np.array([0.5, 2 / 3])), side, angle)
+        return Region.around(points[LIPS], angle)
+    side = _SQUARE_EYE_DISTANCES * eye_distance(points)
+    x, y = (points[MOUTH_CORNERS].sum(axis=0) / 2).tolist()
+    down = side / 6  # The mouth's corners lie a third of the way down.
+    return Region(x - down * math.sin(angle), y + down * math.cos(angle), side, side, angle)
+
+
+def mouth_regions(tracked: Iterable[Tracked], kind: CropKind = "square") -> Iterator[Placed]:
+    """Where each frame is cropped. The square is smoothed, and the lip box follows the lips."""
+    placed = ((frame, None if p is None else mouth_region(p, kind)) for frame, p in tracked)
+    return _smoothed(placed) if kind == "square" else placed
+
+
+def _smoothed(placed: Iterable[Placed]) -> Iterator[Placed]:
+    waiting: deque[Placed] = deque()
+    near: deque[tuple[float, Region]] = deque()
+
+    def first() -> Placed:
+        frame, region = waiting.popleft()
+        while near and near[0][0] < frame.time - _SMOOTHING_SECONDS:
+            near.popleft()
+        return frame, region and _mean_square(frame.time, region, near)
+
+    for frame, region in placed:
+        waiting.append((frame, region))
+        if region:
+            near.append((frame.time, region))
+        while waiting[0][0].time < frame.time - _SMOOTHING_SECONDS:
+            yield first()
+    while waiting:
+        yield first()
+
+
+def _mean_square(time: float, own: Region, near: Iterable[tuple[float, Region]]) -> Region:
+    total = x = y = side = turn = 0.0
+    for when, other in near:
+        shift = math.dist(own[:3], other[:3]) / own.width
+        weight = max(1 - abs(when - time) / _SMOOTHING_SECONDS, 0)
+        weight *= max(1 - shift / _MAX_SMOOTHED_SHIFT, 0)
+        total, side = total + weight, side + weight * other.width
+        x, y = x + weight * other.x, y + weight * other.y
+        turn += weight * math.remainder(other.angle - own.angle, math.tau)
+    if not total:  # The frames' times are out of order.
+        return own
+    return Region(x / total, y / total, side / total, side / total, own.angle + turn / total)
