@@ -3,7 +3,7 @@
 python -m benchmarks.video_checks GRID [--view mouth] [--tuning] [--miracl FOLDER]
 
 GRID holds faces/*.mpg, and speaker-1/ with *.mp4 and words.csv. The limits were set on every second
-clip of the first and every fifth of the second, which `--tuning` takes. Otherwise they are left out.
+clip of the first and every fifth of the second, which only `--tuning` takes.
 """
 
 import argparse
@@ -70,15 +70,16 @@ def compressed(frames, crf):
 
 
 def variants(frames, words, mouth_y, rng):
-    """Each has a name, the findings of which one is wanted, and its frames. With none, it is sound."""
+    """Each has a name, the findings that catch it (none, if it is sound), and its frames."""
     pictures, start = [each.picture for each in frames], rng.integers(5, len(frames) - 27)
     stretch = range(start, start + rng.integers(8, 25))
-    height, still = pictures[0].size[1], pictures[-1]
+    height, still, radius = pictures[0].size[1], pictures[-1], rng.uniform(2, 4)
 
-    def changed(change, among=range(len(frames))):
+    def changed(change, among=None):
+        among = among or range(len(frames))
         return [Frame(change(p, n) if n in among else p, t) for n, (p, t) in enumerate(frames)]
 
-    def blurred(picture, _, radius=rng.uniform(2, 4)):
+    def blurred(picture, _):
         blur = ImageFilter.GaussianBlur
         return noisy(planes_changed(picture, lambda im, k, _: im.filter(blur(k * radius))), rng)
 
