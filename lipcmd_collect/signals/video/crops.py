@@ -18,7 +18,7 @@ from lipcmd_collect.signals.video.landmarks import (
     eye_distance,
 )
 from lipcmd_collect.signals.video.picture import Frame, Picture, Pixels, grey_of
-from lipcmd_collect.signals.video.track import Tracked, track_frames
+from lipcmd_collect.signals.video.track import track_frames
 from lipcmd_collect.signals.video.video import Box, Video
 from lipcmd_collect.signals.video.warp import Points, Region, warp
 
@@ -45,7 +45,7 @@ def mouth_crops(
     clip: Clip, video: Video, kind: CropKind = "square", landmarks: Points | None = None
 ) -> Pixels:
     """Grey, as (frames, height, width), and black where the face is lost. `landmarks` saves the
-    face from being tracked again."""
+    lip box from tracking the face again."""
     return crop_frames(clip.frames(), video, kind, landmarks)
 
 
@@ -58,11 +58,8 @@ def crop_frames(
     """As `mouth_crops`, in one pass that holds under a second of frames."""
     if box := video.fixed_box:
         return np.stack([crop(each, box_region(box, each), kind) for each, _ in frames])
-    if landmarks is None:
-        tracked = track_frames(frames, STEP_SECONDS if kind == "square" else 0)
-    else:
-        tracked = zip(frames, (None if np.isnan(p[0, 0]) else p for p in landmarks), strict=True)
-    crops = [at and crop(frame.picture, at, kind) for frame, at in mouth_regions(tracked, kind)]
+    placed = mouth_regions(frames, kind, landmarks)
+    crops = [region and crop(frame.picture, region, kind) for frame, region in placed]
     if all(each is None for each in crops):
         raise DataError("No face is seen in the video.", 'For a mouth alone, set view = "mouth".')
     black = np.zeros(CROP_SIZES[kind][::-1], np.uint8)
@@ -107,8 +104,16 @@ def mouth_region(points: Points, kind: CropKind = "square") -> Region:
     return Region(x - down * math.sin(angle), y + down * math.cos(angle), side, side, angle)
 
 
-def mouth_regions(tracked: Iterable[Tracked], kind: CropKind = "square") -> Iterator[Placed]:
+def mouth_regions(
+    frames: Iterable[Frame], kind: CropKind = "square", landmarks: Points | None = None
+) -> Iterator[Placed]:
     """Where each frame is cropped. The square is smoothed, and the lip box follows the lips."""
+    if kind == "square":  # Always from the same track, so that a take has the same crops anywhere.
+        tracked = track_frames(frames, STEP_SECONDS)
+    elif landmarks is None:
+        tracked = track_frames(frames)
+    else:
+        tracked = zip(frames, (None if np.isnan(p[0, 0]) else p for p in landmarks), strict=True)
     placed = ((frame, None if p is None else mouth_region(p, kind)) for frame, p in tracked)
     return _smoothed(placed) if kind == "square" else placed
 
