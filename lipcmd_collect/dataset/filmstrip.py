@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.signals.acoustic.doppler import HOPS_PER_SECOND
 from lipcmd_collect.signals.video.picture import Frame, Pixels
-from lipcmd_collect.signals.video.thumbnails import fitted, thumbnail
+from lipcmd_collect.signals.video.thumbnails import filled, letterboxed, thumbnail
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.take import Take
 
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from lipcmd_collect.signals.video.observation import Observation
 
 _WHOLE_PIXELS = 96  # Along the longer side of a frame in which no face is found.
+_CLOSE_UP = np.s_[:68, 14:82]  # The lips, of a face's square crop.
 _REACH_FRAMES = 1.5  # A frame stands for the times so close to its capture.
 _MIN_FULL_OPENING = 0.1  # So that the noise of still lips is not drawn as a movement.
 
@@ -88,14 +89,19 @@ class Filmstrip:
         seen = (None if at is None else self.seen[at] for at in self._at(seconds, count))
         return np.array([np.nan if not s or s.mouth is None else s.opening for s in seen])
 
-    def strip(self, seconds: float, count: int, width: int, height: int) -> Pixels:
+    def strip(
+        self, seconds: float, count: int, width: int, height: int, *, close_up: bool = False
+    ) -> Pixels:
         """So many tiles side by side, each with the frame that was captured at its middle. One is
-        black if no frame was captured then."""
+        black if no frame was captured then. `close_up` is for tiles of very few pixels."""
         strip = np.zeros((height, width), np.uint8)
         edges = np.linspace(0, width + 1, count + 1).round().astype(int)
         for at, left, right in zip(self._at(seconds, count), edges, edges[1:] - 1, strict=False):
-            if at is not None and right > left:
-                strip[:, left:right] = fitted(self.pictures[at], right - left, height)
+            if at is None or right <= left:
+                continue
+            picture, whole = self.pictures[at], self.seen[at].mouth is None
+            picture = picture[_CLOSE_UP] if close_up and self.by_face and not whole else picture
+            strip[:, left:right] = (letterboxed if whole else filled)(picture, right - left, height)
         return strip
 
     def _at(self, seconds: float, count: int) -> list[int | None]:

@@ -1,9 +1,8 @@
 """One take of a study or a release, or any sound or video file, with all that can be said of it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,14 +13,14 @@ from lipcmd_collect.dataset.release import layout
 from lipcmd_collect.dataset.review import list_takes
 from lipcmd_collect.dataset.sound_inspection import SoundInspection, inspect_sound
 from lipcmd_collect.errors import DataError, LipcmdError, UsageError
+from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Slot
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.video import MOUTH, Video, View
 from lipcmd_collect.study.corrections.reviews import find_takes
 from lipcmd_collect.study.folder import Study, is_study
-from lipcmd_collect.study.importing.decoding import MAX_SECONDS, RawFormat
+from lipcmd_collect.study.importing.decoding import RawFormat
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take_index import read_index
 
@@ -29,7 +28,6 @@ _VIDEO_SUFFIXES = {
     *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
     *(".3gp", ".wmv", ".flv", ".ogv", ".gif"),
 }
-_MAX_MOUTH_PIXELS = 160 * 120  # A picture this small is a crop of the mouth already.
 
 
 class Origin(NamedTuple):
@@ -121,9 +119,12 @@ def _inspect_take(study: Study, reference: str) -> Inspection:
 def _inspect_published_file(path: Path) -> Inspection | None:
     """A release's audio is shown as any file is, unless there is video to show beside it."""
     data = path.parents[2] if len(path.parents) > 2 else None
-    if not data or layout.data_folder(data) != data or not (data / Video.name).is_dir():
+    if not data or layout.data_folder(data) != data:
         return None
-    return _inspect_published(data, path.relative_to(data).as_posix())
+    filmed = False
+    with suppress(LipcmdError, OSError):
+        filmed = read_protocol(data / layout.PROTOCOL_FILE).has_video
+    return _inspect_published(data, path.relative_to(data).as_posix()) if filmed else None
 
 
 def _inspect_published(data: Path, name: str) -> Inspection | None:
@@ -196,34 +197,10 @@ def _inspect_file(
 
 
 def _inspect_video(path: Path, view: View | None) -> Inspection:
-    """Checked as an import would be, so every fault is only a flag."""
-    from lipcmd_collect.signals.video.checks import check_video
-    from lipcmd_collect.signals.video.codec import read_frames
+    from lipcmd_collect.dataset.video_inspection import inspect_video  # It needs the extra.
 
-    frames, remarks = read_frames(path), []
-    if not (first := next(frames, None)):
-        raise DataError(f"{path} holds no frames.", "Check that it plays.")
-    width, height = first.picture.size
-    if not view and width * height <= _MAX_MOUTH_PIXELS:
-        view = "mouth"
-        remarks.append("So small a picture is taken for the mouth. If not, give --view face.")
-
-    def beginning() -> Iterator[Frame]:
-        for frame in chain([first], frames):
-            if frame.time >= MAX_SECONDS:
-                remarks.append(f"Only its first {MAX_SECONDS} s of video are shown and judged.")
-                return
-            yield frame
-
-    film = Filmstrip.of(beginning(), Video(view=view or "face"))
-    checked = check_video(film.seen, seconds := film.times[-1] + film.frame_seconds)
-    if film.note:
-        hint = film.by_face and film.faceless == len(film.seen)
-        remarks.append(
-            film.note + (" If it is of the mouth alone, give --view mouth." if hint else "")
-        )
-    verdict = Verdict((), checked.reasons + checked.flags, checked.figures, imported=True)
-    return Inspection(path.name, path, verdict, seconds, film=film, remarks=tuple(remarks))
+    film, seconds, verdict, remarks = inspect_video(path, view)
+    return Inspection(path.name, path, verdict, seconds, film=film, remarks=remarks)
 
 
 def _title(slot: Slot, participant: str, standing: str, *, simulated: bool) -> str:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from typing import Literal, NamedTuple, get_args
 
-from lipcmd_collect.dataset.filmstrip import padded_maps
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.names import require_name
 from lipcmd_collect.signals.base import Array
@@ -74,6 +73,8 @@ def list_takes(index: TakeIndex) -> list[ListedTake]:
 
 def take_image(study: Study, take: Take) -> Array:
     """The map at each microphone, of a take whose protocol has audio."""
+    from lipcmd_collect.dataset.filmstrip import padded_maps  # Listing takes needs no numpy.
+
     if not (files := take.files):
         raise DataError(f"Take {take.id} has no audio.", "It was rejected before any was cut.")
     maps = files[0].signal.preview(files[0].load(study.root))

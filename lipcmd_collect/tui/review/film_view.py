@@ -7,7 +7,7 @@ from lipcmd_collect.tui.widgets.film_lines import opening_lines, strip_lines
 from lipcmd_collect.tui.widgets.half_blocks import MARGIN
 from lipcmd_collect.tui.widgets.maps import MapView
 
-_STRIP_SHARE, _MAX_STRIP_ROWS = 0.6, 9
+_STRIP_SHARE, _MAX_STRIP_ROWS = 0.6, 7
 
 
 class FilmView(MapView):

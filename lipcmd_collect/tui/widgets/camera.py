@@ -5,15 +5,16 @@ from base64 import b64decode
 
 import numpy as np
 from PIL import Image
-from rich.segment import Segment, Segments
-from rich.text import Text
+from rich.segment import Segment
+from rich.style import Style
 from textual.containers import Vertical
 from textual.reactive import reactive
+from textual.strip import Strip
 from textual.widget import Widget
 from textual.widgets import Static
 
 from lipcmd_collect import wire
-from lipcmd_collect.signals.video.thumbnails import fitted
+from lipcmd_collect.signals.video.thumbnails import letterboxed
 from lipcmd_collect.tui.widgets.half_blocks import grey_lines
 
 _HELD_BRIGHTNESS = 0.4
@@ -22,16 +23,27 @@ _HELD_BRIGHTNESS = 0.4
 class CameraImage(Widget):
     jpeg = reactive("")
     held = reactive(False)  # No frames come during a take, and the last one is dimmed.
+    _lines: list[list[Segment]] | None = None  # Made only once they are seen.
 
-    def render(self) -> Segments | Text:
+    def _redraw(self) -> None:
+        self._lines = None
+
+    watch_jpeg = watch_held = on_resize = _redraw
+
+    def render_line(self, y: int) -> Strip:
         columns, rows = self.content_size
+        if self._lines is None:
+            self._lines = self._draw(columns, rows)
+        line = Strip(self._lines[y] if y < len(self._lines) else [])
+        return line.adjust_cell_length(columns).apply_style(self.rich_style)
+
+    def _draw(self, columns: int, rows: int) -> list[list[Segment]]:
         if not (self.jpeg and columns and rows):
-            return Text("no picture", "dim", justify="center")
+            return [[Segment("no picture".center(columns), Style(dim=True))]]
         grey = np.asarray(Image.open(io.BytesIO(b64decode(self.jpeg))).convert("L"))
         rows = max(min(rows, round(columns * len(grey) / grey.shape[1] / 2)), 1)
-        pixels = fitted(grey, columns, 2 * rows) * (_HELD_BRIGHTNESS if self.held else 1)
-        lines = grey_lines(pixels.astype(np.uint8))
-        return Segments([segment for line in lines for segment in (*line, Segment.line())])
+        pixels = letterboxed(grey, columns, 2 * rows) * (_HELD_BRIGHTNESS if self.held else 1)
+        return grey_lines(pixels.astype(np.uint8))
 
 
 class CameraPanel(Vertical):

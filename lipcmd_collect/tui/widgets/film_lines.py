@@ -17,7 +17,8 @@ def strip_lines(
 ) -> list[list[Segment]]:
     if min(columns, rows) < 1:
         return []
-    strip = film.strip(seconds, max(round(columns / (2 * rows + 1)), 1), columns, 2 * rows)
+    tiles = max(round(columns / (2 * rows + 1)), 1)
+    strip = film.strip(seconds, tiles, columns, 2 * rows, close_up=True)
     lines = grey_lines(strip) if coloured else plain_lines(strip[::-1], columns, rows)
     return with_labels(lines, {rows // 2: "mouth"})
 
