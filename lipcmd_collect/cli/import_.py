@@ -190,6 +190,11 @@ def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> Iterator
         yield f"Not in the table: {short_list(unlisted)}"
     if done.listing.counts_from_zero:
         yield "The files count repetitions from 0, so each is raised by one."
+    if done.other_contexts:
+        yield (
+            f"Rows that were imported with --context {min(done.other_contexts):g} stay as they "
+            "are. To cut them anew, import into a copy of the protocol under another name."
+        )
     if done.enrolled:
         yield f"{'Would enrol' if dry_run else 'Enrolled'} {', '.join(done.enrolled)}."
     if done.narrower:

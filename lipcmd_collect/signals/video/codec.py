@@ -29,6 +29,7 @@ _TICK = Fraction(1, _TICKS_PER_SECOND)
 _COARSEST_TICK = Fraction(1, 600)  # QuickTime's. Matroska rounds times to 1 ms.
 _END_TOLERANCE_FRAMES = 3
 _BT709, _BT601 = 1, 6  # FFmpeg's numbers for the colour matrices.
+_SRGB = 13  # And for the transfer curve that a screen shows unchanged.
 _BT601_TWINS = (5, _BT601)
 _KNOWN_MATRICES = (_BT709, 4, *_BT601_TWINS, 7, 9)  # Those that it can convert.
 _HD_LINES = 720
@@ -122,6 +123,8 @@ class Encoder:
         context.width, context.height, context.pix_fmt = width, height, "yuv420p"
         context.time_base = self._stream.time_base = _TICK
         context.colorspace, context.color_range = _BT601, ColorRange.MPEG
+        # With either of these left out, Chromium disregards the matrix too.
+        context.color_primaries, context.color_trc = _BT709, _SRGB
         context.thread_count = 1
         quality = _SMALL_QUALITY if width * height <= _SMALL_PIXELS else _QUALITY
         context.options = {**_X264_OPTIONS, **quality}
@@ -188,12 +191,12 @@ def read_frames(path: Path) -> Iterator[Frame]:
 def decode_frames(path: Path, convert: PictureConverter | None = None) -> Iterator[DecodedFrame]:
     """Times count from the first frame, and always rise."""
     with open_media(path) as container:
-        if not (stream := video_stream(container)):
+        if not (stream := _video_stream(container)):
             raise MediaError(path, "holds no video.", "Give a video file.")
-        if stream.codec_context is None:
+        if (context := stream.codec_context) is None:
             raise MediaError(path, "is in a codec that FFmpeg lacks.", "Convert it to H.264.")
         aspect = float(stream.sample_aspect_ratio or 1)
-        width, height = stream.width * max(aspect, 1), stream.height
+        width, height = context.width * max(aspect, 1), context.height
         if max(width, height) > MAX_SIDE or width * height > MAX_PIXELS:
             raise MediaError(
                 path,
@@ -214,10 +217,18 @@ def decode_pictures(paths: Iterable[Path], times: Iterable[float]) -> Iterator[D
         yield frame._replace(time=time)
 
 
+def first_picture_time(path: Path) -> float | None:
+    """On the file's own clock. A stream's `start_time` may be that of its sound."""
+    with open_media(path) as container:
+        if (stream := _video_stream(container)) is None or stream.codec_context is None:
+            return None
+        return next((frame.time for frame, _ in _decode(path, stream)), None)
+
+
 def stated_seconds(path: Path) -> float:
     """Without decoding it. 0 if its header does not say."""
     with open_media(path) as container:
-        stream = video_stream(container)
+        stream = _video_stream(container)
         return (
             _promised_seconds(stream) - (container.start_time or 0) / av.time_base if stream else 0
         )
@@ -235,7 +246,7 @@ def open_media(path: Path) -> Iterator[av.container.InputContainer]:
         yield container
 
 
-def video_stream(container: av.container.InputContainer) -> av.VideoStream | None:
+def _video_stream(container: av.container.InputContainer) -> av.VideoStream | None:
     """The first that is no cover picture."""
     cover = av.stream.Disposition.attached_pic
     return next((each for each in container.streams.video if not each.disposition & cover), None)

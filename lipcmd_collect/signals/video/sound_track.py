@@ -7,7 +7,9 @@ import av
 import numpy as np
 
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.signals.video.codec import MediaError, open_media, video_stream
+from lipcmd_collect.signals.video.codec import MediaError, first_picture_time, open_media
+
+_GAP_SECONDS = 0.05  # Packets' times are rounded, and may waver by less than this.
 
 
 class SoundTrack:
@@ -15,7 +17,7 @@ class SoundTrack:
 
     def __init__(self, path: Path) -> None:
         self._path = path
-        self._blocks = self._decode(_first_picture_time(path))
+        self._blocks = self._decode(first_picture_time(path))
         self.rate = 0
         self._held, self._start = next(self._blocks, np.zeros((0, 0), np.float32)), 0
         self.channels = len(self._held)  # None at all, if the file has no sound.
@@ -38,25 +40,20 @@ class SoundTrack:
         with open_media(self._path) as container:
             if not container.streams.audio:
                 return
-            to_float, late = av.AudioResampler("flt"), None
-            for frame in container.decode(container.streams.audio[0]):
-                if late is None:
-                    self.rate, layout = frame.sample_rate, frame.layout.nb_channels
-                    start = frame.time or 0
-                    late = 0 if origin is None else round((start - origin) * self.rate)
-                    for done in range(0, late, self.rate):
-                        yield np.zeros((layout, min(late - done, self.rate)), np.float32)
-                if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, layout):
+            to_float, position = av.AudioResampler("flt"), 0
+            for number, frame in enumerate(container.decode(container.streams.audio[0])):
+                if not number:
+                    self.rate, channels = frame.sample_rate, frame.layout.nb_channels
+                if (frame.sample_rate, frame.layout.nb_channels) != (self.rate, channels):
                     raise MediaError(self._path, "changes its rate or its channels midway.", "")
+                origin = (frame.time or 0) if origin is None else origin
+                due = round(((frame.time or 0) - origin) * self.rate)
+                if not number or due - position > _GAP_SECONDS * self.rate:
+                    # Silence stands for what is missing, so that the rest stays with its pictures.
+                    for start in range(max(position, 0), due, self.rate):
+                        yield np.zeros((channels, min(due - start, self.rate)), np.float32)
+                    position = due
                 for each in to_float.resample(frame):
-                    block = np.asarray(each.to_ndarray(), np.float32).reshape(-1, layout).T
-                    yield block[:, max(-late, 0) :]
-                    late += block.shape[1]
-
-
-def _first_picture_time(path: Path) -> float | None:
-    with open_media(path) as container:
-        stream = video_stream(container)
-        if not stream or stream.start_time is None:
-            return None
-        return float(stream.start_time * (stream.time_base or 0))
+                    block = np.asarray(each.to_ndarray(), np.float32).reshape(-1, channels).T
+                    yield block[:, max(-position, 0) :]
+                    position += block.shape[1]

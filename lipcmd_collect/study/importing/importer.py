@@ -90,6 +90,7 @@ class ImportResult:
     listing: SourceListing
     takes: list[ImportedTake] = field(default_factory=list)
     already: int = 0
+    other_contexts: set[float] = field(default_factory=set)  # That some of those were cut with.
     enrolled: list[str] = field(default_factory=list)
     narrower: list[str] = field(default_factory=list)  # People whose consent on record is narrower.
     described: Descriptions = field(default_factory=Descriptions)
@@ -174,6 +175,7 @@ class _Importer:
     ) -> None:
         self._study, self._options, self._done, self._pool = study, options, done, pool
         self._known_files = KnownFiles(study, done.listing.files)
+        done.other_contexts = self._known_files.other_contexts
         self._reader = RecordingReader(
             options.folder, study.protocol, options.raw, options.fps, self._known_files.holds
         )

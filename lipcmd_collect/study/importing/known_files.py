@@ -20,11 +20,15 @@ class KnownFiles:
         self._edges: dict[str, list[float]] = defaultdict(list)
         self._words: dict[tuple[Hashable, str, str], set[str]] = defaultdict(set)
         self._renamed: Counter[tuple[Hashable, str, str]] = Counter()
+        self._contexts: dict[Hashable, float] = {}
+        self.other_contexts: set[float] = set()  # That rows which are held were cut with.
         paths = {storable(file.path) for file in files}
         for take in (take for _, index in read_indexes(study) for take in index.takes):
             if take.usable:
                 self.add(take.record.sha256, take.record.source)
             if (source := take.record.source) and not take.is_set_aside:
+                if source.stretch:
+                    self._contexts[_content(source)] = Stretch(*source.stretch).context
                 for id in {take.head.participant, *(o.participant for o in take.head.origins)}:
                     self._words[_content(source), id, source.path].add(take.record.word)
                     if source.path not in paths:
@@ -33,7 +37,10 @@ class KnownFiles:
     def holds(self, file: SourceFile, source: ImportSource) -> bool:
         words = self._words.get((_content(source), file.participant, source.path), ())
         # A row whose word was corrected is new, like a file that was renamed for that.
-        return file.word in words if file.line else bool(words)
+        held = file.word in words if file.line else bool(words)
+        if held and file.stretch:
+            self.other_contexts.update({self._contexts[_content(source)]} - {file.stretch.context})
+        return held
 
     def claims(self, file: SourceFile, source: ImportSource) -> bool:
         """Whether it was imported under a path that is now gone. Each such take answers once."""
