@@ -11,7 +11,8 @@ from lipcmd_collect import open_dataset
 from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.signals.video.crops import mouth_crops
+from lipcmd_collect.signals.video.crops import mouth_crops, mouth_regions, track_landmarks
+from lipcmd_collect.signals.video.landmarks import LIPS
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.take_cache import cache_path
@@ -50,10 +51,11 @@ def test_the_crops_are_as_good_as_those_cut_from_the_whole_frames(published):
 
 
 def test_the_landmarks_are_in_the_crops_pixels(published):
-    lips = published[1].lip_landmarks(published[1].rows[0])
-    left, right = lips[:, 0], lips[:, 10]
-    assert np.abs((left + right) / 2 - (48, 32)).max() < 4
-    assert (right - left)[:, 0].min() > 30
+    study, release = published
+    clip, lips = study.rows[0].video.load(study.root), release.lip_landmarks(release.rows[0])
+    squares = [square for _, square in mouth_regions(clip.frames())]
+    back = [square.to_picture(each / 96) for square, each in zip(squares, lips, strict=True)]
+    assert np.abs(back - track_landmarks(clip)[:, LIPS]).max() < 0.01
 
 
 def test_items_hold_the_chosen_signals(published):
@@ -99,8 +101,10 @@ def test_a_take_with_no_face_is_told_and_remembered(tmp_path, monkeypatch):
 
 def test_a_mouth_alone_has_crops_and_no_landmarks(tmp_path):
     study = film(make_video_study(tmp_path, VIDEO, video='view = "mouth"'), view="mouth")
+    clip = scan(study).rows[0].video.load(study.root)
+    direct = mouth_crops(clip, Video("mouth"), "lips").astype(int)
     for dataset in map(open_dataset, (study.root, publish(scan(study)).release)):
-        assert dataset.mouth_crops(dataset.rows[0], "lips").shape[1:] == (46, 140)
+        assert np.abs(dataset.mouth_crops(dataset.rows[0], "lips") - direct).mean() < 3  # No bars.
         with pytest.raises(UsageError, match="no landmarks"):
             dataset.lip_landmarks(dataset.rows[0])
 

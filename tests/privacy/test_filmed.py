@@ -13,6 +13,8 @@ from lipcmd_collect.dataset.release import contents
 from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.signals.base import Track
+from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.face_models import FOLDER_VARIABLE
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.corrections.reassignment import reassign
@@ -21,10 +23,11 @@ from lipcmd_collect.study.corrections.reviews import find_takes, review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import change_consent, enrol
 from lipcmd_collect.study.rehearsals import discard_simulated
+from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_cache import cache_path
 from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.filmed_takes import film
-from tests.support.footage import BOTH, SMALL, VIDEO, filmed, make_video_study
+from tests.support.footage import BOTH, SMALL, VIDEO, clip_of, filmed, make_video_study
 from tests.support.lab import Lab
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, files_in, merge, read_csv
@@ -63,7 +66,7 @@ def sizes_in(release):
             (stream,) = container.streams
             assert set(container.metadata) <= {"major_brand", "minor_version", "compatible_brands"}
             assert set(stream.metadata) <= {"language", "handler_name", "vendor_id", "encoder"}
-            sizes.add((stream.format.width, stream.format.height))
+            sizes.add((stream.codec_context.width, stream.codec_context.height))
     return sizes
 
 
@@ -93,7 +96,7 @@ def test_whole_frames_need_the_option_each_time_and_everyones_consent(either):
     assert "show faces" in (faces / "data/README.md").read_text()
     assert "whole frames are now left out" in (last / "data/README.md").read_text()
     with av.open(faces / "data" / rows_of(faces)[0]["video_path"]) as container:
-        assert container.streams.video[0].format.width == SMALL[0]
+        assert container.streams.video[0].codec_context.width == SMALL[0]
     crops = [open_dataset(each, signals="video")[0][0] for each in (first, faces)]
     assert np.array_equal(*crops)
 
@@ -156,6 +159,15 @@ def test_a_face_in_a_fixed_crop_needs_consent_that_covers_it(tmp_path, monkeypat
         assert any("Look at the release's videos" in each for each in publish(scan(study)).notices)
     change_consent(study, "p01", "release", ("face",))
     assert any("whole face is seen" in each for each in publish(scan(study)).notices)
+
+
+def test_a_face_that_is_seen_in_only_some_crops_is_named(tmp_path):
+    study = film(make_video_study(tmp_path, VIDEO, ["a"], video='view = "mouth"'), view="mouth")
+    frames = filmed(seconds=0.3, view="mouth")[:-1] + filmed(seconds=0.3)[-1:]
+    with SessionStore(study, "p01", simulated=False) as store:
+        tracks = {"video": Track(clip_of(frames))}
+        take = store.save(study.protocol.slots[0], tracks, Verdict(), redo=True)
+    assert any(f"does not cover face: {take.id}." in each for each in publish(scan(study)).notices)
 
 
 def test_a_mouth_alone_is_not_taken_for_a_face(tmp_path):

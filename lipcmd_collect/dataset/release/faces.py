@@ -26,12 +26,12 @@ def check_for_faces(
             )
         return
 
-    def shows_face(row: Row) -> bool:
+    def find_face(row: Row) -> str | None:
         assert row.video
-        return MouthClip.decode(derived_files(study.root, row.video)).shows_face()
+        return MouthClip.decode(derived_files(study.root, row.video)).find_face()
 
-    seen = parallel_map(shows_face, rows, "Looking for faces", progress)
-    shown = [row for row, face in zip(rows, seen, strict=True) if face]
+    seen = parallel_map(find_face, rows, "Looking for faces", progress)
+    shown = [row for row, face in zip(rows, seen, strict=True) if face == "whole"]
     if barred := [row for row in shown if row.participant not in covered]:
         people = sorted({row.participant for row in barred})
         raise DataError(
@@ -41,6 +41,13 @@ def check_for_faces(
             f"The takes: {short_list([row.id for row in barred])}",
             "Look with `lipcmd-collect review`, and `reject` those takes or their sessions. Or, if "
             "they have agreed: `lipcmd-collect participant consent ID release --covers face`.",
+        )
+    doubtful = (row for row, face in zip(rows, seen, strict=True) if face == "partly")
+    if ids := [row.id for row in doubtful if row.participant not in covered]:
+        yield (
+            f"Look at the release's videos before you share it. The crops of "
+            f"{counted(len(ids), 'take')} may show the eyes of someone whose consent does not "
+            f"cover face: {short_list(ids)}"
         )
     if shown:
         yield (
