@@ -8,65 +8,26 @@ clip of the first and every fifth of the second, which only `--tuning` takes.
 
 import argparse
 import csv
-import io
 from collections import Counter, defaultdict
 from pathlib import Path
 
-import av
 import numpy as np
-from PIL import Image, ImageFilter
 
 from benchmarks.timing import print_table
 from lipcmd_collect.recorder.capture.video_cutter import LEAD_IN_SECONDS
 from lipcmd_collect.signals.acoustic.utterances import PHRASE_HOLD_SECONDS, WORD_HOLD_SECONDS
 from lipcmd_collect.signals.video.checks import check_video
-from lipcmd_collect.signals.video.codec import Clip, read_frames
+from lipcmd_collect.signals.video.codec import read_frames
 from lipcmd_collect.signals.video.crops import mouth_region
 from lipcmd_collect.signals.video.landmarks import MOUTH_CORNERS, FaceTracker
 from lipcmd_collect.signals.video.observation import Observer
-from lipcmd_collect.signals.video.picture import Frame, Picture
+from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.utterances import LipDetector
 from lipcmd_collect.signals.video.video import Video
+from tests.support.pictures import blurred, compressed, dimmed, moved, noisy
 
 FPS = 25
 MIN_LEAD_SECONDS = 0.2  # A clip whose first word starts sooner is not clean.
-
-
-def planes_changed(picture, change):
-    """`change` gets each plane as an image, with its scale and its value for black."""
-    luma = change(Image.fromarray(picture.luma), 1, 16)
-    chroma = [change(Image.fromarray(each), 0.5, 128) for each in picture.chroma]
-    return Picture(np.vstack([luma, np.array(chroma).reshape(-1, picture.size[0])]))
-
-
-def moved(picture, right=0, down=0, degrees=0):
-    def move(image, scale, black):
-        shift = (right * scale, down * scale)
-        return image.rotate(degrees, Image.Resampling.BILINEAR, translate=shift, fillcolor=black)
-
-    return planes_changed(picture, move)
-
-
-def dimmed(picture, gain):
-    return planes_changed(
-        picture, lambda image, _, black: image.point(lambda v: round(black + gain * (v - black)))
-    )
-
-
-def noisy(picture, rng, levels=2):
-    yuv = picture.yuv + levels * rng.standard_normal(picture.yuv.shape, np.float32) + 0.5
-    return Picture(yuv.clip(0, 255).astype(np.uint8))
-
-
-def compressed(frames, crf):
-    with av.open(file := io.BytesIO(), "w", format="mp4") as container:
-        stream = container.add_stream("libx264", FPS, {"crf": str(crf), "preset": "veryfast"})
-        context = stream.codec_context
-        context.width, context.height = frames[0].picture.size
-        for picture, _ in frames:
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(picture.yuv, "yuv420p")))
-        container.mux(stream.encode())
-    return list(Clip(file.getvalue()).frames())
 
 
 def variants(frames, words, mouth_y, rng):
@@ -79,10 +40,6 @@ def variants(frames, words, mouth_y, rng):
         among = among or range(len(frames))
         return [Frame(change(p, n) if n in among else p, t) for n, (p, t) in enumerate(frames)]
 
-    def blurred(picture, _):
-        blur = ImageFilter.GaussianBlur
-        return noisy(planes_changed(picture, lambda im, k, _: im.filter(blur(k * radius))), rng)
-
     def nodding(_, n):
         turn = np.sin(2 * np.pi * n / FPS)
         return noisy(moved(still, 2 * turn, 6 * turn, 2 * turn), rng)
@@ -92,7 +49,7 @@ def variants(frames, words, mouth_y, rng):
     yield "No face", lost, changed(lambda p, _: noisy(dimmed(p, 0), rng), stretch)
     yield "Mouth out of frame", lost, changed(lambda p, _: moved(p, down=down), stretch)
     yield "Dark", ("dark",), changed(lambda p, _: noisy(dimmed(p, gain), rng, 1))
-    yield "Blurred", ("blurred",), changed(blurred)
+    yield "Blurred", ("blurred",), changed(lambda p, _: noisy(blurred(p, radius), rng))
     yield "Frozen", ("frozen",), changed(lambda *_: pictures[start], stretch)
     yield "Dropped frames", ("dropped_frames",), frames[:start] + frames[stretch.stop :]
     yield "Still lips", ("no_movement",), changed(lambda *_: noisy(still, rng))
