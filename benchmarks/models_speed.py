@@ -56,7 +56,7 @@ def plain_training(dataset):
             inputs = torch.stack([librosa_input(dataset.root / row.path) for row in rows])
             optimiser.zero_grad()
             learner(
-                augment(inputs, dataset.protocol.audio), torch.tensor([row.label for row in rows])
+                augment(inputs, dataset.protocol), torch.tensor([row.label for row in rows])
             ).backward()
             optimiser.step()
         rates.append(len(dataset) / (time.perf_counter() - began))
@@ -80,7 +80,7 @@ def recognising(study, folder):
     path = study.root / open_dataset(study.root).rows[0].path
     recognizer = Recognizer(folder, torch.get_num_threads())
     card = recognizer.card
-    network = Learner("lipreader", card.input_shape, len(card.words)).network.eval()
+    network = Learner("lipreader", card.input.shape, len(card.words)).network.eval()
     jobs = (
         lambda: recognizer.candidates(*recognizer.read(path)),
         torch.inference_mode()(lambda: network(librosa_input(path)[None]).softmax(1).topk(3)),

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from lipcmd_collect.cli.model_options import DataOptions, OutOption
+from lipcmd_collect.cli.model_options import DataOptions, OutOption, notify_left_out
 from lipcmd_collect.cli.options import CommonOptions
 from lipcmd_collect.cli.output import progress_bar, takes_text
 
@@ -19,6 +19,8 @@ class FeatureKind(StrEnum):
     SCALED_GRADIENT = "scaled-gradient"
     FREQUENCY = "frequency"
     BASEBAND = "baseband"
+    MOUTH = "mouth"
+    LIPS = "lips"
 
 
 def features(
@@ -31,24 +33,25 @@ def features(
             metavar="KIND",
             help="For tones: gradient (default), doppler or phase. For a sweep or a waveform: "
             "differential-echo-profile (default) or echo-profile. What the models read: "
-            "scaled-gradient, frequency or baseband.",
+            "scaled-gradient, frequency or baseband; and of video, mouth (default) or lips.",
         ),
     ] = None,
     out: OutOption = None,
 ) -> None:
     """Export the takes' features and labels as NumPy files."""
-    from lipcmd_collect.models.inputs.export import FILES, export_features
-    from lipcmd_collect.signals.acoustic.features import default_kind
+    from lipcmd_collect.models.inputs.export import FILES, default_features, export_features
 
     dataset = source.open(common)
-    kind = kind or FeatureKind(default_kind(dataset.protocol.stimulus))
+    kind = kind or FeatureKind(default_features(dataset.protocol))
     folder, shape = export_features(dataset, kind.value, out, progress_bar)
+    notify_left_out(len(dataset) - shape[0])
     takes = takes_text(shape[0], dataset.simulated)
     common.show(
         {
             "path": str(folder.absolute()),
             "kind": kind,
             "takes": shape[0],
+            "left_out": len(dataset) - shape[0],
             "shape": shape,
             "dataset": dataset.name,
             "simulated": dataset.simulated,

@@ -118,6 +118,10 @@ def training_callbacks(group: "Distributed") -> "Callbacks":
             notify("Stopping at a checkpoint. The same command goes on from there.")
         return stopping
 
-    return (
-        Callbacks(progress_bar, began, epoch_ended, wants_to_stop) if group.is_main else Callbacks()
-    )
+    callbacks = Callbacks(progress_bar, notify_left_out, began, epoch_ended, wants_to_stop)
+    return callbacks if group.is_main else Callbacks()
+
+
+def notify_left_out(takes: int) -> None:
+    if takes:
+        notify(f"Left out: {counted(takes, 'take')} in which no face is seen.")

@@ -42,11 +42,13 @@ def train(
 ) -> None:
     """Train LipReader or another network, and export it."""
     from lipcmd_collect.extras import require_extra
+    from lipcmd_collect.models.inputs.kinds import input_of
     from lipcmd_collect.models.registry import NETWORKS, model_named
     from lipcmd_collect.models.selection import one_fold
 
     require_extra("models", "`train`")
     model, options, dataset = model_named(model, NETWORKS), learning.options(), source.open(common)
+    input_of(model, dataset.protocol)
     chosen = one_fold(dataset.folds(scheme), fold)
 
     from lipcmd_collect.models.training.distributed import process_group

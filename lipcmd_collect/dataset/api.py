@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -24,7 +23,6 @@ from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.echo import DELAYS, Delays
 from lipcmd_collect.signals.acoustic.features import Features, require_periodic, require_tones
-from lipcmd_collect.signals.acoustic.inputs import MODEL_INPUTS, model_input
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.base import Array, Files
 from lipcmd_collect.signals.video.video import MOUTH, Video
@@ -49,6 +47,7 @@ class Dataset:
     transform: Callable[[Any], Any] | None = None
     signals: tuple[str, ...] = ()  # Those that items hold. By default, the protocol's first.
     crop: "CropKind" = "square"  # Of the items' video.
+    reader: "Callable[[Dataset, Row], Any] | None" = None  # Gives items in place of `signals`.
 
     @property
     def words(self) -> list[str]:
@@ -99,7 +98,9 @@ class Dataset:
     def with_signals(self, *signals: str, crop: "CropKind" = "square") -> Self:
         """Items hold the audio, the video's mouth crops, or a dict of both. No transform stays."""
         chosen = (require_name(name, self.protocol.signals, "signal") for name in signals)
-        return replace(self, signals=(*dict.fromkeys(chosen),), crop=crop, transform=None)
+        return replace(
+            self, signals=(*dict.fromkeys(chosen),), crop=crop, reader=None, transform=None
+        )
 
     def with_mouths(self, progress: ProgressCallback = no_progress) -> Self:
         """Only the takes whose mouth is found. A study's crops are made now, on every core."""
@@ -133,8 +134,9 @@ class Dataset:
 
     def inputs(self, model: str) -> Self:
         """Items hold exactly what a built-in model, such as `compact`, reads."""
-        require_name(model, MODEL_INPUTS, "model")
-        return self._with_features(partial(model_input, model=model, audio=self.protocol.audio))
+        from lipcmd_collect.models.inputs.kinds import input_of
+
+        return replace(self, reader=input_of(model, self.protocol).item, transform=None)
 
     def load(self, row: Row) -> Samples:
         """The take's audio, float32 within ±1: (frames), or (channels, frames) for several."""
@@ -190,19 +192,23 @@ class Dataset:
             )
         return MouthClip.decode(files)
 
+    def _signals_of(self, row: Row) -> Any:
+        names = self.signals or self.protocol.signals[:1]
+        held = {
+            name: self.mouth_crops(row, self.crop) if name == Video.name else self.load(row)
+            for name in names
+        }
+        return held if len(held) > 1 else held[names[0]]
+
     def _with_features(self, transform: Callable[[Samples], Any]) -> Self:
-        return replace(self, signals=(Audio.name,), transform=transform)
+        return self.with_signals(Audio.name).with_transform(transform)
 
     def __len__(self) -> int:
         return len(self.rows)
 
     def __getitem__(self, index: int) -> tuple[Any, int]:
-        row, names = self.rows[index], self.signals or self.protocol.signals[:1]
-        held = {
-            name: self.mouth_crops(row, self.crop) if name == Video.name else self.load(row)
-            for name in names
-        }
-        item = held if len(held) > 1 else held[names[0]]
+        row = self.rows[index]
+        item = self.reader(self, row) if self.reader else self._signals_of(row)
         return (self.transform(item) if self.transform else item), row.label
 
     def __iter__(self) -> Iterator[tuple[Any, int]]:

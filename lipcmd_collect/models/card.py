@@ -2,62 +2,44 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.versioned import read_versioned
-from lipcmd_collect.models.registry import InputKind
+from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, FeatureSettings, ModelInput
 from lipcmd_collect.protocol.model import Protocol, TakeSettings
-from lipcmd_collect.protocol.signal_settings import SignalSettings
-from lipcmd_collect.signals.acoustic import doppler, inputs
+from lipcmd_collect.protocol.signal_settings import STIMULUS_KEYS, SignalSettings
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.sound_paths import layout_of
+from lipcmd_collect.signals.video.video import Video
 
 FORMAT = 2  # Of a model's files.
 METADATA_KEY = "lipcmd_collect"
 
-FeatureSettings = dict[str, float]
+_AUDIO_KEYS = ("sample_rate", "channels", *STIMULUS_KEYS)
+
 T = TypeVar("T", bound=BaseModel)
-
-_SETTINGS: dict[InputKind, FeatureSettings] = {
-    "gradient": {
-        "rows": doppler.ROWS,
-        "columns": doppler.COLUMNS,
-        "half_band_hz": doppler.HALF_BAND_HZ,
-        "window_seconds": doppler.HOPS_PER_WINDOW / doppler.HOPS_PER_SECOND,
-        "hop_seconds": 1 / doppler.HOPS_PER_SECOND,
-        "exponent": 0.5,
-        "mean_square": 1,
-    },
-    "baseband": {
-        "rate_hz": inputs.BASEBAND_HZ,
-        "steps": inputs.BASEBAND_STEPS,
-        "mean_square": 1,
-    },
-}
-_OF_DOPPLER_MAPS = ("half_band_hz", "window_seconds")
-
-
-def feature_settings(kind: InputKind, audio: Audio) -> FeatureSettings:
-    _, rows, taps = layout_of(audio)
-    if not rows:
-        return _SETTINGS[kind]
-    delays = rows if kind == "gradient" else taps
-    settings = _SETTINGS[kind] | {"first_delay": delays.start, "delay_step": delays.step}
-    return {key: value for key, value in settings.items() if key not in _OF_DOPPLER_MAPS}
 
 
 class ModelCard(SignalSettings):
-    """It travels inside the ONNX file, so it names no participant."""
+    """It travels inside the ONNX file, so it names no participant.
+
+    Its `signals` are those that the model reads, which may be fewer than were recorded.
+    """
 
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     format: int = FORMAT
     model: str
     words: tuple[str, ...]  # In output order.
-    features: InputKind
+    features: str
     settings: FeatureSettings
     take: TakeSettings
     dataset: str
@@ -71,14 +53,28 @@ class ModelCard(SignalSettings):
             self.signal_keys | {"words": self.words, "take": self.take, "repetitions": 1}
         )
 
-    @property
-    def input_shape(self) -> tuple[int, ...]:
-        return inputs.input_shape(self.features, self.audio)
+    @cached_property
+    def input(self) -> ModelInput:
+        return ModelInput(self.features, self.protocol).sized_as(self.settings)
 
     @model_validator(mode="after")
     def _can_be_recorded(self) -> Self:
+        if tuple(part.signal for part in INPUT_KINDS.get(self.features, ())) != self.signals:
+            raise ValueError("features: no such input is made from these signals")
         _ = self.protocol
         return self
+
+    @model_serializer(mode="wrap")
+    def _without_unused_sound(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        unused = () if self.has_audio else _AUDIO_KEYS
+        return {key: value for key, value in dump(self).items() if key not in unused}
+
+
+def signal_keys(reads: ModelInput) -> dict[str, Any]:
+    """For a card: the takes' settings, of only the signals that are read."""
+    keys = {Audio.name: _AUDIO_KEYS, Video.name: ("video",)}
+    chosen = {key: getattr(reads.takes, key) for name in reads.signals for key in keys[name]}
+    return chosen | {"signals": reads.signals}
 
 
 def parse(kind: type[T], text: str | bytes, path: Path) -> T:
@@ -96,7 +92,7 @@ def not_a_model(path: Path) -> DataError:
 
 
 def require_same_settings(card: ModelCard, path: Path) -> None:
-    if card.settings != feature_settings(card.features, card.audio):
+    if card.settings != card.input.settings:
         raise DataError(
             f"{path} reads features with other settings than this version computes.",
             "Train it again, or use the version that made it.",

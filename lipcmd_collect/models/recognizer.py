@@ -22,7 +22,7 @@ from lipcmd_collect.models.paths import MODEL_FILE
 from lipcmd_collect.names import counted
 from lipcmd_collect.signals.acoustic.carrier import is_alone
 from lipcmd_collect.signals.acoustic.identify import identify
-from lipcmd_collect.signals.acoustic.inputs import INPUTS, one_take
+from lipcmd_collect.signals.acoustic.inputs import one_take
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones
 from lipcmd_collect.signals.acoustic.units import Samples
@@ -57,7 +57,11 @@ class Recognizer:
         require_same_settings(card, self.path)
         tensors = [*self._session.get_inputs(), *self._session.get_outputs()]
         found = [(each.name, *each.shape[1:]) for each in tensors]
-        if found != [("features", *card.input_shape), ("probabilities", len(card.words))]:
+        parts = zip(card.input.names, card.input.shapes, strict=True)
+        if found != [
+            *((name, *shape) for name, shape in parts),
+            ("probabilities", len(card.words)),
+        ]:
             raise not_a_model(self.path)
 
     def read(self, path: Path) -> tuple[Samples, Verdict]:
@@ -125,8 +129,9 @@ class Recognizer:
         return verdict
 
     def _run(self, samples: Samples) -> Samples:
-        inputs = INPUTS[self.card.features](samples, self.card.audio)
-        found: Samples = self._session.run(None, {"features": inputs[None]})[0][0]
+        reads = self.card.input
+        parts = zip(reads.names, reads.extract({"audio": samples}) or (), strict=True)
+        found: Samples = self._session.run(None, {name: each[None] for name, each in parts})[0][0]
         return found
 
     def _ranked(self, found: Samples, top: int) -> list[Candidate]:

@@ -1,20 +1,46 @@
 """The models that can be named, and what each one reads. It loads no library."""
 
-from collections.abc import Collection
-from typing import Literal, NamedTuple
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, Literal, NamedTuple
 
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import require_name
 
-Features = Literal["frequency", "time-frequency", "gradient", "baseband"]
+Features = str  # A `Vector`, or a key of `inputs.kinds.INPUT_KINDS`.
 Vector = Literal["frequency", "time-frequency"]
-InputKind = Literal["gradient", "baseband"]
+Named = str | Callable[..., Any]  # A callable, or `MODULE:NAME` of one in this package.
+
+
+@dataclass(frozen=True)
+class Method:
+    """How a network learns, unless the user says otherwise. The optimiser is AdamW."""
+
+    learning_rate: float = 1e-3
+    epochs: int = 30  # The LIPCMD paper's thirtyfold enlarged set, seen once.
+    batch_size: int = 0  # With none, it follows the data's size.
+    weight_decay: float = 0
+    warm_up: float = 0.1  # Of the steps.
+    schedule: Literal["cosine", "plateau"] = "cosine"
+    mixup: float = 0  # Its alpha.
+    label_smoothing: float = 0
 
 
 class NetworkSpec(NamedTuple):
+    """For an input of several parts, `shape` and `batch` are tuples, and the network's `forward`
+    has an argument for each part. A part whose signal is missing is all zeros.
+
+    On a GPU, an augmentation and a network named here run in a CUDA graph. So they draw random
+    numbers only with PyTorch, on the batch's device, and never read a tensor's value.
+    """
+
     title: str
-    features: InputKind = "gradient"
-    learning_rate: float = 1e-3
+    network: Named  # (shape, words) -> a Module that gives logits
+    features: Features = "gradient"
+    method: Method = Method()
+    augmentation: Named = "training.augment:augment"  # (batch, SignalSettings) -> batch
+    distils: tuple[Literal["probabilities", "attention"], ...] = ()
 
 
 VECTORS: tuple[Vector, ...] = ("frequency", "time-frequency")
@@ -25,17 +51,40 @@ CLASSIFIERS = {
     "knn": "kNN",
     "svm": "Linear SVM",
 }
+_RESNET = "networks.lipcmd:resnet18"
 NETWORKS = {
     # Their wide fully connected layers diverge at the usual rate.
-    "alexnet": NetworkSpec("AlexNet", learning_rate=2e-4),
-    "vgg16": NetworkSpec("VGG16", learning_rate=5e-5),
-    "resnet18": NetworkSpec("ResNet18"),
-    "lipreader": NetworkSpec("LipReader"),
-    "lipreader-no-pd": NetworkSpec("LipReader without PD"),
-    "lipreader-no-am": NetworkSpec("LipReader without AM"),
-    "compact": NetworkSpec("Compact", "baseband", 3e-3),
+    "alexnet": NetworkSpec("AlexNet", "networks.lipcmd:alexnet", method=Method(2e-4)),
+    "vgg16": NetworkSpec("VGG16", "networks.lipcmd:vgg16", method=Method(5e-5)),
+    "resnet18": NetworkSpec("ResNet18", _RESNET),
+    "lipreader": NetworkSpec("LipReader", _RESNET, distils=("probabilities", "attention")),
+    "lipreader-no-pd": NetworkSpec("LipReader without PD", _RESNET, distils=("attention",)),
+    "lipreader-no-am": NetworkSpec("LipReader without AM", _RESNET, distils=("probabilities",)),
+    "compact": NetworkSpec("Compact", "networks.compact:Compact", "baseband", Method(3e-3)),
 }
 TITLES = CLASSIFIERS | {name: design.title for name, design in NETWORKS.items()}
+
+Network = str | NetworkSpec | Callable[..., Any]
+
+
+def spec_of(model: Network) -> NetworkSpec:
+    """A bare callable (shape, words) -> Module is trained as ResNet18 is."""
+    if isinstance(model, str):
+        return NETWORKS[model]
+    return model if isinstance(model, NetworkSpec) else NetworkSpec("Your network", model)
+
+
+def resolve(named: Named) -> Callable[..., Any]:
+    if callable(named):
+        return named
+    module, name = named.split(":")
+    found: Callable[..., Any] = getattr(import_module(f"{__package__}.{module}"), name)
+    return found
+
+
+def features_of(model: str) -> Features:
+    name = require_name(model, TITLES, "model")
+    return NETWORKS[name].features if name in NETWORKS else VECTORS[0]
 
 
 def model_named(typed: str, known: Collection[str]) -> str:

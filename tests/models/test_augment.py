@@ -2,11 +2,12 @@ import pytest
 import torch
 
 from lipcmd_collect.models.training import augment
-from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.stimulus import Sweep, Sweeps, Tones
+from lipcmd_collect.protocol.signal_settings import SignalSettings
 
-TONE = Audio(44100, Tones())
-SWEEP = Audio(48000, Sweeps(576, 48000, (Sweep(18000, 21000, 576),)))
+TONE = SignalSettings()
+SWEEP = SignalSettings(
+    sample_rate=48000, sweep=[{"from_hz": 18000, "to_hz": 21000, "period_frames": 576}]
+)
 
 
 @pytest.fixture(autouse=True)

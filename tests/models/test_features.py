@@ -14,16 +14,17 @@ from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.inputs.export import export_features
-from lipcmd_collect.models.registry import NETWORKS, TITLES
+from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, model_input
+from lipcmd_collect.models.registry import NETWORKS
 from lipcmd_collect.progress import no_progress
 from lipcmd_collect.signals.acoustic import inputs
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.inputs import INPUTS, MODEL_INPUTS, model_input
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.processes import cli, cli_json
 from tests.support.studies import read_csv, record, tone
 
+INPUTS = {"gradient": inputs.gradient_input, "baseband": inputs.baseband_input}
 SHAPES = {"gradient": (1, 68, 300), "baseband": (2, 600)}
 
 
@@ -140,8 +141,7 @@ def test_a_modeller_gets_the_input_that_a_model_is_trained_on(
 
 
 def test_every_model_has_its_input_and_no_other_name_does():
-    assert MODEL_INPUTS.keys() == TITLES.keys()
-    assert all(MODEL_INPUTS[name] is INPUTS[spec.features] for name, spec in NETWORKS.items())
+    assert {spec.features for spec in NETWORKS.values()} <= INPUT_KINDS.keys()
     with pytest.raises(UsageError, match="compact"):
         model_input(tone(44100), "compakt", Audio(44100, Tones()))
 

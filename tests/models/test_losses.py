@@ -39,9 +39,9 @@ def test_total_loss_weighs_its_terms_as_equation_8_does():
         ],
     )
     words, attention = -math.log(1 / 28), (400 - 100) ** 2 + (900 - 400) ** 2 + 0
-    assert losses.total_loss(outputs, torch.tensor([1])).item() == pytest.approx(
-        0.9 * words + 0.1 * 2 * DIVERGENCE + 1e-6 * attention
-    )
+    assert losses.total_loss(
+        outputs, losses.word_loss(outputs.logits, torch.tensor([1]))
+    ).item() == pytest.approx(0.9 * words + 0.1 * 2 * DIVERGENCE + 1e-6 * attention)
 
 
 def reached(learner, loss):

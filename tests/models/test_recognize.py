@@ -10,15 +10,13 @@ import soundfile
 import torch
 
 from lipcmd_collect.errors import DataError, LipcmdError, UsageError
-from lipcmd_collect.models.card import feature_settings
+from lipcmd_collect.models.card import ModelCard
+from lipcmd_collect.models.inputs.kinds import ModelInput
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import find_model
 from lipcmd_collect.models.recognizer import NoMovementError, Recognizer
-from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.inputs import INPUTS
 from lipcmd_collect.signals.acoustic.resample import resample
-from lipcmd_collect.signals.acoustic.stimulus import Tones
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, tone
 
@@ -38,13 +36,11 @@ def test_the_onnx_model_agrees_with_pytorch_and_has_no_heads(
     dataset, compact, tmp_path, model, features
 ):
     card = Recognizer(compact["path"]).card
-    settings = feature_settings(features, card.audio)
-    card = card.model_copy(update={"features": features, "settings": settings})
+    reads = ModelInput(features, card.protocol)
+    card = ModelCard(**card.model_dump() | {"features": features, "settings": reads.settings})
     takes = [dataset.load(row) for row in dataset.rows[::30]]
-    inputs = torch.from_numpy(
-        np.array([INPUTS[features](each[None], Audio(44100, Tones())) for each in takes])
-    )
-    learner = Learner(model, card.input_shape, 8)
+    inputs = torch.from_numpy(np.array([reads.extract({"audio": each[None]})[0] for each in takes]))
+    learner = Learner(model, reads.shape, 8)
     with torch.no_grad():
         learner.network(inputs)  # So that batch normalisation has something to fold in.
         expected = learner.eval().network(inputs).softmax(dim=1)

@@ -6,10 +6,16 @@ import torch
 
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
+from lipcmd_collect.models.inputs.kinds import model_input
 from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.inputs import INPUTS, input_shape, model_input
+from lipcmd_collect.signals.acoustic.inputs import (
+    baseband_input,
+    baseband_shape,
+    gradient_input,
+    gradient_shape,
+)
 from lipcmd_collect.signals.acoustic.sound_paths import layout_of
 from lipcmd_collect.signals.acoustic.stimulus import Waveform
 from tests.support.stimuli import STIMULI, study_with
@@ -66,7 +72,7 @@ def test_an_input_follows_the_word_and_not_the_loops_start_latency_level_or_drif
 
 def test_each_microphone_has_its_own_channels_in_order(protocol):
     mixed = np.stack([take(protocol, "camera")[0], take(protocol, "help")[1]])
-    for extract in INPUTS.values():
+    for extract in (gradient_input, baseband_input):
         first, second = np.split(extract(mixed, protocol.audio), 2)
         for part, word, microphone in ((first, "camera", 0), (second, "help", 1)):
             whole = extract(take(protocol, word), protocol.audio)
@@ -77,8 +83,8 @@ def test_each_microphone_has_its_own_channels_in_order(protocol):
 def test_any_length_and_silence_give_finite_inputs_of_one_shape(protocol, seconds):
     audio, frames = protocol.audio, round(seconds * protocol.sample_rate)
     played = np.resize(protocol.stimulus.loop(audio.rate).sum(axis=0), frames)
-    shapes = {"rf": (485,), "compact": input_shape("baseband", audio)}
-    for model, shape in (shapes | {"lipreader": input_shape("gradient", audio)}).items():
+    shapes = {"rf": (485,), "compact": baseband_shape(audio)}
+    for model, shape in (shapes | {"lipreader": gradient_shape(audio)}).items():
         for level in (0, 0.5):
             values = model_input(level * np.stack([played, played]), model, audio)
             assert (values.shape, values.dtype) == (shape, np.float32)

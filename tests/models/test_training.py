@@ -33,7 +33,9 @@ def reader_of(dataset, rows, model="compact", seed=0):
     matrix = FeatureCache(
         dataset, rows, "baseband" if model == "compact" else "gradient", no_progress
     )
-    return Classifier(model, dataset.words, matrix, Distributed(torch.device("cpu")), seed)
+    return Classifier(
+        model, dataset.words, matrix, Distributed(torch.device("cpu")), TrainOptions(seed)
+    )
 
 
 def same(weights, others):
@@ -96,7 +98,7 @@ def test_the_epoch_that_validated_best_is_kept(dataset):
         each.validation_accuracy
         for each in Trainer(reader, recipe, fold.train, validation).run(Callbacks())
     ]
-    assert reader.accuracy(validation) == max(history) > history[-1]
+    assert reader.validate(validation)[0] == max(history) > history[-1]
 
 
 def test_a_training_that_diverges_says_so(dataset):

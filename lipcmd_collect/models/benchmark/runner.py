@@ -16,6 +16,7 @@ from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.registry import CLASSIFIERS, NETWORKS, VECTORS, Features, Vector
 from lipcmd_collect.models.scores import predictions
 from lipcmd_collect.models.selection import shuffled, words_in
+from lipcmd_collect.models.training.folds import usable_fold, with_validation
 from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.progress import ProgressCallback, no_progress
 
@@ -81,9 +82,11 @@ class Benchmark:
         from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 
         group, features = single_process(self.device, "bench"), NETWORKS[name].features
-        train, validation = map(self._labelled, (folds[0].train, folds[0].validation))
+        folds = [usable_fold(fold, self._cache(features)) for fold in folds]
+        first = with_validation(name, folds[0], self.dataset.protocol)
+        train, validation = map(self._labelled, (first.train, first.validation))
         words = words_in([*train, *(row for fold in folds for row in fold.shots)])
-        classifier = Classifier(name, words, self._cache(features), group, self.options.seed)
+        classifier = Classifier(name, words, self._cache(features), group, self.options)
 
         def fit(shots: list[Row]) -> Predictor:
             callbacks = Callbacks(self.progress)
@@ -94,7 +97,7 @@ class Benchmark:
                 return classifier.predict
             tuned = copy(classifier)
             tuned.learner = deepcopy(classifier.learner)
-            recipe = TrainOptions(self.options.seed).recipe(name, len(shots), fine_tuning=True)
+            recipe = self.options.for_shots().recipe(name, len(shots), fine_tuning=True)
             Trainer(tuned, recipe, shots).run(callbacks)
             return tuned.predict
 
@@ -137,5 +140,7 @@ class Benchmark:
         if features not in self._caches:
             parts = (part for f in self.folds for part in (f.train, f.validation, f.test, f.shots))
             rows = [row for part in parts for row in part]
-            self._caches[features] = FeatureCache(self.dataset, rows, features, self.progress)
+            self._caches[features] = FeatureCache(
+                self.dataset, rows, features, self.progress, self.options.input_size
+            )
         return self._caches[features]

@@ -1,79 +1,101 @@
 """The features of many takes, kept on disk: 30,000 gradient matrices are 1.2 GB."""
 
+import math
 import tempfile
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
 from pathlib import Path
-from typing import IO, Any, Literal
+from typing import IO
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import DTypeLike
 
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import disk_errors, require_room
-from lipcmd_collect.models.registry import InputKind
+from lipcmd_collect.models.inputs.kinds import ModelInput
 from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
-from lipcmd_collect.signals.acoustic.inputs import (
-    FREQUENCY_FEATURES,
-    INPUTS,
-    Extractor,
-    frequency_vector,
-    input_shape,
-)
+from lipcmd_collect.signals.base import Array
+from lipcmd_collect.signals.video.inputs import ClipSize
+
+Reader = Callable[[Dataset, Row], list[Array] | None]  # None: no face is seen.
 
 
 def write_features(
     dataset: Dataset,
     rows: Sequence[Row],
-    extract: Extractor,
-    dtype: DTypeLike,
-    file: IO[bytes],
+    read: Reader,
+    files: Sequence[tuple[IO[bytes], DTypeLike]],
     progress: ProgressCallback,
-) -> None:
-    """Append each row's features. Each thread writes its own, so none wait in memory."""
-    start, lock = file.tell(), threading.Lock()
-    audio = dataset.protocol.audio
+) -> list[Row]:
+    """Append each part of each row's features to its file. Give the rows that have any.
 
-    def write(position: int) -> None:
-        values = np.ascontiguousarray(
-            extract(rows[position].files[0].load(dataset.root), audio), dtype
+    Each thread writes its own, so none wait in memory.
+    """
+    starts, lock = [file.tell() for file, _ in files], threading.Lock()
+
+    def write(position: int) -> bool:
+        if (parts := read(dataset, rows[position])) is None:
+            return False
+        for part, (file, dtype), start in zip(parts, files, starts, strict=True):
+            values = np.ascontiguousarray(part, dtype)
+            with lock:
+                file.seek(start + position * values.nbytes)
+                file.write(values.data)
+        return True
+
+    written = parallel_map(write, range(len(rows)), "Features", progress)
+    for file, _ in files:
+        file.flush()
+    return require_faces([row for row, done in zip(rows, written, strict=True) if done])
+
+
+def require_faces(rows: list[Row]) -> list[Row]:
+    if not rows:
+        raise DataError(
+            "No face is seen in any of these takes.",
+            'If they show only a mouth, import them under a protocol with view = "mouth".',
         )
-        with lock:
-            file.seek(start + position * values.nbytes)
-            file.write(values.data)
-
-    parallel_map(write, range(len(rows)), "Features", progress)
-    file.flush()
+    return rows
 
 
 class FeatureCache:
-    """One kind of features, in a file with no name, which goes when the process does."""
+    """One kind of input, in files with no name, which go when the process does."""
 
     def __init__(
         self,
         dataset: Dataset,
         rows: Sequence[Row],
-        features: InputKind | Literal["frequency"],
+        features: str,
         progress: ProgressCallback,
+        size: ClipSize | None = None,
     ) -> None:
         rows = list({row.id: row for row in rows}.values())
-        self._positions = {row.id: position for position, row in enumerate(rows)}
-        extract: Extractor = frequency_vector
-        self.audio = dataset.protocol.audio
-        self.shape: tuple[int, ...] = (FREQUENCY_FEATURES,)
-        dtype: np.dtype[Any] = np.dtype(np.float32)
-        if features != "frequency":
-            extract, dtype = INPUTS[features], np.dtype(np.float16)
-            self.shape = input_shape(features, self.audio)
-        folder = Path(tempfile.gettempdir())
-        require_room(
-            folder, len(rows) * int(np.prod(self.shape)) * dtype.itemsize, "holding the features"
-        )
-        with disk_errors(folder), tempfile.TemporaryFile() as file:
-            write_features(dataset, rows, extract, dtype, file, progress)
-            self._values = np.memmap(file, dtype, "r", shape=(len(rows), *self.shape))
+        self.input = ModelInput(features, dataset.protocol, size)
+        self.shape = self.input.shape
+        shapes = [(len(rows), *shape) for shape in self.input.shapes]
+        dtypes = [np.dtype(part.cached_as) for part in self.input.parts]
+        sizes = [math.prod(s) * dtype.itemsize for s, dtype in zip(shapes, dtypes, strict=True)]
+        require_room(folder := Path(tempfile.gettempdir()), sum(sizes), "holding the features")
+        with disk_errors(folder), ExitStack() as stack:
+            files = [(stack.enter_context(tempfile.TemporaryFile()), dtype) for dtype in dtypes]
+            kept = {r.id for r in write_features(dataset, rows, self.input.read, files, progress)}
+            self.arrays: list[Array] = [  # One for each part, with an entry for each position.
+                np.memmap(file, dtype, "r+", shape=shape)
+                for (file, dtype), shape in zip(files, shapes, strict=True)
+            ]
+        self._positions = {row.id: at for at, row in enumerate(rows) if row.id in kept}
+        self.left_out = len(rows) - len(kept)  # Takes in which no face is seen.
 
-    def __getitem__(self, rows: Sequence[Row]) -> NDArray[np.floating]:
-        return np.asarray(self._values[[self._positions[row.id] for row in rows]])
+    def usable(self, rows: Iterable[Row]) -> list[Row]:
+        return [row for row in rows if row.id in self._positions]
+
+    def positions(self, rows: Iterable[Row]) -> list[int]:
+        return [self._positions[row.id] for row in rows]
+
+    def __getitem__(self, rows: Sequence[Row]) -> Array:
+        """Their first part."""
+        return np.asarray(self.arrays[0][self.positions(rows)])

@@ -3,6 +3,7 @@
 import io
 import json
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -10,27 +11,34 @@ from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import TableColumns
 from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
-from lipcmd_collect.models.inputs.axes import baseband_axes, frequency_axes, gradient_axes
-from lipcmd_collect.models.inputs.cache import write_features
+from lipcmd_collect.models.inputs.cache import Reader, require_faces, write_features
+from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, ModelInput, Shape
 from lipcmd_collect.models.paths import keep_sides, output_dir, outside_release, registered
 from lipcmd_collect.progress import ProgressCallback, no_progress
+from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.protocol.split_rule import SplitRule
-from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.features import AxisFacts, Features, default_kind
-from lipcmd_collect.signals.acoustic.inputs import (
-    Extractor,
-    baseband_input,
-    frequency_vector,
-    gradient_input,
+from lipcmd_collect.signals.acoustic.features import (
+    ECHO_KINDS,
+    TONE_KINDS,
+    AxisFacts,
+    Features,
+    default_kind,
 )
+from lipcmd_collect.signals.video.inputs import ClipSize
+from lipcmd_collect.signals.video.video import Video
 
 FORMAT = 1  # Of features.json.
 FILES = ("features.npy", "labels.npy", "takes.csv", "features.json")
 _MODEL_INPUTS = {
-    "scaled-gradient": (gradient_input, gradient_axes),
-    "frequency": (frequency_vector, frequency_axes),
-    "baseband": (baseband_input, baseband_axes),
+    ("scaled-gradient" if name == "gradient" else name): name
+    for name, parts in INPUT_KINDS.items()
+    if len(parts) == 1
 }
+KINDS = (*TONE_KINDS, *ECHO_KINDS, *_MODEL_INPUTS)
+
+
+def default_features(protocol: Protocol) -> str:
+    return default_kind(protocol.stimulus) if protocol.has_audio else "mouth"
 
 
 def export_features(
@@ -38,16 +46,21 @@ def export_features(
     kind: str | None = None,
     out: Path | None = None,
     progress: ProgressCallback = no_progress,
-) -> tuple[Path, tuple[int, ...]]:
-    """Write one entry for each take, in the manifest's order. Give the folder and the shape."""
-    rows, audio = dataset.rows, dataset.protocol.audio
-    kind = kind or default_kind(audio.stimulus)
-    extract, axes = _extractor(kind, audio)
+    size: ClipSize | None = None,
+) -> tuple[Path, Shape]:
+    """Write one entry for each take, in the manifest's order. Give the folder and the shape.
+
+    A kind of video has no entry for a take in which no face is seen.
+    """
+    kind = kind or default_features(dataset.protocol)
+    read, axes, filmed = _reader(kind, dataset.protocol, size)
     folder = outside_release(
         dataset, out or output_dir(dataset, "features") / f"{dataset.name}-{kind}"
     )
+    dataset = dataset.with_mouths(progress) if filmed else dataset
+    rows = require_faces(dataset.rows)
     features, labels, takes, head = paths = [folder / name for name in FILES]
-    one = extract(rows[0].files[0].load(dataset.root), audio)
+    (one,) = read(dataset, rows[0]) or []
     shape = (len(rows), *one.shape)
     with disk_errors(folder):
         make_folder(folder)
@@ -56,7 +69,6 @@ def export_features(
     require_room(folder, len(rows) * one.nbytes, "the export")
     rule, columns = SplitRule(dataset.protocol.split), TableColumns(dataset.protocol)
     np.save(buffer := io.BytesIO(), np.array([row.label for row in rows], np.int64))
-    low, high = audio.stimulus.band_hz
     facts = {
         "format": FORMAT,
         "dataset": dataset.name,
@@ -65,14 +77,11 @@ def export_features(
         "shape": shape,
         "axes": [{"name": "take"}, *axes],
         "words": dataset.words,
-        "sample_rate": dataset.sample_rate,
-        "carrier_hz": low if low == high else None,
-        "stimulus": str(audio.stimulus),
-        "channels": audio.channels,
+        **({} if filmed else _sound_facts(dataset.protocol)),
     }
     with registered(dataset, "features", paths):
         keep_sides(dataset)
-        _write_array(dataset, extract, shape, features, progress)
+        _write_array(dataset, read, shape, one.dtype, features, progress)
         write_durably(labels, buffer.getvalue())
         cells = ((*columns.cells(row), row.side(rule)) for row in rows)
         write_table(takes, (*columns.names, "split"), cells)
@@ -80,28 +89,42 @@ def export_features(
     return folder, shape
 
 
-def _extractor(kind: str, audio: Audio) -> tuple[Extractor, list[AxisFacts]]:
+def _sound_facts(protocol: Protocol) -> dict[str, object]:
+    low, high = protocol.stimulus.band_hz
+    return {
+        "sample_rate": protocol.sample_rate,
+        "carrier_hz": low if low == high else None,
+        "stimulus": str(protocol.stimulus),
+        "channels": protocol.channels,
+    }
+
+
+def _reader(
+    kind: str, protocol: Protocol, size: ClipSize | None
+) -> tuple[Reader, list[AxisFacts], bool]:
+    """With the axes of what it gives, and whether that is video."""
     if kind in _MODEL_INPUTS:
-        extract, axes_of = _MODEL_INPUTS[kind]
-        return extract, axes_of(audio)
-    features = Features(kind, audio)
-    return lambda samples, _: features(samples), features.axes
+        reads = ModelInput(_MODEL_INPUTS[kind], protocol, size)
+        return reads.read, reads.axes[0], Video.name in reads.signals
+    features = Features(kind, protocol.audio)
+    return lambda dataset, row: [features(np.atleast_2d(dataset.load(row)))], features.axes, False
 
 
 def _write_array(
     dataset: Dataset,
-    extract: Extractor,
-    shape: tuple[int, ...],
+    read: Reader,
+    shape: Shape,
+    dtype: np.dtype[Any],
     path: Path,
     progress: ProgressCallback,
 ) -> None:
-    layout = {"descr": np.dtype(np.float32).str, "fortran_order": False, "shape": shape}
+    layout = {"descr": dtype.str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(header := io.BytesIO(), layout)
     try:
         with disk_errors(path), path.open("wb") as file:
             # The header comes last, so that a file left by a killed export does not load.
             file.seek(header.tell())
-            write_features(dataset, dataset.rows, extract, np.float32, file, progress)
+            write_features(dataset, dataset.rows, read, [(file, dtype)], progress)
             file.seek(0)
             file.write(header.getvalue())
     except BaseException:

@@ -40,9 +40,13 @@ def attention_loss(student: Tensor, teacher: Tensor) -> Tensor:
     return functional.mse_loss(student, enlarged)
 
 
-def total_loss(outputs: Outputs, labels: Tensor) -> Tensor:
-    """Equations 5 to 8. An ablation gives no students, or no blocks."""
-    words = functional.cross_entropy(outputs.logits.float(), labels)
+def word_loss(logits: Tensor, targets: Tensor) -> Tensor:
+    """Equation 5."""
+    return functional.cross_entropy(logits.float(), targets)
+
+
+def total_loss(outputs: Outputs, words: Tensor) -> Tensor:
+    """Equations 6 to 8, from the word loss. An ablation gives no students, or no blocks."""
     probabilities = sum(probability_loss(each, outputs.logits) for each in outputs.students)
     attention = sum(attention_loss(*pair) for pair in pairwise(map(attention_map, outputs.blocks)))
     return (1 - ALPHA) * words + ALPHA * probabilities + LAMBDA * attention

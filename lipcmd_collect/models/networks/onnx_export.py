@@ -4,27 +4,42 @@ import copy
 import logging
 import warnings
 
+import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from lipcmd_collect.models.card import METADATA_KEY, ModelCard
-from lipcmd_collect.models.networks.learner import Learner
+from lipcmd_collect.models.networks.learner import Learner, as_floats
 
 _OPSET = 18
 
 
+class _Exported(nn.Module):
+    def __init__(self, network: nn.Module) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, parts: list[Tensor]) -> Tensor:
+        logits: Tensor = self.network(*map(as_floats, parts))
+        return logits.softmax(dim=1)
+
+
 def to_onnx(learner: Learner, card: ModelCard) -> bytes:
-    """It takes a batch of any size as `features`, and gives `probabilities`."""
-    network = nn.Sequential(copy.deepcopy(learner.network), nn.Softmax(dim=1)).eval()
+    """It takes a batch of any size for each part of the input, and gives `probabilities`."""
+    network, reads = _Exported(copy.deepcopy(learner.network)).eval(), card.input
+    parts = [
+        torch.from_numpy(np.zeros((2, *shape), part.dtype))
+        for part, shape in zip(reads.parts, reads.shapes, strict=True)
+    ]
     network.to("cpu", memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
+    with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             network,
-            (torch.zeros(2, *card.input_shape),),
-            input_names=["features"],
+            (parts,),
+            input_names=reads.names,
             output_names=["probabilities"],
-            dynamic_shapes=({0: torch.export.Dim("takes")},),
+            dynamic_shapes=([{0: "takes"}] * len(parts),),
             opset_version=_OPSET,
             verbose=False,
         )

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.protocol.signal_settings import SignalSettings
 from lipcmd_collect.signals.acoustic.inputs import BASEBAND_HZ
 from lipcmd_collect.signals.acoustic.response import demodulator
 from lipcmd_collect.signals.acoustic.sound_paths import layout_of
@@ -21,10 +21,11 @@ CHANCE = 0.5  # That a take gets noise, and that it is scaled, or masked, along 
 MAX_NOISE = 3  # Against the take. With none, `compact` fails when the volume is 3 dB lower.
 
 
-def augment(batch: Tensor, audio: Audio) -> Tensor:
+def augment(batch: Tensor, takes: SignalSettings) -> Tensor:
+    audio = takes.audio
     if batch.ndim == 3:  # A signal is a picture of one row, which is neither scaled nor masked.
         noisy = add_noise(batch, demodulator(audio.stimulus, audio.rate).points_per_second / 2)
-        return augment(noisy.unsqueeze(2), audio).squeeze(2)
+        return augment(noisy.unsqueeze(2), takes).squeeze(2)
     # A Doppler map's rows are speeds, with zero in the middle. An echo profile's are distances,
     # and to scale them about the middle would move the direct path.
     return mask(scale(crop(batch), rows=not layout_of(audio).rows))
@@ -59,8 +60,9 @@ def scale(batch: Tensor, *, rows: bool = True) -> Tensor:
     if not rows:
         changes[:, 1] = 0
     factors = 1 + changes * (torch.rand(takes, 2, device=device) < CHANCE)
-    affine = functional.pad(torch.diag_embed(factors), (0, 1))
-    grid = functional.affine_grid(affine, list(batch.shape), align_corners=False)
+    # As `affine_grid` would, but that copies numbers from the host, which no CUDA graph can.
+    x, y = ((2 * torch.arange(n, device=device) + 1) / n - 1 for n in batch.shape[:-3:-1])
+    grid = torch.stack(torch.meshgrid(x, y, indexing="xy"), dim=-1) * factors[:, None, None]
     return functional.grid_sample(batch, grid, align_corners=False)
 
 

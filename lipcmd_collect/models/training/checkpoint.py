@@ -21,6 +21,7 @@ class Epoch(BaseModel):
     epoch: int
     loss: float
     validation_accuracy: float | None
+    validation_loss: float | None = None
     samples_a_second: float
 
 
@@ -46,7 +47,7 @@ class Checkpoint:
         return time.monotonic() - self._saved_at >= self._every_seconds
 
     def save(
-        self, learner: nn.Module, optimiser: torch.optim.Adam, training: TrainingState
+        self, learner: nn.Module, optimiser: torch.optim.Optimizer, training: TrainingState
     ) -> None:
         parts = {"weights": learner.state_dict(), "best": training.best}
         parts |= optimiser.state_dict()["state"]
@@ -54,7 +55,7 @@ class Checkpoint:
         write_tensors(self.path, tensors, {METADATA_KEY: training.model_dump_json()})
         self._saved_at = time.monotonic()
 
-    def load(self, learner: nn.Module, optimiser: torch.optim.Adam) -> TrainingState:
+    def load(self, learner: nn.Module, optimiser: torch.optim.Optimizer) -> TrainingState:
         damaged = DataError(
             f"The checkpoint {self.path} is damaged.", "Delete it, and training starts afresh."
         )

@@ -13,6 +13,8 @@ from lipcmd_collect.errors import DeviceError, UsageError
 
 T = TypeVar("T")
 
+_FEATURES_SHARE = 0.4  # Of a GPU's free memory.
+
 
 @dataclass(frozen=True)
 class Distributed:
@@ -37,6 +39,26 @@ class Distributed:
 
     def autocast(self) -> AbstractContextManager[Any]:
         return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+
+    def place(self, module: nn.Module) -> None:
+        """Move it to the device. Convolutions are quickest with the channels last."""
+        layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
+        for weight in module.to(self.device).parameters():
+            if weight.ndim in layouts:
+                weight.data = weight.data.to(memory_format=layouts[weight.ndim])
+
+    def hold(self, features: Tensor) -> Tensor:
+        """On the GPU, if they leave it room to train."""
+        fits = self.device.type == "cuda" and (
+            features.nbytes < _FEATURES_SHARE * torch.cuda.mem_get_info(self.device)[0]
+        )
+        return features.to(self.device) if fits else features
+
+    def copy_to(self, values: Tensor, device: torch.device | None = None) -> Tensor:
+        """By default to this process's device. Pinned, the copy does not wait for the last step."""
+        device = device or self.device
+        pinned = device.type == "cuda" and values.is_cpu
+        return (values.pin_memory() if pinned else values).to(device, non_blocking=pinned)
 
     def wrap(self, module: nn.Module) -> nn.Module:
         """`module`, with its gradients averaged over the processes."""

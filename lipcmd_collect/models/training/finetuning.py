@@ -8,6 +8,7 @@ from lipcmd_collect.dataset.release.layout import protocol_of
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models import paths
+from lipcmd_collect.models.inputs.kinds import input_of
 from lipcmd_collect.models.training.runs import SavedModel, read_model
 from lipcmd_collect.names import counted
 from lipcmd_collect.protocol.split_rule import SplitRule, digest
@@ -97,6 +98,9 @@ def few_shots(target: Dataset, base: SavedModel, shots: int) -> Fold:
 
 def _refuse_other_signal(target: Dataset, base: SavedModel) -> None:
     model, takes = base.run.card, target.protocol
+    input_of(model.model, takes)
+    if not model.has_audio:
+        return
     if not _reads_alike(model.stimulus, takes.stimulus):
         alike = str(model.stimulus) == str(takes.stimulus)
         reads, has = f"the {model.stimulus}", "another" if alike else f"the {takes.stimulus}"

@@ -14,18 +14,21 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError, DeviceError
 from lipcmd_collect.models.inputs.cache import FeatureCache
-from lipcmd_collect.models.networks.learner import Learner
-from lipcmd_collect.models.training.augment import augment
+from lipcmd_collect.models.networks.learner import Learner, as_floats
+from lipcmd_collect.models.registry import Network, spec_of
 from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, TrainingState
 from lipcmd_collect.models.training.distributed import Distributed
-from lipcmd_collect.models.training.recipe import Recipe
+from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
+from lipcmd_collect.models.training.step import TrainingStep
 from lipcmd_collect.progress import ProgressCallback, no_progress
 
 _PREDICTION_BATCH = 32
+_UNKNOWN = -100
 
 
 @dataclass
@@ -33,6 +36,7 @@ class Callbacks:
     """How a training reports, and is asked to stop."""
 
     progress: ProgressCallback = no_progress
+    left_out: Callable[[int], None] = lambda takes: None  # No face is seen in them.
     began: Callable[[Recipe, int], None] = lambda recipe, step: None
     epoch_ended: Callable[[Recipe, Epoch], None] = lambda recipe, epoch: None
     wants_to_stop: Callable[[], bool] = lambda: False
@@ -42,41 +46,48 @@ class Callbacks:
 class Classifier:
     """A network that learns and names `words`, from the takes in `cache`."""
 
-    model: str
+    model: Network
     words: Sequence[str]
     cache: FeatureCache
     group: Distributed
-    seed: int
+    options: TrainOptions = field(default_factory=TrainOptions)
     learner: Learner = field(init=False)
 
     def __post_init__(self) -> None:
-        torch.manual_seed(self.seed)
-        self.learner = Learner(self.model, self.cache.shape, len(self.words))
-        self.learner.to(self.group.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        torch.manual_seed(self.options.seed)
+        shape, arcface = self.cache.shape, self.options.arcface
+        self.learner = Learner(self.model, shape, len(self.words), arcface=arcface)
+        self.group.place(self.learner)
+        self._parts = [self.group.hold(torch.from_numpy(each)) for each in self.cache.arrays]
 
-    def inputs(self, rows: Sequence[Row]) -> Tensor:
-        return self.on_device(torch.from_numpy(self.cache[rows])).float()
-
-    def on_device(self, values: Tensor) -> Tensor:
-        if self.group.device.type == "cuda":  # Pinned, the copy does not wait for the last step.
-            values = values.pin_memory()
-        return values.to(self.group.device, non_blocking=True)
+    def batch(self, positions: Tensor) -> list[Tensor]:
+        """Each part of the input, of the takes at those places in the cache."""
+        on = self.group.copy_to
+        return [on(each.index_select(0, on(positions, each.device))) for each in self._parts]
 
     @torch.no_grad()
-    def predict(self, rows: Sequence[Row]) -> list[str]:
+    def logits(self, rows: Sequence[Row]) -> Tensor:
         """In float32, as the exported model runs."""
-        network, labels = self.learner.eval().network, []
-        for start in range(0, len(rows), _PREDICTION_BATCH):
-            labels += (
-                network(self.inputs(rows[start : start + _PREDICTION_BATCH])).argmax(1).tolist()
-            )
-        return [self.words[label] for label in labels]
+        network, positions = self.learner.eval().network, torch.tensor(self.cache.positions(rows))
+        batches = map(self.batch, torch.split(positions, _PREDICTION_BATCH))
+        return torch.cat([network(*map(as_floats, each)) for each in batches]).cpu()
+
+    def predict(self, rows: Sequence[Row]) -> list[str]:
+        return [self.words[label] for label in self.logits(rows).argmax(1).tolist()]
+
+    def labels(self, rows: Sequence[Row]) -> Tensor:
+        """A word that it does not know has a label that the loss ignores."""
+        labels = {word: label for label, word in enumerate(self.words)}
+        return torch.tensor([labels.get(row.word, _UNKNOWN) for row in rows])
+
+    def validate(self, rows: Sequence[Row]) -> tuple[float, float]:
+        """The accuracy and the loss."""
+        logits, labels = self.logits(rows), self.labels(rows)
+        loss = functional.cross_entropy(logits, labels, ignore_index=_UNKNOWN, reduction="sum")
+        return int((logits.argmax(1) == labels).sum()) / len(rows), float(loss) / len(rows)
 
     def weights(self) -> dict[str, Tensor]:
         return {name: each.clone() for name, each in self.learner.state_dict().items()}
-
-    def accuracy(self, rows: Sequence[Row]) -> float:
-        return float(np.mean(np.array(self.predict(rows)) == [row.word for row in rows]))
 
 
 class Trainer:
@@ -89,15 +100,19 @@ class Trainer:
         checkpoint: Checkpoint | None = None,
     ) -> None:
         self._classifier, self._recipe, self._group = classifier, recipe, classifier.group
-        self._train, self._validation, self._checkpoint = train, validation, checkpoint
-        labels = {word: label for label, word in enumerate(classifier.words)}
-        self._labels = torch.tensor([labels[row.word] for row in train])
-        self._optimiser = torch.optim.Adam(classifier.learner.parameters(), fused=True)
+        self._validation, self._checkpoint = validation, checkpoint
+        self._positions = torch.tensor(classifier.cache.positions(train))
+        self._labels = classifier.labels(train)
+        learner, spec, takes = (
+            classifier.learner,
+            spec_of(classifier.model),
+            classifier.cache.input.takes,
+        )
+        self._step = TrainingStep(learner, spec, recipe, takes, len(classifier.words), self._group)
         self._state = TrainingState()
         if checkpoint and checkpoint.path.exists():
-            self._state = checkpoint.load(classifier.learner, self._optimiser)
-        self._model = self._group.wrap(classifier.learner)
-        self._loss = torch.tensor(float(self._state.loss), device=self._group.device)
+            self._state = checkpoint.load(learner, self._step.optimiser)
+        self._step.loss.fill_(self._state.loss)
 
     def run(self, callbacks: Callbacks) -> list[Epoch]:
         """Train to the end. The classifier keeps the last weights, or the best validated."""
@@ -107,7 +122,7 @@ class Trainer:
             advance(state.step)
             while state.step < recipe.steps:
                 started = time.perf_counter()
-                self._step()
+                self._advance()
                 if state.step % recipe.steps_per_epoch:
                     state.seconds += time.perf_counter() - started
                 else:
@@ -118,51 +133,48 @@ class Trainer:
             self._classifier.learner.load_state_dict(state.best)
         return state.epochs
 
-    def _step(self) -> None:
-        recipe, step, group = self._recipe, self._state.step, self._group
-        torch.manual_seed(
-            int(np.random.default_rng([recipe.seed, step, group.rank]).integers(2**63))
-        )
-        indices = batch_at(recipe, step, group.rank, group.size)
-        inputs = self._classifier.inputs([self._train[at] for at in indices])
-        inputs = augment(inputs, self._classifier.cache.audio)
-        self._optimiser.param_groups[0]["lr"] = recipe.rate_at(step)
-        self._optimiser.zero_grad()
+    def _advance(self) -> None:
+        recipe, state, group, step = self._recipe, self._state, self._group, self._step
+        random = np.random.default_rng([recipe.seed, state.step, group.rank])
+        torch.manual_seed(int(random.integers(2**63)))
+        indices = torch.from_numpy(batch_at(recipe, state.step, group.rank, group.size))
+        losses = [each.validation_loss for each in state.epochs if each.validation_loss is not None]
+        step.rate.fill_(recipe.rate_at(state.step, losses))
+        if recipe.mixup:
+            step.mix.fill_(random.beta(recipe.mixup, recipe.mixup))
+        if not self._classifier.learner.training:
+            self._classifier.learner.train()
         try:
-            with group.autocast():
-                loss = self._model.train()(
-                    inputs, self._classifier.on_device(self._labels[indices])
-                )
-            loss.backward()
-            self._optimiser.step()
+            parts = self._classifier.batch(self._positions[indices])
+            step(group.copy_to(self._labels[indices]), *parts)
         except torch.OutOfMemoryError:
             raise DeviceError(
                 f"A batch of {len(indices)} does not fit in the GPU's memory.",
                 "Give a smaller --batch-size.",
             ) from None
-        self._loss += loss.detach()  # Reading it at each step would stall a GPU.
-        self._state.step += 1
+        state.step += 1
 
     def _end_epoch(self, step_started: float) -> Epoch:
         recipe, state = self._recipe, self._state
-        loss = self._group.mean(self._loss) / recipe.steps_per_epoch
+        loss = self._group.mean(self._step.loss) / recipe.steps_per_epoch
         seconds = state.seconds + time.perf_counter() - step_started
-        self._loss.zero_()
+        self._step.loss.zero_()
         state.seconds = 0
         if not math.isfinite(loss):
             raise DataError(
                 f"Training diverged in epoch {len(state.epochs) + 1}.",
                 f"Give a --learning-rate under {recipe.learning_rate:g}.",
             )
-        accuracy = None
+        accuracy = validation_loss = None
         if self._validation and self._group.is_main:
-            accuracy = self._classifier.accuracy(self._validation)
+            accuracy, validation_loss = self._classifier.validate(self._validation)
             if all(accuracy >= (each.validation_accuracy or 0) for each in state.epochs):
                 state.best = self._classifier.weights()
         epoch = Epoch(
             epoch=len(state.epochs) + 1,
             loss=loss,
             validation_accuracy=accuracy,
+            validation_loss=self._group.broadcast(validation_loss),
             samples_a_second=recipe.steps_per_epoch * recipe.batch_size / seconds,
         )
         state.epochs.append(epoch)
@@ -170,8 +182,8 @@ class Trainer:
 
     def _save_if_due(self, stopping: bool) -> None:
         if self._checkpoint and self._group.is_main and (stopping or self._checkpoint.is_due):
-            self._state.loss = float(self._loss)
-            self._checkpoint.save(self._classifier.learner, self._optimiser, self._state)
+            self._state.loss = float(self._step.loss)
+            self._checkpoint.save(self._classifier.learner, self._step.optimiser, self._state)
         if stopping:
             raise KeyboardInterrupt
 

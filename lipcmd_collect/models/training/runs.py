@@ -8,7 +8,7 @@ import hashlib
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -22,18 +22,20 @@ from lipcmd_collect.models import paths
 from lipcmd_collect.models.card import (
     FORMAT,
     ModelCard,
-    feature_settings,
     not_a_model,
     parse,
     require_same_settings,
+    signal_keys,
 )
 from lipcmd_collect.models.inputs.cache import FeatureCache
+from lipcmd_collect.models.inputs.kinds import ModelInput
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.registry import NETWORKS
 from lipcmd_collect.models.scores import Score, predictions
 from lipcmd_collect.models.selection import words_in
 from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, read_weights, write_tensors
 from lipcmd_collect.models.training.distributed import Distributed
+from lipcmd_collect.models.training.folds import usable_fold, with_validation
 from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
 from lipcmd_collect.study.records import fingerprint
@@ -82,10 +84,19 @@ class TrainJob:
 
 def train(job: TrainJob, group: Distributed, callbacks: Callbacks) -> TrainResult | None:
     """Train, or go on with the same job where it stopped. Only the main process gets a result."""
-    run, fold = _plan(job), job.fold
+    fold, options = job.fold, job.options
+    if job.base:
+        kept = job.base.run
+        options = replace(options, input_size=kept.card.input.size, arcface=kept.recipe.arcface)
     rows = [*fold.train, *fold.validation, *(fold.test if group.is_main else ())]
-    cache = FeatureCache(job.dataset, rows, run.card.features, callbacks.progress)
-    classifier = Classifier(job.model, run.card.words, cache, group, run.recipe.seed)
+    features = NETWORKS[job.model].features
+    cache = FeatureCache(job.dataset, rows, features, callbacks.progress, options.input_size)
+    callbacks.left_out(cache.left_out)
+    fold = usable_fold(fold, cache, tested=group.is_main)
+    if not job.base:
+        fold = with_validation(job.model, fold, job.dataset.protocol)
+    run = _plan(job := replace(job, fold=fold, options=options), cache.input)
+    classifier = Classifier(job.model, run.card.words, cache, group, options)
 
     def tested() -> Score:
         return Score.of(predictions(fold.test, classifier.predict(fold.test)))
@@ -122,17 +133,16 @@ def read_model(path: Path) -> SavedModel:
     return SavedModel(folder, run)
 
 
-def _plan(job: TrainJob) -> Run:
+def _plan(job: TrainJob, reads: ModelInput) -> Run:
     dataset, protocol, base = job.dataset, job.dataset.protocol, job.base and job.base.run
-    features = NETWORKS[job.model].features
     # Live takes must have room for any word.
     seconds = max(protocol.seconds_of(row.word) for row in job.fold.train)
     card = ModelCard(
-        **protocol.signal_keys,
+        **signal_keys(reads),
         model=job.model,
         words=base.card.words if base else tuple(words_in(job.fold.train)),
-        features=features,
-        settings=feature_settings(features, protocol.audio),
+        features=reads.kind,
+        settings=reads.settings,
         take=protocol.take.model_copy(update={"seconds": seconds}),
         dataset=dataset.name,
         simulated=dataset.simulated or bool(base and base.card.simulated),

@@ -8,7 +8,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import ArrayLike, NDArray
 
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.names import require_name
 from lipcmd_collect.signals.acoustic import doppler
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.baseband import Baseband, baseband, baseband_rate
@@ -78,26 +77,12 @@ def frequency_vector(samples: Samples, audio: Audio) -> Samples:
     )
 
 
-INPUTS: dict[str, Extractor] = {"gradient": gradient_input, "baseband": baseband_input}
-MODEL_INPUTS: dict[str, Extractor] = {
-    **dict.fromkeys(("dt", "rf", "lr", "knn", "svm"), frequency_vector),
-    **dict.fromkeys(("alexnet", "vgg16", "resnet18"), gradient_input),
-    **dict.fromkeys(("lipreader", "lipreader-no-pd", "lipreader-no-am"), gradient_input),
-    "compact": baseband_input,
-}
+def gradient_shape(audio: Audio) -> tuple[int, ...]:
+    return len(layout_of(audio).paths), ROWS, COLUMNS
 
 
-def model_input(samples: ArrayLike, model: str, audio: Audio) -> Samples:
-    """What a built-in model reads of one take's samples, which are at `audio.rate`."""
-    extract = MODEL_INPUTS[require_name(model, MODEL_INPUTS, "model")]
-    return extract(one_take(samples, audio.channels), audio)
-
-
-def input_shape(kind: str, audio: Audio) -> tuple[int, ...]:
-    """Of one take, for a key of `INPUTS`."""
+def baseband_shape(audio: Audio) -> tuple[int, ...]:
     paths, _, taps = layout_of(audio)
-    if kind == "gradient":
-        return len(paths), ROWS, COLUMNS
     return 2 * len(paths) * len(taps), BASEBAND_STEPS
 
 
