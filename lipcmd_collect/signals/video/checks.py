@@ -61,12 +61,13 @@ def check_video(seen: Sequence[Observation], seconds: float) -> Verdict:
     shapes = [(each.time, each.shape) for each in seen if each.shape]
     (_, first), (_, last) = shapes[0], shapes[-1]
     from_first = [first.distance(shape) for _, shape in shapes]
-    _, furthest = shapes[from_first.index(max(from_first))]
-    moved = math.floor(100 * max(*from_first, _reach(furthest, shapes))) / 100
+    if (moved := max(from_first)) < 1:  # The first shape may lie half way between two others.
+        moved = max(moved, _reach(shapes[from_first.index(moved)][1], shapes))
+    figures = {"lip_movement": math.floor(100 * moved) / 100}
     if moved < 1:
-        return verdict | Verdict((), ("no_movement",), {"lip_movement": moved})
+        return verdict | Verdict((), ("no_movement",), figures)
     if "dark" in verdict.flags:  # Its noise would pass for movement at the edges.
-        return verdict | Verdict((), (), {"lip_movement": moved})
+        return verdict | Verdict((), (), figures)
 
     def moved_by(time: float) -> float:
         return max(from_first[: bisect([when for when, _ in shapes], time)], default=0)
@@ -78,7 +79,7 @@ def check_video(seen: Sequence[Observation], seconds: float) -> Verdict:
         "starts_early": early or moved_by(_VERY_START_SECONDS) > _CLEAR,
         "ends_late": _reach(last, [each for each in shapes if each[0] >= end]) > _SLIGHT,
     }
-    return verdict | Verdict((), tuple(filter(cut.get, cut)), {"lip_movement": moved})
+    return verdict | Verdict((), tuple(filter(cut.get, cut)), figures)
 
 
 def _reach(shape: MouthShape, others: Sequence[tuple[float, MouthShape]]) -> float:
