@@ -23,8 +23,8 @@ def cost(*arguments):
         return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
 
     before = used()
-    _, megabytes = measured(*COMMAND, *arguments)
-    return f"{used() - before:.1f} s of CPU, {megabytes:.0f} MB"
+    measured(*COMMAND, *arguments)
+    return f"{used() - before:.1f} s of CPU"
 
 
 def row(root, repetitions, clip):
@@ -35,6 +35,7 @@ def row(root, repetitions, clip):
         enrol(study, who := f"p{number}", "record", covers=("video",))
         store = SessionStore(study, who, simulated=True)
         takes = [UnsavedTake(slot, {"video": track}, verdict) for slot in study.protocol.slots]
+        store.folder.mkdir(parents=True, exist_ok=True)
         store.save_all(takes, lambda files: [path.hardlink_to(source) for path, _ in files])
         store.close()
     report = cost("report", "--study", root, "--protocol", study.name)

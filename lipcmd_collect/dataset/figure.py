@@ -71,8 +71,8 @@ def save_figure(take: Inspection, verdict: str, path: Path) -> None:
         missing = " ".join(take.remarks) or "This take has no audio to draw."
         raise DataError(missing, "Leave out --save to see its verdict.")
     data = _draw(take, verdict, path.suffix[1:].lower())
-    if take.origin:
-        with writing_outputs(take.origin.study, [path], "picture", take.origin.made_from):
+    if take.owner:
+        with writing_outputs(take.owner.study, [path], "picture", take.owner.made_from):
             write_durably(path, data)
     else:
         write_durably(path, data)
@@ -257,7 +257,7 @@ def _draw_image(
     unit: str,
     colours: str = "magma",
 ) -> None:
-    image = axes.imshow(values, colours, aspect="auto", origin="lower", extent=extent, clim=limits)
+    image = axes.imshow(values, colours, aspect="auto", owner="lower", extent=extent, clim=limits)
     axes.figure.colorbar(image, label=unit, pad=0.01, aspect=12)
 
 

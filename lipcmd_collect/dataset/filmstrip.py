@@ -1,4 +1,4 @@
-"""A video's mouth frames, laid out along its time axis. Loading this needs no extra."""
+"""A video's mouth frames, laid out along its time axis. Its imports are late, to spare audio."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.signals.acoustic.doppler import HOPS_PER_SECOND
 from lipcmd_collect.signals.video.picture import Frame, Pixels
-from lipcmd_collect.signals.video.thumbnails import filled, letterboxed, thumbnail
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.take import Take
 
@@ -35,6 +34,7 @@ class Filmstrip:
     @classmethod
     def of(cls, frames: Iterable[Frame], video: Video, frame_seconds: float = 0) -> Self:
         from lipcmd_collect.signals.video.observation import Observer
+        from lipcmd_collect.signals.video.thumbnails import thumbnail
 
         observer, seen, pictures, size = Observer(video), [], [], (0, 0)
         for frame in frames:
@@ -94,6 +94,8 @@ class Filmstrip:
     ) -> Pixels:
         """So many tiles side by side, each with the frame that was captured at its middle. One is
         black if no frame was captured then. `close_up` is for tiles of very few pixels."""
+        from lipcmd_collect.signals.video.thumbnails import filled, letterboxed
+
         strip = np.zeros((height, width), np.uint8)
         edges = np.linspace(0, width + 1, count + 1).round().astype(int)
         for at, left, right in zip(self._at(seconds, count), edges, edges[1:] - 1, strict=False):

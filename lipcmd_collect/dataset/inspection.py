@@ -30,7 +30,7 @@ _VIDEO_SUFFIXES = {
 }
 
 
-class Origin(NamedTuple):
+class TakeOwner(NamedTuple):
     """Whose take it is, so that a withdrawal finds a figure of it."""
 
     study: Study
@@ -48,7 +48,7 @@ class Inspection:
     remarks: tuple[str, ...] = ()  # On what is shown, or is not.
     facts: dict[str, object] = field(default_factory=dict)  # Of a take: its id, slot and so on.
     notes: tuple[str, ...] = ()  # The experimenter's.
-    origin: Origin | None = None
+    owner: TakeOwner | None = None
 
 
 def inspect(
@@ -111,7 +111,7 @@ def _inspect_take(study: Study, reference: str) -> Inspection:
         sound,
         facts=listed.facts(),
         notes=tuple(note.text for note in take.notes),
-        origin=Origin(study, Provenance.of(study, [head.participant], [take.id])),
+        owner=TakeOwner(study, Provenance.of(study, [head.participant], [take.id])),
     )
     return _with_film(found, lambda: take_filmstrip(take)) if settings.has_video else found
 
@@ -139,10 +139,10 @@ def _inspect_published(data: Path, name: str) -> Inspection | None:
     if protocol.has_audio:
         samples = np.atleast_2d(release.load(row))
         sound = SoundInspection(samples, protocol.sample_rate, protocol.stimulus, verdict)
-    origin = None
+    owner = None
     if release.study_root:
         study = Study(release.study_root, layout.protocol_of(release.name))
-        origin = Origin(study, Provenance.of(study, [row.participant], [row.id]))
+        owner = TakeOwner(study, Provenance.of(study, [row.participant], [row.id]))
     found = Inspection(
         _title(row.slot, row.participant, release.name, simulated=row.simulated),
         data / row.path,
@@ -151,7 +151,7 @@ def _inspect_published(data: Path, name: str) -> Inspection | None:
         sound,
         facts={"id": row.id, "participant": row.participant, **row.slot._asdict()}
         | {"simulated": row.simulated, "release": release.name},
-        origin=origin,
+        owner=owner,
     )
     if not (file := row.video):
         return found

@@ -27,7 +27,6 @@ def figures_line(figures: dict[str, float]) -> str:
         "tone_dbfs": "level {tone_dbfs:.0f} dBFS",
         "movement_db": "movement {movement_db:.0f} dB",
         "movement_end_seconds": "{movement_start_seconds:.1f}–{movement_end_seconds:.1f} s",
-        "lip_movement": "lips {lip_movement:.2f}",
         "video_fps": "{video_fps:.0f} fps",
         "mouth_pixels": "mouth {mouth_pixels:.0f} px",
     }
