@@ -64,8 +64,9 @@ class MouthClip:
         squares = grey_of(np.stack([picture.luma for picture in pictures]))
         if kind == "square":
             return squares
-        boxes: list[Region | None] = [_between_bars(squares)] * len(pictures)
-        if self.lips is not None:
+        if self.lips is None:
+            boxes: list[Region | None] = [_between_bars(squares)] * len(pictures)
+        else:
             boxes = [None if np.isnan(each[0, 0]) else Region.around(each, 0) for each in self.lips]
         black = np.zeros(CROP_SIZES[kind][::-1], np.uint8)
         pairs = zip(pictures, boxes, strict=True)
