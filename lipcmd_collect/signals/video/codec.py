@@ -47,7 +47,6 @@ _OPEN_OPTIONS = {
     "mxf,nut,dv,ivf,yuv4mpegpipe,gif,apng,"
     + ",".join(f"{name}_pipe" for name in ("png", "jpeg", "bmp", "tiff", "webp", "pgm", "ppm")),
     "protocol_whitelist": "none",
-    "max_pixels": str(4 * MAX_PIXELS),  # Enough to learn the size of one that is too large.
 }
 # A quantiser of 0 would be lossless, but needs a profile that many players lack.
 _QUALITY, _SMALL_QUALITY = {"crf": "18"}, {"qp": "2"}
@@ -241,7 +240,7 @@ def open_media(path: Path) -> Iterator[av.container.InputContainer]:
         _media_errors(path),
         path.open("rb") as named,
         io.FileIO(named.fileno(), closefd=False) as file,
-        av.open(file, "r", options=_OPEN_OPTIONS) as container,
+        av.open(file, "r", container_options=_OPEN_OPTIONS) as container,
     ):
         yield container
 
@@ -284,7 +283,7 @@ def _decode(path: Path, stream: av.VideoStream) -> Iterator[tuple[av.VideoFrame,
     container, context = stream.container, stream.codec_context
     assert isinstance(container, av.container.InputContainer)
     context.thread_count = 1  # Files are worked on side by side.
-    context.options = {"max_pixels": _OPEN_OPTIONS["max_pixels"]}
+    context.options = {"max_pixels": str(2 * MAX_PIXELS)}  # If they grow midway. It counts padding.
     damaged, end = False, 0.0
     for packet in container.demux():
         if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:

@@ -171,4 +171,6 @@ class _PathFinder:
 
 def _loose(path: str) -> str:
     """A cell has lost its double spaces, and Windows and macOS do not tell case apart."""
-    return normalise_text(path).casefold()
+    # Where the locale is ASCII, a name's other bytes are escaped.
+    text = path.encode(errors="surrogateescape").decode(errors="replace")
+    return normalise_text(text).casefold()
