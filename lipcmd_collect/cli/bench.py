@@ -6,6 +6,7 @@ from lipcmd_collect.cli.model_options import (
     SIMULATED,
     DataOptions,
     LearningOptions,
+    NetworkOptions,
     OutOption,
     SchemeOption,
 )
@@ -19,6 +20,7 @@ def bench(
     common: CommonOptions,
     source: DataOptions,
     learning: LearningOptions,
+    network: NetworkOptions,
     models: Annotated[
         str,
         option(
@@ -55,7 +57,13 @@ def bench(
     names, counts, dataset = models_named(models), _numbers(shots), source.open(common)
     folds = folds_named(dataset.folds(scheme), fold or ())
     running = Benchmark(
-        dataset, folds, learning.options(), counts, shuffle_labels, learning.device, progress_bar
+        dataset,
+        folds,
+        network.added_to(learning.options(), dataset),
+        counts,
+        shuffle_labels,
+        learning.device,
+        progress_bar,
     )
     reports, stem = paths.output_dir(dataset, "reports"), f"{dataset.name}-bench"
     folder = paths.outside_release(dataset, out) if out else paths.new_folder(reports, stem)

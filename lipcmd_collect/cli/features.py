@@ -5,7 +5,13 @@ from typing import Annotated
 
 import typer
 
-from lipcmd_collect.cli.model_options import DataOptions, OutOption, notify_left_out
+from lipcmd_collect.cli.model_options import (
+    DataOptions,
+    InputSizeOption,
+    OutOption,
+    clip_size,
+    notify_left_out,
+)
 from lipcmd_collect.cli.options import CommonOptions
 from lipcmd_collect.cli.output import progress_bar, takes_text
 
@@ -36,6 +42,7 @@ def features(
             "scaled-gradient, frequency or baseband; and of video, mouth (default) or lips.",
         ),
     ] = None,
+    input_size: InputSizeOption = None,
     out: OutOption = None,
 ) -> None:
     """Export the takes' features and labels as NumPy files."""
@@ -43,7 +50,7 @@ def features(
 
     dataset = source.open(common)
     kind = kind or FeatureKind(default_features(dataset.protocol))
-    folder, shape = export_features(dataset, kind.value, out, progress_bar)
+    folder, shape = export_features(dataset, kind.value, out, progress_bar, clip_size(input_size))
     notify_left_out(len(dataset) - shape[0])
     takes = takes_text(shape[0], dataset.simulated)
     common.show(

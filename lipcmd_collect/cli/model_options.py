@@ -3,14 +3,14 @@
 import math
 import signal
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from lipcmd_collect.cli.options import CommonOptions, argument, option
+from lipcmd_collect.cli.options import CommonOptions, argument, flag, option
 from lipcmd_collect.cli.output import notify, progress_bar
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import counted
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from lipcmd_collect.models.training.distributed import Distributed
     from lipcmd_collect.models.training.loop import Callbacks
     from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
+    from lipcmd_collect.signals.video.inputs import ClipSize
 
 SIMULATED = "The takes are simulated: accuracy on them says nothing about real lips."
 
@@ -29,12 +30,17 @@ SchemeOption = Annotated[
     option("S", "paper, participants, sessions, conditions or sizes; any may end in +validation."),
 ]
 OutOption = Annotated[Path | None, option("DIR", "The folder to write in.", file_okay=False)]
+InputSizeOption = Annotated[
+    str | None,
+    option("FxHxW", "Video: frames, height and width, such as 12x48x48. Default: the model's own."),
+]
 
 
 class TorchDevice(StrEnum):
     AUTO = "auto"
     CPU = "cpu"
     CUDA = "cuda"
+    MPS = "mps"
 
 
 @dataclass(frozen=True)
@@ -60,10 +66,10 @@ class DataOptions:
 @dataclass(frozen=True)
 class LearningOptions:
     epochs: Annotated[
-        int | None, option("N", "Default: 30, or more for very few takes.", min=1)
+        int | None, option("N", "Default: the model's own, or more for very few takes.", min=1)
     ] = None
     batch_size: Annotated[
-        int | None, option("N", "Default: 16 to 128, by the data's size.", min=2)
+        int | None, option("N", "Default: the model's own, or 16 to 128 by the data's size.", min=2)
     ] = None
     learning_rate: Annotated[
         float | None, option("X", "Adam's peak. Default: the model's own.")
@@ -72,13 +78,44 @@ class LearningOptions:
     device: Annotated[
         TorchDevice, typer.Option(case_sensitive=False, help="auto: a GPU if there is one.")
     ] = TorchDevice.AUTO
+    randaugment: Annotated[
+        int, option("N", "Video: RandAugment's operations on each take, such as 2.", min=0, max=10)
+    ] = 0
 
     def options(self) -> "TrainOptions":
         from lipcmd_collect.models.training.recipe import TrainOptions
 
         if self.learning_rate is not None and not 0 < self.learning_rate < math.inf:
             raise UsageError("--learning-rate must be above 0.", "Try 0.001, or leave it out.")
-        return TrainOptions(self.seed, self.epochs, self.batch_size, self.learning_rate)
+        given = self.seed, self.epochs, self.batch_size, self.learning_rate
+        return TrainOptions(*given, randaugment=self.randaugment)
+
+
+@dataclass(frozen=True)
+class NetworkOptions:
+    """Of a new network. One that is fine-tuned keeps its own."""
+
+    input_size: InputSizeOption = None
+    arcface: Annotated[bool, flag("--arcface", "Learn with ArcFace's angular margin.")] = False
+    pretrained: Annotated[
+        Path | None, option("DIR", "Start from this model of another dataset, with new words.")
+    ] = None
+
+    def added_to(self, options: "TrainOptions", dataset: "Dataset") -> "TrainOptions":
+        options = replace(options, input_size=clip_size(self.input_size), arcface=self.arcface)
+        if not self.pretrained:
+            return options
+        from lipcmd_collect.models.training.finetuning import pretrained_model
+
+        folder, run = pretrained_model(dataset, self.pretrained)
+        size = options.input_size or run.card.input.size
+        return replace(options, input_size=size, pretrained=folder)
+
+
+def clip_size(typed: str | None) -> "ClipSize | None":
+    from lipcmd_collect.signals.video.inputs import ClipSize
+
+    return None if typed is None else ClipSize.parse(typed)
 
 
 def training_callbacks(group: "Distributed") -> "Callbacks":

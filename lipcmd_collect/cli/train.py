@@ -9,6 +9,7 @@ from lipcmd_collect.cli.model_options import (
     SIMULATED,
     DataOptions,
     LearningOptions,
+    NetworkOptions,
     OutOption,
     SchemeOption,
     training_callbacks,
@@ -31,9 +32,11 @@ def train(
     common: CommonOptions,
     source: DataOptions,
     learning: LearningOptions,
+    network: NetworkOptions,
     model: Annotated[
-        str, option("NAME", "lipreader, compact, or another network that bench has.")
-    ] = "lipreader",
+        str | None,
+        option("NAME", "A network that bench has. Default: lipreader, or one of video for video."),
+    ] = None,
     scheme: SchemeOption = "paper",
     fold: Annotated[str | None, option("NAME", "The scheme's fold.")] = None,
     out: OutOption = None,
@@ -43,13 +46,16 @@ def train(
     """Train LipReader or another network, and export it."""
     from lipcmd_collect.extras import require_extra
     from lipcmd_collect.models.inputs.kinds import input_of
-    from lipcmd_collect.models.registry import NETWORKS, model_named
+    from lipcmd_collect.models.registry import DEFAULT_NETWORKS, NETWORKS, model_named
     from lipcmd_collect.models.selection import one_fold
 
     require_extra("models", "`train`")
-    model, options, dataset = model_named(model, NETWORKS), learning.options(), source.open(common)
+    model, options = model and model_named(model, NETWORKS), learning.options()
+    dataset = source.open(common)
+    model = model or DEFAULT_NETWORKS[dataset.protocol.signals[0]]
     input_of(model, dataset.protocol)
     chosen = one_fold(dataset.folds(scheme), fold)
+    options = network.added_to(options, dataset)
 
     from lipcmd_collect.models.training.distributed import process_group
     from lipcmd_collect.models.training.runs import TrainJob, train

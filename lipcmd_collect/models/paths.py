@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 MODEL_FILE = "model.onnx"  # Written last: a folder that has it is finished.
 RUN_FILE = "run.json"
+WEIGHTS_FILE = "weights.safetensors"
 TUNED = "tuned"  # Ends the name of a fine-tuned model, before its number.
 
 

@@ -51,6 +51,20 @@ CLASSIFIERS = {
     "knn": "kNN",
     "svm": "Linear SVM",
 }
+
+
+def _visual(title: str, network: str, batch_size: int) -> NetworkSpec:
+    method = Method(3e-4, 80, batch_size, weight_decay=0.01, warm_up=0, mixup=0.4)
+    augmentation = "training.augment_video:shift_and_flip"
+    return NetworkSpec(title, f"networks.visual:{network}", "mouth", method, augmentation)
+
+
+def _webcam(title: str, network: str, epochs: int) -> NetworkSpec:
+    method = Method(1e-3, epochs, 32, warm_up=0, schedule="plateau")
+    augmentation = "training.augment_video:unchanged"
+    return NetworkSpec(title, f"networks.webcam:{network}", "lips", method, augmentation)
+
+
 _RESNET = "networks.lipcmd:resnet18"
 NETWORKS = {
     # Their wide fully connected layers diverge at the usual rate.
@@ -60,9 +74,23 @@ NETWORKS = {
     "lipreader": NetworkSpec("LipReader", _RESNET, distils=("probabilities", "attention")),
     "lipreader-no-pd": NetworkSpec("LipReader without PD", _RESNET, distils=("attention",)),
     "lipreader-no-am": NetworkSpec("LipReader without AM", _RESNET, distils=("probabilities",)),
+    "resnet18-mstcn": _visual("ResNet18 + MS-TCN", "resnet18_mstcn", 32),
+    "resnet18-vit": _visual("ResNet18 + ViT", "resnet18_vit", 32),
+    "wideresnet18-mstcn": _visual("WideResNet18 + MS-TCN", "wideresnet18_mstcn", 32),
+    "wideresnet18-transformer": _visual(
+        "WideResNet18 + Transformer", "wideresnet18_transformer", 32
+    ),
+    "efficientnet-mstcn": _visual("EfficientNet-b0 + MS-TCN", "efficientnet_mstcn", 16),
+    "vit-mstcn": _visual("ViT + MS-TCN", "vit_mstcn", 16),
+    "vivit": _visual("ViViT", "vivit", 16),
+    "resblock3d": _webcam("ResBlock3D", "resblock3d", 50),
+    "conv3d-lstm": _webcam("Conv3D + LSTM", "conv3d_lstm", 100),
+    "conv2d-lstm": _webcam("Conv2D + LSTM", "conv2d_lstm", 50),
+    "conv3d-attention-lstm": _webcam("Conv3D + attention + LSTM", "conv3d_attention_lstm", 50),
     "compact": NetworkSpec("Compact", "networks.compact:Compact", "baseband", Method(3e-3)),
 }
 TITLES = CLASSIFIERS | {name: design.title for name, design in NETWORKS.items()}
+DEFAULT_NETWORKS = {"audio": "lipreader", "video": "resnet18-mstcn"}  # By the first signal.
 
 Network = str | NetworkSpec | Callable[..., Any]
 

@@ -30,6 +30,7 @@ BUNDLED = (
     "cuave-digits",
     "ouluvs-phrases",
     "sssd-japanese",
+    "webcam-words",
 )
 _PRIVATE_FOLDERS = ("recordings", "manifests", "releases", "reports", "models", "features")
 

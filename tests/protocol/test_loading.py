@@ -25,6 +25,7 @@ def read(tmp_path, text):
         ("cuave-digits", 10, 5),
         ("ouluvs-phrases", 10, 5),
         ("sssd-japanese", 25, 10),
+        ("webcam-words", 10, 10),
     ],
 )
 def test_the_bundled_protocols_load(tmp_path, name, words, repetitions):

@@ -9,23 +9,21 @@ import numpy as np
 
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import TableColumns
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.models.inputs.cache import Reader, require_faces, write_features
-from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, ModelInput, Shape
+from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, ModelInput, Shape, reads_video
 from lipcmd_collect.models.paths import keep_sides, output_dir, outside_release, registered
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.protocol.split_rule import SplitRule
 from lipcmd_collect.signals.acoustic.features import (
-    ECHO_KINDS,
-    TONE_KINDS,
     AxisFacts,
     Features,
     default_kind,
 )
 from lipcmd_collect.signals.video.inputs import ClipSize
-from lipcmd_collect.signals.video.video import Video
 
 FORMAT = 1  # Of features.json.
 FILES = ("features.npy", "labels.npy", "takes.csv", "features.json")
@@ -34,7 +32,6 @@ _MODEL_INPUTS = {
     for name, parts in INPUT_KINDS.items()
     if len(parts) == 1
 }
-KINDS = (*TONE_KINDS, *ECHO_KINDS, *_MODEL_INPUTS)
 
 
 def default_features(protocol: Protocol) -> str:
@@ -54,6 +51,8 @@ def export_features(
     """
     kind = kind or default_features(dataset.protocol)
     read, axes, filmed = _reader(kind, dataset.protocol, size)
+    if size and not filmed:
+        raise UsageError(f"--input-size is for video, not for {kind}.", "Leave it out.")
     folder = outside_release(
         dataset, out or output_dir(dataset, "features") / f"{dataset.name}-{kind}"
     )
@@ -105,7 +104,7 @@ def _reader(
     """With the axes of what it gives, and whether that is video."""
     if kind in _MODEL_INPUTS:
         reads = ModelInput(_MODEL_INPUTS[kind], protocol, size)
-        return reads.read, reads.axes[0], Video.name in reads.signals
+        return reads.read, reads.axes[0], reads_video(reads.kind)
     features = Features(kind, protocol.audio)
     return lambda dataset, row: [features(np.atleast_2d(dataset.load(row)))], features.axes, False
 

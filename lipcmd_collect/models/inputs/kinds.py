@@ -219,6 +219,10 @@ def input_of(model: str, takes: SignalSettings) -> ModelInput:
     return ModelInput(kind, takes)
 
 
+def reads_video(kind: str) -> bool:
+    return any(part.signal == Video.name for part in INPUT_KINDS[kind])
+
+
 def can_read(model: str, takes: SignalSettings) -> bool:
     return all(part.signal in takes.signals for part in INPUT_KINDS[features_of(model)])
 

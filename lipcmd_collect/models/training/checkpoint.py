@@ -12,9 +12,10 @@ from safetensors import SafetensorError, safe_open
 from safetensors.torch import load, save
 from torch import Tensor, nn
 
-from lipcmd_collect.errors import DataError
+from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.models.card import FORMAT, METADATA_KEY, not_a_model
+from lipcmd_collect.models.networks.arcface import last_layer
 
 
 class Epoch(BaseModel):
@@ -90,6 +91,21 @@ def write_tensors(
 def read_weights(path: Path, learner: nn.Module) -> None:
     with _reraise_as(not_a_model(path)):
         learner.load_state_dict(load(path.read_bytes()))
+
+
+def read_pretrained(path: Path, network: nn.Module, words: int) -> None:
+    """Every weight but those of the last layer, which belong to another dataset's words."""
+    with _reraise_as(not_a_model(path)):
+        stored = load(path.read_bytes())
+    last, weights = f"{last_layer(network, words)[0]}.", network.state_dict()
+    for name in (name for name in weights if not name.startswith(last)):
+        if (found := stored.get(f"network.{name}")) is None or found.shape != weights[name].shape:
+            raise UsageError(
+                f"{path.parent} is another network than this one, or reads an input of another "
+                "shape.",
+                "Name the network that its run.json names, with no --input-size.",
+            )
+        weights[name].copy_(found)
 
 
 @contextmanager

@@ -30,13 +30,32 @@ def base_model(dataset: Dataset, typed: Path | None) -> SavedModel:
         base = read_model(found[0])
     else:
         raise paths.no_model(models, f" for {protocol}")
-    if dataset.study_root and (gone := paths.withdrawn_from(dataset.study_root, base.folder)):
-        raise DataError(
-            f"{base.folder} learned from {', '.join(gone)}, who has withdrawn, so it is recalled.",
-            "Make another with `lipcmd-collect train`, and fine-tune that.",
-        )
+    _refuse_recalled(dataset, base)
     _refuse_other_signal(dataset, base)
     return base
+
+
+def pretrained_model(dataset: Dataset, typed: Path) -> SavedModel:
+    """A model to start from. It must know none of these takes, any of which a fold may test."""
+    base = read_model(paths.find_model(paths.output_dir(dataset, "models"), None, typed))
+    _refuse_recalled(dataset, base)
+    if known := learned(dataset, base):
+        raise DataError(
+            f"{base.folder} has learned from {counted(len(known), 'take')} of {dataset.name}.",
+            "Give --pretrained a model of another dataset, or adapt this one with `finetune`.",
+        )
+    return base
+
+
+def _refuse_recalled(dataset: Dataset, base: SavedModel) -> None:
+    """A model may lie in another study than the takes."""
+    for root in filter(None, (dataset.study_root, base.folder.resolve().parent.parent)):
+        if gone := paths.withdrawn_from(root, base.folder):
+            raise DataError(
+                f"{base.folder} learned from {', '.join(gone)}, who has withdrawn, so it is "
+                "recalled.",
+                "Make another with `lipcmd-collect train`, and fine-tune that.",
+            )
 
 
 def learned(dataset: Dataset, base: SavedModel) -> set[str]:
@@ -125,5 +144,6 @@ def _refuse_unknown_words(target: Dataset, words: tuple[str, ...], folder: Path)
     if unknown := sorted({row.word for row in target.rows}.difference(words)):
         raise DataError(
             f'{folder} does not know {len(unknown)} of these words, such as "{unknown[0]}".',
-            "Fine-tuning keeps a model's words. Name another with --model, or `train` a new one.",
+            "Fine-tuning keeps a model's words. Name another with --model, or `train` a new one, "
+            "which can start from this one with --pretrained.",
         )

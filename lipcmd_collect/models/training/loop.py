@@ -20,8 +20,15 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError, DeviceError
 from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.networks.learner import Learner, as_floats
+from lipcmd_collect.models.paths import WEIGHTS_FILE
 from lipcmd_collect.models.registry import Network, spec_of
-from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, TrainingState
+from lipcmd_collect.models.training.augment_video import rand_augment
+from lipcmd_collect.models.training.checkpoint import (
+    Checkpoint,
+    Epoch,
+    TrainingState,
+    read_pretrained,
+)
 from lipcmd_collect.models.training.distributed import Distributed
 from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
 from lipcmd_collect.models.training.step import TrainingStep
@@ -57,6 +64,8 @@ class Classifier:
         torch.manual_seed(self.options.seed)
         shape, arcface = self.cache.shape, self.options.arcface
         self.learner = Learner(self.model, shape, len(self.words), arcface=arcface)
+        if folder := self.options.pretrained:
+            read_pretrained(folder / WEIGHTS_FILE, self.learner.network, len(self.words))
         self.group.place(self.learner)
         self._parts = [self.group.hold(torch.from_numpy(each)) for each in self.cache.arrays]
 
@@ -146,6 +155,8 @@ class Trainer:
             self._classifier.learner.train()
         try:
             parts = self._classifier.batch(self._positions[indices])
+            if operations := recipe.randaugment:
+                parts = [p if p.is_floating_point() else rand_augment(p, operations) for p in parts]
             step(group.copy_to(self._labels[indices]), *parts)
         except torch.OutOfMemoryError:
             raise DeviceError(

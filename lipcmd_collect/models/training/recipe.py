@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
 from lipcmd_collect.models.registry import Method, Network, spec_of
 from lipcmd_collect.signals.video.inputs import ClipSize
@@ -58,6 +59,7 @@ class TrainOptions:
     input_size: ClipSize | None = None  # Of video.
     randaugment: int = 0
     arcface: bool = False
+    pretrained: Path | None = None  # A model's folder, whose weights the network starts from.
 
     def recipe(self, model: Network, takes: int, *, fine_tuning: bool = False) -> Recipe:
         spec, (least, most) = spec_of(model), _BATCH_TAKES

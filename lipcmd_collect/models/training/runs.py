@@ -28,8 +28,9 @@ from lipcmd_collect.models.card import (
     signal_keys,
 )
 from lipcmd_collect.models.inputs.cache import FeatureCache
-from lipcmd_collect.models.inputs.kinds import ModelInput
+from lipcmd_collect.models.inputs.kinds import ModelInput, reads_video
 from lipcmd_collect.models.networks.onnx_export import to_onnx
+from lipcmd_collect.models.paths import WEIGHTS_FILE
 from lipcmd_collect.models.registry import NETWORKS
 from lipcmd_collect.models.scores import Score, predictions
 from lipcmd_collect.models.selection import words_in
@@ -40,7 +41,6 @@ from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
 from lipcmd_collect.study.records import fingerprint
 
-WEIGHTS_FILE = "weights.safetensors"
 CHECKPOINT_FILE = "checkpoint.safetensors"
 
 
@@ -81,6 +81,11 @@ class TrainJob:
     resume: bool = True
     checkpoint_seconds: float = math.inf
 
+    @property
+    def earlier(self) -> SavedModel | None:
+        """The model whose weights it starts from."""
+        return read_model(folder) if (folder := self.options.pretrained) else self.base
+
 
 def train(job: TrainJob, group: Distributed, callbacks: Callbacks) -> TrainResult | None:
     """Train, or go on with the same job where it stopped. Only the main process gets a result."""
@@ -90,6 +95,11 @@ def train(job: TrainJob, group: Distributed, callbacks: Callbacks) -> TrainResul
         options = replace(options, input_size=kept.card.input.size, arcface=kept.recipe.arcface)
     rows = [*fold.train, *fold.validation, *(fold.test if group.is_main else ())]
     features = NETWORKS[job.model].features
+    if (options.input_size or options.randaugment) and not reads_video(features):
+        raise UsageError(
+            f"--input-size and --randaugment are for video, and {job.model} reads none.",
+            "Leave them out.",
+        )
     cache = FeatureCache(job.dataset, rows, features, callbacks.progress, options.input_size)
     callbacks.left_out(cache.left_out)
     fold = usable_fold(fold, cache, tested=group.is_main)
@@ -134,13 +144,14 @@ def read_model(path: Path) -> SavedModel:
 
 
 def _plan(job: TrainJob, reads: ModelInput) -> Run:
-    dataset, protocol, base = job.dataset, job.dataset.protocol, job.base and job.base.run
+    dataset, protocol = job.dataset, job.dataset.protocol
+    base = earlier.run if (earlier := job.earlier) else None
     # Live takes must have room for any word.
     seconds = max(protocol.seconds_of(row.word) for row in job.fold.train)
     card = ModelCard(
         **signal_keys(reads),
         model=job.model,
-        words=base.card.words if base else tuple(words_in(job.fold.train)),
+        words=job.base.run.card.words if job.base else tuple(words_in(job.fold.train)),
         features=reads.kind,
         settings=reads.settings,
         take=protocol.take.model_copy(update={"seconds": seconds}),
@@ -152,14 +163,14 @@ def _plan(job: TrainJob, reads: ModelInput) -> Run:
     hashes = [base.model_dump_json() if base else "", *(row.sha256 for row in rows)]
     return Run(
         card=card,
-        recipe=job.options.recipe(job.model, len(job.fold.train), fine_tuning=bool(base)),
+        recipe=job.options.recipe(job.model, len(job.fold.train), fine_tuning=bool(job.base)),
         takes_sha256=hashlib.sha256("\n".join(hashes).encode()).hexdigest(),
         takes=sorted({row.id for row in rows}.union(base.takes if base else ())),
         fingerprints=sorted(
             {fingerprint(row.sha256) for row in rows}.union(base.fingerprints if base else ())
         ),
         seen=base.seen if base else [],
-        fine_tuned=bool(base),
+        fine_tuned=bool(job.base),
     )
 
 
@@ -174,7 +185,7 @@ def _locked_folder(job: TrainJob, run: Run, group: Distributed) -> Iterator[Path
         "Wait for it, or train beside it with another --out.",
     )
     learned = job.dataset.subset([*job.fold.train, *job.fold.validation])
-    base = job.base.folder if job.base else None
+    base = earlier.folder if (earlier := job.earlier) else None
     with paths.registered(learned, "model", [folder], base), locked(folder, busy):
         paths.keep_sides(job.dataset.subset([*learned.rows, *job.fold.test]))
         if not job.resume:

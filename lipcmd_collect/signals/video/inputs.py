@@ -1,11 +1,13 @@
 """From a take's mouth crops to what a model reads: a fixed number of frames, evenly timed."""
 
-from typing import NamedTuple
+import re
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.signals.video.picture import Pixels
 
 MIN_SECONDS = 1.16  # Of LRW's clips. No take is trimmed to less.
@@ -26,8 +28,24 @@ class ClipSize(NamedTuple):
     height: int
     width: int
 
+    @classmethod
+    def parse(cls, typed: str) -> Self:
+        if found := re.fullmatch(r"\s*(\d{1,3})[x×, ]+(\d{1,3})[x×, ]+(\d{1,3})\s*", typed.lower()):
+            size = cls(*map(int, found.groups()))
+            if all(
+                low <= n <= high for low, n, high in zip(_SMALLEST, size, _LARGEST, strict=True)
+            ):
+                return size
+        raise UsageError(
+            f'--input-size "{typed}" is not a size from {_SMALLEST} to {_LARGEST}.',
+            "Give frames, height and width, such as 12x48x48.",
+        )
+
     def __str__(self) -> str:
         return "x".join(map(str, self))
+
+
+_SMALLEST, _LARGEST = ClipSize(4, 16, 16), ClipSize(128, 256, 256)
 
 
 def mouth_input(mouth: Mouth, size: ClipSize) -> Pixels:
