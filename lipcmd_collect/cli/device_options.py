@@ -54,6 +54,15 @@ class DeviceOptions:
             "Default: the only camera.",
         ),
     ] = None
+    camera_delay: Annotated[
+        float | None,
+        option(
+            "MS",
+            "How much later the picture comes than the sound. Default: what `doctor` measured.",
+            min=-1000,
+            max=1000,
+        ),
+    ] = None
     speed: Annotated[float, option("X", "Run the simulator X times as fast.", min=0.1)] = 1
     lan: Annotated[bool, flag("--lan", "Let phones and other machines connect, over TLS.")] = False
     port: Annotated[
@@ -97,23 +106,40 @@ class DeviceOptions:
 
     def create_all(self, protocol: "Protocol") -> dict[str, "Device[Any]"]:
         """A device for each of the protocol's signals."""
+        self.require_use_in(protocol)
+        sound = self.create(protocol) if protocol.has_audio else None
+        camera = self.create_camera(protocol, sound) if protocol.has_video else None
+        return {name: each for name, each in (("audio", sound), ("video", camera)) if each}
+
+    def require_use_in(self, protocol: "Protocol") -> None:
+        """Refuse the options of a signal that it does not record."""
         if self.camera and not protocol.has_video:
             raise UsageError(
                 "The protocol records no video, so --camera has no use.",
                 'Drop it, or put signals = ["audio", "video"] at the top of the protocol.',
             )
-        if not protocol.has_audio:
-            if self.input or self.output or not (self.audio is None or _simulated(self.audio)):
+        named = self.input or self.output or not (self.audio is None or _simulated(self.audio))
+        if named and not protocol.has_audio:
+            raise UsageError(
+                "The protocol records only video, so it uses no sound device.",
+                "Drop --audio, --input and --output.",
+            )
+        if self.camera_delay is not None and not (protocol.has_audio and protocol.has_video):
+            raise UsageError(
+                "--camera-delay lines video up with audio, and the protocol records only one.",
+                "Drop it.",
+            )
+
+    def create_camera(self, protocol: "Protocol", sound: "AudioDevice | None") -> "VideoDevice":
+        camera = self._camera(protocol, sound)
+        if (delay_ms := self.camera_delay) is not None:
+            if not (delay_ms == 0 or abs(delay_ms) >= 1):  # NaN too.
                 raise UsageError(
-                    "The protocol records only video, so it uses no sound device.",
-                    "Drop --audio, --input and --output.",
+                    f"--camera-delay is in milliseconds, and {delay_ms:g} is no likely delay.",
+                    "For 0.12 s, give --camera-delay 120.",
                 )
-            return {"video": self._camera(protocol, None)}
-        sound = self.create(protocol)
-        return {
-            "audio": sound,
-            **({"video": self._camera(protocol, sound)} if protocol.has_video else {}),
-        }
+            camera.delay_seconds = delay_ms / 1000
+        return camera
 
     def _camera(self, protocol: "Protocol", sound: "AudioDevice | None") -> "VideoDevice":
         from lipcmd_collect.devices.camera.device import Camera

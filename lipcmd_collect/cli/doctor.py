@@ -1,7 +1,7 @@
 """`doctor`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import typer
 
@@ -12,53 +12,84 @@ from lipcmd_collect.errors import DeviceError
 
 if TYPE_CHECKING:
     from lipcmd_collect.protocol.model import Protocol
+    from lipcmd_collect.recorder.doctor.camera import CameraDelay, CameraResult
+    from lipcmd_collect.recorder.doctor.checkup import Checkup
     from lipcmd_collect.recorder.doctor.findings import Finding
     from lipcmd_collect.recorder.doctor.measurement import DoctorResult
+    from lipcmd_collect.wire import Cue
+
+_Report = tuple[dict[str, Any], list[str]]  # For --json, and the paragraphs for people.
 
 
-def doctor(audio: DeviceOptions, common: CommonOptions) -> None:
-    """Measure a set-up, and find its best carrier and its widest band."""
+def doctor(options: DeviceOptions, common: CommonOptions) -> None:
+    """Measure a set-up: its best carrier and widest band, and its camera's picture and delay."""
     from lipcmd_collect.cli.event_loop import run
     from lipcmd_collect.study.folder import bundled_protocol, is_study
 
-    outside = common.study.is_dir() and not is_study(common.study)
-    run(
-        _measure(
-            bundled_protocol(common.protocol) if outside else common.open().protocol, audio, common
-        )
-    )
+    if common.study.is_dir() and not is_study(common.study):
+        protocol = bundled_protocol(common.protocol)
+        if options.camera and not protocol.has_video:  # There is no file to add that to.
+            protocol = protocol.model_copy(update={"signals": (*protocol.signals, "video")})
+    else:
+        protocol = common.open().protocol
+    options.require_use_in(protocol)
+    run(_measure(protocol, options, common))
 
 
-async def _measure(protocol: "Protocol", audio: DeviceOptions, common: CommonOptions) -> None:
+async def _measure(protocol: "Protocol", options: DeviceOptions, common: CommonOptions) -> None:
+    from contextlib import nullcontext
+
     from lipcmd_collect.cli.event_loop import standalone_device
-    from lipcmd_collect.protocol.toml_lines import protocol_lines
-    from lipcmd_collect.recorder.doctor.carriers import one_tone_hz
-    from lipcmd_collect.recorder.doctor.findings import Finding, findings, verdict_cue
-    from lipcmd_collect.recorder.doctor.measurement import measure
+    from lipcmd_collect.recorder.doctor.checkup import check_up
+    from lipcmd_collect.recorder.doctor.findings import Finding
 
     try:
-        async with standalone_device(protocol, audio) as device:
-            notify("Keep still and quiet for ten seconds or more. Some people hear these tones.")
-            found = await measure(device, protocol)
-            said = findings(found, protocol)
-            device.show(verdict_cue(found, said))
+        async with (
+            standalone_device(protocol, options) if protocol.has_audio else nullcontext() as sound
+        ):
+            camera = options.create_camera(protocol, sound) if protocol.has_video else None
+            found = await check_up(protocol, sound, camera, _say)
     except DeviceError as error:
         lost = Finding("device_lost", error.cause, error.remedy)
         common.show({"ok": False, "best_carrier_hz": None, "findings": [lost._asdict()]})
         raise
-    ok = not any(finding.fails for finding in said)
+    heard, of_sound = _of_sound(found.sound, found.findings, protocol) if found.sound else ({}, [])
+    seen, of_camera = _of_camera(found.camera, found.findings) if found.camera else ({}, [])
+    record = {
+        "ok": found.ok,
+        "best_carrier_hz": None,
+        "simulated": any(device.simulated for device in (sound, camera) if device),
+        **heard,
+        **seen,
+        "findings": [finding._asdict() for finding in found.findings],
+    }
+    common.show(record, "\n\n".join(filter(None, (*of_sound, *of_camera, _ending(found)))))
+    if not found.ok:
+        raise typer.Exit(DeviceError.exit_status)
+
+
+def _say(cue: "Cue") -> None:
+    """A word is read at a glance, so each has a shape of its own."""
+    if cue.word:
+        notify(f"  {'( O )' if cue.look == 'speak' else '-----'}  {cue.word}")
+    else:
+        notify(f"{cue.title}. {cue.detail}")
+
+
+def _of_sound(found: "DoctorResult", said: list["Finding"], protocol: "Protocol") -> _Report:
+    from lipcmd_collect.protocol.toml_lines import protocol_lines
+    from lipcmd_collect.recorder.doctor.carriers import one_tone_hz
+
     lines = found.proposal and protocol_lines(
         found.proposal, protocol.sample_rate, protocol.channels
     )
     record = {
-        "ok": ok,
         "best_carrier_hz": found.best_carrier_hz,
         "carrier_hz": one_tone_hz(protocol.stimulus),
         "band_hz": found.band_hz,
         "lines": lines,
         "device": found.device.name,
         "device_rate": found.device.rate,
-        "simulated": device.simulated,
         "latency_seconds": found.round_trip_seconds and round(found.round_trip_seconds, 4),
         "sweep": [asdict(band) for band in found.bands],
         "paths": [
@@ -71,18 +102,47 @@ async def _measure(protocol: "Protocol", audio: DeviceOptions, common: CommonOpt
             for path in found.paths
         ],
         "hold": found.hold and asdict(found.hold),
-        "findings": [finding._asdict() for finding in said],
     }
-    parts = (
+    return record, [
         _sweep(found, protocol),
         _paths(found) if found.paths[1:] else "",
         _checks(found, said),
         _proposal(found, lines) if lines else "",
-        _ending(found, said),
-    )
-    common.show(record, "\n\n".join(filter(None, parts)))
-    if not ok:
-        raise typer.Exit(DeviceError.exit_status)
+    ]
+
+
+def _of_camera(found: "CameraResult", said: list["Finding"]) -> _Report:
+    from lipcmd_collect.recorder.camera_delay import camera_name
+
+    figures, delay, codes = found.verdict.figures, found.delay, {each.code for each in said}
+    record = {
+        "name": found.device.name,
+        **found.device.details,
+        **figures,
+        "delay_seconds": delay and delay.seconds,
+        "correlation": delay and delay.correlation,
+        "kept_delay_seconds": delay and delay.kept_seconds,
+    }
+    lines = {}
+    for name, key, unit, code, fault in (
+        ("Frame rate", "video_fps", "a second", "low_frame_rate", "too low"),
+        ("Light", "brightness", "of 255", "dark", "too dark"),
+        ("Focus", "sharpness", "in sharpness", "blurred", "blurred"),
+        ("Mouth's width", "mouth_pixels", "pixels", "small_mouth", "too small"),
+    ):
+        judged = f"{figures.get(key, 0):g} {unit}: {fault if code in codes else 'good'}"
+        lines[name] = judged if key in figures else "not measured"
+    if delay:
+        lines["Delay"] = _delay(delay)
+    return {"camera": record}, [camera_name(found.device), _aligned(lines)]
+
+
+def _delay(delay: "CameraDelay") -> str:
+    if delay.seconds is None:
+        return "not measured"
+    how = "as given" if delay.status == "given" else f"at a correlation of {delay.correlation}"
+    kept = "Sessions will use it" if delay.kept_seconds == delay.seconds else "It is not kept"
+    return f"{delay.seconds * 1000:.0f} ms, {how}. {kept}"
 
 
 def _sweep(found: "DoctorResult", protocol: "Protocol") -> str:
@@ -133,17 +193,22 @@ def _checks(found: "DoctorResult", said: list["Finding"]) -> str:
     }
     for code, name in names.items():
         lines[name] = "found" if code in codes else "none" if found.hold else "not measured"
+    return _aligned(lines)
+
+
+def _aligned(lines: dict[str, str]) -> str:
     return "\n".join(f"{name:<20}{value}" for name, value in lines.items())
 
 
-def _ending(found: "DoctorResult", said: list["Finding"]) -> str:
+def _ending(found: "Checkup") -> str:
     from textwrap import fill
 
-    word = "FAIL" if any(finding.fails for finding in said) else "PASS"
-    best_hz = found.best_carrier_hz
-    best = f"The best carrier is {best_hz} Hz." if best_hz else "No carrier works."
+    verdict = "PASS." if found.ok else "FAIL."
+    if found.sound:
+        best_hz = found.sound.best_carrier_hz
+        verdict += f" The best carrier is {best_hz} Hz." if best_hz else " No carrier works."
     advice = (
         fill(f"{each.cause} {each.remedy}", 78, initial_indent="- ", subsequent_indent="  ")
-        for each in said
+        for each in found.findings
     )
-    return "\n".join([f"{word}. {best}", *advice])
+    return "\n".join([verdict, *advice])

@@ -2,25 +2,38 @@
 
 import math
 from collections import deque
+from statistics import median
 
 _MAX_DRIFT = 2e-4  # Of a device's clock against the computer's.
 _WINDOW_SECONDS = 3  # Longer than any stall that a camera survives.
+_AGES_SECONDS = (-0.1, 30)  # A driver that reports any other is reading two clocks.
+_AGED_BLOCKS = 48  # About a second. One report is 20 ms out, and their median 5 ms.
 
 
 class FrameClock:
-    """Blocks arrive late by varying amounts but never early, so the least delay is the true one."""
+    """Blocks arrive late by varying amounts but never early, so the least delay is the true one.
+
+    That fails behind a sound server, where each stall leaves a backlog that makes every later block
+    late. So a driver that reports how old its blocks are is believed.
+    """
 
     def __init__(self, rate: int) -> None:
         self._rate = rate
         self._frames = 0
         self._first_frame_time = math.inf
+        self._reported: deque[float] = deque(maxlen=_AGED_BLOCKS)  # Of the first frame too.
 
-    def time_of(self, frames: int, arrived: float, *, gap: bool) -> float:
-        """When the first of the next `frames` frames was captured."""
+    def time_of(self, frames: int, arrived: float, *, gap: bool, age: float = 0) -> float:
+        """When the first of the next `frames` frames was captured. `age` is how long before its
+        arrival the driver says that was, or zero."""
         start, self._frames = self._frames / self._rate, self._frames + frames
         before = math.inf if gap else self._first_frame_time + _MAX_DRIFT * frames / self._rate
         self._first_frame_time = min(before, arrived - self._frames / self._rate)
-        return self._first_frame_time + start
+        if gap:
+            self._reported.clear()
+        if age and _AGES_SECONDS[0] < age < _AGES_SECONDS[1]:
+            self._reported.append(arrived - age - start)
+        return (median(self._reported) if self._reported else self._first_frame_time) + start
 
 
 class CameraClock:

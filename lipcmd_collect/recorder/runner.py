@@ -4,6 +4,7 @@ from lipcmd_collect.devices.base import VideoDevice
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.recorder.attempts import SaveCopy, SaveDecision, SaveTake, SessionWrite, slot_of
+from lipcmd_collect.recorder.camera_delay import SessionDelay
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.recorder.capture.setup_check import SetupResult
 from lipcmd_collect.recorder.condition_order import balanced_order
@@ -31,6 +32,7 @@ class SessionRunner:
         self._protocol, self._capture = study.protocol, capture
         self._takes: dict[str, Take] = {}  # By prompt.
         self._monitor = SetupMonitor()
+        self._delay = SessionDelay(capture)
         self._setup_warnings: tuple[str, ...] = ()
         self._channel_warnings: tuple[str, ...] = ()
         simulated, order = capture.simulated, tuple[str, ...]()
@@ -61,11 +63,13 @@ class SessionRunner:
     @property
     def warnings(self) -> tuple[str, ...]:
         overruled = [_OVERRULED] if self.session.overruled else []
-        return (*self._consent_warnings, *self._setup_warnings, *self._channel_warnings, *overruled)
+        of_setup = (*self._delay.warnings, *self._setup_warnings, *self._channel_warnings)
+        return (*self._consent_warnings, *of_setup, *overruled)
 
     def close(self) -> None:
         self._capture.switch(False)
         self._watch(False)
+        self._delay.close()
         self.store.close()
 
     def update(self, event: SetupResult | CapturedTake | None = None) -> None:
@@ -75,6 +79,7 @@ class SessionRunner:
             flags = (flag for flag in verdict.flags if flag in SETUP_FLAGS)
             self._channel_warnings = tuple(map(verdict.advice_on, flags))
         if isinstance(event, SetupResult) and not event.error and self._capture.info:
+            self._delay.apply()
             _, *others = self._capture.sensors.items()
             self.store.setup = setup = Setup(
                 device=self._capture.info,

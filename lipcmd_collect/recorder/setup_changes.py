@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from lipcmd_collect.errors import DeviceError
+from lipcmd_collect.recorder.camera_delay import camera_name
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.records import DeviceInfo, Setup
 from lipcmd_collect.study.take import Take
@@ -29,13 +30,13 @@ class SetupMonitor:
     """Each change stops the session once. Going on accepts it, and so does changing it back."""
 
     def __init__(self) -> None:
-        self._devices: list[DeviceInfo] = []
+        self._devices: dict[int, list[DeviceInfo]] = defaultdict(list)  # By the signal's place.
         self._levels: dict[str | None, list[_Figures]] = defaultdict(list)  # By condition.
         self._level: _Figures = {}  # At the latest set-up check.
 
     def check_setup(self, setup: Setup, condition: str | None) -> DeviceError | None:
         self._level, levels = setup.figures, self._levels[condition]
-        error = self._check_device(setup.device)
+        error = self._check_devices(setup)
         changes = [_level_change(level, self._level) for level in levels]
         if all(changes):
             error = error or (_level_step(changes[-1]) if changes and changes[-1] else None)
@@ -48,18 +49,18 @@ class SetupMonitor:
         self._levels[condition].append(verdict.figures)
         return _level_step(change)
 
-    def _check_device(self, device: DeviceInfo) -> DeviceError | None:
-        if _identity(device) in map(_identity, self._devices):
-            return None
-        self._devices.append(device)
-        if len(self._devices) == 1:
-            return None
-        was, now = map(_named, self._devices[-2:])
-        return DeviceError(
-            f"The device has changed: this is {'another ' if was == now else ''}{now}"
-            + ("." if was == now else f", and it was {was}."),
-            "Put the other one back, or go on if this one is meant.",
-        )
+    def _check_devices(self, setup: Setup) -> DeviceError | None:
+        causes = []
+        for place, device in enumerate(_devices(setup)):
+            if _identity(device) in map(_identity, known := self._devices[place]):
+                continue
+            if known:
+                was, now = _named(known[-1]), _named(device)
+                change = f"another {now}" if was == now else f"{now}, and it was {was}"
+                causes.append(f"The {_kind(device)} has changed: this is {change}.")
+            known.append(device)
+        remedy = "Put the other one back, or go on if this one is meant."
+        return DeviceError(" ".join(causes), remedy) if causes else None
 
 
 def setup_warnings(earlier: Iterable[Take], now: Setup, condition: str | None) -> tuple[str, ...]:
@@ -71,14 +72,16 @@ def setup_warnings(earlier: Iterable[Take], now: Setup, condition: str | None) -
     )
     if latest is None or (last := latest.setup) is None:
         return ()
-    if _named(last.device) != _named(now.device):
-        return (
-            f"The device has changed: {_named(now.device)}, and {_named(last.device)} last "
-            "session. Use the same one if you can.",
-        )
-    if not (alike and (change := _level_change(last.figures, now.figures))):
-        return ()
-    return (f"{change} than last session. Check the volume and the microphone's place.",)
+    warnings = [
+        f"The {_kind(device)} has changed: {_named(device)}, and {_named(was)} last session. "
+        "Use the same one if you can."
+        for was, device in zip(_devices(last), _devices(now), strict=False)
+        if _named(was) != _named(device)
+    ]
+    comparable = alike and _named(last.device) == _named(now.device)
+    if comparable and (change := _level_change(last.figures, now.figures)):
+        warnings.append(f"{change} than last session. Check the volume and the microphone's place.")
+    return tuple(warnings)
 
 
 def _level_step(change: _LevelChange) -> DeviceError:
@@ -100,11 +103,21 @@ def _level_change(was: _Figures, now: _Figures) -> _LevelChange | None:
     return named[0] if len(named) == 1 else largest._replace(channel="")
 
 
+def _devices(setup: Setup) -> list[DeviceInfo]:
+    return [setup.device, *setup.more_devices.values()]
+
+
+def _kind(device: DeviceInfo) -> str:
+    return "camera" if "width" in device.details else "device"
+
+
 def _identity(device: DeviceInfo) -> tuple[object, ...]:
     """`page` tells two phones of one model apart."""
-    return device.name, *map(device.details.get, ("output", "microphone", "page"))
+    return _named(device), *map(device.details.get, ("microphone", "page"))
 
 
 def _named(device: DeviceInfo) -> str:
+    if _kind(device) == "camera":
+        return camera_name(device)
     speaker = device.details.get("output", device.name)
     return f'"{device.name}"' + (f' with "{speaker}"' if speaker != device.name else "")

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lipcmd_collect.devices.base import AudioDevice, Block
+from lipcmd_collect.devices.clock import FrameClock
 from lipcmd_collect.devices.simulator import talker
 from lipcmd_collect.devices.simulator.acoustics import HOP, Acoustics
 from lipcmd_collect.devices.simulator.room import Room
@@ -47,6 +48,7 @@ class Simulator(AudioDevice):
         self._read_at = time.perf_counter()
         self._speed = speed
         self._rng = talker.seeded("room", room.seed)
+        self._jitter_rng = talker.seeded("jitter", room.seed)
         self._reset()
 
     def _reset(self) -> None:
@@ -55,6 +57,7 @@ class Simulator(AudioDevice):
         self._in_flight = np.zeros(
             (room.microphones, round(room.latency_seconds * room.rate)), np.float32
         )
+        self._clock = FrameClock(room.rate)
         self._playing = False
         self._frame = 0
         self._beep_frame = 0
@@ -119,8 +122,8 @@ class Simulator(AudioDevice):
             mouth = mouth._replace(shifts_m=shifts_m)
         gain = 0 if fault == "no_movement" or mode == "still" else amplitude(room.echo_db)
         self.scene.catch_up()
-        beep_heard = self.scene.now + self._in_flight.shape[1] / room.rate
-        self.scene.speak(participant, mouth if gain else None, beep_heard, room.rate / HOP)
+        beep_heard = self.scene.now + self._in_flight.shape[1] / room.true_rate
+        self.scene.speak(participant, mouth if gain else None, beep_heard, room.true_rate / HOP)
         self._echo = self._acoustics.echo_of(mouth._replace(echoes=gain * mouth.echoes))
         self.movement_end_seconds = self._echo.shape[1] / room.rate - BEEP_SECONDS - GUARD_SECONDS
         self._voice = np.zeros(0, np.float32)
@@ -147,8 +150,16 @@ class Simulator(AudioDevice):
             channel += room.noise(frames, self._rng)
         heard[:, first : first + len(voice)] += voice
         heard, gap = self._inject_fault(heard, since_beep) if self._fault else (heard, False)
-        captured, self.scene.now = self.scene.now, self.scene.now + frames / room.rate
-        return Block(heard, captured, gap)
+        self.scene.now += frames / room.true_rate
+        return Block(heard, self._time_of(frames), gap)
+
+    def _time_of(self, frames: int) -> float:
+        """Of the block that ends now, as a sound card's clock would work it out."""
+        room = self.room
+        streamed = self._frame / room.true_rate  # The scene's clock may jump between takes.
+        jitter = self._jitter_rng.exponential(room.capture_jitter_seconds)
+        arrived = streamed + room.capture_latency_seconds + jitter
+        return self.scene.now - streamed + self._clock.time_of(frames, arrived, gap=False)
 
     def _inject_fault(self, heard: Samples, since_beep: int) -> tuple[Samples, bool]:
         rate, fault = self.room.rate, self._fault

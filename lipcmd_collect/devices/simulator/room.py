@@ -27,6 +27,11 @@ class Room:
     cutoff_hz: float | None = None  # The device carries nothing higher.
     noise_dbfs_per_hz: float = -97
     clock_ppm: float = 0  # How much faster the speaker's clock runs than the microphone's.
+    capture_ppm: float = 0  # How much faster the microphone's runs than the computer's.
+    capture_latency_seconds: float = (
+        0  # From the microphone to a block's arrival. Nothing shows it.
+    )
+    capture_jitter_seconds: float = 0  # The mean of any further delay.
     spur_db: float | None = None  # Steady side tones at the buffer rate, against the carrier.
     tones: tuple[tuple[float, float], ...] = ()  # Other steady ones: frequency and amplitude.
     reflectors: tuple[tuple[float, float], ...] = ()  # Still ones: centimetres away, and gain.
@@ -45,6 +50,11 @@ class Room:
             take_seconds=protocol.take.seconds,
             seed=seed,
         )
+
+    @property
+    def true_rate(self) -> float:
+        """By the computer's clock."""
+        return self.rate * (1 + self.capture_ppm / 1e6)
 
     def response(self, frequency_hz: ArrayLike) -> NDArray[np.float64]:
         """The gain of each frequency, beyond `gain_db`."""

@@ -17,6 +17,7 @@ from lipcmd_collect.signals.acoustic.beep import BEEP_SECONDS, GUARD_SECONDS
 
 SOUND_M_PER_SECOND = 343
 USUAL_DISTANCE_CM = 3
+OPEN_AND_SHUT = "(open and shut)"  # In place of a word: the talker does that for the whole take.
 
 # The upper lip, the lower lip and the jaw.
 _ECHOES = np.array([0.022, 0.028, 0.02])  # Against the direct path: 15 dB under a hand's.
@@ -91,7 +92,10 @@ def mouth_of(
         reaction_scale = min(take_seconds, _MAX_REACTION_TAKE_SECONDS)
         longest = max(longest, take_seconds - _REACTIONS[1] * reaction_scale - _LAST_REST_SECONDS)
         max_poses = max(max_poses, int(longest * _MAX_POSES_PER_SECOND))
-    poses, holds, pauses = _word_poses(participant, word, max_poses, pause_seconds)
+    if word == OPEN_AND_SHUT:
+        poses, holds, pauses = _openings(longest, rng)
+    else:
+        poses, holds, pauses = _word_poses(participant, word, max_poses, pause_seconds)
     poses = poses * rng.normal(1, 0.08) + rng.normal(0, 0.05, poses.shape)
     poses[[0, -1]] = 0
     holds = holds * rng.lognormal(0, 0.08, len(holds)) * face.pace * rng.normal(1, 0.03)
@@ -155,6 +159,15 @@ def _word_poses(
     ends_word = np.pad(np.diff(numbers) > 0, (1, 2))
     pauses = ends_word * (habits if pause_seconds is None else pause_seconds)
     return poses, holds * (0.55 + 0.09 * len(letters)) / len(holds), pauses
+
+
+def _openings(
+    seconds: float, rng: np.random.Generator
+) -> tuple[NDArray[np.float64], NDArray[np.float64], NDArray[np.float64]]:
+    """As `_word_poses`. The mouth opens and shuts at the uneven pace of `doctor`'s prompts."""
+    poses = np.array([(0, 0), *[_pose("a"), (0, 0)] * max(round(seconds / 1.6), 1)], np.float64)
+    pauses = np.pad(rng.uniform(0.2, 0.9, len(poses) - 2), 1)
+    return poses, rng.uniform(0.15, 0.35, len(poses) - 1), pauses
 
 
 def _pose(letter: str) -> tuple[float, float]:

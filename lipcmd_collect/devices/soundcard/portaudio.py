@@ -47,7 +47,7 @@ class DuplexStream:
         names = {"input": microphone.full_name, "output": speaker.full_name}
         self.chosen = choice.model_copy(update={**names, "rate": rate, "pinned": True})
         self.mixer = Mixer(rate, len(choice.channels.outputs))
-        self.captured: queue.Queue[tuple[Samples, bool, float]] = queue.Queue(_BACKLOG_BLOCKS)
+        self.captured = queue.Queue[tuple[Samples, bool, float, float]](_BACKLOG_BLOCKS)
         self._losses, self._clock = LossDetector(rate), FrameClock(rate)
         self._input_columns = [channel - 1 for channel in choice.channels.inputs]
         self._output_columns = [channel - 1 for channel in choice.channels.outputs]
@@ -75,7 +75,7 @@ class DuplexStream:
             ) from None
 
     def _move_samples(
-        self, heard: Samples, played: Samples, frames: int, _: Any, status: Any
+        self, heard: Samples, played: Samples, frames: int, times: Any, status: Any
     ) -> None:
         arrived = time.perf_counter()
         played.fill(0)
@@ -84,7 +84,8 @@ class DuplexStream:
         played[:, self._output_columns] = sound.T
         try:
             block = heard.T[self._input_columns]
-            self.captured.put_nowait((block, bool(status) or self._overrun, arrived))
+            age = times.currentTime - times.inputBufferAdcTime
+            self.captured.put_nowait((block, bool(status) or self._overrun, arrived, age))
             self._overrun = False
         except queue.Full:
             self._overrun = True
@@ -106,11 +107,11 @@ class DuplexStream:
     def deliver(self, pipe: BinaryIO) -> None:
         with suppress(OSError):  # The recorder has gone, and `handle` is fading out.
             while True:
-                samples, flagged, arrived = self.captured.get()
+                samples, flagged, arrived, age = self.captured.get()
                 frames = samples.shape[1]
                 gap = self._losses.detect_loss(frames, arrived, flagged=flagged) or flagged
-                header = BLOCK_HEADER.pack(self._clock.time_of(frames, arrived, gap=gap), gap)
-                send(pipe, PacketKind.BLOCK, header + samples.tobytes())
+                captured = self._clock.time_of(frames, arrived, gap=gap, age=age)
+                send(pipe, PacketKind.BLOCK, BLOCK_HEADER.pack(captured, gap) + samples.tobytes())
 
 
 def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[PortAudioDevice]:

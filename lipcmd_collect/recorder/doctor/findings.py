@@ -27,14 +27,14 @@ _PHONE_SKIPS = "Close the phone's other apps and tabs, and turn its power saving
 def findings(found: DoctorResult, protocol: Protocol) -> list[Finding]:
     """The most severe first. A set-up passes if none of them fails it."""
     faults = Verdict(by_severity(found.sample_faults), (), dict.fromkeys(found.sample_faults, 1))
-    said = [_of_checks(faults, code) for code in faults.reasons]
+    said = [of_checks(faults, code) for code in faults.reasons]
     if "silence" in found.sample_faults:
         return said
     said += [*path_findings(found.paths), *_of_sweep(found, protocol)]
     said += _of_hold(found, found.hold) if found.hold else ()
     if not any(each.fails for each in said):  # Else the checks would say the same again.
-        said += (_of_checks(found.verdict, code) for code in found.verdict.reasons)
-    said += (_of_checks(found.verdict, code) for code in found.verdict.flags)
+        said += (of_checks(found.verdict, code) for code in found.verdict.reasons)
+    said += (of_checks(found.verdict, code) for code in found.verdict.flags)
     return sorted(said, key=lambda each: not each.fails)
 
 
@@ -48,7 +48,7 @@ def verdict_cue(found: DoctorResult, said: list[Finding]) -> Cue:
     return Cue(look="done", title="Pass", detail="\n".join([best, *worst]))
 
 
-def _of_checks(verdict: Verdict, code: str) -> Finding:
+def of_checks(verdict: Verdict, code: str) -> Finding:
     cause, _, remedy = verdict.advice_on(code).partition(". ")
     return Finding(code, f"{cause}.", remedy, fails=code in verdict.reasons)
 
