@@ -1,3 +1,6 @@
+import math
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -36,3 +39,18 @@ def test_a_jump_in_a_cameras_stamps_moves_no_frame(jump):
     for number in range(20):
         captured = 50 + number / 30
         assert clock.time_of(captured + jump * (number > 9), captured) == pytest.approx(captured)
+
+
+def test_a_backlog_that_the_driver_reports_does_not_make_blocks_late():
+    clock, rng = FrameClock(48000), random.Random(0)
+    for number in range(300):
+        captured, backlog = 50 + number * 0.02, 0.5 * (number >= 100)
+        age = 0.02 + backlog + rng.expovariate(200)
+        reported = age + rng.uniform(-0.02, 0.02)
+        found = clock.time_of(960, captured + age, gap=number == 100, age=reported)
+        assert found == pytest.approx(captured, abs=0.01 if number % 100 > 40 else 0.021)
+
+
+@pytest.mark.parametrize("age", [0, -5, 1.7e9, math.nan])
+def test_an_age_that_cannot_be_is_ignored(age):
+    assert FrameClock(48000).time_of(960, 50.02, gap=False, age=age) == pytest.approx(50)

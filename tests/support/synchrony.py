@@ -7,13 +7,16 @@ from dataclasses import replace
 
 import numpy as np
 
+from lipcmd_collect.devices.base import Block
 from lipcmd_collect.devices.simulator.camera import SimulatedCamera
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.recorder.doctor.checkup import check_up
+from lipcmd_collect.recorder.doctor.synchrony import echo_change
 from lipcmd_collect.recorder.runner import SessionRunner
 from lipcmd_collect.recorder.simulate import enrol_simulated
+from lipcmd_collect.signals.acoustic.stimulus import Tones
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.wire import Open
@@ -125,3 +128,21 @@ def _errors(study, participant, take_id, sound, camera):
     samples, clip = (file.load(study.root) for file in take.files)
     start = sound.true_start(samples)
     return np.array([time - (camera.true_time(picture) - start) for picture, time in clip.frames()])
+
+
+def echo_of(times, movements, rng, echo=0.02):
+    """The change in an echo that owes nothing to the simulator. Each movement, from 0 to 1, takes a
+    reflector of any phase up to 25 mm either way and changes its strength. The head sways too."""
+    at = np.arange(0, times[-1], 1 / 44100)
+    response = 1 + 0.05 * np.exp(1j * np.sin(2 * np.pi * 0.3 * at))
+    for movement in movements:
+        moved, metres = np.interp(at, times, movement), rng.choice([-1, 1]) * rng.uniform(4e-3, 25e-3)
+        turns = rng.uniform() + 2 * metres * moved * 20000 / 343
+        response += echo * (1 + rng.uniform(-0.6, 1) * moved) * np.exp(2j * np.pi * turns)
+    tone = (response * np.exp(2j * np.pi * 20000 * (1 + rng.uniform(-5e-5, 5e-5)) * at)).real
+    return change_in(0.09 * tone + rng.normal(0, 1.5e-3, len(at)))
+
+
+def change_in(samples):
+    """Of a 20 kHz tone at 44.1 kHz."""
+    return echo_change([Block(samples[None].astype(np.float32), 0)], 44100, Tones((20000,)))

@@ -75,7 +75,7 @@ def lip_change(seen: Sequence["Observation"]) -> Change:
     steps = [(a, b, np.var(after - before)) for (a, before), (b, after) in pairwise(found)]
     if not steps:
         return Change(*np.zeros((3, 0)))
-    starts, ends, powers = np.transpose(steps)
+    starts, ends, powers = np.array(steps).T
     near = (seconds := ends - starts) < _MAX_STEP_FRAMES * np.median(seconds)
     # A camera may hand over two frames at once.
     speeds = _speeds(powers) / np.maximum(seconds, np.median(seconds))
@@ -120,7 +120,7 @@ def _cells(mouth: NDArray[np.uint8]) -> Series:
 def _speeds(powers: Series) -> Series:
     """Less the noise at rest, and with no click or skip towering over the rest."""
     rest, top = np.quantile(powers, [_REST_QUANTILE, _TOP_QUANTILE])
-    return np.sqrt(powers.clip(rest, top) - rest)
+    return np.asarray(np.sqrt(powers.clip(rest, top) - rest))
 
 
 def _correlations(rows: Series, other: Series) -> Series:
