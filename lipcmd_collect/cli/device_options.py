@@ -133,7 +133,7 @@ class DeviceOptions:
     def create_camera(self, protocol: "Protocol", sound: "AudioDevice | None") -> "VideoDevice":
         camera = self._camera(protocol, sound)
         if (delay_ms := self.camera_delay) is not None:
-            if not (delay_ms == 0 or abs(delay_ms) >= 1):  # NaN too.
+            if 0 < abs(delay_ms) < 1:
                 raise UsageError(
                     f"--camera-delay is in milliseconds, and {delay_ms:g} is no likely delay.",
                     "For 0.12 s, give --camera-delay 120.",

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 from lipcmd_collect.devices.simulator.camera import CameraTiming
+from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.recorder.camera_delay import keep_delay, kept_delay
 from lipcmd_collect.study.take_index import read_index
 from tests.support.footage import make_video_study
 from tests.support.stimuli import STIMULI, study_with
-from tests.support.studies import edit_protocol
 from tests.support.synchrony import devices, doctor, session
 
 FRAME_SECONDS = 1 / 30
@@ -104,7 +104,7 @@ def test_the_delay_is_measured_with_any_stimulus_between_two_clocks(tmp_path, ki
     study = study_with(tmp_path, kind, extra=f"\n[video]\n{MOUTH}\nsize = [160, 120]\n")
     path = study.protocol_path
     path.write_text('signals = ["audio", "video"]\n' + path.read_text())
-    protocol = edit_protocol(study, "160", "160").protocol
+    protocol = read_protocol(path)
     found = doctor(protocol, *devices(protocol, late(0.12), clock_ppm=30))
     assert found.camera.delay.seconds == pytest.approx(0.12, abs=FRAME_SECONDS / 2)
 

@@ -6,13 +6,13 @@ import sys
 import pytest
 from PIL import Image, ImageFilter
 
-from lipcmd_collect.devices.simulator.camera import SimulatedCamera
-from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.devices.camera.device import Camera
 from lipcmd_collect.devices.camera.selection import CameraOptions
-from tests.support.recorder import simulator
+from lipcmd_collect.devices.simulator.camera import SimulatedCamera
+from lipcmd_collect.signals.video.video import Video
 from tests.support.footage import VIDEO, make_video_study, write_footage
 from tests.support.processes import cli, cli_json
+from tests.support.recorder import simulator
 from tests.support.studies import files_in
 from tests.support.synchrony import doctor
 
@@ -26,16 +26,16 @@ def no_portaudio(tmp_path):
     return {"PYTHONPATH": os.pathsep.join([str(folder), os.environ.get("PYTHONPATH", "")])}
 
 
-def darken(luma):
-    luma //= 8
+def darken(picture):
+    picture.luma[:] //= 8
 
 
-def blur(luma):
-    luma[:] = Image.fromarray(luma).filter(ImageFilter.GaussianBlur(5))
+def blur(picture):
+    picture.luma[:] = Image.fromarray(picture.luma).filter(ImageFilter.GaussianBlur(5))
 
 
-def cover(luma):
-    luma[:] = luma[0]
+def cover(picture):
+    picture.yuv[:] = picture.yuv[0]
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_each_trouble_with_the_picture_has_its_remedy(tmp_path, spoil, camera, c
         def _picture(self, when, fault):
             picture = super()._picture(when, fault)
             if spoil:
-                spoil(picture.luma)
+                spoil(picture)
             return picture
 
     protocol = make_video_study(tmp_path, VIDEO).protocol
@@ -98,7 +98,7 @@ def test_a_file_has_no_delay_and_nobody_is_asked_to_move(tmp_path):
     ("signals", "value", "cause"),
     [
         (("audio", "video"), "0.12", "milliseconds"),
-        (("audio", "video"), "nan", "milliseconds"),
+        (("audio", "video"), "nan", "--camera-delay"),
         (VIDEO, "100", "records only one"),
     ],
 )
@@ -114,7 +114,11 @@ def test_devices_lists_cameras_on_a_machine_with_no_portaudio(tmp_path, no_porta
         "name='/dev/video2', description='Webcam', media_types=['video'])]"
     )
     (camera,) = cli_json("devices", env=no_portaudio)
-    assert (camera["kind"], camera["name"], camera["address"]) == ("camera", "Webcam", "/dev/video2")
+    assert (camera["kind"], camera["name"], camera["address"]) == (
+        "camera",
+        "Webcam",
+        "/dev/video2",
+    )
     done = cli("devices", env=no_portaudio)
     assert "Webcam  /dev/video2" in done.stdout
     assert "libportaudio2" in done.stderr

@@ -6,8 +6,11 @@ from dataclasses import replace
 import pytest
 import wakepy
 
+from lipcmd_collect.recorder.setup_changes import SetupMonitor, setup_warnings
+from lipcmd_collect.study.records import DeviceInfo, Setup
 from lipcmd_collect.study.take_index import read_index
 from tests.support.recorder import raw_controller, recorder_on, simulator, until
+from tests.support.studies import record
 
 
 @pytest.mark.parametrize(
@@ -69,3 +72,23 @@ async def test_the_display_is_kept_awake_for_as_long_as_a_session_is_open(study,
         await until(lambda: modes and modes[0].active)
         await controller.send("close")
         await until(lambda: not modes[0].active)
+
+
+def filming_with(name="Webcam", width=640, **more):
+    details = {"width": width, "height": 480, **more}
+    camera = DeviceInfo(end="camera", name=name, rate=30, details=details)
+    return Setup(
+        device=DeviceInfo(end="card", name="USB", rate=48000), more_devices={"video": camera}
+    )
+
+
+@pytest.mark.parametrize("other", [{"name": "Built-in"}, {"width": 320}])
+def test_another_camera_or_size_stops_a_session_once_and_is_warned_of_in_the_next(study, other):
+    usual, changed, monitor = filming_with(), filming_with(**other), SetupMonitor()
+    errors = [monitor.check_setup(each, None) for each in (usual, changed, changed, usual)]
+    assert [bool(error) for error in errors] == [False, True, False, False]
+    assert 'it was "Webcam" at 640 x 480 and 30 fps' in errors[1].cause
+    record(study)
+    earlier = [replace(take, setup=usual) for take in read_index(study, "p01").takes]
+    assert "The camera has changed" in setup_warnings(earlier, changed, "default")[0]
+    assert setup_warnings(earlier, filming_with(delay_seconds=0.1), "default") == ()

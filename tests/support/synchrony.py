@@ -136,7 +136,10 @@ def echo_of(times, movements, rng, echo=0.02):
     at = np.arange(0, times[-1], 1 / 44100)
     response = 1 + 0.05 * np.exp(1j * np.sin(2 * np.pi * 0.3 * at))
     for movement in movements:
-        moved, metres = np.interp(at, times, movement), rng.choice([-1, 1]) * rng.uniform(4e-3, 25e-3)
+        moved, metres = (
+            np.interp(at, times, movement),
+            rng.choice([-1, 1]) * rng.uniform(4e-3, 25e-3),
+        )
         turns = rng.uniform() + 2 * metres * moved * 20000 / 343
         response += echo * (1 + rng.uniform(-0.6, 1) * moved) * np.exp(2j * np.pi * turns)
     tone = (response * np.exp(2j * np.pi * 20000 * (1 + rng.uniform(-5e-5, 5e-5)) * at)).real

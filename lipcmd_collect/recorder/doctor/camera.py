@@ -23,8 +23,8 @@ from lipcmd_collect.wire import Cue
 
 PICTURE_SECONDS = 2
 _READING_SECONDS = 4  # For the instruction.
-# Of each prompt. They are uneven, so that no shift lays one movement on another.
-_HOLDS_SECONDS = (0.9, 0.6, 1.2, 0.8, 0.5, 1.1, 0.7, 1.0, 0.6, 1.3, 0.9, 0.5, 1.1, 0.7)
+# They are uneven, so that no shift lays one movement on another.
+PROMPT_SECONDS = (0.9, 0.6, 1.2, 0.8, 0.5, 1.1, 0.7, 1.0, 0.6, 1.3, 0.9, 0.5, 1.1, 0.7)
 _LAST_SECONDS = 1  # For the last movement, and for its frames to come.
 
 _LOOKING = Cue(look="ready", title="Face the camera", detail="Take your place, and keep still.")
@@ -125,7 +125,7 @@ class CameraMeasurement:
         self._show(_READY)
         await self._watch(lambda: self._seconds >= _READING_SECONDS)
         for device in (sound, camera):
-            device.on_prompt("", OPEN_AND_SHUT, {}, "silent", sum(_HOLDS_SECONDS))
+            device.on_prompt("", OPEN_AND_SHUT, {}, "silent", sum(PROMPT_SECONDS))
         await self._watch(self._prompter())
         echo = echo_change(self._blocks, info.rate, self._protocol.stimulus)
         seconds, correlation = match_delay(echo, lip_change(self._seen))
@@ -137,10 +137,10 @@ class CameraMeasurement:
 
         def prompt() -> bool:
             nonlocal shown
-            if shown < len(_HOLDS_SECONDS) and self._seconds >= sum(_HOLDS_SECONDS[:shown]):
+            if shown < len(PROMPT_SECONDS) and self._seconds >= sum(PROMPT_SECONDS[:shown]):
                 self._show(_MOVES[shown % 2])
                 shown += 1
-            return self._seconds >= sum(_HOLDS_SECONDS) + _LAST_SECONDS
+            return self._seconds >= sum(PROMPT_SECONDS) + _LAST_SECONDS
 
         return prompt
 

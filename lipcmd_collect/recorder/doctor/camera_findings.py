@@ -18,8 +18,8 @@ def camera_findings(found: CameraResult, video: Video) -> list[Finding]:
 
 
 def _of_figures(found: CameraResult, video: Video) -> Iterator[Finding]:
-    fps, pixels = found.verdict.figures["video_fps"], found.verdict.figures.get("mouth_pixels")
-    if fps < MIN_FPS_SHARE * video.fps:
+    fps, pixels = map(found.verdict.figures.get, ("video_fps", "mouth_pixels"))
+    if fps is not None and fps < MIN_FPS_SHARE * video.fps:
         yield Finding(
             "low_frame_rate",
             f"{fps:.0f} frames a second arrive, and the protocol asks for {video.fps}.",
