@@ -1,5 +1,6 @@
 """`doctor` measures a camera's delay, and sessions then store signals that agree."""
 
+import asyncio
 from dataclasses import replace
 
 import numpy as np
@@ -8,6 +9,7 @@ import pytest
 from lipcmd_collect.devices.simulator.camera import CameraTiming
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.recorder.camera_delay import keep_delay, kept_delay
+from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.study.take_index import read_index
 from tests.support.footage import make_video_study
 from tests.support.stimuli import STIMULI, study_with
@@ -136,3 +138,10 @@ def test_the_prompts_reach_the_sound_devices_screen_and_the_stimulus_ends(filmin
     assert [cue.word for cue in shown if cue.word] == ["Open", "Shut"] * 7
     assert shown[-1].title == "Pass"
     assert sound.capture(44100).samples[0, -1000:].std() < 0.005
+
+
+async def test_a_simulated_device_does_not_wait_for_ever_when_the_other_is_no_longer_read(filming):
+    sound, camera = devices(filming.protocol, late(0.1))
+    async with asyncio.timeout(60):
+        taken = await Capture(sound, filming.protocol, {"video": camera}).take(0, lambda: None)
+    assert set(taken.tracks) == {"audio", "video"}

@@ -48,7 +48,7 @@ def test_another_mouths_echo_gives_no_delay(seed):
 
 def test_an_even_rhythm_gives_no_delay_as_it_matches_at_several():
     rng = np.random.default_rng(0)
-    opening = movement(rng, np.full(60, 0.2))
+    opening = np.clip(0.5 + np.sin(2 * np.pi * TIMES / 0.9), 0, 1)
     found = match_delay(echo_of(TIMES, [opening], rng), seen(opening, 0.1, rng))
     assert found.seconds is None
     assert found.correlation > 0.6

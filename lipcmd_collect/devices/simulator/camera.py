@@ -91,8 +91,8 @@ class SimulatedCamera(VideoDevice):
             self.scene.filmed_until = self._arrival
             if self._alone:
                 await self.scene.pace(1 / self._video.fps / self._speed)
-            while not self._alone and self.scene.now < self._arrival:
-                await asyncio.sleep(0.002)
+            else:
+                await self.scene.wait_while(lambda: self.scene.now < self._arrival)
             if frame := await asyncio.to_thread(self._expose):
                 return frame
 

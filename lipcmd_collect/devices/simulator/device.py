@@ -1,6 +1,5 @@
 """The simulator: a room with a talker in it, and faults on demand. A test instrument."""
 
-import asyncio
 import time
 from collections import deque
 from collections.abc import Iterable
@@ -80,9 +79,9 @@ class Simulator(AudioDevice):
     async def read(self) -> Block:
         speed = self._speed if self._playing else 1  # Silence is not worth a busy core.
         seconds = min(max(0.02, speed * 0.002), 0.2)
-        await self.scene.pace(seconds / speed)
-        while self.scene.now > self.scene.filmed_until + _MAX_LEAD_SECONDS:
-            await asyncio.sleep(0.002)
+        scene = self.scene
+        await scene.pace(seconds / speed)
+        await scene.wait_while(lambda: scene.filmed_until < scene.now - _MAX_LEAD_SECONDS)
         self._read_at = time.perf_counter()
         return self.capture(round(seconds * self.room.rate))
 

@@ -3,10 +3,14 @@
 import asyncio
 import math
 import time
+from collections.abc import Callable
 
 import numpy as np
 
 from lipcmd_collect.devices.simulator.talker import Mouth
+
+_POLL_SECONDS = 0.002
+_MAX_IDLE_POLLS = 250
 
 
 class Scene:
@@ -26,6 +30,14 @@ class Scene:
         """Wait until so long after the last call was due."""
         self._due = max(self._due + real_seconds, time.monotonic() - 0.05)
         await asyncio.sleep(self._due - time.monotonic())
+
+    async def wait_while(self, behind: Callable[[], bool]) -> None:
+        """For the other device to catch up, unless nobody reads that any more."""
+        idle = 0
+        while behind() and idle < _MAX_IDLE_POLLS:
+            before = self.now, self.filmed_until
+            await asyncio.sleep(_POLL_SECONDS)
+            idle = idle + 1 if before == (self.now, self.filmed_until) else 0
 
     def speak(self, participant: str, mouth: Mouth | None, start: float, rate: float) -> None:
         """With no mouth, they keep still. It has `rate` poses a second."""
