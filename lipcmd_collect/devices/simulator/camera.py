@@ -93,7 +93,8 @@ class SimulatedCamera(VideoDevice):
                 await self.scene.pace(1 / self._video.fps / self._speed)
             else:
                 await self.scene.wait_while(lambda: self.scene.now < self._arrival)
-            if frame := await asyncio.to_thread(self._expose):
+            await asyncio.sleep(0)  # Even when it is behind, others get their turn.
+            if frame := self._expose():
                 return frame
 
     def capture(self, seconds: float) -> list[Frame]:
