@@ -257,7 +257,7 @@ def _draw_image(
     unit: str,
     colours: str = "magma",
 ) -> None:
-    image = axes.imshow(values, colours, aspect="auto", owner="lower", extent=extent, clim=limits)
+    image = axes.imshow(values, colours, aspect="auto", origin="lower", extent=extent, clim=limits)
     axes.figure.colorbar(image, label=unit, pad=0.01, aspect=12)
 
 
