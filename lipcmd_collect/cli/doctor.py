@@ -12,7 +12,7 @@ from lipcmd_collect.errors import DeviceError
 
 if TYPE_CHECKING:
     from lipcmd_collect.protocol.model import Protocol
-    from lipcmd_collect.recorder.doctor.camera import CameraDelay, CameraResult
+    from lipcmd_collect.recorder.doctor.camera import CameraDelay
     from lipcmd_collect.recorder.doctor.checkup import Checkup
     from lipcmd_collect.recorder.doctor.findings import Finding
     from lipcmd_collect.recorder.doctor.measurement import DoctorResult
@@ -53,8 +53,8 @@ async def _measure(protocol: "Protocol", options: DeviceOptions, common: CommonO
         lost = Finding("device_lost", error.cause, error.remedy)
         common.show({"ok": False, "best_carrier_hz": None, "findings": [lost._asdict()]})
         raise
-    heard, of_sound = _of_sound(found.sound, found.findings, protocol) if found.sound else ({}, [])
-    seen, of_camera = _of_camera(found.camera, found.findings) if found.camera else ({}, [])
+    heard, of_sound = _of_sound(found, protocol)
+    seen, of_camera = _of_camera(found, protocol)
     record = {
         "ok": found.ok,
         "best_carrier_hz": None,
@@ -76,10 +76,12 @@ def _say(cue: "Cue") -> None:
         notify(f"{cue.title}. {cue.detail}")
 
 
-def _of_sound(found: "DoctorResult", said: list["Finding"], protocol: "Protocol") -> _Report:
+def _of_sound(checkup: "Checkup", protocol: "Protocol") -> _Report:
     from lipcmd_collect.protocol.toml_lines import protocol_lines
     from lipcmd_collect.recorder.doctor.carriers import one_tone_hz
 
+    if not (found := checkup.sound):
+        return {}, []
     lines = found.proposal and protocol_lines(
         found.proposal, protocol.sample_rate, protocol.channels
     )
@@ -106,15 +108,20 @@ def _of_sound(found: "DoctorResult", said: list["Finding"], protocol: "Protocol"
     return record, [
         _sweep(found, protocol),
         _paths(found) if found.paths[1:] else "",
-        _checks(found, said),
+        _checks(found, checkup.findings),
         _proposal(found, lines) if lines else "",
     ]
 
 
-def _of_camera(found: "CameraResult", said: list["Finding"]) -> _Report:
+def _of_camera(checkup: "Checkup", protocol: "Protocol") -> _Report:
     from lipcmd_collect.recorder.camera_delay import camera_name
+    from lipcmd_collect.signals.video.video import Video
 
-    figures, delay, codes = found.verdict.figures, found.delay, {each.code for each in said}
+    if not (found := checkup.camera):
+        return {}, []
+    figures, delay = found.verdict.figures, found.delay
+    codes = {each.code for each in checkup.findings}
+    width = "Box's width" if Video.of(protocol).fixed_box else "Mouth's width"
     record = {
         "name": found.device.name,
         **found.device.details,
@@ -128,7 +135,7 @@ def _of_camera(found: "CameraResult", said: list["Finding"]) -> _Report:
         ("Frame rate", "video_fps", "a second", "low_frame_rate", "too low"),
         ("Light", "brightness", "of 255", "dark", "too dark"),
         ("Focus", "sharpness", "in sharpness", "blurred", "blurred"),
-        ("Mouth's width", "mouth_pixels", "pixels", "small_mouth", "too small"),
+        (width, "mouth_pixels", "pixels", "small_mouth", "too small"),
     ):
         judged = f"{figures.get(key, 0):g} {unit}: {fault if code in codes else 'good'}"
         lines[name] = judged if key in figures else "not measured"

@@ -40,9 +40,9 @@ class LoggedSimulator(Simulator):
     def true_start(self, stored):
         """Its noise tells one stretch of a steady sound from any other."""
         stream = np.concatenate([samples for _, samples in self.log])
-        found = np.arange(len(stream) - 32)
-        for offset, sample in enumerate(stored[0, :32]):
-            found = found[np.abs(stream[found + offset] - sample) < 2**-14]
+        found = np.arange(len(stream) - stored.shape[1] + 1)
+        for offset in range(0, stored.shape[1], 500):
+            found = found[np.abs(stream[found + offset] - stored[0, offset]) < 2**-14]
         (at,) = found
         rate = self.room.true_rate
         return np.concatenate([began + np.arange(len(each)) / rate for began, each in self.log])[at]

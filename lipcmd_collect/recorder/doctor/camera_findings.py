@@ -45,7 +45,7 @@ def _of_delay(delay: CameraDelay) -> Iterator[Finding]:
             "no_match",
             "The lips and the echo do not match, so the camera's delay is not measured."
             + ("" if kept is None else f" Sessions go on using {kept * 1000:.0f} ms."),
-            "Run `doctor` again, with the mouth as near to the microphone as in a session. Open "
+            "Measure again, with the mouth as near to the microphone as in a session. Open "
             "it wide at each prompt, and move nothing else. Or give --camera-delay.",
             fails=kept is None,
         )
