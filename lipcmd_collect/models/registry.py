@@ -88,6 +88,20 @@ NETWORKS = {
     "conv2d-lstm": _webcam("Conv2D + LSTM", "conv2d_lstm", 50),
     "conv3d-attention-lstm": _webcam("Conv3D + attention + LSTM", "conv3d_attention_lstm", 50),
     "compact": NetworkSpec("Compact", "networks.compact:Compact", "baseband", Method(3e-3)),
+    "compact-video": NetworkSpec(
+        "Compact video",
+        "networks.compact_video:CompactVideo",
+        "small-mouth",
+        Method(5e-3, 40, weight_decay=0.05, mixup=0.4, label_smoothing=0.1),
+        "training.augment_compact:warp_and_relight",
+    ),
+    "compact-fused": NetworkSpec(
+        "Compact fused",
+        "networks.compact_fused:CompactFused",
+        "fused",
+        Method(3e-3, 40, weight_decay=0.05, label_smoothing=0.1),
+        "training.augment_compact:augment_both",
+    ),
 }
 TITLES = CLASSIFIERS | {name: design.title for name, design in NETWORKS.items()}
 DEFAULT_NETWORKS = {"audio": "lipreader", "video": "resnet18-mstcn"}  # By the first signal.

@@ -122,6 +122,7 @@ _FREQUENCY = EchoInput(
     axes.frequency_axes,
     cached_as=np.float32,
 )
+_SMALL_MOUTH = MouthInput("square", ClipSize(12, 24, 24))
 
 INPUT_KINDS: dict[str, tuple[Part, ...]] = {
     "frequency": (_FREQUENCY,),
@@ -129,6 +130,8 @@ INPUT_KINDS: dict[str, tuple[Part, ...]] = {
     "baseband": (_BASEBAND,),
     "mouth": (MouthInput("square", ClipSize(29, 96, 96)),),
     "lips": (MouthInput("lips", ClipSize(21, 46, 140)),),
+    "small-mouth": (_SMALL_MOUTH,),
+    "fused": (_BASEBAND, _SMALL_MOUTH),
 }
 
 

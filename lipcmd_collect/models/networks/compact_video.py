@@ -1,0 +1,87 @@
+"""A small network on a few small frames of the mouth, which a laptop trains in a minute."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+_CHANNELS = (3, 16, 32, 64)  # Of each frame. Every convolution halves its sides.
+_WIDTH = 96
+_DILATIONS = (1, 2, 4)
+_PICTURE_FLOOR = 1e-5  # Of the variance: less than one grey level is not amplified.
+_MOVEMENT_FLOOR = 1e-3  # Of the picture's variance.
+
+
+class CompactVideo(nn.Module):
+    """Convolutions within each frame, then along time. It reads clips of any size.
+
+    Once trained, it reads each clip and its mirror image, and averages the two.
+    """
+
+    def __init__(self, shape: tuple[int, ...], words: int) -> None:
+        super().__init__()
+        self.frames = nn.Sequential(*map(_halving, _CHANNELS, _CHANNELS[1:]))
+        self.body = nn.Sequential(
+            _StepLayer(_CHANNELS[-1]), *(_TemporalBlock(each) for each in _DILATIONS)
+        )
+        self.last = nn.Sequential(nn.Dropout(0.2), nn.Linear(_WIDTH, words))
+
+    def forward(self, clips: Tensor) -> Tensor:
+        features = self._features(clips)
+        if not self.training:
+            features = (features + self._features(clips.flip(-1))) / 2
+        logits: Tensor = self.last(features)
+        return logits
+
+    def _features(self, clips: Tensor) -> Tensor:
+        maps = self.frames(_channels(clips).flatten(0, 1).permute(0, 3, 1, 2))
+        steps: Tensor = self.body(maps.mean(dim=(2, 3)).unflatten(0, (-1, clips.shape[1])))
+        return steps.amax(dim=1)
+
+
+def _channels(clips: Tensor) -> Tensor:
+    """The picture, how it differs from the clip's mean picture, and from the frame before.
+
+    None depends on brightness or contrast, and the last two hold little of the person's looks.
+    """
+    pictures = _scaled(clips - clips.mean(dim=(2, 3), keepdim=True), _PICTURE_FLOOR)
+    moved = _scaled(pictures - pictures.mean(dim=1, keepdim=True), _MOVEMENT_FLOOR)
+    before = torch.cat([moved[:, :1], moved[:, :-1]], dim=1)
+    return torch.stack([pictures, moved, moved - before], dim=-1)
+
+
+def _scaled(clips: Tensor, floor: float) -> Tensor:
+    return clips * (clips.square().mean(dim=(1, 2, 3), keepdim=True) + floor).rsqrt()
+
+
+def _halving(channels: int, new_channels: int) -> nn.Module:
+    return nn.Sequential(
+        nn.Conv2d(channels, new_channels, 3, stride=2, padding=1, bias=False),
+        nn.BatchNorm2d(new_channels),
+        nn.ReLU(inplace=True),
+    )
+
+
+class _StepLayer(nn.Sequential):
+    """One layer on each step of (takes, steps, channels)."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(nn.Linear(channels, _WIDTH, bias=False), nn.BatchNorm1d(_WIDTH), nn.ReLU())
+
+    def forward(self, input: Tensor) -> Tensor:
+        steps: Tensor = super().forward(input.flatten(0, 1))
+        return steps.unflatten(0, (-1, input.shape[1]))
+
+
+class _TemporalBlock(nn.Module):
+    """A residual convolution over three steps, as one matrix product."""
+
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        self.dilation = dilation
+        self.layer = _StepLayer(3 * _WIDTH)
+
+    def forward(self, steps: Tensor) -> Tensor:
+        padded = functional.pad(steps, (0, 0, self.dilation, self.dilation))
+        before, after = padded[:, : steps.shape[1]], padded[:, 2 * self.dilation :]
+        change: Tensor = self.layer(torch.cat([before, steps, after], dim=-1))
+        return steps + change

@@ -1,0 +1,93 @@
+"""`compact-video` and `compact-fused`."""
+
+import numpy as np
+import onnxruntime
+import pytest
+import torch
+
+from lipcmd_collect import open_dataset
+from lipcmd_collect.models.networks.compact_fused import CompactFused
+from lipcmd_collect.models.networks.compact_video import CompactVideo
+from lipcmd_collect.models.recognizer import Recognizer
+from lipcmd_collect.models.training.augment_compact import augment_both, warp_picture, warp_time
+from lipcmd_collect.models.training.distributed import Distributed
+from lipcmd_collect.models.training.loop import Callbacks
+from lipcmd_collect.models.training.recipe import TrainOptions
+from lipcmd_collect.models.training.runs import TrainJob, train
+from lipcmd_collect.recorder.simulate import simulate
+from tests.support.footage import BOTH, make_video_study
+
+AUDIO, CLIP = (2, 100), (12, 24, 24)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="module")
+def simulated(tmp_path_factory):
+    root = tmp_path_factory.mktemp("both")
+    study = make_video_study(root, BOTH, ("map", "you"), 8, 'view = "mouth"', seconds=1.0)
+    simulate(study, 1)
+    return open_dataset(root)
+
+
+@pytest.mark.parametrize("shape", [CLIP, (4, 16, 16), (21, 23, 70)])
+def test_neither_light_nor_a_mirror_changes_the_answer(shape):
+    network, clips = CompactVideo(shape, 5).eval(), torch.rand(3, *shape)
+    flicker = 0.2 * torch.rand(3, shape[0], 1, 1)
+    for changed in (clips.flip(-1), 0.6 * clips + flicker):
+        torch.testing.assert_close(network(changed), network(clips), atol=1e-4, rtol=0)
+    assert not torch.allclose(network(clips.flip(1)), network(clips), atol=1e-4, rtol=0)
+
+
+def test_a_blank_clip_has_finite_logits():
+    assert CompactVideo(CLIP, 5)(torch.zeros(2, *CLIP)).isfinite().all()
+
+
+def test_the_weights_for_500_words_are_under_4_mb():
+    assert sum(each.nbytes for each in CompactVideo(CLIP, 500).state_dict().values()) < 4e6
+
+
+def test_warped_time_never_runs_backwards():
+    times = warp_time(torch.arange(12.0).view(1, 12, 1, 1).repeat(2000, 1, 1, 1)).flatten(1)
+    assert times.diff().min() > -1e-5
+    assert times[:, 6].std() > 0.3
+
+
+def test_a_warp_keeps_the_picture_upright_and_a_still_clip_still():
+    brighter_below = torch.linspace(0, 1, 16)[:, None].expand(200, 4, 16, 28)
+    warped = warp_picture(brighter_below)
+    assert (warped[:, :, -1] > warped[:, :, 0] + 0.5).all()
+    assert (warped == warped[:, :1]).all()
+
+
+def test_augmentation_leaves_a_missing_signal_missing(simulated):
+    audio, video = augment_both((torch.zeros(8, *AUDIO), torch.zeros(8, *CLIP)), simulated.protocol)
+    assert not audio.any()
+    assert not video.any()
+
+
+@pytest.mark.parametrize("missing", ["audio", "video"])
+def test_a_missing_signal_teaches_its_half_nothing_and_never_hides_the_other(missing):
+    network = CompactFused((AUDIO, CLIP), 3)
+    parts = {"audio": torch.randn(40, *AUDIO), "video": torch.rand(40, *CLIP)}
+    parts[missing].zero_()
+    logits = network(**parts)
+    logits.square().sum().backward()
+    assert not any(each.grad.any() for each in getattr(network, missing).parameters())
+    assert (logits != network.last.bias).any(dim=1).all()
+
+
+def test_the_exported_fused_model_names_simulated_words_by_either_signal(simulated, tmp_path):
+    fold = simulated.folds()[0]
+    job = TrainJob(simulated, fold, "compact-fused", TrainOptions(epochs=80), out=tmp_path)
+    train(job, Distributed(torch.device("cpu")), Callbacks())
+    card = Recognizer(tmp_path).card
+    parts = zip(*(card.input.read(simulated, row) for row in fold.test), strict=True)
+    both = dict(zip(BOTH, map(np.stack, parts), strict=True))
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    for blank in ({}, *({name: np.zeros_like(both[name])} for name in BOTH)):
+        named = session.run(None, both | blank)[0].argmax(axis=1)
+        assert sum(card.words[n] == row.word for n, row in zip(named, fold.test, strict=True)) >= 7
