@@ -76,7 +76,7 @@ class LearningOptions:
     ] = None
     seed: Annotated[int, option("N", "It never moves the split.", min=0, max=2**32 - 1)] = 0
     device: Annotated[
-        TorchDevice, typer.Option(case_sensitive=False, help="auto: a GPU if there is one.")
+        TorchDevice, typer.Option(case_sensitive=False, help="auto: a CUDA GPU if there is one.")
     ] = TorchDevice.AUTO
     randaugment: Annotated[
         int, option("N", "Video: RandAugment's operations on each take, such as 2.", min=0, max=10)
@@ -140,6 +140,8 @@ def training_callbacks(group: "Distributed") -> "Callbacks":
             f"{counted(recipe.epochs, 'epoch')}, on {group.device.type} in {group.precision}"
             f"{processes}.{resuming}"
         )
+        for note in group.notes:
+            notify(note)
 
     def epoch_ended(recipe: "Recipe", epoch: "Epoch") -> None:
         accuracy = epoch.validation_accuracy
@@ -155,10 +157,12 @@ def training_callbacks(group: "Distributed") -> "Callbacks":
             notify("Stopping at a checkpoint. The same command goes on from there.")
         return stopping
 
-    callbacks = Callbacks(progress_bar, notify_left_out, began, epoch_ended, wants_to_stop)
+    callbacks = Callbacks(progress_bar, notify, began, epoch_ended, wants_to_stop)
     return callbacks if group.is_main else Callbacks()
 
 
 def notify_left_out(takes: int) -> None:
+    from lipcmd_collect.models.inputs.cache import left_out_text
+
     if takes:
-        notify(f"Left out: {counted(takes, 'take')} in which no face is seen.")
+        notify(left_out_text(takes))

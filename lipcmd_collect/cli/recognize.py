@@ -1,7 +1,8 @@
 """`recognize`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -19,11 +20,14 @@ def recognize(
     common: CommonOptions,
     audio: DeviceOptions,
     files: Annotated[
-        list[Path] | None, argument("[FILE]...", "Sound files, or folders of WAV files.")
+        list[Path] | None, argument("[FILE]...", "Sound or video files, or folders of them.")
     ] = None,
     model: Annotated[
         Path | None,
         option("PATH", "A path, or a kind such as compact or tuned. Default: train's newest."),
+    ] = None,
+    signal: Annotated[
+        str | None, option("NAME", "audio or video: read only one of a model's two signals.")
     ] = None,
     takes: TakesOption = None,
 ) -> None:
@@ -34,53 +38,90 @@ def recognize(
     require_extra("recognize", "`recognize`")
     if files and (takes or audio != DeviceOptions()):
         raise UsageError(
-            "Files were given, and so were options for live audio.", "Drop one or the other."
+            "Files were given, and so were options for live recording.", "Drop one or the other."
         )
     model = paths.find_model(common.study / "models", common.protocol, model)
 
     from lipcmd_collect.cli.event_loop import run
-    from lipcmd_collect.models.recognizer import Recognizer, sound_files
+    from lipcmd_collect.models.recognizer import Recognizer
+    from lipcmd_collect.models.take_files import take_files
+    from lipcmd_collect.names import require_name
 
     recognizer = Recognizer(model)
+    signals = recognizer.card.signals
+    signals = (require_name(signal, signals, "signal"),) if signal else signals
+    if "video" in signals:
+        require_extra("video", "A model that reads video")
     notify(f"Model: {recognizer.path}, {len(recognizer.card.words)} words.")
     if recognizer.card.simulated:
         notify("It learned from simulated takes, so it cannot read real lips.")
     if gone := paths.withdrawn_from(common.study, model):
         notify(f"Recall this model and train another: {', '.join(gone)} withdrew from its takes.")
     if not files:
-        run(_live(recognizer, audio, takes, common), interrupted_status=0)
+        run(_live(recognizer, signals, audio, takes, common), interrupted_status=0)
         return
-    named = [_from_file(recognizer, path, common) for path in sound_files(files, common.study)]
+    found = take_files(files, common.study, signals)
+    named = [_from_file(recognizer, signals, path, common) for path in found]
     raise typer.Exit(0 if all(named) else 1)
 
 
-def _from_file(recognizer: "Recognizer", path: Path, common: CommonOptions) -> bool:
+def _from_file(
+    recognizer: "Recognizer", signals: Sequence[str], path: Path, common: CommonOptions
+) -> bool:
     from lipcmd_collect.study.importing.decoding import UnusableFileError
 
     try:
-        samples, verdict = recognizer.read(path)
+        held, verdict = recognizer.read(path, signals)
     except UnusableFileError as error:
         common.show({"path": str(path), "word": None, "error": error.one_line})
         notify(f"{path}: {error.one_line}")
         return False
-    record, text = _describe(recognizer, recognizer.candidates(samples, verdict), verdict)
+    record, text = _describe(recognizer, recognizer.candidates(held, verdict), verdict)
+    if len(recognizer.card.signals) > 1:
+        record["signals"] = list(held)
+        text += "" if len(held) > 1 else f"  [{next(iter(held))} alone]"
     common.show({"path": str(path), **record}, f"{path}: {text}")
     return True
 
 
 async def _live(
-    recognizer: "Recognizer", audio: DeviceOptions, takes: int | None, common: CommonOptions
+    recognizer: "Recognizer",
+    signals: Sequence[str],
+    options: DeviceOptions,
+    takes: int | None,
+    common: CommonOptions,
 ) -> None:
+    from contextlib import AsyncExitStack
+
     from lipcmd_collect.cli.event_loop import standalone_device
     from lipcmd_collect.models.live import ABANDONED, check_setup, recognize_live
     from lipcmd_collect.recorder.capture.capture import Capture
 
-    async with standalone_device(protocol := recognizer.card.protocol, audio) as device:
-        notify("Keep still while the sound is checked.")
-        await check_setup(capture := Capture(device, protocol))
-        notify("After each beep, mouth one word. Nothing is stored. Ctrl-C stops.")
+    protocol = recognizer.card.protocol_of(signals)
+    if options.camera and not protocol.has_video:
+        raise UsageError(
+            "No video is read, so --camera has no use.", "Drop it, or name another --model."
+        )
+    options.require_use_in(protocol)
+
+    def on_cue() -> None:
+        if not protocol.has_audio:  # So there is no beep.
+            notify("Now.")
+
+    async with AsyncExitStack() as stack:
+        devices: dict[str, Any] = {}
+        if protocol.has_audio:
+            devices["audio"] = await stack.enter_async_context(standalone_device(protocol, options))
+        sound = devices.get("audio")
+        if protocol.has_video:
+            devices["video"] = options.create_camera(protocol, sound)
+            stack.push_async_callback(devices["video"].close)
+        notify(f"Keep still while the {'sound' if sound else 'picture'} is checked.")
+        await check_setup(capture := Capture(devices[signals[0]], protocol, devices))
+        cue = "beep" if sound else '"Now"'
+        notify(f"After each {cue}, mouth one word. Nothing is stored. Ctrl-C stops.")
         async for number, verdict, candidates, mouthed, abandoned in recognize_live(
-            recognizer, capture, takes
+            recognizer, capture, takes, on_cue
         ):
             record, text = _describe(recognizer, candidates, verdict)
             if mouthed:

@@ -1,5 +1,6 @@
 """What a model says of itself: its words, its stimulus, and the settings of what it reads."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self, TypeVar
@@ -49,9 +50,13 @@ class ModelCard(SignalSettings):
     @cached_property
     def protocol(self) -> Protocol:
         """How a take must be recorded for this model to read it."""
-        return Protocol.model_validate(
-            self.signal_keys | {"words": self.words, "take": self.take, "repetitions": 1}
-        )
+        return self.protocol_of(self.signals)
+
+    def protocol_of(self, signals: Sequence[str]) -> Protocol:
+        """With only some of its signals. Video alone has no beep, so a take waits for the lips."""
+        take = self.take.model_copy(update={"start": "cue" if Audio.name in signals else "lips"})
+        keys = {"words": self.words, "take": take, "repetitions": 1}
+        return Protocol.model_validate(signal_keys(self, signals) | keys)
 
     @cached_property
     def input(self) -> ModelInput:
@@ -70,11 +75,11 @@ class ModelCard(SignalSettings):
         return {key: value for key, value in dump(self).items() if key not in unused}
 
 
-def signal_keys(reads: ModelInput) -> dict[str, Any]:
-    """For a card: the takes' settings, of only the signals that are read."""
+def signal_keys(takes: SignalSettings, signals: Sequence[str]) -> dict[str, Any]:
+    """The settings of only those signals."""
     keys = {Audio.name: _AUDIO_KEYS, Video.name: ("video",)}
-    chosen = {key: getattr(reads.takes, key) for name in reads.signals for key in keys[name]}
-    return chosen | {"signals": reads.signals}
+    chosen = {key: getattr(takes, key) for name in signals for key in keys[name]}
+    return chosen | {"signals": tuple(signals)}
 
 
 def parse(kind: type[T], text: str | bytes, path: Path) -> T:

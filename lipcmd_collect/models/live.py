@@ -1,19 +1,22 @@
 """Naming words live. The takes are cut and checked as a session's are, and never stored."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping
 from itertools import count
 from typing import NamedTuple
 
 from lipcmd_collect.devices.phone.device import PhoneAwayError
+from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.recognizer import Candidate, Recognizer
+from lipcmd_collect.models.take_files import Held, mouth_of
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
-from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.utterances import hold_seconds
+from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.wire import Cue
 
 MAX_STILL = 10  # Takes in a row: nobody is there, and the tone should not play to an empty room.
-ABANDONED = f"Nothing moved in {MAX_STILL} takes, so the sound is off."
+ABANDONED = f"Nothing moved in {MAX_STILL} takes, so recording is off."
 _REST_SECONDS = 1.0  # Between takes: time to read the last word.
 
 
@@ -38,7 +41,10 @@ async def check_setup(capture: Capture) -> None:
 
 
 async def recognize_live(
-    recognizer: Recognizer, capture: Capture, takes: int | None
+    recognizer: Recognizer,
+    capture: Capture,
+    takes: int | None,
+    on_cue: Callable[[], None] = lambda: None,
 ) -> AsyncIterator[LiveResult]:
     """The simulator mouths each of the model's words in turn, by default once."""
     device, words, still = capture.device, recognizer.card.words, 0
@@ -47,12 +53,12 @@ async def recognize_live(
     ends_like = max(words, key=hold_seconds)
     for number in range(1, takes + 1) if takes else count(1):
         word = words[(number - 1) % len(words)]
-        tracks, verdict, error, _ = await _take(capture, ends_like, word)
+        tracks, verdict, error, _ = await _take(capture, ends_like, word, on_cue)
         if error:
             raise error
         still = still + 1 if "no_movement" in verdict.flags else 0
-        audio = tracks.get(Audio.name)
-        candidates = recognizer.candidates(audio.samples, verdict) if audio else []
+        held = _held(recognizer.card, tracks) if verdict.accepted else {}
+        candidates = recognizer.candidates(held, verdict)
         result = LiveResult(
             number, verdict, candidates, word if device.simulated else None, still == MAX_STILL
         )
@@ -62,11 +68,22 @@ async def recognize_live(
             return
 
 
-async def _take(capture: Capture, ends_like: str, simulated_word: str) -> CapturedTake:
+def _held(card: ModelCard, tracks: Mapping[str, Track]) -> Held:
+    held = {name: track.samples for name, track in tracks.items()}
+    if (clip := held.pop(Video.name, None)) and (mouth := mouth_of(clip, card, Video.of(card))):
+        held[Video.name] = mouth
+    return held
+
+
+async def _take(
+    capture: Capture, ends_like: str, simulated_word: str, on_cue: Callable[[], None]
+) -> CapturedTake:
     """A take that the phone leaves is made again once it is back."""
 
     def on_beep() -> None:
-        capture.device.on_prompt("sim01", simulated_word, {})
+        for sensor in capture.sensors.values():
+            sensor.device.on_prompt("sim01", simulated_word, {})
+        on_cue()
         capture.device.show(Cue(look="speak", title="Mouth one word"))
 
     while True:

@@ -2,11 +2,13 @@
 
 import json
 import math
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import pytest
 import torch
+from safetensors.torch import load_file
 from torch import nn
 
 from lipcmd_collect import open_dataset
@@ -16,15 +18,25 @@ from lipcmd_collect.models.inputs.export import export_features
 from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, ModelInput, MouthInput
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.models.registry import NETWORKS, Method, NetworkSpec
+from lipcmd_collect.models.take_files import take_files
 from lipcmd_collect.models.training.distributed import Distributed
-from lipcmd_collect.models.training.loop import Callbacks
+from lipcmd_collect.models.training.finetuning import (
+    base_model,
+    default_target,
+    few_shots,
+    pretrained_model,
+)
+from lipcmd_collect.models.training.loop import Callbacks, Classifier
 from lipcmd_collect.models.training.recipe import TrainOptions
-from lipcmd_collect.models.training.runs import TrainJob, train
+from lipcmd_collect.models.training.runs import TrainJob, read_model, train
 from lipcmd_collect.progress import no_progress
 from lipcmd_collect.protocol.signal_settings import SignalSettings
+from lipcmd_collect.recorder.simulate import simulate
+from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.inputs import ClipSize
 from tests.support.filmed_takes import film
-from tests.support.footage import BOTH, make_video_study
+from tests.support.footage import BOTH, VIDEO, make_video_study
+from tests.support.processes import cli, cli_json
 
 SIZE = ClipSize(4, 8, 12)
 CPU = Distributed(torch.device("cpu"))
@@ -80,4 +92,72 @@ def test_a_network_of_both_signals_is_trained_and_exported_with_one_missing(
     audio, video = map(np.stack, zip(*parts, strict=True))
     assert video.any(axis=(1, 2, 3)).sum() == 9
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    assert session.run(None, {"audio": audio, "video": video})[0].shape == (10, 2)
+    expected = session.run(None, {"audio": audio, "video": video})[0].max(axis=1)
+    recognizer, moving = Recognizer(tmp_path), Verdict(figures={"movement_db": 9})
+    for at, signals in enumerate([["audio", "video"], ["audio"]]):
+        held, _ = recognizer.read(filmed.root / filmed.rows[at].video_path)
+        assert list(held) == signals
+        best = recognizer.candidates(held, moving)[0]
+        assert best.probability == pytest.approx(expected[at], abs=0.05)
+    found = take_files([filmed.root / "recordings"], filmed.root, BOTH)
+    assert sorted(found) == sorted(filmed.root / row.path for row in filmed.rows)
+
+
+@pytest.fixture(scope="module")
+def mouthed(tmp_path_factory):
+    """Two simulated people's mouths, and what `train` said of a model of the first."""
+    study = make_video_study(
+        tmp_path_factory.mktemp("mouthed"), VIDEO, ("up", "music"), 10, 'view = "mouth"', seconds=2
+    )
+    simulate(study, 2)
+    options = "--model conv3d-attention-lstm --input-size 8x16x24 --participant sim01 --arcface"
+    (line,) = cli_json("train", *options.split(), "--randaugment", 1, study=study)
+    return study, line
+
+
+def test_a_video_model_validates_on_training_takes_and_names_words_in_files(mouthed, tmp_path):
+    study, line = mouthed
+    run = read_model(Path(line["path"])).run
+    dataset = open_dataset(study.root)
+    tests = [row for row in dataset.test.rows if row.participant == "sim01"]
+    assert run.epochs[-1].validation_loss is not None
+    assert (line["train"], len(run.takes)) == (8, 10)
+    assert not {row.id for row in tests}.intersection(run.takes)
+    assert "tone" not in json.loads((Path(line["path"]) / "run.json").read_bytes())["card"]
+    (tmp_path / "broken.mp4").write_bytes(b"no video")
+    paths = [*(row.path for row in tests), tmp_path]
+    done = cli("recognize", *paths, "--json", study=study, status=1)
+    *named, broken = map(json.loads, done.stdout.splitlines())
+    right = sum(each["word"] == row.word for each, row in zip(named, tests, strict=True))
+    assert right == line["correct"] >= 8
+    assert broken["error"]
+
+
+def test_a_video_model_names_words_live(mouthed):
+    options = "--camera simulated --speed 20 --takes 2"
+    lines = cli_json("recognize", *options.split(), study=mouthed[0])
+    assert [(each["mouthed"], len(each["top"])) for each in lines] == [("up", 2), ("music", 2)]
+
+
+def test_fine_tuning_keeps_a_models_size_and_last_layer(mouthed, tmp_path):
+    dataset = open_dataset(mouthed[0].root)
+    base = base_model(dataset, None)
+    fold = few_shots(target := default_target(dataset, base), base, 2)
+    job = TrainJob(target, fold, base.run.card.model, TrainOptions(epochs=1), base, tmp_path)
+    run = train(job, CPU, Callbacks()).run
+    assert (run.card.input.shape, run.recipe.arcface) == ((8, 16, 24), True)
+
+
+def test_another_datasets_model_gives_every_weight_but_its_words(mouthed, filmed):
+    folder = Path(mouthed[1]["path"])
+    with pytest.raises(DataError, match="has learned from 10 takes"):
+        pretrained_model(open_dataset(mouthed[0].root), folder)
+    run = pretrained_model(filmed, folder).run
+    cache = FeatureCache(filmed, filmed.rows, "lips", no_progress, run.card.input.size)
+    options = TrainOptions(pretrained=folder)
+    ours = Classifier(run.card.model, ["a", "b"], cache, CPU, options).weights()
+    theirs = load_file(folder / "weights.safetensors")
+    differ = [name for name in theirs if not torch.equal(ours[name], theirs[name])]
+    assert differ == ["network.3.weight"]
+    with pytest.raises(UsageError, match="another network"):
+        Classifier("conv2d-lstm", ["a", "b"], cache, CPU, options)

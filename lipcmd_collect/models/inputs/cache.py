@@ -16,6 +16,7 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import disk_errors, require_room
 from lipcmd_collect.models.inputs.kinds import ModelInput
+from lipcmd_collect.names import counted
 from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.signals.base import Array
@@ -62,6 +63,10 @@ def require_faces(rows: list[Row]) -> list[Row]:
     return rows
 
 
+def left_out_text(takes: int) -> str:
+    return f"Left out: {counted(takes, 'take')} in which no face is seen."
+
+
 class FeatureCache:
     """One kind of input, in files with no name, which go when the process does."""
 
@@ -73,6 +78,8 @@ class FeatureCache:
         progress: ProgressCallback,
         size: ClipSize | None = None,
     ) -> None:
+        from threadpoolctl import threadpool_limits  # `features` runs without it.
+
         rows = list({row.id: row for row in rows}.values())
         self.input = ModelInput(features, dataset.protocol, size)
         self.shape = self.input.shape
@@ -80,7 +87,8 @@ class FeatureCache:
         dtypes = [np.dtype(part.cached_as) for part in self.input.parts]
         sizes = [math.prod(s) * dtype.itemsize for s, dtype in zip(shapes, dtypes, strict=True)]
         require_room(folder := Path(tempfile.gettempdir()), sum(sizes), "holding the features")
-        with disk_errors(folder), ExitStack() as stack:
+        # Takes are worked on side by side. BLAS's own threads would spin, waiting for each other.
+        with disk_errors(folder), threadpool_limits(1, "blas"), ExitStack() as stack:
             files = [(stack.enter_context(tempfile.TemporaryFile()), dtype) for dtype in dtypes]
             kept = {r.id for r in write_features(dataset, rows, self.input.read, files, progress)}
             self.arrays: list[Array] = [  # One for each part, with an entry for each position.

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lipcmd_collect.errors import UsageError
+from lipcmd_collect.models.networks.losses import in_float32
 
 SCALE = 30
 MARGIN = 0.5  # Radians.
@@ -17,7 +18,7 @@ class CosineLinear(nn.Linear):
     """Its logits are the cosines between the input and each word's weights, scaled."""
 
     def forward(self, input: Tensor) -> Tensor:
-        with torch.autocast(input.device.type, enabled=False):
+        with in_float32(input.device):
             return SCALE * functional.normalize(input.float()) @ functional.normalize(self.weight).T
 
     @staticmethod

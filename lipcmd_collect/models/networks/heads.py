@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torchvision.models.vision_transformer import Encoder
 
+from lipcmd_collect.models.networks.losses import in_float32
+
 _KERNELS = (3, 5, 7)
 _BRANCH_CHANNELS = 256
 _BLOCKS = 4
@@ -81,7 +83,7 @@ class Lstm(nn.Module):
         self.scores = nn.Sequential(*layers) if attention else None
 
     def forward(self, sequence: Tensor) -> Tensor:
-        with torch.autocast(sequence.device.type, enabled=False):  # Few have it in bfloat16.
+        with in_float32(sequence.device):  # Not every device has an LSTM in bfloat16.
             outputs: Tensor = self.lstm(sequence.float())[0]
         if self.scores is None:
             return outputs[:, -1]

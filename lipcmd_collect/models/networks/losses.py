@@ -3,9 +3,11 @@
 All of it is worked out in float32, whatever precision the network ran in.
 """
 
+from contextlib import AbstractContextManager, nullcontext
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import torch
 from torch import Tensor
 from torch.nn import functional
 
@@ -18,6 +20,12 @@ class Outputs(NamedTuple):
     logits: Tensor  # Of the last classifier.
     students: list[Tensor]  # The logits of the intermediate classifiers.
     blocks: list[Tensor]  # Each ResBlock's feature maps, from the first.
+
+
+def in_float32(device: torch.device) -> AbstractContextManager[Any]:
+    """For a part of a network that bfloat16 does not suit."""
+    lowered = torch.amp.is_autocast_available(device.type)
+    return torch.autocast(device.type, enabled=False) if lowered else nullcontext()
 
 
 def probability_loss(student: Tensor, teacher: Tensor) -> Tensor:

@@ -34,6 +34,7 @@ class TrainingState(BaseModel):
     epochs: list[Epoch] = []
     loss: float = 0  # Summed over the present epoch so far, as are the seconds.
     seconds: float = 0
+    threads: int = 0
     best: dict[str, Tensor] = Field({}, exclude=True)  # The weights that validated best.
 
 

@@ -1,8 +1,9 @@
 """The processes that train together, and the device that each one uses."""
 
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,10 +11,15 @@ import torch
 from torch import Tensor, distributed, nn
 
 from lipcmd_collect.errors import DeviceError, UsageError
+from lipcmd_collect.models.training.threads import fit_threads
 
 T = TypeVar("T")
 
 _FEATURES_SHARE = 0.4  # Of a GPU's free memory.
+_NO_CUDA = (
+    "This PyTorch was built without CUDA, as PyPI's wheel for Windows is.",
+    "Install a CUDA build of torch and torchvision from pytorch.org, or give --device cpu.",
+)
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,7 @@ class Distributed:
     device: torch.device
     rank: int = 0
     size: int = 1
+    notes: tuple[str, ...] = ()  # Why it is slower than the machine could be.
 
     @property
     def is_main(self) -> bool:
@@ -28,28 +35,35 @@ class Distributed:
         return self.rank == 0
 
     @property
+    def is_cuda(self) -> bool:
+        return self.device.type == "cuda"
+
+    @property
     def precision(self) -> str:
         """bfloat16 where the hardware has it. Emulated, it is slower than float32."""
-        if self.device.type == "cuda":
+        if self.is_cuda:
             native = torch.cuda.is_bf16_supported(including_emulation=False)
         else:
             found = torch.cpu.get_capabilities()
-            native = bool(found.get("avx512_bf16") or found.get("amx_bf16"))
+            has = found.get("avx512_bf16") or found.get("amx_bf16")
+            native = self.device.type == "cpu" and bool(has)
         return "bfloat16" if native else "float32"
 
     def autocast(self) -> AbstractContextManager[Any]:
-        return torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+        if self.precision == "float32":
+            return nullcontext()
+        return torch.autocast(self.device.type, torch.bfloat16)
 
     def place(self, module: nn.Module) -> None:
         """Move it to the device. Convolutions are quickest with the channels last."""
         layouts = {4: torch.channels_last, 5: torch.channels_last_3d}
         for weight in module.to(self.device).parameters():
-            if weight.ndim in layouts:
+            if weight.ndim in layouts and self.device.type != "mps":
                 weight.data = weight.data.to(memory_format=layouts[weight.ndim])
 
     def hold(self, features: Tensor) -> Tensor:
         """On the GPU, if they leave it room to train."""
-        fits = self.device.type == "cuda" and (
+        fits = self.is_cuda and (
             features.nbytes < _FEATURES_SHARE * torch.cuda.mem_get_info(self.device)[0]
         )
         return features.to(self.device) if fits else features
@@ -79,22 +93,37 @@ class Distributed:
 def single_process(device: str, command: str) -> Distributed:
     if _size() > 1:
         raise UsageError(f"`{command}` runs in one process.", "Start it without torchrun.")
-    return Distributed(_device(device))
+    return _alone(device)
 
 
 @contextmanager
 def process_group(device: str) -> Iterator[Distributed]:
     """The processes that torchrun started, or else this one."""
-    chosen = _device(device)
     if _size() == 1:
-        yield Distributed(chosen)
+        yield _alone(device)
         return
+    if device == "mps":
+        raise UsageError("Processes cannot share Apple's GPU.", "Start it without torchrun.")
+    chosen = _device(device)
     nccl = chosen.type == "cuda" and distributed.is_nccl_available()
     distributed.init_process_group("nccl" if nccl else "gloo")
     try:
         yield Distributed(chosen, distributed.get_rank(), distributed.get_world_size())
     finally:
         distributed.destroy_process_group()
+
+
+def _alone(name: str) -> Distributed:
+    if (device := _device(name)).type != "cpu":
+        return Distributed(device)
+    notes = _unused_gpu() if name == "auto" else "", fit_threads()
+    return Distributed(device, notes=tuple(filter(None, notes)))
+
+
+def _unused_gpu() -> str:
+    if not torch.backends.cuda.is_built() and shutil.which("nvidia-smi"):  # type: ignore[no-untyped-call]
+        return f"The GPU is not used. {' '.join(_NO_CUDA)}"
+    return "To try Apple's GPU, give --device mps." if torch.backends.mps.is_available() else ""
 
 
 def _size() -> int:
@@ -105,6 +134,12 @@ def _size() -> int:
 def _device(name: str) -> torch.device:
     if name == "cpu" or (name == "auto" and not torch.cuda.is_available()):
         return torch.device("cpu")
+    if name == "mps":
+        if not torch.backends.mps.is_available():
+            raise DeviceError("PyTorch sees no Apple GPU here.", "Leave out --device.")
+        return torch.device("mps")
+    if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
+        raise DeviceError(*_NO_CUDA)
     index = int(os.environ.get("LOCAL_RANK", 0))
     if index >= (found := torch.cuda.device_count()):
         raise DeviceError(

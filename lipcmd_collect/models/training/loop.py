@@ -29,13 +29,18 @@ from lipcmd_collect.models.training.checkpoint import (
     TrainingState,
     read_pretrained,
 )
+from lipcmd_collect.models.training.cuda_graph import CapturedStep
 from lipcmd_collect.models.training.distributed import Distributed
 from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
 from lipcmd_collect.models.training.step import TrainingStep
+from lipcmd_collect.models.training.threads import resume_threads
 from lipcmd_collect.progress import ProgressCallback, no_progress
 
 _PREDICTION_BATCH = 32
 _UNKNOWN = -100
+# Of input, over a whole run. On an H100 compiling takes 50 s, and saves LipReader that much on
+# 2.2 million takes.
+COMPILED_VALUES = 2_200_000 * 68 * 300
 
 
 @dataclass
@@ -43,7 +48,7 @@ class Callbacks:
     """How a training reports, and is asked to stop."""
 
     progress: ProgressCallback = no_progress
-    left_out: Callable[[int], None] = lambda takes: None  # No face is seen in them.
+    notify: Callable[[str], None] = lambda text: None
     began: Callable[[Recipe, int], None] = lambda recipe, step: None
     epoch_ended: Callable[[Recipe, Epoch], None] = lambda recipe, epoch: None
     wants_to_stop: Callable[[], bool] = lambda: False
@@ -121,17 +126,20 @@ class Trainer:
         self._state = TrainingState()
         if checkpoint and checkpoint.path.exists():
             self._state = checkpoint.load(learner, self._step.optimiser)
+            resume_threads(self._state.threads)
+        self._state.threads = torch.get_num_threads()
         self._step.loss.fill_(self._state.loss)
 
     def run(self, callbacks: Callbacks) -> list[Epoch]:
         """Train to the end. The classifier keeps the last weights, or the best validated."""
         recipe, state = self._recipe, self._state
         callbacks.began(recipe, state.step)
+        step = self._quickest_step(callbacks.notify)
         with callbacks.progress(f"Training {recipe.model}", recipe.steps) as advance:
             advance(state.step)
             while state.step < recipe.steps:
                 started = time.perf_counter()
-                self._advance()
+                self._advance(step)
                 if state.step % recipe.steps_per_epoch:
                     state.seconds += time.perf_counter() - started
                 else:
@@ -142,7 +150,19 @@ class Trainer:
             self._classifier.learner.load_state_dict(state.best)
         return state.epochs
 
-    def _advance(self) -> None:
+    def _quickest_step(self, notify: Callable[[str], None]) -> Callable[..., None]:
+        """Someone's own network may decide things in Python, which a replay would leave out."""
+        recipe, classifier = self._recipe, self._classifier
+        built_in = isinstance(spec_of(classifier.model).network, str)
+        if not (self._group.is_cuda and self._group.size == 1 and built_in):
+            return self._step
+        values = recipe.batch_size * sum(map(math.prod, classifier.cache.input.shapes))
+        if (recipe.steps - self._state.step) * values >= COMPILED_VALUES:
+            notify("Compiling the network, which takes about a minute.")
+            self._step.compile(notify)
+        return CapturedStep(self._step, notify)
+
+    def _advance(self, run: Callable[..., None]) -> None:
         recipe, state, group, step = self._recipe, self._state, self._group, self._step
         random = np.random.default_rng([recipe.seed, state.step, group.rank])
         torch.manual_seed(int(random.integers(2**63)))
@@ -157,7 +177,7 @@ class Trainer:
             parts = self._classifier.batch(self._positions[indices])
             if operations := recipe.randaugment:
                 parts = [p if p.is_floating_point() else rand_augment(p, operations) for p in parts]
-            step(group.copy_to(self._labels[indices]), *parts)
+            run(group.copy_to(self._labels[indices]), *parts)
         except torch.OutOfMemoryError:
             raise DeviceError(
                 f"A batch of {len(indices)} does not fit in the GPU's memory.",

@@ -27,7 +27,7 @@ from lipcmd_collect.models.card import (
     require_same_settings,
     signal_keys,
 )
-from lipcmd_collect.models.inputs.cache import FeatureCache
+from lipcmd_collect.models.inputs.cache import FeatureCache, left_out_text
 from lipcmd_collect.models.inputs.kinds import ModelInput, reads_video
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import WEIGHTS_FILE
@@ -101,7 +101,8 @@ def train(job: TrainJob, group: Distributed, callbacks: Callbacks) -> TrainResul
             "Leave them out.",
         )
     cache = FeatureCache(job.dataset, rows, features, callbacks.progress, options.input_size)
-    callbacks.left_out(cache.left_out)
+    if cache.left_out:
+        callbacks.notify(left_out_text(cache.left_out))
     fold = usable_fold(fold, cache, tested=group.is_main)
     if not job.base:
         fold = with_validation(job.model, fold, job.dataset.protocol)
@@ -149,7 +150,7 @@ def _plan(job: TrainJob, reads: ModelInput) -> Run:
     # Live takes must have room for any word.
     seconds = max(protocol.seconds_of(row.word) for row in job.fold.train)
     card = ModelCard(
-        **signal_keys(reads),
+        **signal_keys(protocol, reads.signals),
         model=job.model,
         words=job.base.run.card.words if job.base else tuple(words_in(job.fold.train)),
         features=reads.kind,

@@ -3,8 +3,10 @@
 Nothing in it is copied from the host or depends on a tensor's value, so a GPU can replay it.
 """
 
+from collections.abc import Callable
+
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from lipcmd_collect.models.inputs.kinds import one_or_all
 from lipcmd_collect.models.networks.learner import Learner, as_floats
@@ -29,11 +31,21 @@ class TrainingStep:
         self._augment, self._takes = resolve(spec.augmentation), takes
         self._recipe, self._group, self._words = recipe, group, words
         # `mix` is each take's share in MixUp. `loss` is a sum: to read each would stall a GPU.
-        self.rate, self.mix, self.loss = (torch.zeros((), device=group.device) for _ in range(3))
+        self.mix, self.loss = (torch.zeros((), device=group.device) for _ in range(2))
+        self.rate = torch.zeros((), device=group.device if group.is_cuda else "cpu")
         self.optimiser = torch.optim.AdamW(
-            learner.parameters(), weight_decay=recipe.weight_decay, fused=True
+            learner.parameters(),
+            weight_decay=recipe.weight_decay,
+            fused=group.device.type in ("cpu", "cuda"),
+            capturable=group.is_cuda,
         )
-        self.model: nn.Module = group.wrap(learner)
+        self._model: Callable[..., Tensor] = group.wrap(learner)
+        self._slowed: Callable[[str], None] | None = None  # Set until a compiled model has run.
+        self._learner = learner
+
+    def compile(self, slowed: Callable[[str], None]) -> None:
+        """In the next step. If that fails, `slowed` is told why, and the step goes on."""
+        self._slowed = slowed
 
     def __call__(self, labels: Tensor, *parts: Tensor) -> None:
         recipe, words = self._recipe, self._words
@@ -44,9 +56,20 @@ class TrainingStep:
             shares, *inputs = (each.roll(1, 0).lerp(each, self.mix) for each in (shares, *inputs))
         shares = shares * (1 - recipe.label_smoothing) + recipe.label_smoothing / words
         self.optimiser.param_groups[0]["lr"] = self.rate
+        if slowed := self._slowed:
+            self._slowed = None
+            try:
+                self._model = torch.compile(self._learner, dynamic=False)
+                return self._learn(tuple(inputs), shares)
+            except Exception as error:  # Its errors have no base class of their own.
+                self._model = self._learner
+                slowed(f"The network runs without compiling: {error}".partition("\n")[0])
+        return self._learn(tuple(inputs), shares)
+
+    def _learn(self, inputs: tuple[Tensor, ...], shares: Tensor) -> None:
         self.optimiser.zero_grad()
         with self._group.autocast():
-            loss = self.model(tuple(inputs), shares)
-        loss.backward()
+            loss = self._model(inputs, shares)
+        loss.backward()  # type: ignore[no-untyped-call]
         self.optimiser.step()
         self.loss += loss.detach()
