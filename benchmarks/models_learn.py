@@ -8,8 +8,9 @@ import tempfile
 from pathlib import Path
 
 from lipcmd_collect import open_dataset
+from lipcmd_collect.models.benchmark.model_list import models_listed
 from lipcmd_collect.models.benchmark.runner import Benchmark
-from lipcmd_collect.models.registry import TITLES, models_named
+from lipcmd_collect.models.registry import TITLES
 from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.recorder.simulate import simulate
 from tests.support.studies import make_study
@@ -36,7 +37,9 @@ def main():
             + "|"
         )
         runs = (
-            Benchmark(dataset, folds, options, shuffle_labels=each).run(models_named(given.models))
+            Benchmark(dataset, folds, options, shuffle_labels=each).run(
+                models_listed(given.models, dataset.protocol)
+            )
             for each in (False, True)
         )
         for true, control in zip(*runs, strict=True):

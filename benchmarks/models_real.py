@@ -10,9 +10,10 @@ from collections import Counter
 from pathlib import Path
 
 from lipcmd_collect import Fold, open_dataset
+from lipcmd_collect.models.benchmark.model_list import models_listed
 from lipcmd_collect.models.benchmark.results import pooled
 from lipcmd_collect.models.benchmark.runner import Benchmark
-from lipcmd_collect.models.registry import TITLES, models_named
+from lipcmd_collect.models.registry import TITLES
 from tests.support.processes import cli
 from tests.support.studies import make_study
 
@@ -44,7 +45,11 @@ def main():
             f"{len(dataset)} of {files.total()} recordings, in {len(classes)} classes of "
             f"{FOLDS} or more. Always naming the commonest gives {commonest:.1%}.\n"
         )
-        results = list(Benchmark(dataset, folds_of(dataset.rows)).run(models_named(given.models)))
+        results = list(
+            Benchmark(dataset, folds_of(dataset.rows)).run(
+                models_listed(given.models, dataset.protocol)
+            )
+        )
     print("| Model | Features | Accuracy (95% interval) |\n| --- | --- | --- |")
     for result in pooled(results):
         print(f"| {TITLES[result.model]} | {result.features} | {result.score} |")

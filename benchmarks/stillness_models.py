@@ -13,8 +13,9 @@ from benchmarks.models_learn import WORDS
 from benchmarks.timing import print_table
 from lipcmd_collect import open_dataset
 from lipcmd_collect.dataset.schemes import Fold
+from lipcmd_collect.models.benchmark.model_list import models_listed
 from lipcmd_collect.models.benchmark.runner import Benchmark
-from lipcmd_collect.models.registry import TITLES, models_named
+from lipcmd_collect.models.registry import TITLES
 from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.recorder.simulate import simulate
 from tests.support.studies import make_study, merge
@@ -41,7 +42,7 @@ def main():
         ]
         cells = defaultdict(list)
         benchmark = Benchmark(dataset, crossed, TrainOptions(epochs=given.epochs))
-        for result in benchmark.run(models_named(given.models)):
+        for result in benchmark.run(models_listed(given.models, dataset.protocol)):
             cells[TITLES[result.model], result.features].append(f"{result.score.accuracy:.0%}")
     print(f"{len(crossed[0].train)} takes to train on and {len(crossed[0].test)} to test.\n")
     headings = ("Model", "Features", *(fold.name for fold in crossed))

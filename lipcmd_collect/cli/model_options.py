@@ -25,9 +25,13 @@ if TYPE_CHECKING:
 
 SIMULATED = "The takes are simulated: accuracy on them says nothing about real lips."
 
+SCHEMES_HELP = (
+    "paper, participants, sessions, conditions or sizes. Any may end in +validation, and "
+    "participants+all tests on all of a person's takes"
+)
 SchemeOption = Annotated[
     str,
-    option("S", "paper, participants, sessions, conditions or sizes; any may end in +validation."),
+    option("S", f"{SCHEMES_HELP}."),
 ]
 OutOption = Annotated[Path | None, option("DIR", "The folder to write in.", file_okay=False)]
 InputSizeOption = Annotated[

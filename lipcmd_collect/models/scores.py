@@ -13,16 +13,18 @@ _Z = 1.959964  # Of a 95% interval.
 
 class Prediction(NamedTuple):
     row: Row
-    word: str
+    word: str  # Empty if the model named none.
 
 
 class Score(NamedTuple):
-    correct: int
+    correct: float  # Whole, unless it is a mean over seeds.
     takes: int
 
     @classmethod
     def of(cls, answers: Sequence[Prediction]) -> "Score":
-        return cls(sum(word == row.word for row, word in answers), len(answers))
+        """A take that was answered once for each seed is still one take."""
+        correct, takes = sum(w == row.word for row, w in answers), len({r.id for r, _ in answers})
+        return cls(correct if takes == len(answers) else correct * takes / len(answers), takes)
 
     @property
     def accuracy(self) -> float:

@@ -7,9 +7,11 @@ import numpy as np
 
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.dataset.schemes import Fold
+from lipcmd_collect.dataset.schemes import Fold, fold_cells
 from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.files.table_output import read_table
 from lipcmd_collect.names import require_name, suggest
+from lipcmd_collect.study.pruning import FOLD_PREFIX
 
 
 def select_takes(
@@ -33,14 +35,28 @@ def folds_named(folds: Sequence[Fold], names: Sequence[str]) -> list[Fold]:
 
 
 def one_fold(folds: Sequence[Fold], name: str | None) -> Fold:
-    """Folds that share their training takes make one model, tested on them all."""
+    """Folds that share their training takes make one model, tested on all that is new to it."""
     first, *others = folds = folds_named(folds, [name] if name else [])
     if any(fold.train is not first.train for fold in others):
         raise UsageError(
             f"The scheme has {len(folds)} folds, and a model is trained on one.",
             f"Give --fold. {suggest('', [fold.name for fold in folds])}",
         )
-    return replace(first, test=[row for fold in folds for row in fold.test])
+    tested = [fold for fold in folds if not fold.is_reference] or folds
+    return replace(first, test=[row for fold in tested for row in fold.test])
+
+
+def differs_from_release(dataset: Dataset, scheme: str, folds: Sequence[Fold]) -> bool:
+    """Whether a release published other folds under the scheme's name, as format 1 could."""
+    path = dataset.root / "schemes" / f"{scheme}.csv"
+    if dataset.root == dataset.study_root or not path.is_file():
+        return False
+    table = list(read_table(path))
+    return len(table) == len(dataset.rows) and any(
+        cells.get(row["path"], "") != row.get(FOLD_PREFIX + fold.name)
+        for fold, cells in zip(folds, map(fold_cells, folds), strict=True)
+        for row in table
+    )
 
 
 def words_in(rows: Sequence[Row]) -> list[str]:

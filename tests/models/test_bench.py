@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 from scipy.stats import binomtest
 
 from lipcmd_collect import open_dataset
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.models.benchmark.classifiers import Vectoriser, components_for
+from lipcmd_collect.models.benchmark.model_list import default_models, models_listed
 from lipcmd_collect.models.benchmark.report import run_with_report
 from lipcmd_collect.models.benchmark.results import POOLED, pooled
 from lipcmd_collect.models.benchmark.runner import Benchmark
@@ -17,11 +20,12 @@ from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.registry import CLASSIFIERS
 from lipcmd_collect.models.scores import Score
 from lipcmd_collect.progress import no_progress
+from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.browser import chromium
 from tests.support.chart_labels import HARD_WORDS, SCREENS, label_faults
 from tests.support.processes import cli, cli_json
-from tests.support.studies import make_study, record
+from tests.support.studies import make_study, read_csv, record
 
 CHANCE = 1 / 8
 QUICK = [*CLASSIFIERS, "compact"]
@@ -74,6 +78,73 @@ def test_new_users_get_a_curve_over_shots(dataset, tmp_path):
     assert [(each.shots, each.score.takes) for each in curve] == [(0, 96), (1, 96), (4, 96)]
     assert curve[-1].score.accuracy > curve[0].score.accuracy
     assert (tmp_path / "bench.html").read_text("utf-8").count('<figure class="curve">') == 2
+
+
+def test_every_number_of_shots_is_scored_on_the_takes_that_are_no_shots(spoken):
+    arguments = ("bench", "--models", "knn", "--scheme", "participants+all", "--json")
+    for shots, expected in {
+        (): {(0, 160)},
+        ("--shots", "1,2"): {(0, 128), (1, 128), (2, 128)},
+    }.items():
+        done = cli(*arguments, *shots, study=spoken)
+        lines = map(json.loads, done.stdout.splitlines())
+        assert {(r["shots"], r["takes"]) for r in lines if r["fold"] == POOLED} == expected
+        assert ("32 takes are shots" in done.stderr) == bool(shots)
+        assert "Reading the study's current takes: mini, 160 simulated takes" in done.stderr
+
+
+def test_conditions_pool_without_the_training_one_and_say_where_shots_fall_short(tmp_path):
+    conditions = "[conditions.near]\n[conditions.far]\nrepetitions = 6\n[conditions.side]\n"
+    study = make_study(tmp_path, ["yes", "no"], 10, extra=conditions)
+    enrol(study, "p01", "release")
+    record(study)
+    cli("split", "--scheme", "conditions", study=study)
+    arguments = ("bench", study.releases / "mini-v1", "--models", "knn", "--scheme", "conditions")
+    done = cli(*arguments, "--json")
+    lines = [json.loads(line) for line in done.stdout.splitlines()]
+    assert {(r["fold"], r["shots"], r["takes"]) for r in lines} == {
+        *(("near", 0, 4), ("far", 0, 12), ("side", 0, 12), ("side", 4, 12)),
+        *((POOLED, 0, 24), (POOLED, 4, 24)),
+    }
+    assert {r["source"] for r in lines} == {"release"}
+    assert "Reading the release: mini-v1" in done.stderr
+    for said in (done.stderr, Path(lines[0]["report"]).read_text("utf-8")):
+        assert "not 6 shots of every word to adapt with: far has 0, side has 4." in said
+        assert "earlier version" not in said
+    table = study.releases / "mini-v1/data/schemes/conditions.csv"
+    table.write_text(table.read_text().replace(",test,", ",shot-1,"))
+    assert "written by an earlier version" in cli(*arguments).stderr
+
+
+def test_seeds_repeat_the_training_and_never_multiply_the_takes(spoken):
+    lines = cli_json("bench", "--models", "dt", "--scheme", "3-fold", "--seeds", 3, study=spoken)
+    *runs, mean = (r for r in lines if (r["fold"], r["features"]) == (POOLED, "frequency"))
+    accuracies = [run["accuracy"] for run in runs]
+    assert [run["seed"] for run in runs] == mean["seeds"] == [0, 1, 2]
+    assert (mean["seed"], mean["takes"]) == (None, 160)
+    assert mean["accuracy"] == pytest.approx(np.mean(accuracies))
+    assert 0 < mean["sd"] == pytest.approx(np.std(accuracies, ddof=1))
+    alone = cli_json("bench", "--models", "dt", "--scheme", "kfold-3", "--seed", 2, study=spoken)
+    assert alone[-2]["accuracy"] == accuracies[2]
+
+
+def test_a_bare_bench_chooses_its_models_and_says_how_long_it_takes(spoken):
+    done = cli("bench", "--dry-run", "--device", "cpu", "--epochs", 99999, "--json", study=spoken)
+    line = json.loads(done.stdout)
+    assert line["models"] == QUICK
+    assert re.search(r"It should take about [\d,]+ (minutes|hours)", done.stderr)
+    assert [path.name for path in Path(line["folds"]).parent.iterdir()] == ["bench-folds.csv"]
+    tested = [row["id"] for row in read_csv(Path(line["folds"])) if row["fold_paper"] == "test"]
+    assert tested == [row.id for row in open_dataset(spoken.root).test.rows]
+
+
+def test_all_is_every_model_that_can_read_the_signals():
+    echo, video = (Protocol(words=["a", "b"], signals=[each]) for each in ("audio", "video"))
+    of_echo, of_video = (set(models_listed("all", each)) for each in (echo, video))
+    assert {"rf", "lipreader", "compact"} <= of_echo == set(default_models(echo, gpu=True))
+    assert of_video and not of_echo & of_video
+    with pytest.raises(UsageError, match="rf needs audio"):
+        models_listed("rf", video)
 
 
 def stopped_after(count, dataset, folder):
@@ -202,6 +273,10 @@ def test_intervals_are_wilsons(counts):
     [
         (["bench", "--models", "resnet"], 'Did you mean "resnet18"?'),
         (["bench", "--shots", "few"], "not a list of counts"),
+        (["bench", "--seeds", "0"], "1 to 100 runs"),
+        (["bench", "--scheme", "1-fold"], "two folds or more"),
+        (["bench", "--models", "rf", "--input", "baseband"], "a model of your own"),
+        (["bench", "--models", "rf,mine.py"], "as in mine.py:Net"),
         (["train", "--model", "rf"], "bench --models rf"),
         (["train", "--scheme", "participants"], "Give --fold. Choose from: sim01, sim02."),
         (["train", "--learning-rate", "nan"], "above 0"),

@@ -16,6 +16,7 @@ from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.models.benchmark.forest import EntropyForest
 from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.registry import Vector
 from lipcmd_collect.signals.acoustic.units import Samples
@@ -28,6 +29,8 @@ _TAKES_PER_COMPONENT = 8
 _MAX_FITTED_MATRICES = 24_000
 _BATCH_MATRICES = 1024
 _NEIGHBOURS = 5
+_TREES = {"dt": 1, "rf": 100}
+MAX_GINI_WORDS = 64  # Up to here, as for the paper's 50, the trees are scikit-learn's.
 
 
 class Vectoriser:
@@ -54,13 +57,15 @@ class Vectoriser:
             ).fit(values)
             total = self._fitted.explained_variance_.sum()
         self._length = np.float32(np.sqrt(total) or 1)
+        self._vectors: dict[str, Samples] = {}  # By id, as every classifier asks for the same.
 
     def __getitem__(self, rows: Sequence[Row]) -> Samples:
-        batches = (rows[start : start + self._batch] for start in range(0, len(rows), self._batch))
-        vectors: Samples = np.concatenate(
-            [self._fitted.transform(self._flat(each)) for each in batches]
-        )
-        return vectors / self._length
+        new = [row for row in rows if row.id not in self._vectors]
+        for start in range(0, len(new), self._batch):
+            batch = new[start : start + self._batch]
+            vectors = self._fitted.transform(self._flat(batch)) / self._length
+            self._vectors.update(zip((row.id for row in batch), vectors, strict=True))
+        return np.stack([self._vectors[row.id] for row in rows])
 
     def _flat(self, rows: Sequence[Row]) -> Samples:
         return self._cache[rows].reshape(len(rows), -1).astype(np.float32)
@@ -75,7 +80,7 @@ def fit_classifier(
 ) -> Callable[[Sequence[Row]], list[str]]:
     """A function that names the word in each take."""
     words, labels = np.unique([row.word for row in train], return_inverse=True)
-    classifier = _classifier(name, len(train) // len(words), seed)
+    classifier = _classifier(name, len(train), len(words), seed)
     with warnings.catch_warnings():
         # The iterations are capped on purpose, and few takes a word is no mistake.
         warnings.simplefilter("ignore", ConvergenceWarning)
@@ -84,11 +89,13 @@ def fit_classifier(
     return lambda rows: [str(word) for word in words[classifier.predict(vectors[rows])]]
 
 
-def _classifier(name: str, takes_per_word: int, seed: int) -> BaseEstimator:
+def _classifier(name: str, takes: int, words: int, seed: int) -> BaseEstimator | EntropyForest:
+    if name in _TREES and words > MAX_GINI_WORDS:
+        return EntropyForest(_TREES[name], seed)
     return {
         "dt": DecisionTreeClassifier(random_state=seed),
         "rf": RandomForestClassifier(n_jobs=-1, random_state=seed),
         "lr": LogisticRegression(C=10, max_iter=300),
-        "knn": KNeighborsClassifier(min(_NEIGHBOURS, takes_per_word)),
+        "knn": KNeighborsClassifier(min(_NEIGHBOURS, takes // words)),
         "svm": LinearSVC(dual=True, tol=1e-2, max_iter=300, random_state=seed),
     }[name]
