@@ -152,6 +152,13 @@ def test_pictures_of_two_names_are_never_mixed(study, source):
     assert [numbers_in(clip.frames()) for clip in clips(study)] == [[1, 2]]
 
 
+def test_one_folder_may_hold_the_frames_of_several_words(study, source):
+    put_frames(source / "a1", [1, 2], "help_{}.png")
+    put_frames(source / "a1", [5, 6], "play_{}.png")
+    bring(study, source, "{participant}/{word}_{}.png", fps=15)
+    assert [numbers_in(clip.frames()) for clip in clips(study)] == [[1, 2], [5, 6]]
+
+
 def test_a_broken_frame_is_named(study, source):
     put_frames(source / "a1/help_1", [1, 2, 3])
     (source / "a1/help_1/frame2.png").write_text("not a picture")

@@ -48,6 +48,8 @@ _OPEN_OPTIONS = {
     + ",".join(f"{name}_pipe" for name in ("png", "jpeg", "bmp", "tiff", "webp", "pgm", "ppm")),
     "protocol_whitelist": "none",
 }
+# Before version 19, PyAV refuses a file with a tag that is not UTF-8.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 # A quantiser of 0 would be lossless, but needs a profile that many players lack.
 _QUALITY, _SMALL_QUALITY = {"crf": "18"}, {"qp": "2"}
 _SMALL_PIXELS = 160 * 120  # In such a picture every pixel counts, and the file is small anyway.
@@ -240,7 +242,7 @@ def open_media(path: Path) -> Iterator[av.container.InputContainer]:
         _media_errors(path),
         path.open("rb") as named,
         io.FileIO(named.fileno(), closefd=False) as file,
-        av.open(file, "r", container_options=_OPEN_OPTIONS) as container,
+        av.open(file, "r", container_options=_OPEN_OPTIONS, **_ANY_TAGS) as container,
     ):
         yield container
 

@@ -51,11 +51,11 @@ def _list_by_pattern(
     listing = SourceListing(left_out=folder.skipped)
     readings = {path: read(path) for path in folder.paths}
     matched = {p: fields.source(p, each[0]) for p, each in readings.items() if len(each) == 1}
-    series = Counter(path.rpartition("/")[0] for path in matched if is_frames(path))
+    series = Counter(_by_folder(file) for file in matched.values() if is_frames(file.path))
     files: dict[tuple[str, ...], SourceFile] = {}
     for path, file in matched.items():
         try:
-            if is_frames(path) and series[path.rpartition("/")[0]] > 1:
+            if is_frames(path) and series[_by_folder(file)] > 1:
                 raise UnusableFileError(
                     "Its folder holds pictures of several names.",
                     "Say which are the frames, by ending the pattern as in /color_{}.jpg.",
@@ -75,6 +75,10 @@ def _list_by_pattern(
             reason = fields.explain(read_loosely(path), listing)
         listing.left_out.append(LeftOut(path, reason or "Its path does not match the pattern."))
     return listing
+
+
+def _by_folder(file: SourceFile) -> SourceFile:
+    return file._replace(path=file.path.rpartition("/")[0])
 
 
 _Reader = Callable[[str], list[dict[str, str]]]

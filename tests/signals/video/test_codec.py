@@ -152,7 +152,7 @@ def test_a_cover_picture_is_no_video(tmp_path):
     with av.open(str(tmp_path / "a.mp4"), "w") as container, av.open(str(cover)) as picture:
         sound = container.add_stream("aac", 48000, layout="mono")
         stream = container.add_stream_from_template(picture.streams.video[0])
-        stream.disposition = av.stream.Disposition.attached_pic
+        stream.disposition = av.stream.Disposition.attached_pic.value
         (packet := next(picture.demux())).stream = stream
         container.mux(packet)
         silence = av.AudioFrame.from_ndarray(np.zeros((1, 9600), np.float32), "fltp", "mono")
