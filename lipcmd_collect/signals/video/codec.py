@@ -204,7 +204,7 @@ def decode_frames(path: Path, convert: PictureConverter | None = None) -> Iterat
                 f"has pictures of {width:.0f} x {height}, which is over the limit.",
                 "Scale it down to 4K or less.",
             )
-        convert, clock = convert or PictureConverter(aspect), _FrameClock(stream)
+        convert, clock = convert or PictureConverter(aspect), _FileClock(stream)
         for frame, damaged in _decode(path, stream):
             yield DecodedFrame(partial(_convert, path, convert, frame), clock(frame), damaged)
 
@@ -258,7 +258,7 @@ def picture_of_rgb(rgb: Pixels) -> Picture:
     return PictureConverter()(av.VideoFrame.from_ndarray(rgb, "rgb24"))
 
 
-class _FrameClock:
+class _FileClock:
     """Gives the same frames the same times, whichever container holds them."""
 
     def __init__(self, stream: av.VideoStream) -> None:

@@ -31,7 +31,7 @@ from lipcmd_collect.study.importing.description import Descriptions
 from lipcmd_collect.study.importing.known_files import KnownFiles
 from lipcmd_collect.study.importing.listing import list_sources
 from lipcmd_collect.study.importing.loading import LoadedTake, load_take
-from lipcmd_collect.study.importing.recording import Cut, CutResult, RecordingReader
+from lipcmd_collect.study.importing.recording import CutResult, CutTake, RecordingReader
 from lipcmd_collect.study.importing.slots import SlotAllocator
 from lipcmd_collect.study.importing.sound_file import (
     OtherStimulusError,
@@ -256,7 +256,7 @@ class _Importer:
 
     def _load(self, get_cut: Callable[[], CutResult]) -> _Loaded:
         options, protocol = self._options, self._study.protocol
-        if not isinstance(cut := get_cut(), Cut):
+        if not isinstance(cut := get_cut(), CutTake):
             return cut
         try:
             take = load_take(cut, protocol, options.channel, keep_faulty=options.keep_faulty)

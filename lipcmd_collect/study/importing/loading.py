@@ -8,7 +8,7 @@ from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.importing.description import Description
-from lipcmd_collect.study.importing.recording import Cut
+from lipcmd_collect.study.importing.recording import CutTake
 from lipcmd_collect.study.importing.sound_file import check_sound
 from lipcmd_collect.study.records import ImportSource
 from lipcmd_collect.study.store import EncodedTrack
@@ -27,7 +27,7 @@ class LoadedTake(NamedTuple):
 
 
 def load_take(
-    cut: Cut, protocol: Protocol, channel: int | None, *, keep_faulty: bool
+    cut: CutTake, protocol: Protocol, channel: int | None, *, keep_faulty: bool
 ) -> LoadedTake:
     take = LoadedTake({}, Verdict(), cut.source, {}, 0, {}, None)
     if cut.sound:
@@ -49,7 +49,7 @@ def load_take(
     return take
 
 
-def _check_lengths(cut: Cut) -> Verdict:
+def _check_lengths(cut: CutTake) -> Verdict:
     """Nothing else shows whether two files began together."""
     if cut.sound and cut.video and cut.source.video_path:
         (samples, rate), (clip, fps, _) = cut.sound, cut.video

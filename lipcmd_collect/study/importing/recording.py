@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from lipcmd_collect.study.importing.video_file import VideoCut
 
 
-class Cut(NamedTuple):
+class CutTake(NamedTuple):
     """One take, not yet checked."""
 
     source: ImportSource
@@ -32,7 +32,7 @@ class Cut(NamedTuple):
 
 
 # The take, why there is none, or None if the study has it already.
-CutResult = Cut | str | None
+CutResult = CutTake | str | None
 
 
 class Recording:
@@ -91,7 +91,7 @@ class RecordingReader(NamedTuple):
             elif isinstance(video, UnusableFileError):
                 yield _of_video(files[0], video).one_line
             else:
-                yield Cut(source, sound, video)
+                yield CutTake(source, sound, video)
 
     def _sounds(
         self, files: Sequence[SourceFile]

@@ -68,8 +68,8 @@ def _cut_all(
 ) -> Iterator[VideoCut | UnusableFileError]:
     if not (any(stretches) or is_frames(path.name)) and stated_seconds(path) > MAX_SECONDS + 1:
         raise _too_long(f"{MAX_SECONDS} s")
-    waiting = deque(_Cutter(each, video) for each in stretches)
-    begun: deque[_Cutter] = deque()
+    waiting = deque(_StretchEncoder(each, video) for each in stretches)
+    begun: deque[_StretchEncoder] = deque()
     time = period = 0.0
     for frame in _frames(path, fps):
         time, period, picture = frame.time, frame.time - time, cache(frame.picture)
@@ -85,7 +85,7 @@ def _cut_all(
         yield cutter.finish(time + period)
 
 
-class _Cutter:
+class _StretchEncoder:
     """Encodes the frames of one stretch."""
 
     def __init__(self, stretch: Stretch | None, video: Video) -> None:
