@@ -37,7 +37,7 @@ InputOption = Annotated[
     str | None,
     option(
         "NAME",
-        "What your own model reads: gradient, baseband, mouth, lips, or a built-in network's name.",
+        "What your own model reads, such as baseband or mouth; or a built-in network to be like.",
         "--input",
     ),
 ]

@@ -136,11 +136,3 @@ def model_named(typed: str, known: Collection[str]) -> str:
             f"Run `lipcmd-collect bench --models {name}`, or train one of: {', '.join(known)}.",
         )
     return require_name(name, known, "model")
-
-
-def models_named(typed: str) -> list[str]:
-    """A list as people type it, with commas or spaces. `all` is every model."""
-    names = typed.lower().replace(",", " ").split() or [""]
-    if "all" in names:
-        return list(TITLES)
-    return list(dict.fromkeys(model_named(name, TITLES) for name in names))

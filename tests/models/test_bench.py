@@ -142,7 +142,8 @@ def test_all_is_every_model_that_can_read_the_signals():
     echo, video = (Protocol(words=["a", "b"], signals=[each]) for each in ("audio", "video"))
     of_echo, of_video = (set(models_listed("all", each)) for each in (echo, video))
     assert {"rf", "lipreader", "compact"} <= of_echo == set(default_models(echo, gpu=True))
-    assert of_video and not of_echo & of_video
+    assert "vivit" in of_video and not of_echo & of_video
+    assert default_models(video, gpu=False) == ["compact-video"]
     with pytest.raises(UsageError, match="rf needs audio"):
         models_listed("rf", video)
 

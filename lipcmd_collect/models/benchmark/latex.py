@@ -1,14 +1,18 @@
 """The benchmark's tables, to `\\input` into a paper."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from lipcmd_collect.dataset.schemes import PAPER
 from lipcmd_collect.models.benchmark.comparison import p_text
+from lipcmd_collect.models.benchmark.results import POOLED
 from lipcmd_collect.models.benchmark.tables import ResultTables, ScoreTable, best_of_columns
 from lipcmd_collect.names import counted, printable
 
-_MAX_COLUMNS = 5  # Of scores, beside a model's name on a page of the class `article`.
+_LINE_CHARACTERS = 80  # Of a table's row, on a page of the class `article`.
+_SCORE_CHARACTERS = len("100.0")
 _ESCAPES = str.maketrans(
     {
         **{char: f"\\{char}" for char in "&%$#_{}"},
@@ -34,17 +38,21 @@ def render_latex(facts: Mapping[str, Any], tables: ResultTables) -> str:
     about += " The training labels were shuffled." if facts["shuffled_labels"] else ""
     by = {
         "kind of word": tables.word_groups,
+        "participant": tables.participants,
         **{
             f"fold, with {counted(shots, 'shot')}" if shots else "fold": table
             for shots, table in tables.by_fold.items()
         },
         "number of shots": tables.by_shots,
         "training seed": tables.by_seed,
-        "participant": tables.participants,
     }
-    parts = ["% Needs \\usepackage{booktabs}.", _summary(tables, about)]
+    comments = (f"% {escape(note)}" for note in facts["notes"])
+    parts = ["\n".join(["% Needs \\usepackage{booktabs}.", *comments]), _summary(tables, about)]
+    written: list[ScoreTable] = []
     for name, table in by.items():
-        parts += _scores(table, f"Accuracy (%) by {name} on {about}")
+        if len(best_of_columns(table)) > 1 and table not in written:  # Else it adds nothing.
+            written.append(table)
+            parts += _scores(table, f"Accuracy (%) by {name} on {about}")
     if tables.against_best:
         parts.append(_comparisons(tables, about))
     return "\n\n".join(parts) + "\n"
@@ -59,14 +67,18 @@ def _summary(tables: ResultTables, about: str) -> str:
         rows.append([escape(title), accuracy, f"{100 * low:.1f}--{100 * high:.1f}"])
     takes = counted(next(iter(tables.plain.values())).score.takes, "test take")
     seeds = " Mean and standard deviation over training seeds." if tables.by_seed else ""
-    caption = f"Accuracy (%) on {takes} of {about}{seeds}"
+    fold = "" if tables.fold in (POOLED, PAPER) else f" The fold is {tables.fold}."
+    caption = f"Accuracy (%) on {takes} of {about}{fold}{seeds}"
     return _table(caption, ["Model", "Accuracy", "95% interval"], rows)
 
 
 def _scores(table: ScoreTable, caption: str) -> Iterator[str]:
     best = best_of_columns(table)
-    for start in range(0, len(best), _MAX_COLUMNS):
-        columns, rows = list(best)[start : start + _MAX_COLUMNS], []
+    width = max(_SCORE_CHARACTERS, *map(len, best)) + 2
+    fitting = max(1, (_LINE_CHARACTERS - max(map(len, table))) // width)
+    count = math.ceil(len(best) / math.ceil(len(best) / fitting))  # In parts of one size.
+    for start in range(0, len(best), count):
+        columns, rows = list(best)[start : start + count], []
         for title, row in table.items():
             rows.append(cells := [escape(title)])
             for column in columns:
@@ -98,7 +110,7 @@ def _table(caption: str, headings: Sequence[str], rows: Sequence[Sequence[str]])
         [
             r"\begin{table}[htbp]",
             r"\centering\footnotesize\setlength{\tabcolsep}{4pt}",
-            rf"\caption{{{escape(caption)}}}",
+            rf"\caption{{{escape(caption)}}}\smallskip",
             rf"\begin{{tabular}}{{l{'r' * (len(headings) - 1)}}}",
             *(r"\toprule", head, r"\midrule", *body, r"\bottomrule"),
             r"\end{tabular}",

@@ -31,13 +31,13 @@ def models_listed(typed: str, protocol: Protocol) -> list[str]:
 def default_models(protocol: Protocol, *, gpu: bool) -> list[str]:
     """On a CPU, each of the papers' networks would take hours."""
     readable = _built_in("all", protocol)
-    return readable if gpu else [name for name in readable if name in _SMALL] or readable[:1]
+    return readable if gpu else [name for name in readable if name in _SMALL]
 
 
 def network_for_input(typed: str | None, protocol: Protocol) -> str:
     """The built-in network whose input, augmentation and method a user's model gets."""
     if typed is None:
-        return _PLAIN if protocol.has_audio else default_models(protocol, gpu=False)[0]
+        return _PLAIN if protocol.has_audio else "compact-video"
     readers = {spec.features: name for name, spec in reversed(NETWORKS.items())}
     readers[NETWORKS[_PLAIN].features] = _PLAIN
     name = require_name(typed, [*readers, *NETWORKS], "input")
