@@ -27,6 +27,7 @@ class FeatureKind(StrEnum):
     BASEBAND = "baseband"
     MOUTH = "mouth"
     LIPS = "lips"
+    SMALL_MOUTH = "small-mouth"
 
 
 def features(
@@ -39,7 +40,8 @@ def features(
             metavar="KIND",
             help="For tones: gradient (default), doppler or phase. For a sweep or a waveform: "
             "differential-echo-profile (default) or echo-profile. What the models read: "
-            "scaled-gradient, frequency or baseband; and of video, mouth (default) or lips.",
+            "scaled-gradient, frequency or baseband; and of video, mouth (default), lips or "
+            "small-mouth.",
         ),
     ] = None,
     input_size: InputSizeOption = None,

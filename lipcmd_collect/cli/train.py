@@ -35,7 +35,7 @@ def train(
     network: NetworkOptions,
     model: Annotated[
         str | None,
-        option("NAME", "A network that bench has. Default: lipreader, or one of video for video."),
+        option("NAME", "A network that bench has. Default: lipreader, or compact-video for video."),
     ] = None,
     scheme: SchemeOption = "paper",
     fold: Annotated[str | None, option("NAME", "The scheme's fold.")] = None,

@@ -104,7 +104,7 @@ NETWORKS = {
     ),
 }
 TITLES = CLASSIFIERS | {name: design.title for name, design in NETWORKS.items()}
-DEFAULT_NETWORKS = {"audio": "lipreader", "video": "resnet18-mstcn"}  # By the first signal.
+DEFAULT_NETWORKS = {"audio": "lipreader", "video": "compact-video"}  # By the first signal.
 
 Network = str | NetworkSpec | Callable[..., Any]
 
