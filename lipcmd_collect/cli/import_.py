@@ -70,7 +70,7 @@ def import_(
     ] = None,
     raw: RawOption = None,
     keep_faulty: Annotated[
-        bool, flag("--keep-faulty", "Keep files with clipping or no stimulus, flagged.")
+        bool, flag("--keep-faulty", "Keep, flagged, what clips, lacks the stimulus or overlaps.")
     ] = False,
     new_consent: Annotated[
         bool, flag("--new-consent", "Someone who withdrew agrees to their files' use again.")
@@ -204,16 +204,6 @@ def _summary(study: "Study", done: "ImportResult", *, dry_run: bool) -> Iterator
     for code in done.flags:
         names = [_name(file.path, file.line) for file, _, flags in done.takes if code in flags]
         yield f"  {code}: {short_list(names)}"
-    if "overlap" in done.flags:
-        yield (
-            "Takes that overlap share samples, which may then be both learned and tested on. "
-            "`lipcmd-collect split --drop-flagged` leaves those out, with all flagged takes."
-        )
-    if shared := done.shared_files:
-        yield (
-            f"With takes of several people: {short_list(shared)} If one of them withdraws, every "
-            "take from that file is erased."
-        )
     yield (
         f"{'Would import' if dry_run else 'Imported'} {counted(len(done.takes), 'take')} into "
         f"{study.name}; {done.already:,} imported before, {len(done.listing.left_out):,} left out."

@@ -1,6 +1,7 @@
 """The records that are stored. docs/formats.md describes them for other programs."""
 
 import hashlib
+import sys
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Annotated, Literal
@@ -106,6 +107,8 @@ class Withdrawal(ParticipantRecord):
     sessions: tuple[str, ...] = ()  # Every id that one of their sessions has had.
     releases: tuple[str, ...] = ()  # Those that may hold their takes.
     fingerprints: tuple[str, ...] = ()  # Of their files, so that no import brings one back.
+    # Where only parts of a file are theirs: its fingerprint, with each part's start and end.
+    stretches: tuple[tuple[str, float, float], ...] = Field((), exclude_if=lambda it: not it)
     takes: tuple[str, ...] = ()  # Copies of their recordings, imported under another id.
     new_consent_from: str | None = None  # See `migration.participant_record`.
 
@@ -188,6 +191,11 @@ class ImportSource(BaseModel):
     @property
     def hashes(self) -> tuple[str, ...]:
         return (self.sha256, self.video_sha256) if self.video_sha256 else (self.sha256,)
+
+    @property
+    def span(self) -> tuple[float, float]:
+        """Where the word is in the file, without any context."""
+        return self.stretch[:2] if self.stretch else (0, sys.float_info.max)
 
 
 class SignalFile(BaseModel):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import LipcmdError
 from lipcmd_collect.study.importing import video_file
-from lipcmd_collect.study.importing.known_files import _cover
+from lipcmd_collect.study.importing.known_files import _cover, _is_covered
 from lipcmd_collect.study.importing.sources import PathOptions
 from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.footage import BOTH
@@ -79,7 +79,7 @@ def test_a_long_file_is_decoded_once_whatever_the_rows_order(study, source, monk
     assert files_in(study.root) == once
 
 
-def test_a_stretch_that_shares_frames_with_an_earlier_take_is_flagged(study, source):
+def test_a_stretch_that_shares_frames_with_an_earlier_take_is_left_out(study, source):
     bring(study, source, table(source, TIMED, "long.mp4,help,0.4,0.8"))
     shutil.copy(source / "long.mp4", source / "renamed.mp4")
     rows = ("renamed.mp4,play,0,0.3", "renamed.mp4,play,0.88,1", "renamed.mp4,play,1.3,1.5")
@@ -93,12 +93,14 @@ def test_a_stretch_that_shares_frames_with_an_earlier_take_is_flagged(study, sou
         "--context",
         "0.1",
     )
-    said = cli(
-        "import", source, "--table", table(source, TIMED, *rows).table, *options, study=study
+    command = ("import", source, "--table", table(source, TIMED, *rows).table, *options)
+    refused = cli(*command, study=study)
+    assert "It overlaps an earlier take" in refused.stdout + refused.stderr
+    assert len(validate(study).rows) == 3
+    assert (
+        "  overlap: renamed.mp4 (line 3).\n" in cli(*command, "--keep-faulty", study=study).stdout
     )
-    assert "  overlap: renamed.mp4 (line 3).\n" in said.stdout
-    assert "--drop-flagged" in said.stdout
-    assert ["overlap" in row.flags for row in validate(study).rows] == [False, False, True, False]
+    assert ["overlap" in row.flags for row in validate(study).rows].count(True) == 1
 
 
 @settings(derandomize=True)
@@ -107,7 +109,8 @@ def test_an_overlap_is_found_just_when_there_is_one(spans):
     edges, covered = [], set()
     for start, length in spans:
         cells = set(range(start, start + length))
-        assert _cover(edges, start, start + length) == bool(cells & covered)
+        assert _is_covered(edges, start, start + length) == bool(cells & covered)
+        _cover(edges, start, start + length)
         covered |= cells
 
 
@@ -124,6 +127,16 @@ def test_no_other_stretch_of_a_withdrawn_recording_comes_back(study, source):
     assert "a1, who has withdrawn" in reasons(done)[2]
 
 
+def test_a_withdrawal_spares_other_peoples_parts_of_the_same_file(study, source):
+    bring(study, source, table(source, TIMED, "long.mp4,help,0,0.4"))
+    rows = (TIMED, "long.mp4,help,0.4,0.8", "long.mp4,play,0.1,0.3")
+    bring(study, source, table(source, *rows, participant="b2"), keep_faulty=True)
+    withdraw(study, "a1")
+    found = validate(study)
+    assert (found.problems, [(r.participant, r.word) for r in found.rows]) == ([], [("b2", "help")])
+    assert len(list(study.recordings.rglob("*.mp4"))) == 1
+
+
 def test_columns_give_the_person_the_slot_and_the_session(tmp_path, source):
     study = make_study(tmp_path / "echo")
     rows = [
@@ -133,10 +146,6 @@ def test_columns_give_the_person_the_slot_and_the_session(tmp_path, source):
         f"{source / 'long.wav'};help;Bob;2;;8e-1;1.1 s",
     ]
     options = ("--table", table(source, *rows).table, "--alias", "Bob=b2", "--consent", "record")
-    assert (
-        "several people: long.wav."
-        in cli("import", source, *options, "--dry-run", study=study).stdout
-    )
     (done,) = cli_json("import", source, *options, study=study)
     slots = [(t["line"], t["participant"], t["word"], t["repetition"]) for t in done["takes"]]
     assert slots == [(2, "a1", "good bye", 2), (3, "a1", "good bye", 1), (4, "b2", "help", 2)]

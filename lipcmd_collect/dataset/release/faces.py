@@ -3,11 +3,11 @@
 from collections.abc import Collection, Iterator
 
 from lipcmd_collect.dataset.manifest import Row
-from lipcmd_collect.errors import DataError
+from lipcmd_collect.errors import DataError, LipcmdError
 from lipcmd_collect.names import counted, short_list
 from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
-from lipcmd_collect.signals.video.face_models import face_models_at_hand
+from lipcmd_collect.signals.video.face_models import load_face_models
 from lipcmd_collect.signals.video.mouth_clip import MouthClip
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.take_cache import derived_files
@@ -17,12 +17,14 @@ def check_for_faces(
     study: Study, rows: list[Row], covered: Collection[str], progress: ProgressCallback
 ) -> Iterator[str]:
     """Gives notices, or refuses. `covered` has those whose consent covers `face`."""
-    if not face_models_at_hand():
+    try:
+        load_face_models()
+    except LipcmdError as error:
         if others := sorted({row.participant for row in rows}.difference(covered)):
             yield (
                 "Look at the release's videos before you share it. They show whatever the camera "
-                f"saw, the consent of {short_list(others)} does not cover face, and the face "
-                "models are not on this computer to check that."
+                f"saw, the consent of {short_list(others)} does not cover face, and no face could "
+                f"be looked for. {error.cause}"
             )
         return
 

@@ -86,12 +86,6 @@ def load_face_models() -> FaceModels:
         return _load(os.environ.get(FOLDER_VARIABLE))
 
 
-def face_models_at_hand() -> bool:
-    """Whether they can be loaded with no download."""
-    folder = _folder(os.environ.get(FOLDER_VARIABLE))
-    return bool(find_spec("ai_edge_litert")) and _read(folder).keys() == _SHA256.keys()
-
-
 def _folder(named: str | None) -> Path:
     cached = user_cache_path("lipcmd-collect", appauthor=False) / "face-models"
     return Path(named).expanduser() if named else cached

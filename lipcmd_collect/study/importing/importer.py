@@ -60,6 +60,10 @@ _AUDIO_THREADS = min(8, _VIDEO_THREADS)
 _AUDIO_BATCH, _VIDEO_BATCH = 32, 2 * _VIDEO_THREADS
 _MIN_FPS, _MAX_FPS = 1, 1000
 _COVER_NAMES = {"voice": "their voice", "face": "their whole face"}
+_OVERLAPS = (
+    "It overlaps an earlier take, so the same samples could be both learned and tested on. Give "
+    "less --context, `reject` that take, or add --keep-faulty."
+)
 _CONSENT_TEXT = (
     "Given elsewhere, for recordings made there. Whoever imported them stated its level."
 )
@@ -106,12 +110,6 @@ class ImportResult:
     @property
     def flags(self) -> Counter[str]:
         return Counter(flag for take in self.takes for flag in take.flags)
-
-    @property
-    def shared_files(self) -> list[str]:
-        """Those that gave takes of more than one person."""
-        owners = {(path, file.participant) for file, *_ in self.takes for path in file.paths}
-        return sorted(path for path, n in Counter(path for path, _ in owners).items() if n > 1)
 
 
 # The take, why there is none, or None if the study has it already.
@@ -281,11 +279,15 @@ class _Importer:
             done.listing.leave_out(file, loaded)
         elif loaded is None or self._known_files.claims(file, loaded.source):
             done.already += 1
+        elif (shared := self._known_files.shared(loaded.sha256, loaded.source)) == (
+            "overlap",
+        ) and not self._options.keep_faulty:
+            done.listing.leave_out(file, _OVERLAPS)
         elif isinstance(slot := slots.claim(file), str):
             done.listing.leave_out(file, slot)
         else:
             verdict = loaded.verdict.in_mode(self._study.protocol.mode_of(slot))
-            shared = self._known_files.add(next(iter(loaded.tracks.values())).sha256, loaded.source)
+            self._known_files.add(loaded.sha256, loaded.source)
             verdict = replace(verdict, flags=(*verdict.flags, *shared))
             done.takes.append(ImportedTake(file, slot, verdict.flags))
             if loaded.holds:

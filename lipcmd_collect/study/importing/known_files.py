@@ -1,6 +1,5 @@
 """Knowing a source file again, by its bytes."""
 
-import math
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
@@ -48,16 +47,22 @@ class KnownFiles:
             self._renamed[key] -= 1
         return found
 
-    def add(self, sha256: str, source: ImportSource | None) -> tuple[str, ...]:
-        """Notes a take. Gives its flag, if an earlier one has all or some of its samples."""
-        duplicate = sha256 in self._stored
+    def shared(self, sha256: str, source: ImportSource) -> tuple[str, ...]:
+        """A new take's flag, if an earlier one has all or some of its samples."""
+        if sha256 in self._stored:
+            return ("duplicate",)
+        found = any(_is_covered(self._edges[each], *_span(source)) for each in source.hashes)
+        return ("overlap",) if found else ()
+
+    def add(self, sha256: str, source: ImportSource | None) -> None:
         self._stored.add(sha256)
-        overlap = False
         if source:
-            span = Stretch(*source.stretch).with_context if source.stretch else (0, math.inf)
-            for each in set(source.hashes):
-                overlap |= _cover(self._edges[each], *span)
-        return ("duplicate",) if duplicate else ("overlap",) if overlap else ()
+            for each in source.hashes:
+                _cover(self._edges[each], *_span(source))
+
+
+def _span(source: ImportSource) -> tuple[float, float]:
+    return Stretch(*source.stretch).with_context if source.stretch else source.span
 
 
 def _content(source: ImportSource) -> Hashable:
@@ -65,9 +70,12 @@ def _content(source: ImportSource) -> Hashable:
     return source.hashes, source.stretch and source.stretch[:2]
 
 
-def _cover(edges: list[float], start: float, end: float) -> bool:
-    """Adds a span to those in `edges`. Gives whether any of it was there already."""
+def _is_covered(edges: list[float], start: float, end: float) -> bool:
+    """Whether any of it lies in a span. After an odd number of edges, a time does."""
+    low = bisect_right(edges, start)
+    return low < bisect_left(edges, end) or low % 2 == 1
+
+
+def _cover(edges: list[float], start: float, end: float) -> None:
     low, high = bisect_right(edges, start), bisect_left(edges, end)
-    # After an odd number of edges, a time lies inside a span.
     edges[low:high] = [time for time, at in ((start, low), (end, high)) if at % 2 == 0]
-    return low < high or low % 2 == 1

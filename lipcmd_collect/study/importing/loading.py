@@ -25,6 +25,11 @@ class LoadedTake(NamedTuple):
     unused_faults: dict[int, str]
     holds: Description | None
 
+    @property
+    def sha256(self) -> str:
+        """Of its first signal, as a take's record has it."""
+        return next(iter(self.tracks.values())).sha256
+
 
 def load_take(
     cut: CutTake, protocol: Protocol, channel: int | None, *, keep_faulty: bool

@@ -5,6 +5,7 @@ import glob
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from lipcmd_collect.errors import DiskError, explain
 from lipcmd_collect.files.disk import erase, make_writable, sync_folder, write_durably
@@ -114,11 +115,12 @@ def _erase_outputs(study: Study, erasure: Erasure, half_built: Path) -> None:
 def _write_tombstones(study: Study, plan: WithdrawalPlan) -> None:
     """None is ever replaced, so that a merge keeps what each station knew."""
     stones = find_participant(study, plan.participant).all(Withdrawal)
-    found = {
+    found: dict[str, set[Any]] = {
         "sessions": set(plan.provenance.sessions),
         "releases": set(plan.outputs.releases),
         "takes": {take.id for take in plan.imported},
         "fingerprints": set(map(fingerprint, plan.hashes)),
+        "stretches": plan.stretches,
     }
     new = {
         name: sorted(values.difference(*(getattr(stone, name) for stone in stones)))

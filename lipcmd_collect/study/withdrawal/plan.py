@@ -21,7 +21,7 @@ from lipcmd_collect.study.participants.enrolment import (
 from lipcmd_collect.study.participants.participant import Participant
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.pruning import TableFilter
-from lipcmd_collect.study.records import SessionHead, Withdrawal, fingerprint
+from lipcmd_collect.study.records import ImportSource, SessionHead, Withdrawal, fingerprint
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import read_indexes
 from lipcmd_collect.study.withdrawal.links import Links
@@ -38,12 +38,23 @@ class WithdrawalPlan:
     provenance: Provenance
     takes: Counter[str] = field(default_factory=Counter)  # By protocol.
     hashes: set[str] = field(default_factory=set)  # Of their files: imported, stored and released.
+    sources: list[ImportSource] = field(default_factory=list)
     own: list[Path] = field(default_factory=list)  # All in their folder but the tombstone.
     copies: list[Path] = field(default_factory=list)  # In other people's folders.
     imported: list[Take] = field(default_factory=list)  # Their recordings, under other ids.
     tables: dict[Path, bytes] = field(default_factory=dict)  # As they are to be.
     outputs: AffectedOutputs = field(default_factory=AffectedOutputs)
     links: Links = field(default_factory=Links)
+
+    @property
+    def stretches(self) -> set[tuple[str, float, float]]:
+        """As a tombstone has them."""
+        cut = {sha256 for each in self.sources if each.stretch for sha256 in each.hashes}
+        return {
+            (fingerprint(sha256), *each.span)
+            for each in self.sources
+            for sha256 in cut.intersection(each.hashes)
+        }
 
     @property
     def paths(self) -> list[Path]:
@@ -86,7 +97,10 @@ def plan_withdrawal(study: Study, participant_id: str) -> WithdrawalPlan:
     for path, head in journals.items():
         for take in (entry for entry in read_journal(path).entries if entry.kind == "take"):
             plan.takes[path.parent.name] += bool(take.file) and head.participant == person.id
-            plan.hashes.update(each.sha256 for each in (*take.signal_files, take.source) if each)
+            plan.hashes.update(each.sha256 for each in take.signal_files)
+            if take.source:
+                plan.hashes.update(take.source.hashes)
+                plan.sources.append(take.source)
     _add_imported(study, person, plan)
     plan.own, plan.copies = remains(study, person, plan.provenance.sessions)
     imported = frozenset(id for take in plan.imported for id in take.head.ids)
@@ -116,9 +130,10 @@ def _all_but_marks(folder: Path) -> list[Path]:
 def _add_imported(study: Study, person: Participant, plan: WithdrawalPlan) -> None:
     """A session that holds nothing else counts as theirs, and its journal goes too."""
     marks = tuple(map(fingerprint, plan.hashes))
-    stones = Tombstones(
-        [person], Withdrawal(participant=person.id, enrolment="new", fingerprints=marks)
+    new = Withdrawal(
+        participant=person.id, enrolment="new", fingerprints=marks, stretches=tuple(plan.stretches)
     )
+    stones = Tombstones([person], new)
     for name in study.recorded_protocols():
         for owner, index in read_indexes(study.with_protocol(name)):
             takes = [

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from lipcmd_collect.study.participants.participant import Participant
-from lipcmd_collect.study.records import Withdrawal, fingerprint
+from lipcmd_collect.study.records import ImportSource, Withdrawal, fingerprint
 from lipcmd_collect.study.take import Take
 
 
@@ -13,6 +13,10 @@ class Tombstones:
     def __init__(self, people: Iterable[Participant], *more: Withdrawal) -> None:
         stones = (*more, *(stone for person in people for stone in person.all(Withdrawal)))
         self._by_fingerprint = {mark: stone for stone in stones for mark in stone.fingerprints}
+        self._stretches: dict[str, list[tuple[float, float, Withdrawal]]] = defaultdict(list)
+        for stone in stones:
+            for mark, start, end in stone.stretches:
+                self._stretches[mark].append((start, end, stone))
 
     def of(self, *hashes: str) -> Withdrawal | None:
         """The tombstone of whoever made a recording with one of these hashes."""
@@ -25,7 +29,7 @@ class Tombstones:
         for take in takes if self._by_fingerprint else ():
             record = take.record
             hashes = (each.sha256 for each in record.signal_files)
-            if not (record.source and (stone := self.of(*hashes, record.source.sha256))):
+            if not (record.source and (stone := self.of(*hashes) or self._of_part(record.source))):
                 continue
             since, consented = stone.new_consent_from, record.source.new_consent
             if consented is None:
@@ -33,3 +37,15 @@ class Tombstones:
             if not consented and (root / f"{take.path}").exists():
                 copies[stone.participant].append(take)
         return copies
+
+    def _of_part(self, source: ImportSource) -> Withdrawal | None:
+        """Where a table gave only parts of a file to them, the rest is other people's."""
+        start, end = source.span
+        for sha256 in source.hashes:
+            stone, parts = self.of(sha256), self._stretches.get(fingerprint(sha256), [])
+            if stone and all(stone.participant != owner.participant for *_, owner in parts):
+                return stone
+            for first, last, owner in parts:
+                if first < end and start < last:
+                    return owner
+        return None
