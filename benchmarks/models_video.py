@@ -8,6 +8,7 @@ import av
 import numpy as np
 import torch
 from torch import nn
+from torchvision import tv_tensors
 from torchvision.transforms import v2
 
 from lipcmd_collect import open_dataset
@@ -74,10 +75,10 @@ def plain(dataset, rows, options, device, workers):
     mix, ends = v2.MixUp(alpha=0.4, num_classes=words), []
     clips = Clips(dataset, rows, options.input_size)
     for _ in range(options.epochs):
-        for batch in torch.utils.data.DataLoader(
+        for inputs, labels in torch.utils.data.DataLoader(
             clips, options.batch_size, True, num_workers=workers
         ):
-            inputs, shares = (each.to(device) for each in mix(*batch))
+            inputs, shares = (each.to(device) for each in mix(tv_tensors.Video(inputs), labels))
             optimiser.zero_grad()
             (loss := nn.functional.cross_entropy(network(inputs), shares)).backward()
             optimiser.step()

@@ -101,6 +101,8 @@ def _read_video(path: Path, card: ModelCard) -> tuple[Mouth, Verdict]:
     from lipcmd_collect.signals.video.crops import CROP_SIZES
     from lipcmd_collect.study.importing.video_file import cut_video
 
+    if _signal_of(path) == Audio.name:
+        raise UnusableFileError("It holds only sound, and the model reads video.")
     video = Video.of(card)
     (cut,) = cut_video(path, [None], video, None)
     if isinstance(cut, UnusableFileError):

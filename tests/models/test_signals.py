@@ -34,6 +34,7 @@ from lipcmd_collect.protocol.signal_settings import SignalSettings
 from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.inputs import ClipSize
+from lipcmd_collect.study.importing.decoding import UnusableFileError
 from tests.support.filmed_takes import film
 from tests.support.footage import BOTH, VIDEO, make_video_study
 from tests.support.processes import cli, cli_json
@@ -131,6 +132,9 @@ def test_a_video_model_validates_on_training_takes_and_names_words_in_files(mout
     right = sum(each["word"] == row.word for each, row in zip(named, tests, strict=True))
     assert right == line["correct"] >= 8
     assert broken["error"]
+    (tmp_path / "sound.wav").touch()
+    with pytest.raises(UnusableFileError, match="the model reads video"):
+        Recognizer(line["path"]).read(tmp_path / "sound.wav")
 
 
 def test_a_video_model_names_words_live(mouthed):
