@@ -92,7 +92,7 @@ NETWORKS = {
         "Compact video",
         "networks.compact_video:CompactVideo",
         "small-mouth",
-        Method(5e-3, 40, weight_decay=0.05, mixup=0.4, label_smoothing=0.1),
+        Method(6e-3, 40, 32, weight_decay=0.05, label_smoothing=0.1),
         "training.augment_compact:warp_and_relight",
     ),
     "compact-fused": NetworkSpec(

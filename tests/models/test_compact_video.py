@@ -6,6 +6,7 @@ import pytest
 import torch
 
 from lipcmd_collect import open_dataset
+from lipcmd_collect.models.inputs.kinds import input_of
 from lipcmd_collect.models.networks.compact_fused import CompactFused
 from lipcmd_collect.models.networks.compact_video import CompactVideo
 from lipcmd_collect.models.recognizer import Recognizer
@@ -15,6 +16,7 @@ from lipcmd_collect.models.training.loop import Callbacks
 from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.models.training.runs import TrainJob, train
 from lipcmd_collect.recorder.simulate import simulate
+from lipcmd_collect.signals.video.inputs import Mouth
 from tests.support.footage import BOTH, make_video_study
 
 AUDIO, CLIP = (2, 100), (12, 24, 24)
@@ -48,6 +50,16 @@ def test_a_blank_clip_has_finite_logits():
 
 def test_the_weights_for_500_words_are_under_4_mb():
     assert sum(each.nbytes for each in CompactVideo(CLIP, 500).state_dict().values()) < 4e6
+
+
+@pytest.mark.parametrize("bars", [((24, 24), (0, 0)), ((0, 0), (10, 10))])
+def test_black_bars_are_no_part_of_the_input(simulated, bars):
+    crops = np.random.default_rng(0).integers(20, 255, (9, 48, 76), np.uint8)
+    reads, times = input_of("compact-video", simulated.protocol), np.arange(9) / 15
+    barred = np.pad(crops, ((0, 0), *bars), constant_values=2)
+    np.testing.assert_array_equal(
+        *(reads.extract({"video": Mouth(c, times)}) for c in (crops, barred))
+    )
 
 
 def test_warped_time_never_runs_backwards():

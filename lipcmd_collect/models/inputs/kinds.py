@@ -20,7 +20,7 @@ from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.features import AxisFacts
 from lipcmd_collect.signals.acoustic.sound_paths import layout_of
 from lipcmd_collect.signals.base import Array
-from lipcmd_collect.signals.video.inputs import ClipSize, Mouth, mouth_input
+from lipcmd_collect.signals.video.inputs import ClipSize, Mouth, mouth_input, without_bars
 from lipcmd_collect.signals.video.video import Video
 
 if TYPE_CHECKING:
@@ -63,6 +63,7 @@ class MouthInput:
 
     crop: "CropKind"
     size: ClipSize
+    keeps_bars: bool = True
 
     def shape(self, video: Video) -> Shape:
         return tuple(self.size)
@@ -79,7 +80,7 @@ class MouthInput:
         return Mouth(dataset.mouth_crops(row, self.crop), dataset.frame_times(row))
 
     def extract(self, mouth: Mouth, video: Video) -> Array:
-        return mouth_input(mouth, self.size)
+        return mouth_input(mouth if self.keeps_bars else without_bars(mouth), self.size)
 
 
 Part = EchoInput | MouthInput
@@ -122,7 +123,7 @@ _FREQUENCY = EchoInput(
     axes.frequency_axes,
     cached_as=np.float32,
 )
-_SMALL_MOUTH = MouthInput("square", ClipSize(12, 24, 24))
+_SMALL_MOUTH = MouthInput("square", ClipSize(12, 24, 24), keeps_bars=False)
 
 INPUT_KINDS: dict[str, tuple[Part, ...]] = {
     "frequency": (_FREQUENCY,),

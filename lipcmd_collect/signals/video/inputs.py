@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.signals.video.picture import Pixels
+from lipcmd_collect.signals.video.picture import MAX_BAR_GREY, Pixels
 
 MIN_SECONDS = 1.16  # Of LRW's clips. No take is trimmed to less.
 MARGIN_SECONDS = 0.15  # Of stillness, kept on each side of the movement.
@@ -63,6 +63,15 @@ def mouth_input(mouth: Mouth, size: ClipSize) -> Pixels:
     )
     shares = (places % 1).astype(np.float32)[:, None, None]
     return np.asarray(np.rint(before + shares * (after - before)), np.uint8)
+
+
+def without_bars(mouth: Mouth) -> Mouth:
+    """What was filmed, of crops that black bars have made square."""
+    rows, columns = np.nonzero(mouth.crops.max(axis=0) > MAX_BAR_GREY)
+    if not len(rows):
+        return mouth
+    filmed = mouth.crops[:, rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    return mouth._replace(crops=filmed)
 
 
 def moving_span(crops: Pixels, times: NDArray[np.float64]) -> tuple[float, float]:

@@ -11,7 +11,7 @@ from lipcmd_collect.signals.base import Files
 from lipcmd_collect.signals.video.codec import Clip, Encoder
 from lipcmd_collect.signals.video.crops import CROP_SIZES, CropKind, box_region, crop, mouth_regions
 from lipcmd_collect.signals.video.landmarks import EYES, LIPS, FaceTracker
-from lipcmd_collect.signals.video.picture import Frame, Picture, Pixels, grey_of
+from lipcmd_collect.signals.video.picture import MAX_BAR_GREY, Frame, Picture, Pixels, grey_of
 from lipcmd_collect.signals.video.track import track_frames
 from lipcmd_collect.signals.video.video import LANDMARKS, MOUTH, Video
 from lipcmd_collect.signals.video.warp import Points, Region
@@ -20,7 +20,6 @@ _SIDE = CROP_SIZES["square"][0]
 _FRAMES_SEARCHED = 3
 # Shown only a nose and a mouth, the model squeezes eyes into the picture, but seldom eyebrows.
 _EYEBROWS = [105, 334]
-_MAX_BAR_GREY = 3  # Black, but for the codec's error.
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +93,7 @@ def _in_square(points: Points, square: Region) -> Points:
 
 def _between_bars(squares: Pixels) -> Region:
     """What was filmed, of a picture that black bars have made square."""
-    lit = squares.max(axis=0) > _MAX_BAR_GREY
+    lit = squares.max(axis=0) > MAX_BAR_GREY
     if not lit.any():
         return Region(_SIDE / 2, _SIDE / 2, _SIDE, _SIDE)
     pixels = np.argwhere(lit)[:, ::-1].astype(float)

@@ -8,6 +8,8 @@ from numpy.typing import NDArray
 
 Pixels = NDArray[np.uint8]
 
+MAX_BAR_GREY = 3  # Black, but for the codec's error.
+
 # Video keeps black at 16 and white at 235. Grey pictures use the whole range.
 _BLACK, _RANGE = 16, 219
 _GREY_OF_LUMA = ((np.arange(256) - _BLACK) * 255 / _RANGE).round().clip(0, 255).astype(np.uint8)
