@@ -57,7 +57,9 @@ def test_holms_correction_keeps_the_order_of_the_tests():
 def latex():
     results = [result(HARD_NAME, bool), result("compact", lambda row: row.repetition > 9)]
     facts = {"dataset": "my_lips", "scheme": "paper", "simulated": True, "shuffled_labels": False}
-    return render_latex(facts | {"notes": ["A note\non two lines"]}, ResultTables(results, PROTOCOL))
+    return render_latex(
+        facts | {"notes": ["A note\non two lines"]}, ResultTables(results, PROTOCOL)
+    )
 
 
 def test_latex_keeps_users_text_as_text_and_labels_simulated_takes():

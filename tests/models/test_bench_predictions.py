@@ -6,8 +6,8 @@ import pytest
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.table_output import encode_table
 from lipcmd_collect.models.benchmark.prediction_table import read_predictions
-from tests.support.processes import cli_json
-from tests.support.studies import read_csv
+from tests.support.processes import cli, cli_json
+from tests.support.studies import copy_of, files_in, read_csv
 
 
 @pytest.fixture
@@ -80,5 +80,14 @@ def test_what_could_be_misread_is_refused(score, right):
         score(right, scheme="sizes")
     with pytest.raises(DataError, match=r"no prediction \(48\)"):  # Scored in another's fold.
         score([(*row, "sim01") for row in right], ("id", "prediction", "fold"), "participants")
-    with pytest.raises(DataError, match=r"no prediction \(96\)"):
-        score([])
+    with pytest.raises(DataError, match="with words in it"):
+        score([(id, "") for id, _ in right])
+
+
+def test_a_withdrawal_erases_every_file_of_the_report(spoken, right, tmp_path):
+    study, out = copy_of(spoken, tmp_path / "study"), tmp_path / "out"
+    (table := tmp_path / "mine.csv").write_bytes(encode_table(("id", "prediction"), right))
+    cli("bench", "--predictions", table, "--out", out, study=study)
+    assert len(files_in(out)) == 8
+    cli("participant", "withdraw", "sim02", "--yes", study=study)
+    assert files_in(out) == {}

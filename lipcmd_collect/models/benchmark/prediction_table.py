@@ -11,7 +11,7 @@ from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.files.table_input import InputRow, cell_value, read_input_table
+from lipcmd_collect.files.table_input import InputRow, InputTable, cell_value, read_input_table
 from lipcmd_collect.models.benchmark.results import BenchResult
 from lipcmd_collect.models.scores import Prediction
 from lipcmd_collect.names import counted, name_matcher, suggest
@@ -57,7 +57,7 @@ def read_predictions(
 ) -> list[BenchResult]:
     """`shots` has the numbers that each fold is scored with. No test take may be left out."""
     table = read_input_table(path, "id", _ALIASES)
-    reader = _PredictionReader(path, dataset, folds, shots, _word_column(path, table.columns))
+    reader = _PredictionReader(path, dataset, folds, shots, _word_column(path, table))
     if "fold" not in table.columns and any(len(each) > 1 for each in reader.tested_in.values()):
         raise DataError(
             f'{path} has no column "fold", and these folds share their test takes.',
@@ -74,15 +74,14 @@ def read_predictions(
     return results
 
 
-def _word_column(path: Path, columns: Sequence[str]) -> str:
+def _word_column(path: Path, table: InputTable) -> str:
     """Beside other facts about a take, `word` is what was mouthed, and would score 100%."""
-    for name in ("prediction", _LABEL):
-        if name in columns:
+    alone = set(table.columns).difference(_RUN_COLUMNS) == {"id", "word"}
+    for name in ["word"] if alone else ["prediction", _LABEL]:
+        if any(name in line.cells for line in table.lines):
             return name
-    if set(columns).difference(_RUN_COLUMNS) == {"id", "word"}:
-        return "word"
     raise DataError(
-        f'{path} has no column "prediction".',
+        f'{path} has no column "prediction" with words in it.',
         'Give that heading to the column of the words that your model named, beside "id".',
     )
 
@@ -146,7 +145,7 @@ class _PredictionReader:
 
     def results(self) -> list[BenchResult]:
         results = []
-        runs = self._named or {_TableRun(str(self._path), "", None, 0): {}}
+        runs = self._named
         for run, named in runs.items():
             for fold in self._folds:
                 if run.shots and run.shots not in self._shots[fold.name]:
