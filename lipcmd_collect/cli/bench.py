@@ -199,7 +199,7 @@ def _comparisons_text(tables: "ResultTables") -> str:
         for pair in pairs
     )
     headings = ("against", "points", "wins", "ties", "losses", "p", "Holm's p")
-    best = f"The best is {tables.title(pairs[0].better)}. {pairs[0].method}"
+    best = f"{tables.title(pairs[0].better)} scores highest. {pairs[0].method}"
     return f"\n{best}\n{table(headings, rows)}\n"
 
 
