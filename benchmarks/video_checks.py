@@ -3,7 +3,7 @@
 python -m benchmarks.video_checks GRID [--view mouth] [--tuning] [--miracl FOLDER]
 
 GRID holds faces/*.mpg, and speaker-1/ with *.mp4 and words.csv. The limits were set on every second
-clip of the first and every fifth of the second, which only `--tuning` takes.
+clip of the first and three in five of the second, which only `--tuning` takes.
 """
 
 import argparse
@@ -24,6 +24,7 @@ from lipcmd_collect.signals.video.observation import Observer
 from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.utterances import LipDetector
 from lipcmd_collect.signals.video.video import Video
+from lipcmd_collect.study.importing.video_file import is_blank
 from tests.support.pictures import blurred, compressed, dimmed, moved, noisy
 
 FPS = 25
@@ -99,9 +100,9 @@ def grid_clips(folder, tuning):
     with (folder / "speaker-1/words.csv").open() as table:
         for row in csv.DictReader(table):
             words[row["path"]].append((float(row["start_seconds"]), float(row["end_seconds"])))
-    for pattern, step in (("faces/*.mpg", 2), ("speaker-1/*.mp4", 5)):
+    for pattern, tuned, step in (("faces/*.mpg", 1, 2), ("speaker-1/*.mp4", 3, 5)):
         for number, path in enumerate(sorted(folder.glob(pattern))):
-            if (number % step == 0) == tuning and (path.suffix == ".mpg" or path.name in words):
+            if (number % step < tuned) == tuning and (path.suffix == ".mpg" or path.name in words):
                 yield path, words.get(path.name)
 
 
@@ -126,6 +127,9 @@ def main():
         if words and words[0][0] < MIN_LEAD_SECONDS:
             note("Untouched, with speech in the first 0.2 s: questioned", (), findings(seen))
             continue
+        if any(is_blank(frame.picture) for frame in frames):
+            note("Damaged at the source: caught", ("no_face", "frozen"), findings(seen))
+            continue
         note("Untouched: questioned", (), findings(seen))
         for hold in (WORD_HOLD_SECONDS, PHRASE_HOLD_SECONDS) if words else ():
             lips = detected(seen, hold)
@@ -138,7 +142,9 @@ def main():
             for name, wanted, spoilt in variants(frames, words, mouth_y, rng):
                 found = findings(observed(spoilt, video))
                 note(f"{name}: {'caught' if wanted else 'questioned'}", wanted, found)
-    results["All faults: caught"] = [r for k, v in results.items() if "caught" in k for r in v]
+    results["All faults: caught"] = [
+        r for k, v in results.items() if "caught" in k and "source" not in k for r in v
+    ]
     for path in sorted(given.miracl.glob("*/*.mkv")) if given.miracl else ():
         found = findings(observed(read_frames(path), Video("mouth")))
         note("MIRACL-VC1: flagged no_movement", ("no_movement",), found)

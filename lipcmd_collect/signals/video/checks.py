@@ -21,9 +21,13 @@ _SLOW_GAP_FRAMES, _MAX_SLOW_GAP_SECONDS = 2.5, 0.5  # A slow camera may still lo
 _MAX_FROZEN_SECONDS = 0.25
 _REPEATED, _LIVELY = 0.002, 0.1  # Shares of the pixels that change.
 _LIVELY_FRAMES = 3
-_START_SECONDS, _VERY_START_SECONDS = 0.165, 0.06
-_END_SECONDS, _MAX_END_SHARE = 0.205, 0.15
-_SLIGHT, _CLEAR = 0.8, 1.2  # Distances between shapes.
+_START_TIMES = [
+    0.04 * n for n in range(7)
+]  # At a fixed step, or a fast camera's noise would add up.
+_MIN_DETOUR = 0.9  # A distance between shapes, as are those below.
+_AJAR, _SHUTTING = 0.015, 0.06  # Changes in the opening.
+# For so long before the end, in seconds and at most as a share of the take, so much is movement.
+_END_LIMITS = ((0.125, 0.15, 0.8), (0.325, 0.25, 1.6))
 
 
 def check_picture(seen: Sequence[Observation], seconds: float) -> Verdict:
@@ -59,6 +63,7 @@ def check_video(seen: Sequence[Observation], seconds: float) -> Verdict:
     if not (verdict := check_picture(seen, seconds)).accepted:
         return verdict
     shapes = [(each.time, each.shape) for each in seen if each.shape]
+    times = [time for time, _ in shapes]
     (_, first), (_, last) = shapes[0], shapes[-1]
     from_first = [first.distance(shape) for _, shape in shapes]
     if (moved := max(from_first)) < 1:  # The first shape may lie half way between two others.
@@ -68,18 +73,23 @@ def check_video(seen: Sequence[Observation], seconds: float) -> Verdict:
         return verdict | Verdict((), ("no_movement",), figures)
     if "dark" in verdict.flags:  # Its noise would pass for movement at the edges.
         return verdict | Verdict((), (), figures)
-
-    def moved_by(time: float) -> float:
-        return max(from_first[: bisect([when for when, _ in shapes], time)], default=0)
-
-    # Lips often part just before a word. That loses nothing, if they were at rest at first.
-    early = moved_by(_START_SECONDS) > _CLEAR and from_first[-1] > 1
-    end = seconds - min(_END_SECONDS, _MAX_END_SHARE * seconds)
-    cut = {
-        "starts_early": early or moved_by(_VERY_START_SECONDS) > _CLEAR,
-        "ends_late": _reach(last, [each for each in shapes if each[0] >= end]) > _SLIGHT,
-    }
+    ends_late = any(
+        _reach(last, shapes[bisect(times, seconds - min(most, share * seconds)) :]) > limit
+        for most, share, limit in _END_LIMITS
+    )
+    cut = {"starts_early": _starts_in_a_word(seen), "ends_late": ends_late}
     return verdict | Verdict((), tuple(filter(cut.get, cut)), figures)
+
+
+def _starts_in_a_word(seen: Sequence[Observation]) -> bool:
+    """Lips often part well before a word, which loses nothing. Within one they are already further
+    open than they end, and at once they turn back or shut."""
+    mouths = [each for each in seen if each.shape]
+    start = [min(mouths, key=lambda each: abs(each.time - time)) for time in _START_TIMES]
+    shapes, opening = [each.shape for each in start if each.shape], start[0].opening
+    detour = sum(a.distance(b) for a, b in pairwise(shapes)) - shapes[0].distance(shapes[-1])
+    shuts = opening - min(each.opening for each in start) > _SHUTTING
+    return opening - mouths[-1].opening > _AJAR and (shuts or detour > _MIN_DETOUR)
 
 
 def _reach(shape: MouthShape, others: Sequence[tuple[float, MouthShape]]) -> float:

@@ -111,7 +111,7 @@ class _StretchEncoder:
             return
         self._encoder = self._encoder or Encoder(self._fps)
         self._encoder.add(Frame(picture, time))
-        self._damaged = self._damaged or frame.damaged or _is_blank(picture)
+        self._damaged = self._damaged or frame.damaged or is_blank(picture)
 
     def finish(self, file_seconds: float) -> VideoCut | UnusableFileError:
         self.result = self.result or self._cut(file_seconds)
@@ -156,7 +156,7 @@ def _positions(files: list[Path]) -> Sequence[int]:
     return range(len(files))
 
 
-def _is_blank(picture: Picture) -> bool:
+def is_blank(picture: Picture) -> bool:
     """What a decoder shows for a lost key frame. It stays so when the file is encoded again."""
     sample = picture.yuv[::4, ::4].astype(np.int16)
     return bool((np.abs(sample - _MID_GREY) <= _BLANK_LEVELS).mean() >= _BLANK_SHARE)

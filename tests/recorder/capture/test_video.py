@@ -67,7 +67,7 @@ def test_a_take_has_one_silent_file_with_its_own_frames_and_their_times(signals,
     assert 0 <= clip.times[0] <= 1 / 30
     assert np.diff(clip.times) == pytest.approx(1 / 30, abs=1e-5)
     with av.open(io.BytesIO(clip.data)) as file:
-        assert [(each.codec_context.name, each.format.name) for each in file.streams] == [
+        assert [(each.codec_context.name, each.codec_context.pix_fmt) for each in file.streams] == [
             ("h264", "yuv420p")
         ]
 
