@@ -1,7 +1,8 @@
 """`compact-video` and `compact-fused`."""
 
+import shutil
+
 import numpy as np
-import onnxruntime
 import pytest
 import torch
 
@@ -92,14 +93,22 @@ def test_a_missing_signal_teaches_its_half_nothing_and_never_hides_the_other(mis
     assert (logits != network.last.bias).any(dim=1).all()
 
 
-def test_the_exported_fused_model_names_simulated_words_by_either_signal(simulated, tmp_path):
-    fold = simulated.folds()[0]
-    job = TrainJob(simulated, fold, "compact-fused", TrainOptions(epochs=80), out=tmp_path)
+@pytest.fixture(scope="module")
+def fused(simulated, tmp_path_factory):
+    out, options = tmp_path_factory.mktemp("fused"), TrainOptions(epochs=80)
+    job = TrainJob(simulated, simulated.folds()[0], "compact-fused", options, out=out)
     train(job, Distributed(torch.device("cpu")), Callbacks())
-    card = Recognizer(tmp_path).card
-    parts = zip(*(card.input.read(simulated, row) for row in fold.test), strict=True)
-    both = dict(zip(BOTH, map(np.stack, parts), strict=True))
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
-    for blank in ({}, *({name: np.zeros_like(both[name])} for name in BOTH)):
-        named = session.run(None, both | blank)[0].argmax(axis=1)
-        assert sum(card.words[n] == row.word for n, row in zip(named, fold.test, strict=True)) >= 7
+    return Recognizer(out, threads=1)
+
+
+@pytest.mark.parametrize("given", [BOTH, ("audio",), ("video",)])
+def test_a_fused_model_names_simulated_words_by_the_files_there(simulated, fused, given, tmp_path):
+    right = 0
+    for n, row in enumerate(simulated.test.rows):
+        for name in given:
+            source = simulated.root / (row.video.path if name == "video" else row.path)
+            path = shutil.copy(source, tmp_path / f"{n}{source.suffix}")
+        held, verdict = fused.read(path)
+        assert tuple(held) == given
+        right += fused.candidates(held, verdict)[0].word == row.word
+    assert right >= 7  # Of 8.

@@ -61,15 +61,16 @@ def _halving(channels: int, new_channels: int) -> nn.Module:
     )
 
 
-class _StepLayer(nn.Sequential):
+class _StepLayer(nn.Module):
     """One layer on each step of (takes, steps, channels)."""
 
     def __init__(self, channels: int) -> None:
-        super().__init__(nn.Linear(channels, _WIDTH, bias=False), nn.BatchNorm1d(_WIDTH), nn.ReLU())
+        super().__init__()
+        self.linear, self.norm = nn.Linear(channels, _WIDTH, bias=False), nn.BatchNorm1d(_WIDTH)
 
-    def forward(self, input: Tensor) -> Tensor:
-        steps: Tensor = super().forward(input.flatten(0, 1))
-        return steps.unflatten(0, (-1, input.shape[1]))
+    def forward(self, steps: Tensor) -> Tensor:
+        outputs = torch.relu(self.norm(self.linear(steps.flatten(0, 1))))
+        return outputs.view(-1, steps.shape[1], _WIDTH)
 
 
 class _TemporalBlock(nn.Module):

@@ -50,7 +50,7 @@ def warp_picture(clips: Tensor) -> Tensor:
     x, y = ((2 * torch.arange(n, device=clips.device) + 1) / n - 1 for n in clips.shape[:1:-1])
     x, y = torch.meshgrid(x, y, indexing="xy")
     grid = torch.stack([x, y, torch.ones_like(x)], dim=-1).flatten(0, 1) @ affine.mT
-    grid = grid.unflatten(1, x.shape)
+    grid = grid.reshape(-1, *x.shape, 2)
     return functional.grid_sample(clips, grid, padding_mode="border", align_corners=False)
 
 
