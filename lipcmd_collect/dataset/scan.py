@@ -30,6 +30,7 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import participants
 from lipcmd_collect.study.participants.participant import Participant
 from lipcmd_collect.study.provenance import Provenance
+from lipcmd_collect.study.records import DeviceInfo
 from lipcmd_collect.study.sides import StoredSides
 from lipcmd_collect.study.take import StoredFile, Take
 from lipcmd_collect.study.take_index import TakeIndex, read_index, summarise
@@ -47,7 +48,7 @@ class Measured(NamedTuple):
     def of(cls, take: Take) -> "Measured":
         if not (setup := take.setup):
             return cls(take.record.figures, ("an unknown device",), None)
-        devices = (each.publishable for each in (setup.device, *setup.more_devices.values()))
+        devices = map(DeviceInfo.publishable, setup.devices, take.head.settings.signals)
         camera = setup.more_devices.get(Video.name)
         delay = camera.details.get("delay_seconds") if camera else None
         return cls(take.record.figures, (*devices,), None if delay is None else float(delay))

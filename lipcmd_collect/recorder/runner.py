@@ -13,7 +13,7 @@ from lipcmd_collect.recorder.session import Session
 from lipcmd_collect.recorder.setup_changes import SetupMonitor, setup_warnings
 from lipcmd_collect.signals.verdict import SETUP_FLAGS, Ending, Verdict
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants.enrolment import require_consent_to_video
+from lipcmd_collect.study.participants.enrolment import require_consent, require_consent_to_video
 from lipcmd_collect.study.records import Setup, timestamp
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take import Take
@@ -29,7 +29,7 @@ class SessionRunner:
     def __init__(self, study: Study, capture: Capture, request: Open) -> None:
         self.participant = request.participant
         self.recent: tuple[TakeResult, ...] = ()
-        self._protocol, self._capture = study.protocol, capture
+        self._study, self._protocol, self._capture = study, study.protocol, capture
         self._takes: dict[str, Take] = {}  # By prompt.
         self._monitor = SetupMonitor()
         self._delay = SessionDelay(capture)
@@ -44,7 +44,7 @@ class SessionRunner:
             study, self.participant, simulated=simulated, condition_order=order
         )
         try:
-            self._require_consent_to_camera()
+            self.require_consent_to_camera()
             queue = self._queue_for(request, (request.condition,) if request.condition else order)
         except BaseException:
             self.store.close()
@@ -65,6 +65,13 @@ class SessionRunner:
         overruled = [_OVERRULED] if self.session.overruled else []
         of_setup = (*self._delay.warnings, *self._setup_warnings, *self._channel_warnings)
         return (*self._consent_warnings, *of_setup, *overruled)
+
+    def require_consent_to_camera(self) -> None:
+        """As it is on record now. A rehearsal with a real camera films a real person too."""
+        for device in (each.device for each in self._capture.sensors.values()):
+            if isinstance(device, VideoDevice) and not device.simulated:
+                person = require_consent(self._study, self.participant)
+                require_consent_to_video(person, live=device.live)
 
     def close(self) -> None:
         self._capture.switch(False)
@@ -160,18 +167,6 @@ class SessionRunner:
             f"the lab. If they agree: lipcmd-collect participant consent {person.id} release "
             f"--covers {','.join(['voice', *person.covers])}",
         )
-
-    def _require_consent_to_camera(self) -> None:
-        """A rehearsal with a real camera films a real person too."""
-        person = self.store.participant
-        for device in (each.device for each in self._capture.sensors.values()):
-            if isinstance(device, VideoDevice) and not device.simulated:
-                require_consent_to_video(person)
-                if device.live and person.simulated:
-                    raise UsageError(
-                        f"{person.id} is a simulated person, and the camera would film a real one.",
-                        "Enrol them under an id of their own, or give --camera simulated.",
-                    )
 
     def _watch(self, on: bool) -> None:
         for sensor in self._capture.sensors.values():

@@ -96,6 +96,8 @@ class Recorder:
                 async with self._disk:
                     await asyncio.to_thread(self._require_runner().store.note, take, text)
             case _:
+                if isinstance(instruction, wire.Start | wire.Resume):
+                    await self._end_without_consent(self._require_runner())
                 try:
                     self._apply(self._require_runner(), instruction)
                 finally:
@@ -111,6 +113,14 @@ class Recorder:
         if not self._runner:
             raise StaleError("No session is open.", "Choose a participant first.")
         return self._runner
+
+    async def _end_without_consent(self, runner: SessionRunner) -> None:
+        """Another command may have changed it since the session began."""
+        try:
+            runner.require_consent_to_camera()
+        except LipcmdError:
+            await self._switch_session(None)
+            raise
 
     def _apply(self, runner: SessionRunner, instruction: wire.Instruction) -> None:
         session = runner.session

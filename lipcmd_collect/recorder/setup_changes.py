@@ -51,7 +51,7 @@ class SetupMonitor:
 
     def _check_devices(self, setup: Setup) -> DeviceError | None:
         causes = []
-        for place, device in enumerate(_devices(setup)):
+        for place, device in enumerate(setup.devices):
             if _identity(device) in map(_identity, known := self._devices[place]):
                 continue
             if known:
@@ -75,7 +75,7 @@ def setup_warnings(earlier: Iterable[Take], now: Setup, condition: str | None) -
     warnings = [
         f"The {_kind(device)} has changed: {_named(device)}, and {_named(was)} last session. "
         "Use the same one if you can."
-        for was, device in zip(_devices(last), _devices(now), strict=False)
+        for was, device in zip(last.devices, now.devices, strict=False)
         if _named(was) != _named(device)
     ]
     comparable = alike and _named(last.device) == _named(now.device)
@@ -101,10 +101,6 @@ def _level_change(was: _Figures, now: _Figures) -> _LevelChange | None:
     named = [each for each in large if each.channel]
     largest = max(large, key=lambda each: abs(each.db))
     return named[0] if len(named) == 1 else largest._replace(channel="")
-
-
-def _devices(setup: Setup) -> list[DeviceInfo]:
-    return [setup.device, *setup.more_devices.values()]
 
 
 def _kind(device: DeviceInfo) -> str:

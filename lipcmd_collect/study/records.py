@@ -158,10 +158,10 @@ class DeviceInfo(BaseModel):
     rate: int
     details: Attributes = {}
 
-    @cached_property
-    def publishable(self) -> str:
-        """A description that names no owner and no host."""
-        return f"{_DEVICE_KINDS.get(self.end, 'another device')} at {self.rate} Hz"
+    def publishable(self, signal: str) -> str:
+        """It names no owner and no host. A camera need not give the rate that it was asked for."""
+        kind = _DEVICE_KINDS.get(self.end, "another device")
+        return f"frames from {kind}" if signal == "video" else f"{kind} at {self.rate} Hz"
 
 
 class Setup(Record):
@@ -171,6 +171,11 @@ class Setup(Record):
     device: DeviceInfo  # Of the first signal.
     more_devices: dict[str, DeviceInfo] = Field(default_factory=dict, exclude_if=lambda it: not it)
     figures: dict[str, float] = {}
+
+    @property
+    def devices(self) -> tuple[DeviceInfo, ...]:
+        """In the order of the signals."""
+        return self.device, *self.more_devices.values()
 
 
 class ImportSource(BaseModel):

@@ -11,6 +11,7 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import (
     participant_locks,
     require_consent,
+    require_consent_to_video,
     require_recordable,
 )
 from lipcmd_collect.study.participants.participant import read_participant
@@ -75,6 +76,8 @@ def _record_moves(
             person = require_consent(study, head.participant)
         else:
             person = require_recordable(study, f"{participant}", simulated=head.simulated)
+            if ends := _camera_ends(takes):  # Even a rehearsal may show a real person.
+                require_consent_to_video(person, live="camera" in ends)
         if conditions or head.enrolment not in person.enrolment_ids:
             lock(head.participant)
             lock(person.id)
@@ -89,6 +92,11 @@ def _record_moves(
                 "Give another --participant or another --condition.",
             )
     return moving
+
+
+def _camera_ends(takes: list[Take]) -> set[str]:
+    devices = (device for take in takes if take.setup for device in take.setup.devices)
+    return {device.end for device in devices} & {"camera", "file"}
 
 
 def _conditions(

@@ -79,7 +79,13 @@ def require_recordable(study: Study, participant_id: str, *, simulated: bool) ->
     return participant
 
 
-def require_consent_to_video(participant: Participant) -> None:
+def require_consent_to_video(participant: Participant, *, live: bool = False) -> None:
+    """For any footage but the simulator's. It is `live` if a camera films it, and not a file."""
+    if live and participant.simulated:
+        raise UsageError(
+            f"{participant.id} is a simulated person, and the camera would film a real one.",
+            "Enrol them under an id of their own, or give --camera simulated.",
+        )
     if not participant.may_be_filmed:
         covers = ",".join([*participant.covers, "video"])
         raise UsageError(

@@ -165,5 +165,6 @@ def test_the_card_says_whether_the_cameras_delay_is_known(tmp_path, details, sai
     study = film(make_video_study(tmp_path, BOTH, ["a"]), camera=camera)
     release = publish(scan(study)).release
     card = (release / "data/README.md").read_text()
-    assert all(text in card for text in (said, "a camera at 30 Hz", "MediaPipe"))
+    assert all(text in card for text in (said, "| frames from a camera |", "MediaPipe"))
+    assert "30 Hz" not in card  # Only asked for. The rate that arrived is among the figures.
     assert not any(b"Annas" in data for data in files_in(release).values())
