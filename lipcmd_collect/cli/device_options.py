@@ -124,6 +124,12 @@ class DeviceOptions:
                 "The protocol records only video, so it uses no sound device.",
                 "Drop --audio, --input and --output.",
             )
+        if self.audio and self.camera and not (_simulated(self.camera) or protocol.has_audio):
+            raise UsageError(
+                "The protocol records only video, so --audio simulated makes no rehearsal of it: "
+                "that camera's takes would count as real.",
+                "Drop --camera to rehearse, or drop --audio to record.",
+            )
         if self.camera_delay is not None and not (protocol.has_audio and protocol.has_video):
             raise UsageError(
                 "--camera-delay lines video up with audio, and the protocol records only one.",

@@ -122,7 +122,8 @@ def consent(
 
     before, covered = require_consent(study := common.open(), id), parse_covers(covers)
     change_consent(study, id, level.value, covered)
-    lost = [] if before.simulated else [each for each in before.covers if each not in covered]
+    kept = {*covered, "video"} if "face" in covered else covered  # The mouth is part of the face.
+    lost = [] if before.simulated else [each for each in before.covers if each not in kept]
     narrower = level == "record" or lost
     recall = releases_holding(study, Provenance.of_names(study, [id])) if narrower else []
     said = [f"{id} now consents to {describe_consent(level, covered)}."]

@@ -1,5 +1,6 @@
 """What may change in a protocol that has takes, and what may not."""
 
+import json
 from collections.abc import Iterator
 from operator import attrgetter
 from typing import Self
@@ -45,10 +46,10 @@ class ProtocolSnapshot(SignalSettings):
         """Each way in which these settings contradict a take that was made under `then`."""
         for key in (*_FIXED, *(_FIXED_AUDIO if then.has_audio else ())):
             if (was := attrgetter(key)(then)) != (now := attrgetter(key)(self)):
-                yield f"{key} was {was}, and is now {now}"
+                yield f"{key} was {_written(was)}, and is now {_written(now)}"
         for key in _FIXED_VIDEO if then.has_video and self.has_video else ():
             if (was := getattr(Video.of(then), key)) != (now := getattr(Video.of(self), key)):
-                yield f"video.{key} was {was or 'not set'}, and is now {now or 'not set'}"
+                yield f"video.{key} was {_written(was)}, and is now {_written(now)}"
         if then.has_audio and then.stimulus != self.stimulus:
             yield _stimulus_change(then, self)
         if self.words[label : label + 1] != (slot.word,):
@@ -66,6 +67,13 @@ class ProtocolSnapshot(SignalSettings):
         for key, value in then.attributes.get(name, {}).items():
             if self.attributes[name].get(key) != value:
                 yield f"conditions.{name}.attributes.{key} was {value}"
+
+
+def _written(value: object) -> str:
+    """A list as a protocol has it, so that it can be pasted back."""
+    if value is None:
+        return "not set"
+    return json.dumps(value) if isinstance(value, tuple) else str(value)
 
 
 def _stimulus_change(then: SignalSettings, now: SignalSettings) -> str:

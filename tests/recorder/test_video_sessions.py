@@ -11,8 +11,9 @@ from lipcmd_collect.recorder.server.listener import serving
 from lipcmd_collect.recorder.service import Recorder
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.participants.consent import consent_text
-from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.participants.enrolment import change_consent, enrol
 from lipcmd_collect.study.take_index import read_index
+from tests.support.filming import filming_recorder
 from tests.support.footage import BOTH, VIDEO, make_video_study, write_footage
 from tests.support.processes import cli, cli_json
 from tests.support.recorder import raw_controller, simulator
@@ -54,6 +55,42 @@ def test_nobody_is_filmed_without_a_consent_that_covers_it_even_in_a_rehearsal(t
     cli(*COLLECT, *rehearsal, footage, study=study)
     assert "voice" in cli("participant", "list", study=study).stdout
     assert list(study.root.rglob("*.mp4"))
+    enrol(study, "p02", "release")
+    move = ("reassign", read_index(study, "p01").sessions[0].session, "--participant", "p02")
+    assert "p02 does not cover video" in cli(*move, study=study, status=2).stderr
+    change_consent(study, "p02", "release", ("video",))
+    cli(*move, study=study)
+
+
+@pytest.mark.parametrize("paused", [False, True])
+async def test_a_consent_that_ends_in_a_session_ends_the_filming(tmp_path, paused):
+    study = make_video_study(tmp_path, VIDEO, video='view = "mouth"')
+    enrol(study, "p01", "record", covers=("video",))
+    async with filming_recorder(study, real=True) as (served, _), raw_controller(served.url) as lab:
+        prompt = await lab.open()
+        change_consent(study, "p01", "record")
+        if paused:
+            await lab.send("pause")
+            await lab.send("resume", pause=(await lab.phase("paused"))["pause"])
+        else:
+            await lab.send("start", prompt=prompt)
+        assert "does not cover video" in (await lab.hear("error"))["cause"]
+        assert lab.state["phase"] == "idle"
+    assert not list(study.root.rglob("*.mp4"))
+
+
+def test_agreeing_to_the_whole_face_takes_nothing_away(tmp_path):
+    enrol(study := make_video_study(tmp_path), "p01", "release", covers=("video",))
+    change = ("participant", "consent", "p01", "release", "--covers")
+    assert "no longer" not in cli(*change, "face", study=study).stdout
+    assert "no longer covers face" in cli(*change, "video", study=study).stdout
+
+
+def test_what_was_meant_as_a_rehearsal_is_never_stored_as_real(tmp_path):
+    enrol(study := make_video_study(tmp_path / "study", VIDEO), "p01", "record", covers=("video",))
+    options = ("--audio", "simulated", "--camera", write_footage(tmp_path / "face.mp4"))
+    assert "would count as real" in cli(*COLLECT, *options, study=study, status=2).stderr
+    assert not list(study.root.rglob("*.mp4"))
 
 
 def test_a_real_camera_never_films_under_a_simulated_persons_id(tmp_path, monkeypatch):
@@ -125,6 +162,8 @@ def test_a_study_of_faces_cannot_be_turned_into_one_of_mouths(tmp_path):
     study = edit_protocol(study, "[video]", '[video]\nview = "mouth"')
     done = cli("split", study=study, status=1)
     assert "video.view was face" in done.stdout + done.stderr
+    study = edit_protocol(study, "['video']", "['audio', 'video']")
+    assert 'signals was ["video"]' in cli("validate", study=study, status=1).stdout
 
 
 def test_the_consent_text_says_what_is_filmed_and_whether_anything_is_heard(tmp_path):
