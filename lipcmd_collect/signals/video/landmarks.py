@@ -31,7 +31,8 @@ _TILES_PER_FRAME = 2  # Once a search of them all has failed, so that a camera i
 _RECHECK_SECONDS = 1  # How often a nearer face is looked for.
 _MEMORY_SECONDS = 5  # For so long, a far smaller face is not taken for one that was lost.
 _OTHER_SIZE = 1.35  # A face that is so much larger or smaller is another person's.
-_SURE = 20  # The mesh's logit for a clear face is about 25.
+# The mesh's logit is about 25 for a clear face, and under 10 for one that is upside down.
+_SURE, _DOUBTFUL, _SURER = 20, 14, 8
 _NEAR_EDGE, _SAME_PLACE = 1.5, 0.25  # In eye distances.
 # From luma, blue chroma, red chroma and 1, to red, green and blue between 0 and 1.
 _RGB_OF_YUV = np.array([[1.164] * 3, [0, -0.392, 2.017], [1.596, -0.813, 0]]) / 255
@@ -111,11 +112,19 @@ class FaceTracker:
         return _Detection(Region.square(centre, size, angle_of(left, right)), mouth)
 
     def _fit(self, picture: Picture, region: Region) -> Points | None:
+        points, presence = self._mesh(picture, region)
+        if 0 < presence < _DOUBTFUL:  # On a face that is upside down, it takes the eyes for lips.
+            turned, other = self._mesh(picture, region._replace(angle=region.angle + math.pi))
+            if other > presence + _SURER:
+                points, presence = self._mesh(picture, _region_of(turned))
+        sure = presence >= _SURE
+        return points if sure or (presence > 0 and self._confirms(picture, points)) else None
+
+    def _mesh(self, picture: Picture, region: Region) -> tuple[Points, float]:
+        """The landmarks, and the logit that a face is there."""
         pixels = _rgb(picture, region, _MESH_SIDE)
         points, presence = self._models.run("face_landmark.tflite", pixels)
-        points = region.to_picture(points.reshape(-1, 3)[:, :2] / _MESH_SIDE)
-        sure = presence.item() >= _SURE
-        return points if sure or (presence.item() > 0 and self._confirms(picture, points)) else None
+        return region.to_picture(points.reshape(-1, 3)[:, :2] / _MESH_SIDE), presence.item()
 
     def _confirms(self, picture: Picture, points: Points) -> bool:
         """Once the mouth has left the picture, the mesh may draw one on the nose or the eyes."""

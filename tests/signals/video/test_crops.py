@@ -55,6 +55,13 @@ def test_a_tilted_head_is_levelled(degrees):
     assert lips[2:4] == pytest.approx(wanted[2:4], abs=4)
 
 
+@pytest.mark.parametrize("degrees", [-150, 135, 180])
+def test_a_camera_that_is_upside_down_never_gives_the_eyes_for_the_mouth(degrees):
+    upright = [Frame(pasted((480, 480), (face(320), 80, 80)), n / 30) for n in range(5)]
+    turned = changed(upright, lambda picture, _: moved(picture, degrees=degrees))
+    assert apart(crop_frames(turned, Video()), crop_frames(upright, Video())) < 10
+
+
 @pytest.mark.parametrize(("left", "top"), [(0, 0), (860, 440), (1500, 860)])
 def test_a_small_face_is_found_anywhere_in_a_large_picture(left, top):
     points = FaceTracker().track(Frame(pasted((1920, 1080), (face(200), left, top)), 0))
