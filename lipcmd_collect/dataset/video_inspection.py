@@ -13,6 +13,7 @@ from lipcmd_collect.signals.video.codec import CutShortError, decode_frames
 from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.video import Video, View
 from lipcmd_collect.study.importing.decoding import MAX_SECONDS
+from lipcmd_collect.study.importing.video_file import is_blank
 
 _MAX_MOUTH_PIXELS = 160 * 120  # A picture this small is a crop of the mouth already.
 
@@ -34,9 +35,9 @@ def inspect_video(path: Path, view: View | None) -> VideoInspection:
                 if frame.time >= MAX_SECONDS:
                     remarks.append(f"Only its first {MAX_SECONDS} s of video are shown and judged.")
                     return
-                if frame.damaged:
+                if is_blank(picture := frame.picture()) or frame.damaged:
                     damage.add("damaged")
-                yield Frame(frame.picture(), frame.time)
+                yield Frame(picture, frame.time)
         except CutShortError as error:
             damage.add("damaged")
             remarks.append(f"It {error.problem}")

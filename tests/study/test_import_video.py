@@ -114,6 +114,8 @@ def test_what_would_reject_a_sessions_take_is_a_flag_and_its_file_is_named(tmp_p
     assert "  no_face: a1/help_2.mp4, a1/help_3.mp4, a1/help_4.mp4." in said
     assert "  damaged: a1/help_3.mp4, a1/help_4.mp4." in said
     assert len(clips(study)) == 4
+    for name in ("help_3.mp4", "help_4.mp4"):
+        assert "damaged" in cli("inspect", source / "a1" / name).stdout
 
 
 def test_each_unusable_file_is_left_out_with_its_cause(study, source, monkeypatch):
