@@ -25,6 +25,7 @@ from tests.support.studies import files_in, make_study, record
 CHECKOUT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
 LOADED_BY_TORCH = {"onnx", "onnxscript"}
+RUN_AS_PROGRAMS = {"pip"}
 LOADED_BY_PYTEST = {"pytest-asyncio", "pytest-timeout"}
 
 
@@ -50,12 +51,14 @@ def imported(folder, but=None):
 
 
 def test_each_part_declares_the_libraries_that_it_imports_and_no_others():
-    assert imported("lipcmd_collect", but="lipcmd_collect/models") == declared()
-    product = imported("lipcmd_collect") | LOADED_BY_TORCH
-    assert product == declared("recognize", "models")
+    core = imported("lipcmd_collect", but="lipcmd_collect/models") | RUN_AS_PROGRAMS
+    assert core == declared("video")
+    product = core | imported("lipcmd_collect") | LOADED_BY_TORCH
+    extras = ("video", "recognize", "models")
+    assert product == declared(*extras)
     tested = product | imported("tests") | LOADED_BY_PYTEST | {"hatchling"}
-    assert tested == declared("recognize", "models", "test")
-    assert tested | imported("benchmarks") == declared("recognize", "models", "test", "benchmarks")
+    assert tested == declared(*extras, "test")
+    assert tested | imported("benchmarks") == declared(*extras, "test", "benchmarks")
 
 
 @pytest.fixture(scope="module")

@@ -21,7 +21,8 @@ SchemesOption = Annotated[
     option(
         "NAME",
         "Write this scheme's table too: participants, sessions, conditions, "
-        "conditions-from-NAME or sizes. These and paper may end in +validation. May be repeated.",
+        "conditions-from-NAME or sizes. These and paper may end in +validation, and the first "
+        "four in +all. May be repeated.",
         "--scheme",
     ),
 ]
