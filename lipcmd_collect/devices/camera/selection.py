@@ -29,11 +29,13 @@ def choose_camera(cameras: Sequence[ListedCamera], options: CameraOptions) -> Li
             raise DeviceError(f'"{opened.name}" is gone.', "Plug it in again.")
         return opened if opened in alike else alike[0]
     if not cameras:
+        cause, remedy = "This machine has no camera.", "Plug one in"
+        if options.name:
+            cause = f'There is no file "{options.name}", and this machine has no camera.'
+            remedy = "Check the file's path. Or plug a camera in"
         raise DeviceError(
-            f'There is no file "{options.name}", and this machine has no camera.'
-            if options.name
-            else "This machine has no camera.",
-            "Plug one in, and allow this program to use it. To rehearse, give --camera simulated.",
+            cause,
+            f"{remedy}, and allow this program to use it. To rehearse, give --camera simulated.",
         )
     typed = (options.name or "").casefold()
     exact = [each for each in cameras if typed in (each.name.casefold(), each.address.casefold())]

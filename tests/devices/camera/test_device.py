@@ -80,6 +80,7 @@ async def test_a_camera_is_opened_by_part_of_its_name(system, platform, kind, ad
     ("names", "typed", "message"),
     [
         ([], None, "has no camera"),
+        ([], "gone.mp4", "Check the file's path"),
         ([], "clip.mp4", 'no file "clip.mp4"'),
         (["A", "B"], None, r'More than one camera is there.\nGive --camera one of these: "A"'),
         (["A"], "C", 'No camera or file is called "C"'),
