@@ -61,7 +61,8 @@ def variants(frames, words, mouth_y, rng):
         yield "Start cut off", ("starts_early",), late
         yield "End cut off", ("ends_late",), frames[:cut]
     yield "Half the frame rate", (), frames[::2]
-    yield "25 fps repeated at 30", (), [Frame(pictures[n * FPS // 30], n / 30) for n in range(90)]
+    repeated = [Frame(pictures[n * FPS // 30], n / 30) for n in range(len(frames) * 30 // FPS)]
+    yield "25 fps repeated at 30", (), repeated
     yield "One frame in 20 lost", (), [each for each in frames if rng.uniform() > 0.05]
     yield "Noise of 4 levels", (), changed(lambda p, _: noisy(p, rng, 4))
     yield "Compressed at CRF 33", (), compressed(frames, 33)
