@@ -42,7 +42,7 @@ def mouth_of(participant, word, attributes, *, rng, **timing):
     onset = np.flatnonzero(usual.shifts_m.any(axis=0))[0]
     swell = np.sin(np.interp(steps, (onset, steps[-1]), (0, np.pi))) ** 2
     tongue, spread = (swell * (name in more) * rng.normal(1, 0.15) for name in ("tongue", "spread"))
-    reflectors = talker.Mouth(
+    reflectors = talker.MovingMouth(
         np.append(usual.echoes, TONGUE_ECHO),
         np.append(usual.rests_m, usual.rests_m[0] + TONGUE_DEPTH_M),
         np.vstack([usual.shifts_m, TONGUE_TRAVEL_M * tongue]),

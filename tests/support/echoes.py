@@ -4,7 +4,7 @@ import numpy as np
 
 from lipcmd_collect.devices.simulator.acoustics import HOP, Acoustics
 from lipcmd_collect.devices.simulator.room import Room
-from lipcmd_collect.devices.simulator.talker import Mouth
+from lipcmd_collect.devices.simulator.talker import MovingMouth
 from lipcmd_collect.signals.acoustic.stimulus import Sweep, Sweeps
 from lipcmd_collect.signals.acoustic.units import amplitude
 
@@ -26,7 +26,7 @@ def heard(stimulus, seconds=1.0, *, moving=None, start=0, seed=0, rate=RATE, mic
     if moving:
         (cm, gain), third = moving, np.linspace(-1, 2, frames // HOP + 2).clip(0, 1)
         shifts_m = np.tile(0.003 * np.sin(2 * np.pi * third), (3, 1))
-        mouth = Mouth(np.array([gain, 0, 0]), np.full(3, cm / 100), shifts_m)
+        mouth = MovingMouth(np.array([gain, 0, 0]), np.full(3, cm / 100), shifts_m)
         echo = acoustics.echo_of(mouth)[:, :frames]
     rng = np.random.default_rng(seed)
     noise = np.stack([room.noise(frames, rng) for _ in range(microphones)])

@@ -11,9 +11,9 @@ def stand_in():
     folder, real_open = pathlib.Path(__file__).parent, av.open
     state = lambda: json.loads((folder / "cameras.json").read_text())
 
-    def open_camera(address, mode="r", format=None, options=None):
+    def open_camera(address, mode="r", format=None, options=None, **more):
         if format not in ("v4l2", "avfoundation", "dshow"):
-            return real_open(address, mode, format=format, options=options)
+            return real_open(address, mode, format=format, options=options, **more)
         (camera,) = [c for c in state()["cameras"] if address.removeprefix("video=") == c["name"]]
         if camera["description"] == "Busy" or options.get("video_size", "320x240") != "320x240":
             raise av.error.OSError(5, "Input/output error")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lipcmd_collect.devices.mixer import Mixer
 from lipcmd_collect.devices.simulator.room import Room
-from lipcmd_collect.devices.simulator.talker import SOUND_M_PER_SECOND, Mouth, seeded
+from lipcmd_collect.devices.simulator.talker import SOUND_M_PER_SECOND, MovingMouth, seeded
 from lipcmd_collect.signals.acoustic.baseband import rotation
 from lipcmd_collect.signals.acoustic.synthesis import Spectrum, spectrum_of
 from lipcmd_collect.signals.acoustic.units import Samples
@@ -48,7 +48,7 @@ class Acoustics(Mixer):
             np.fft.irfft(table / 2, samples.shape[1], norm="forward").astype(np.float32)
         )
 
-    def echo_of(self, mouth: Mouth) -> Samples:
+    def echo_of(self, mouth: MovingMouth) -> Samples:
         """What a mouth that starts to move now adds to its echo at rest: (microphones, frames)."""
         microphones, poses = self.room.microphones, mouth.shifts_m.shape[1]
         if self._played is None:

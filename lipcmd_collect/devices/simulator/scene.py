@@ -7,7 +7,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lipcmd_collect.devices.simulator.talker import Mouth
+from lipcmd_collect.devices.simulator.talker import MovingMouth
 
 _POLL_SECONDS = 0.002
 _MAX_IDLE_POLLS = 250
@@ -39,7 +39,7 @@ class Scene:
             await asyncio.sleep(_POLL_SECONDS)
             idle = idle + 1 if before == (self.now, self.filmed_until) else 0
 
-    def speak(self, participant: str, mouth: Mouth | None, start: float, rate: float) -> None:
+    def speak(self, participant: str, mouth: MovingMouth | None, start: float, rate: float) -> None:
         """With no mouth, they keep still. It has `rate` poses a second."""
         self.participant, self._poses = participant, mouth.poses if mouth else np.zeros((2, 1))
         self._times = start + np.arange(self._poses.shape[1]) / rate

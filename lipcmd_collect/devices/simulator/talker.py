@@ -55,7 +55,7 @@ class Face(NamedTuple):
     reaction: float  # As a share of the take.
 
 
-class Mouth(NamedTuple):
+class MovingMouth(NamedTuple):
     """The upper lip, the lower lip and the jaw, through one utterance."""
 
     echoes: NDArray[np.float64]  # Against the direct path.
@@ -83,7 +83,7 @@ def mouth_of(
     rng: np.random.Generator,
     onset_seconds: float | None = None,
     pause_seconds: float | None = None,
-) -> Mouth:
+) -> MovingMouth:
     """One utterance, from the start of the beep, with `rate` poses a second."""
     face = _face(participant)
     longest, max_poses = min(0.55 * take_seconds, take_seconds - 0.16), _MAX_POSES
@@ -112,7 +112,7 @@ def mouth_of(
     shifts_m = (_TRAVELS_M * face.reach) @ mouth
     distance_cm = _distance_cm(attributes)
     rests_m = distance_cm / 100 + face.depths_m + rng.normal(0, 0.0004)
-    return Mouth(face.echoes * USUAL_DISTANCE_CM / distance_cm, rests_m, shifts_m)
+    return MovingMouth(face.echoes * USUAL_DISTANCE_CM / distance_cm, rests_m, shifts_m)
 
 
 def voice(rate: int, seconds: float, rng: np.random.Generator) -> NDArray[np.float64]:
