@@ -5,8 +5,8 @@ from torch import nn
 from torchvision import models
 
 # Of ResNet18's batch normalisations. The attention loss grows with its fourth power, and from the
-# usual 1 it runs away in the first epochs, before any word is learned.
-_FIRST_GAIN = 0.3
+# usual 1 it runs away in the first epochs, before any word is learned. This validated best.
+_FIRST_GAIN = 0.5
 
 
 def alexnet(shape: tuple[int, ...], words: int) -> nn.Module:
