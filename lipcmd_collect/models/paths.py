@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Collection
-from contextlib import AbstractContextManager, nullcontext, suppress
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -65,15 +65,21 @@ def new_folder(parent: Path, stem: str) -> Path:
             return folder
 
 
+@contextmanager
 def registered(
     dataset: "Dataset", kind: OutputKind, paths: Collection[Path], base: Path | None = None
-) -> AbstractContextManager[None]:
-    """Write these within it, so that a withdrawal finds them. `base` is a model to build on."""
-    if not dataset.study_root:
-        return nullcontext()
-    study = Study(dataset.study_root)
-    made_from = provenance_of(study, dataset.rows) | _model_provenance(study, base)
-    return writing_outputs(study, paths, kind, made_from)
+) -> Iterator[None]:
+    """Write these within it, so that a withdrawal finds them. `base` is a model to build on, whose
+    people may withdraw in another study."""
+    with ExitStack() as stack:
+        if dataset.study_root:
+            study = Study(dataset.study_root)
+            made_from = provenance_of(study, dataset.rows) | _model_provenance(study, base)
+            stack.enter_context(writing_outputs(study, paths, kind, made_from))
+        if base and is_study(root := base.resolve().parent.parent) and root != dataset.study_root:
+            study = Study(root)
+            stack.enter_context(writing_outputs(study, paths, kind, _model_provenance(study, base)))
+        yield
 
 
 def require_consent(dataset: "Dataset") -> None:

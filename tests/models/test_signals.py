@@ -16,6 +16,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.inputs.export import export_features
 from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, ModelInput, MouthInput
+from lipcmd_collect.models.paths import registered
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.models.registry import NETWORKS, Method, NetworkSpec
 from lipcmd_collect.models.take_files import take_files
@@ -35,9 +36,11 @@ from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.inputs import ClipSize
 from lipcmd_collect.study.importing.decoding import UnusableFileError
+from lipcmd_collect.study.withdrawal.plan import plan_withdrawal
 from tests.support.filmed_takes import film
 from tests.support.footage import BOTH, VIDEO, make_video_study
 from tests.support.processes import cli, cli_json
+from tests.support.studies import copy_of
 
 SIZE = ClipSize(4, 8, 12)
 CPU = Distributed(torch.device("cpu"))
@@ -150,6 +153,17 @@ def test_fine_tuning_keeps_a_models_size_and_last_layer(mouthed, tmp_path):
     job = TrainJob(target, fold, base.run.card.model, TrainOptions(epochs=1), base, tmp_path)
     run = train(job, CPU, Callbacks()).run
     assert (run.card.input.shape, run.recipe.arcface) == ((8, 16, 24), True)
+
+
+def test_a_withdrawal_finds_a_model_that_another_study_started_from_theirs(
+    mouthed, filmed, tmp_path
+):
+    source = copy_of(mouthed[0], tmp_path / "source")
+    base = source.root / "models" / Path(mouthed[1]["path"]).name
+    with registered(filmed, "model", [built := tmp_path / "built"], base):
+        built.mkdir()
+    person = open_dataset(source.root).rows[0].participant
+    assert built in plan_withdrawal(source, person).outputs.models
 
 
 def test_another_datasets_model_gives_every_weight_but_its_words(mouthed, filmed):

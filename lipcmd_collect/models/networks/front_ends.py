@@ -5,6 +5,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 from torchvision import models
+from torchvision.models.efficientnet import MBConv
 from torchvision.ops import Conv2dNormActivation
 
 from lipcmd_collect.models.networks.heads import Summary
@@ -67,6 +68,10 @@ def wideresnet18(shape: Shape, width: int = 512) -> Convolutions:
 
 def efficientnet_b0(shape: Shape) -> Convolutions:
     trunk = _pooled(*models.efficientnet_b0().features[1:]).append(nn.Linear(1280, 512))
+    # Each residual block starts as the identity. Else it takes thousands of steps to start learning.
+    for block in trunk.modules():
+        if isinstance(block, MBConv) and block.use_res_connect:
+            nn.init.zeros_(block.block[-1][1].weight)
     return Convolutions(shape, trunk, 512, 32, nn.SiLU)
 
 
