@@ -1,4 +1,5 @@
 import pytest
+from threadpoolctl import threadpool_limits
 
 from lipcmd_collect import open_dataset
 from lipcmd_collect.recorder.simulate import simulate
@@ -39,3 +40,10 @@ def compact(spoken):
     """What `train` said of the study's compact model, which knows only sim01."""
     (line,) = cli_json("train", "--model", "compact", "--participant", "sim01", study=spoken)
     return line
+
+
+@pytest.fixture
+def one_blas_thread():
+    """As the commands compute features. More threads round differently."""
+    with threadpool_limits(1, "blas"):
+        yield

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from threadpoolctl import threadpool_limits
 
 from lipcmd_collect import open_dataset, signal_gradient
 from lipcmd_collect.devices.simulator.room import Room
@@ -127,6 +126,7 @@ def test_features_exports_each_takes_gradient_beside_its_label(spoken, dataset):
         ("rf", "frequency", "frequency"),
     ],
 )
+@pytest.mark.usefixtures("one_blas_thread")
 def test_a_modeller_gets_the_input_that_a_model_is_trained_on(
     spoken, dataset, tmp_path, model, kind, features
 ):
@@ -134,9 +134,8 @@ def test_a_modeller_gets_the_input_that_a_model_is_trained_on(
     exported = np.load(tmp_path / "features.npy")
     transform = partial(model_input, model=model, audio=dataset.protocol.audio)
     loaded = dataset.with_transform(pickle.loads(pickle.dumps(transform)))
-    with threadpool_limits(1, "blas"):  # As in the command. More threads round differently.
-        np.testing.assert_array_equal([values for values, _ in loaded], exported)
-        trained_on = FeatureCache(dataset, dataset.rows, features, no_progress)[dataset.rows]
+    np.testing.assert_array_equal([values for values, _ in loaded], exported)
+    trained_on = FeatureCache(dataset, dataset.rows, features, no_progress)[dataset.rows]
     np.testing.assert_array_equal(exported.astype(trained_on.dtype), trained_on)
 
 
@@ -169,6 +168,7 @@ def test_a_failed_export_leaves_no_array_to_be_trusted(study):
 
 
 @pytest.mark.parametrize(("model", "kind"), [("compact", "baseband"), ("vgg16", "gradient")])
+@pytest.mark.usefixtures("one_blas_thread")
 def test_a_dataset_gives_the_very_input_that_a_model_learns_from(dataset, model, kind):
     few = dataset.subset(dataset.rows[:3])
     cached = FeatureCache(few, few.rows, kind, no_progress)[few.rows]

@@ -84,6 +84,7 @@ def test_the_papers_networks_learn_from_every_paths_echo_profile(sweeps, model):
     ("model", "kind", "features"),
     [("vgg16", "scaled-gradient", "gradient"), ("compact", "baseband", "baseband")],
 )
+@pytest.mark.usefixtures("one_blas_thread")
 def test_training_features_and_python_give_one_input(sweeps, tmp_path, model, kind, features):
     few = sweeps.subset(sweeps.rows[:3])
     given = np.stack([array for array, _ in few.inputs(model)])
