@@ -30,7 +30,7 @@ from tests.support.studies import edit_protocol
 
 WORDS = ("help", "up", "music", "good bye")
 EXTRA = 'end = "stillness"\n[split]\ntest_fraction = 0.5\n'
-QUICK = TrainOptions(epochs=10, batch_size=8)
+QUICK = TrainOptions(epochs=30, batch_size=8)  # With 10, the result still depends on the seed.
 
 
 @pytest.fixture(scope="module")

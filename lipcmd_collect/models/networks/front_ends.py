@@ -68,7 +68,7 @@ def wideresnet18(shape: Shape, width: int = 512) -> Convolutions:
 
 def efficientnet_b0(shape: Shape) -> Convolutions:
     trunk = _pooled(*models.efficientnet_b0().features[1:]).append(nn.Linear(1280, 512))
-    # Each residual block starts as the identity. Else it takes thousands of steps to start learning.
+    # Each residual block starts as the identity. Without that, a short run learns nothing.
     for block in trunk.modules():
         if isinstance(block, MBConv) and block.use_res_connect:
             nn.init.zeros_(block.block[-1][1].weight)

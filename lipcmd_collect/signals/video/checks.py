@@ -5,9 +5,10 @@ from bisect import bisect
 from collections.abc import Sequence
 from itertools import groupby, pairwise
 from statistics import fmean, median
+from typing import cast
 
 from lipcmd_collect.signals.verdict import FLAGS, REASONS, Verdict
-from lipcmd_collect.signals.video.mouth_shape import MouthShape
+from lipcmd_collect.signals.video.mouth_shape import MouthShape, PixelShape
 from lipcmd_collect.signals.video.observation import Observation
 from lipcmd_collect.signals.video.track import BRIDGE_SECONDS
 
@@ -24,7 +25,7 @@ _LIVELY_FRAMES = 3
 _START_TIMES = [
     0.04 * n for n in range(7)
 ]  # At a fixed step, or a fast camera's noise would add up.
-_MIN_DETOUR = 0.9  # A distance between shapes, as are those below.
+_MIN_DETOUR, _MIN_BOX_DETOUR = 0.9, 1.3  # Distances between shapes.
 _AJAR, _SHUTTING = 0.015, 0.06  # Changes in the opening.
 # For so long before the end, in seconds and at most as a share of the take, so much is movement.
 _END_LIMITS = ((0.125, 0.15, 0.8), (0.325, 0.25, 1.6))
@@ -88,6 +89,10 @@ def _starts_in_a_word(seen: Sequence[Observation]) -> bool:
     start = [min(mouths, key=lambda each: abs(each.time - time)) for time in _START_TIMES]
     shapes, opening = [each.shape for each in start if each.shape], start[0].opening
     detour = sum(a.distance(b) for a, b in pairwise(shapes)) - shapes[0].distance(shapes[-1])
+    if isinstance(shapes[0], PixelShape):  # Dark pixels tell too little of real lips' opening.
+        return (
+            detour > _MIN_BOX_DETOUR and shapes[0].distance(cast(PixelShape, mouths[-1].shape)) > 1
+        )
     shuts = opening - min(each.opening for each in start) > _SHUTTING
     return opening - mouths[-1].opening > _AJAR and (shuts or detour > _MIN_DETOUR)
 
