@@ -82,7 +82,9 @@ async def _take(
 
     def on_beep() -> None:
         for sensor in capture.sensors.values():
-            sensor.device.on_prompt("sim01", simulated_word, {})
+            sensor.device.on_prompt(
+                "sim01", simulated_word, {}, seconds=sensor.protocol.take.seconds
+            )
         on_cue()
         capture.device.show(Cue(look="speak", title="Mouth one word"))
 

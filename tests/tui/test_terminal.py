@@ -50,6 +50,6 @@ def test_quitting_says_what_was_done_and_what_to_do_next(study):
     with Terminal(
         "collect", *options, "--audio", "simulated", "--hands-free", "--takes", 1
     ) as terminal:
-        terminal.sees("p01: 1 simulated take saved. 1 of 15 slots are filled.")
         terminal.sees("# publish")
+    assert "p01: 1 simulated take saved. 1 of 15 slots are filled." in terminal.shown
     assert "run the same command again" in terminal.shown

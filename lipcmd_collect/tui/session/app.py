@@ -102,6 +102,8 @@ class ControllerApp(BaseApp):
 
     async def _handle(self, event: wire.Event | Disconnected) -> None:
         self.summary.add(event)
+        if not self.is_running:  # Its screens are being taken apart.
+            return
         match event:
             case wire.State():
                 await self._enter(event)
