@@ -28,9 +28,7 @@ class Room:
     noise_dbfs_per_hz: float = -97
     clock_ppm: float = 0  # How much faster the speaker's clock runs than the microphone's.
     capture_ppm: float = 0  # How much faster the microphone's runs than the computer's.
-    capture_latency_seconds: float = (
-        0  # From the microphone to a block's arrival. Nothing shows it.
-    )
+    capture_latency_seconds: float = 0  # Until a block arrives. Nothing shows it.
     capture_jitter_seconds: float = 0  # The mean of any further delay.
     spur_db: float | None = None  # Steady side tones at the buffer rate, against the carrier.
     tones: tuple[tuple[float, float], ...] = ()  # Other steady ones: frequency and amplitude.

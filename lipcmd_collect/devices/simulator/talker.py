@@ -23,6 +23,7 @@ OPEN_AND_SHUT = "(open and shut)"  # In place of a word: the talker does that fo
 _ECHOES = np.array([0.022, 0.028, 0.02])  # Against the direct path: 15 dB under a hand's.
 _DEPTHS_M = np.array([0.0, 0.001, 0.011])  # Behind the front of the mouth, at rest.
 _TRAVELS_M = np.array([[0.001, -0.004], [0.005, -0.004], [0.008, 0.0]])  # By opening and pout.
+_POSES_OF_SHIFTS = np.linalg.pinv(_TRAVELS_M)
 
 # The opening and the pout of each group of letters that look alike.
 _POSES = {
@@ -65,7 +66,7 @@ class MovingMouth(NamedTuple):
     @property
     def poses(self) -> NDArray[np.float64]:
         """(2, poses): the opening and the pout that give those shifts."""
-        return np.linalg.pinv(_TRAVELS_M) @ self.shifts_m
+        return _POSES_OF_SHIFTS @ self.shifts_m
 
 
 def seeded(*parts: object) -> np.random.Generator:

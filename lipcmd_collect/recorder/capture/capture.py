@@ -208,14 +208,14 @@ class Capture:
         return events[0]
 
     def _cue_if_due(self) -> None:
-        if self.phase == "countdown" and self._countdown:
-            if self._countdown.until_seconds > self.seconds:
-                return
-            (_, on_cue, word), self._countdown, self._recording = self._countdown, None, True
-            on_cue()
-            seconds = self._protocol.seconds_of(word) if word else self._protocol.take.seconds
-            for sensor in self._all:
-                sensor.begin(word, seconds)
+        countdown = self._countdown
+        if not countdown or countdown.until_seconds > self.seconds or self.phase != "countdown":
+            return
+        (_, on_cue, word), self._countdown, self._recording = countdown, None, True
+        on_cue()
+        seconds = self._protocol.seconds_of(word) if word else self._protocol.take.seconds
+        for sensor in self._all:
+            sensor.begin(word, seconds)
 
     def _new_setup(self) -> SetupResult | None:
         """Once every sensor's check is over, or one has failed."""

@@ -56,11 +56,11 @@ class LipTimer:
     def __init__(self, protocol: Protocol, word: str | None, seconds: float, cued: float) -> None:
         self.ending: Ending = "time"
         self._cued, self._seconds = cued, seconds
-        self._waits = protocol.take.start == "lips" and word not in protocol.still_words
+        waits = protocol.take.start == "lips" and word not in protocol.still_words
         self._stillness = word is not None and protocol.ends_in_stillness(word)
         self._lips = LipDetector(hold_seconds(word or ""))
         # As after a beep: the screen has changed by then, and nobody has yet reacted.
-        self._start = None if self._waits else cued + BEEP_SECONDS + GUARD_SECONDS
+        self._start = None if waits else cued + BEEP_SECONDS + GUARD_SECONDS
 
     def feed(self, seen: Observation) -> Span | None:
         if seen.time >= self._cued:
