@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -79,7 +80,7 @@ def read_channels(
     path: Path, raw: RawFormat | None = None, most_seconds: float = MAX_SECONDS
 ) -> tuple[Samples, int]:
     """A row of samples for each channel, and their rate. A file's own header overrules `raw`."""
-    with _open_sound(path, raw) as sound:
+    with open_sound(path, raw) as sound:
         return _cut(sound, None, most_seconds), sound.rate
 
 
@@ -87,7 +88,7 @@ def cut_sound(
     path: Path, stretches: Iterable[Stretch | None], raw: RawFormat | None = None
 ) -> Iterator[tuple[Samples, int] | UnusableFileError]:
     """As `read_channels`, for each stretch. They come in the order of their starts."""
-    with _open_sound(path, raw) as sound:
+    with open_sound(path, raw) as sound:
         for stretch in stretches:
             try:
                 yield _cut(sound, stretch, MAX_SECONDS), sound.rate
@@ -104,15 +105,22 @@ def past_the_end(stretch: Stretch, seconds: float) -> UnusableFileError | None:
     )
 
 
-class _Sound(NamedTuple):
+class Sound(NamedTuple):
     rate: int
     channels: int
     read: Callable[[int, int], Samples]  # From one frame to another, or as far as there are any.
     frames: int | None = None  # By its header.
 
+    def blocks(self, frames: int) -> Iterator[Samples]:
+        """All of it, however long, so many frames at a time."""
+        for start in count(0, frames):
+            if not (block := self.read(start, start + frames)).size:
+                return
+            yield block
+
 
 @contextmanager
-def _open_sound(path: Path, raw: RawFormat | None) -> Iterator[_Sound]:
+def open_sound(path: Path, raw: RawFormat | None = None) -> Iterator[Sound]:
     with path.open("rb", buffering=0) as file:
         head = file.read(_HEAD_BYTES)
     if _CONTAINER.match(head):
@@ -128,7 +136,7 @@ def _open_sound(path: Path, raw: RawFormat | None) -> Iterator[_Sound]:
             raise UnusableFileError("It has a header, but is named .raw.", "Rename it.") from None
         with opened:
             _require_whole(opened)
-            yield _Sound(opened.samplerate, opened.channels, partial(_read, opened), opened.frames)
+            yield Sound(opened.samplerate, opened.channels, partial(_read, opened), opened.frames)
     except soundfile.LibsndfileError as error:
         remedy = _RAW_REMEDY if error.code == _UNRECOGNISED else ""
         raise UnusableFileError(
@@ -137,7 +145,7 @@ def _open_sound(path: Path, raw: RawFormat | None) -> Iterator[_Sound]:
 
 
 @contextmanager
-def _open_sound_track(path: Path) -> Iterator[_Sound]:
+def _open_sound_track(path: Path) -> Iterator[Sound]:
     try:
         require_extra("video", "Reading a sound track")
     except UsageError as error:
@@ -149,7 +157,7 @@ def _open_sound_track(path: Path) -> Iterator[_Sound]:
         with closing(SoundTrack(path)) as track:
             if not track.channels:
                 raise NoSoundTrackError("It has no sound track.")
-            yield _Sound(track.rate, track.channels, track.read)
+            yield Sound(track.rate, track.channels, track.read)
     except MediaError as error:
         raise UnusableFileError(f"It {error.problem}", error.remedy) from None
 
@@ -164,7 +172,7 @@ def _read(file: soundfile.SoundFile, start: int, stop: int) -> Samples:
     return np.asarray(frames.T)
 
 
-def _cut(sound: _Sound, stretch: Stretch | None, most_seconds: float) -> Samples:
+def _cut(sound: Sound, stretch: Stretch | None, most_seconds: float) -> Samples:
     most = int(min(most_seconds * sound.rate, _MAX_SAMPLES // sound.channels))
     if stretch:
         start, stop = (round(each * sound.rate) for each in stretch.with_context)
