@@ -82,7 +82,7 @@ def recognising(study, folder):
     card = recognizer.card
     network = Learner("lipreader", card.input.shape, len(card.words)).network.eval()
     jobs = (
-        lambda: recognizer.candidates(*recognizer.read(path)),
+        lambda: recognizer.answer(*recognizer.read(path)),
         torch.inference_mode()(lambda: network(librosa_input(path)[None]).softmax(1).topk(3)),
     )
     turns = [[min(timeit.repeat(job, number=1, repeat=4)) for job in jobs] for _ in range(8)]

@@ -12,7 +12,7 @@ from lipcmd_collect.cli.output import notify
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
-    from lipcmd_collect.models.recognizer import Candidate, Recognizer
+    from lipcmd_collect.models.recognizer import Answer, Recognizer
     from lipcmd_collect.signals.verdict import Verdict
 
 
@@ -76,7 +76,7 @@ def _from_file(
         common.show({"path": str(path), "word": None, "error": error.one_line})
         notify(f"{path}: {error.one_line}")
         return False
-    record, text = _describe(recognizer, recognizer.candidates(held, verdict), verdict)
+    record, text = _describe(recognizer, recognizer.answer(held, verdict), verdict)
     if len(recognizer.card.signals) > 1:
         record["signals"] = list(held)
         text += "" if len(held) > 1 else f"  [{next(iter(held))} alone]"
@@ -120,10 +120,10 @@ async def _live(
         await check_setup(capture := Capture(devices[signals[0]], protocol, devices))
         cue = "beep" if sound else '"Now"'
         notify(f"After each {cue}, mouth one word. Nothing is stored. Ctrl-C stops.")
-        async for number, verdict, candidates, mouthed, abandoned in recognize_live(
+        async for number, verdict, answer, mouthed, abandoned in recognize_live(
             recognizer, capture, takes, on_cue
         ):
-            record, text = _describe(recognizer, candidates, verdict)
+            record, text = _describe(recognizer, answer, verdict)
             if mouthed:
                 record, text = {"mouthed": mouthed, **record}, f'simulated "{mouthed}": {text}'
             common.show({"take": number, **record}, f"{number:>3}  {text}")
@@ -132,22 +132,24 @@ async def _live(
 
 
 def _describe(
-    recognizer: "Recognizer", candidates: list["Candidate"], verdict: "Verdict"
+    recognizer: "Recognizer", answer: "Answer", verdict: "Verdict"
 ) -> tuple[dict[str, object], str]:
     from lipcmd_collect.signals.verdict import FILE_ADVICE
 
     record: dict[str, object] = {
         "word": None,
         "probability": None,
-        "top": [each._asdict() for each in candidates],
+        "top": [each._asdict() for each in answer.candidates],
         "reasons": verdict.reasons,
         "flags": verdict.flags,
         "simulated": recognizer.card.simulated,
     }
     doubts = f"  [{', '.join(verdict.flags)}]" if verdict.flags else ""
-    if not candidates:
+    if not answer.candidates:
         why = FILE_ADVICE["no_movement"] if verdict.imported else verdict.advice
         return record, f"no word. {why}{doubts}"
-    best, *others = candidates
+    best, *others = answer.candidates
+    if not answer.known:
+        return record, f"no word. It is none of the model's words; {best.word} is nearest.{doubts}"
     runners_up = ", ".join(f"{each.word} {each.probability:.0%}" for each in others)
     return record | best._asdict(), f"{best.word} {best.probability:.0%}  ({runners_up}){doubts}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from lipcmd_collect.devices.phone.device import PhoneAwayError
 from lipcmd_collect.models.card import ModelCard
-from lipcmd_collect.models.recognizer import Candidate, Recognizer
+from lipcmd_collect.models.recognizer import Answer, Recognizer
 from lipcmd_collect.models.take_files import Held, mouth_of
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.signals.acoustic.utterances import hold_seconds
@@ -23,7 +23,7 @@ _REST_SECONDS = 1.0  # Between takes: time to read the last word.
 class LiveResult(NamedTuple):
     number: int
     verdict: Verdict
-    candidates: list[Candidate]  # Empty for a take that was rejected, or in which nothing moved.
+    answer: Answer
     mouthed: str | None  # By the simulator.
     abandoned: bool  # Nothing has moved for so long that this is the last.
 
@@ -58,9 +58,9 @@ async def recognize_live(
             raise error
         still = still + 1 if "no_movement" in verdict.flags else 0
         held = _held(recognizer.card, tracks) if verdict.accepted else {}
-        candidates = recognizer.candidates(held, verdict)
+        answer = recognizer.answer(held, verdict)
         result = LiveResult(
-            number, verdict, candidates, word if device.simulated else None, still == MAX_STILL
+            number, verdict, answer, word if device.simulated else None, still == MAX_STILL
         )
         device.show(_cue_of(result))
         yield result
@@ -100,7 +100,9 @@ async def _take(
 def _cue_of(result: LiveResult) -> Cue:
     if result.abandoned:
         return Cue(look="fault", title="Stopped", detail=ABANDONED)
-    if not result.candidates:
+    if not result.answer.candidates:
         return Cue(look="again", title="No word", detail=result.verdict.advice.replace("`", ""))
-    best = result.candidates[0]
+    if not result.answer.known:
+        return Cue(look="again", title="No word", detail="That is none of the model's words.")
+    best = result.answer.candidates[0]
     return Cue(look="done", title="Recognised", word=best.word, detail=f"{best.probability:.0%}")

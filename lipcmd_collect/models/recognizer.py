@@ -42,6 +42,15 @@ class Candidate(NamedTuple):
     probability: float
 
 
+class Answer(NamedTuple):
+    candidates: list[Candidate]  # Best first. Empty if the take was rejected, or nothing moved.
+    known: bool  # The model takes it for one of its words.
+
+    @property
+    def word(self) -> str | None:
+        return self.candidates[0].word if self.known else None
+
+
 class Recognizer:
     """`path` is a model's folder or its ONNX file. With no `threads`, every core is used."""
 
@@ -55,10 +64,8 @@ class Recognizer:
         tensors = [*self._session.get_inputs(), *self._session.get_outputs()]
         found = [(each.name, *each.shape[1:]) for each in tensors]
         parts = zip(card.input.names, card.input.shapes, strict=True)
-        if found != [
-            *((name, *shape) for name, shape in parts),
-            ("probabilities", len(card.words)),
-        ]:
+        wanted = [*((name, *shape) for name, shape in parts), ("probabilities", len(card.words))]
+        if found != (wanted if card.format == 1 else [*wanted, ("known",)]):
             raise not_a_model(self.path)
 
     def read(
@@ -67,10 +74,12 @@ class Recognizer:
         """What a file holds of the model's signals, or of only those named, and its verdict."""
         return read_take(Path(path), self.card, signals or self.card.signals)
 
-    def candidates(self, held: Held, verdict: Verdict) -> list[Candidate]:
-        """As `recognize`, for a file or a take that has been checked. Empty if it holds no word."""
-        spoken = held and verdict.accepted and _moves(held, verdict)
-        return self._ranked(self._run(held), TOP) if spoken else []
+    def answer(self, held: Held, verdict: Verdict) -> Answer:
+        """For a file or a take that has been checked."""
+        if not (held and verdict.accepted and _moves(held, verdict)):
+            return Answer([], known=False)
+        found, known = self._run(held)
+        return Answer(self._ranked(found, TOP), known)
 
     def probabilities(self, samples: ArrayLike, rate: int | None = None) -> Samples:
         """For each of `card.words`, from (channels, frames) at `rate`, by default the model's.
@@ -80,13 +89,13 @@ class Recognizer:
         if not self.card.has_audio:
             raise UsageError(
                 "This model reads video, not samples.",
-                "Call `recognizer.candidates(*recognizer.read(path))` with a video file.",
+                "Call `recognizer.answer(*recognizer.read(path))` with a video file.",
             )
         rate = self.card.sample_rate if rate is None else int(rate)
         take = one_take(samples, self.card.channels)
         if not _moves({Audio.name}, self._check(take, rate)):
             raise NoMovementError(*FLAGS["no_movement"])
-        return self._run({Audio.name: resample(take, rate, self.card.sample_rate)})
+        return self._run({Audio.name: resample(take, rate, self.card.sample_rate)})[0]
 
     def recognize(
         self, samples: ArrayLike, top: int = TOP, rate: int | None = None
@@ -116,11 +125,12 @@ class Recognizer:
             )
         return verdict
 
-    def _run(self, held: Held) -> Samples:
+    def _run(self, held: Held) -> tuple[Samples, bool]:
+        """A model of format 1 has no limit, and knows everything."""
         reads = self.card.input
         parts = zip(reads.names, reads.extract(held) or (), strict=True)
-        found: Samples = self._session.run(None, {name: each[None] for name, each in parts})[0][0]
-        return found
+        found, *known = self._session.run(None, {name: each[None] for name, each in parts})
+        return found[0], all(each[0] for each in known)
 
     def _ranked(self, found: Samples, top: int) -> list[Candidate]:
         return [Candidate(self.card.words[at], float(found[at])) for at in np.argsort(-found)[:top]]

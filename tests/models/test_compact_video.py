@@ -110,5 +110,5 @@ def test_a_fused_model_names_simulated_words_by_the_files_there(simulated, fused
             path = shutil.copy(source, tmp_path / f"{n}{source.suffix}")
         held, verdict = fused.read(path)
         assert tuple(held) == given
-        right += fused.candidates(held, verdict)[0].word == row.word
+        right += fused.answer(held, verdict).candidates[0].word == row.word
     assert right >= 7  # Of 8.

@@ -101,7 +101,7 @@ def test_a_network_of_both_signals_is_trained_and_exported_with_one_missing(
     for at, signals in enumerate([["audio", "video"], ["audio"]]):
         held, _ = recognizer.read(filmed.root / filmed.rows[at].video_path)
         assert list(held) == signals
-        best = recognizer.candidates(held, moving)[0]
+        best = recognizer.answer(held, moving).candidates[0]
         assert best.probability == pytest.approx(expected[at], abs=0.05)
     found = take_files([filmed.root / "recordings"], filmed.root, BOTH)
     assert sorted(found) == sorted(filmed.root / row.path for row in filmed.rows)

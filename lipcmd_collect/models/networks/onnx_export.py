@@ -19,13 +19,14 @@ class _Exported(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, parts: list[Tensor]) -> Tensor:
+    def forward(self, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
         logits: Tensor = self.network(*map(as_floats, parts))
-        return logits.softmax(dim=1)
+        probabilities = logits.softmax(dim=1)
+        return probabilities, probabilities.amax(dim=1) > 0
 
 
 def to_onnx(learner: Learner, card: ModelCard) -> bytes:
-    """It takes a batch of any size for each part of the input, and gives `probabilities`."""
+    """From a batch of any size for each part of the input to `probabilities` and `known`."""
     network, reads = _Exported(copy.deepcopy(learner.network)).eval(), card.input
     parts = [
         torch.from_numpy(np.zeros((2, *shape), part.dtype))
@@ -38,7 +39,7 @@ def to_onnx(learner: Learner, card: ModelCard) -> bytes:
             network,
             (parts,),
             input_names=reads.names,
-            output_names=["probabilities"],
+            output_names=["probabilities", "known"],
             dynamic_shapes=([{0: "takes"}] * len(parts),),
             opset_version=_OPSET,
             verbose=False,
