@@ -133,6 +133,7 @@ class SimulatedCamera(VideoDevice):
         self._next += 1 / self._video.fps / pace
         if self._alone:
             self.scene.now = max(self.scene.now, arrived)
+            self.scene.begin_act(exposed)
         begins, ends = _FAULT_SECONDS
         fault = self._fault if begins <= exposed - self._prompted < ends else None
         if fault == "unplugged":
@@ -156,11 +157,15 @@ class SimulatedCamera(VideoDevice):
 
 
 @lru_cache(maxsize=8)
-def _drawn(video: Video, participant: str | None, pose: tuple[float, float]) -> Picture:
+def _drawn(video: Video, participant: str | None, pose: tuple[float, ...]) -> Picture:
     """The whole head, or as much as puts the mouth into a fixed box."""
     picture = Image.new("RGB", video.size, BACKGROUND)
     if participant is not None:
-        face, (width, height), side = draw_face(participant, *pose), video.size, min(video.size)
+        (opening, pout, right, down), (width, height) = pose, video.size
+        face, side = draw_face(participant, opening, pout), min(video.size)
+        if right or down:
+            shift = right * face.width, down * face.height
+            face = face.rotate(0, Image.Resampling.BILINEAR, translate=shift, fillcolor=BACKGROUND)
         if box := video.fixed_box:
             left, top, *size = np.multiply(box, video.size * 2).round().astype(int).tolist()
             picture.paste(face.resize(size, Image.Resampling.BILINEAR, MOUTH_BOX), (left, top))

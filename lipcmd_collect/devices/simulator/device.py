@@ -13,6 +13,7 @@ from lipcmd_collect.devices.base import AudioDevice, Block
 from lipcmd_collect.devices.clock import FrameClock
 from lipcmd_collect.devices.simulator import talker
 from lipcmd_collect.devices.simulator.acoustics import HOP, Acoustics
+from lipcmd_collect.devices.simulator.free_talker import POSES_PER_SECOND, Act
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.devices.simulator.scene import Scene
 from lipcmd_collect.errors import DeviceError
@@ -134,6 +135,8 @@ class Simulator(AudioDevice):
     def capture(self, frames: int) -> Block:
         """The next `frames` frames, with no regard to the clock."""
         room = self.room
+        if act := self.scene.begin_act(self.scene.now + room.latency_seconds + frames / room.rate):
+            self._begin(act)
         sound = np.concatenate([self._in_flight, self._acoustics.render(frames)], axis=1)
         heard, self._in_flight = sound[:, :frames], sound[:, frames:].copy()
         since_beep = self._frame - self._beep_frame
@@ -151,6 +154,19 @@ class Simulator(AudioDevice):
         heard, gap = self._inject_fault(heard, since_beep) if self._fault else (heard, False)
         self.scene.now += frames / room.true_rate
         return Block(heard, self._time_of(frames), gap)
+
+    def _begin(self, act: Act) -> None:
+        """The sound that is played now is the first that can meet it."""
+        room, poses = self.room, np.arange(act.seen.shape[1]) / POSES_PER_SECOND
+        self._beep_frame = self._frame + self._in_flight.shape[1]
+        wait = act.start_seconds - self.scene.now - room.latency_seconds
+        times = np.arange(-wait, poses[-1] + 2 * HOP / room.rate, HOP / room.true_rate)
+        if len(times) > 1:  # Or it passed while the device was closed.
+            shifts_m = np.array([np.interp(times, poses, each) for each in act.echo.shifts_m])
+            echoes = amplitude(room.echo_db) * act.echo.echoes
+            self._echo = self._acoustics.echo_of(
+                act.echo._replace(echoes=echoes, shifts_m=shifts_m)
+            )
 
     def _time_of(self, frames: int) -> float:
         """Of the block that ends now, as a sound card's clock would work it out."""

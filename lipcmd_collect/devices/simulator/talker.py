@@ -22,8 +22,8 @@ OPEN_AND_SHUT = "(open and shut)"  # In place of a word: the talker does that fo
 # The upper lip, the lower lip and the jaw.
 _ECHOES = np.array([0.022, 0.028, 0.02])  # Against the direct path: 15 dB under a hand's.
 _DEPTHS_M = np.array([0.0, 0.001, 0.011])  # Behind the front of the mouth, at rest.
-_TRAVELS_M = np.array([[0.001, -0.004], [0.005, -0.004], [0.008, 0.0]])  # By opening and pout.
-_POSES_OF_SHIFTS = np.linalg.pinv(_TRAVELS_M)
+TRAVELS_M = np.array([[0.001, -0.004], [0.005, -0.004], [0.008, 0.0]])  # By opening and pout.
+_POSES_OF_SHIFTS = np.linalg.pinv(TRAVELS_M)
 
 # The opening and the pout of each group of letters that look alike.
 _POSES = {
@@ -106,14 +106,20 @@ def mouth_of(
         waits = np.clip(face.reaction + rng.normal(0, 0.012), *_REACTIONS) * reaction_scale
         onset_seconds = BEEP_SECONDS + GUARD_SECONDS + max(waits, 0.06)
     knots = onset_seconds + min(longest / holds.sum(), 1) * np.cumsum([0, *holds])
-    time = np.arange(int(knots[-1] * rate) + 2) / rate
-    step, within = np.divmod(np.interp(time, knots, np.arange(len(knots))), 1)
-    eased = step + np.sin(np.pi / 2 * within) ** 2
-    mouth = [np.interp(eased, np.arange(len(knots)), column) for column in poses.T]
-    shifts_m = (_TRAVELS_M * face.reach) @ mouth
+    mouth = [eased(knots, column, rate) for column in poses.T]
+    shifts_m = (TRAVELS_M * face.reach) @ mouth
     distance_cm = _distance_cm(attributes)
     rests_m = distance_cm / 100 + face.depths_m + rng.normal(0, 0.0004)
     return MovingMouth(face.echoes * USUAL_DISTANCE_CM / distance_cm, rests_m, shifts_m)
+
+
+def eased(
+    knots: NDArray[np.float64], places: NDArray[np.float64], rate: float
+) -> NDArray[np.float64]:
+    """A way through the places at those times, which slows to a halt at each."""
+    time, numbers = np.arange(int(knots[-1] * rate) + 2) / rate, np.arange(len(knots))
+    step, within = np.divmod(np.interp(time, knots, numbers), 1)
+    return np.asarray(np.interp(step + np.sin(np.pi / 2 * within) ** 2, numbers, places))
 
 
 def voice(rate: int, seconds: float, rng: np.random.Generator) -> NDArray[np.float64]:
@@ -136,7 +142,7 @@ def _face(participant: str) -> Face:
     rng = seeded("face", participant)
     return Face(
         pace=rng.uniform(0.88, 1.12),
-        reach=rng.uniform(0.8, 1.2, _TRAVELS_M.shape),
+        reach=rng.uniform(0.8, 1.2, TRAVELS_M.shape),
         echoes=_ECHOES * rng.uniform(0.8, 1.2, len(_ECHOES)),
         depths_m=_DEPTHS_M + rng.normal(0, 0.0006, len(_ECHOES)),
         reaction=rng.uniform(0.12, 0.16),
