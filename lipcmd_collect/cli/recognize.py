@@ -30,6 +30,12 @@ def recognize(
         str | None, option("NAME", "audio or video: read only one of a model's two signals.")
     ] = None,
     takes: TakesOption = None,
+    participant: Annotated[
+        str | None, option("ID", "With a phone: store the takes that this person corrects on it.")
+    ] = None,
+    condition: Annotated[
+        str | None, option("NAME", "That of the stored takes, if the protocol has several.")
+    ] = None,
 ) -> None:
     """Name the word in files or, with none, live."""
     from lipcmd_collect.extras import require_extra
@@ -39,6 +45,11 @@ def recognize(
     if files and (takes or audio != DeviceOptions()):
         raise UsageError(
             "Files were given, and so were options for live recording.", "Drop one or the other."
+        )
+    if (participant or condition) and not (participant and audio.phone):
+        raise UsageError(
+            "--participant and --condition are for storing takes that are corrected on a phone.",
+            "Give --audio phone and --participant ID, or drop them.",
         )
     model = paths.find_model(common.study / "models", common.protocol, model)
 
@@ -58,7 +69,8 @@ def recognize(
     if gone := paths.withdrawn_from(common.study, model):
         notify(f"Recall this model and train another: {', '.join(gone)} withdrew from its takes.")
     if not files:
-        run(_live(recognizer, signals, audio, takes, common), interrupted_status=0)
+        live = _live(recognizer, signals, audio, takes, common, participant, condition)
+        run(live, interrupted_status=0)
         return
     found = take_files(files, common.study, signals)
     named = [_from_file(recognizer, signals, path, common) for path in found]
@@ -90,11 +102,15 @@ async def _live(
     options: DeviceOptions,
     takes: int | None,
     common: CommonOptions,
+    participant: str | None,
+    condition: str | None,
 ) -> None:
     from contextlib import AsyncExitStack
 
     from lipcmd_collect.cli.event_loop import standalone_device
+    from lipcmd_collect.models.correction_store import CorrectionStore
     from lipcmd_collect.models.live import ABANDONED, check_setup, recognize_live
+    from lipcmd_collect.models.live_screen import LiveScreen
     from lipcmd_collect.recorder.capture.capture import Capture
 
     protocol = recognizer.card.protocol_of(signals)
@@ -109,6 +125,10 @@ async def _live(
             notify("Now.")
 
     async with AsyncExitStack() as stack:
+        store = None
+        if participant:
+            store = CorrectionStore(common.open(), participant, condition, recognizer.card, signals)
+            stack.enter_context(store)
         devices: dict[str, Any] = {}
         if protocol.has_audio:
             devices["audio"] = await stack.enter_async_context(standalone_device(protocol, options))
@@ -117,11 +137,13 @@ async def _live(
             devices["video"] = options.create_camera(protocol, sound)
             stack.push_async_callback(devices["video"].close)
         notify(f"Keep still while the {'sound' if sound else 'picture'} is checked.")
-        await check_setup(capture := Capture(devices[signals[0]], protocol, devices))
+        capture = Capture(devices[signals[0]], protocol, devices)
+        screen = LiveScreen(capture, recognizer.card.words, store, notify)
+        await check_setup(capture)
         cue = "beep" if sound else '"Now"'
-        notify(f"After each {cue}, mouth one word. Nothing is stored. Ctrl-C stops.")
+        notify(f"After each {cue}, mouth one word. {screen.note} Ctrl-C stops.")
         async for number, verdict, answer, mouthed, abandoned in recognize_live(
-            recognizer, capture, takes, on_cue
+            recognizer, capture, takes, on_cue, screen
         ):
             record, text = _describe(recognizer, answer, verdict)
             if mouthed:

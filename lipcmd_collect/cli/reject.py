@@ -31,6 +31,7 @@ def _review(references: list[str], action: "Action", common: CommonOptions) -> N
     for take, current in zip(takes, current_takes(study, takes), strict=True):
         who, slot = take.head.participant, take.record.slot
         outcome = f"{current.id} is current" if current else "the slot is back on the schedule"
+        outcome = "it has no slot, and is only for `finetune`" if take.is_unprompted else outcome
         common.show(
             {
                 "take": take.id,

@@ -13,10 +13,17 @@ from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_index import TakeIndex, read_index, read_indexes
 
 Fate = Literal[
-    "current", "replaced", "redone", "still", "rejected", "rejected in review", "set aside"
+    "current",
+    "replaced",
+    "redone",
+    "still",
+    "rejected",
+    "rejected in review",
+    "set aside",
+    "unprompted",
 ]
 Decision = Literal["reject", "restore"]
-_ALREADY = {"reject": ("rejected in review", "set aside"), "restore": ("current",)}
+_ALREADY = {"reject": ("rejected in review", "set aside"), "restore": ("current", "unprompted")}
 
 
 class ListedTake(NamedTuple):
@@ -109,6 +116,8 @@ class StudyReview:
             return f"{name} is already {listed.fate}."
         review(self.study, [listed.take], decision)
         self._by_participant[participant] = list_takes(read_index(self.study, participant))
+        if listed.take.is_unprompted:
+            return f"`finetune` {'now' if decision == 'restore' else 'no longer'} reads {name}."
         if decision == "restore":
             return f"Restored {name}. It is the slot's current take."
         if current_takes(self.study, [listed.take]) != [None]:
@@ -118,7 +127,7 @@ class StudyReview:
 
 def _fate(take: Take) -> Fate:
     if take.usable:
-        return "replaced" if take.counts else "still"
+        return "unprompted" if take.is_unprompted else "replaced" if take.counts else "still"
     if take.record.status == "rejected":
         return "rejected"
     if take.is_redone:

@@ -14,6 +14,7 @@ from lipcmd_collect.protocol.model import Attributes, Slot
 from lipcmd_collect.signals.verdict import Ending
 
 FORMAT = 2  # Of a study. Releases and models have numbers of their own.
+UNPROMPTED = 0  # The repetition of a take that was corrected in `recognize`. It fills no slot.
 
 _DEVICE_KINDS = {
     "card": "a sound card",
@@ -223,7 +224,7 @@ class TakeRecord(SignalFile, Record):
     word: str
     label: int = Field(ge=0)
     condition: str
-    repetition: int = Field(ge=1)
+    repetition: int = Field(ge=UNPROMPTED)
     attempt: int  # Within its slot.
     choice: int  # How many redos and reviews its slot had had. Below zero: a spare.
     status: Literal["accepted", "rejected"]

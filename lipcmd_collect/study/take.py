@@ -10,7 +10,7 @@ from lipcmd_collect.files.disk import read_stored
 from lipcmd_collect.signals.base import Signal
 from lipcmd_collect.signals.verdict import EXPECTED_FLAGS, Verdict
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.records import Note, Review, SessionHead, Setup, TakeRecord
+from lipcmd_collect.study.records import UNPROMPTED, Note, Review, SessionHead, Setup, TakeRecord
 
 MISSING = "The file is missing."
 CHANGED = "The file's bytes have changed: its SHA-256 is not the one on record."
@@ -115,6 +115,11 @@ class Take:
         return self.record.status == "accepted" and (self.review is None or self.is_restored)
 
     @property
+    def is_unprompted(self) -> bool:
+        """It was corrected in `recognize`, and only `finetune` reads it."""
+        return self.record.repetition == UNPROMPTED
+
+    @property
     def is_restored(self) -> bool:
         """A person has said that they want this very take."""
         return self.review is not None and self.review.action == "restore"
@@ -139,7 +144,7 @@ class Take:
         record = self.record
         if "no_movement" in record.flags and not record.source and self.head.first_format > 1:
             return self.usable and "no_movement" not in self.doubts
-        return self.usable
+        return self.usable and not self.is_unprompted
 
     @property
     def is_set_aside(self) -> bool:

@@ -39,7 +39,8 @@ class TakeIndex:
     left_behind: list[Take] = field(default_factory=list)  # Of sessions that were reassigned.
 
     def has_usable(self, *, simulated: bool) -> bool:
-        return any(take.head.simulated == simulated and take.usable for take in self.takes)
+        prompted = (take for take in self.takes if not take.is_unprompted)
+        return any(take.head.simulated == simulated and take.usable for take in prompted)
 
     def current(self, *, simulated: bool) -> dict[Slot, Take]:
         """Each filled slot's take. Simulated and real takes never fill each other's slots."""

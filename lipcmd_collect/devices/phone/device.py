@@ -17,11 +17,13 @@ from lipcmd_collect.devices.phone.connection import PhoneConnection
 from lipcmd_collect.devices.phone.heartbeat import heartbeat
 from lipcmd_collect.devices.phone.messages import (
     AudioPacket,
+    Choices,
     CueMessage,
     Hello,
     PhoneCloseCode,
     PlayMode,
     Standby,
+    Touch,
     Welcome,
 )
 from lipcmd_collect.errors import DeviceError
@@ -77,6 +79,7 @@ class Phone(AudioDevice):
         self._channels = channels = channels or ChannelMap()
         self.speakers = len(channels.outputs)
         self.report: Callable[[str], None] = lambda _: None  # Each join, refusal and loss.
+        self.on_touch: Callable[[Touch], None] = lambda _: None
         self._welcome = Welcome(
             input_channel=channels.inputs[0],
             input_channels=list(channels.inputs),
@@ -89,6 +92,8 @@ class Phone(AudioDevice):
         self._standby: dict[ServerConnection, str] = {}  # The ids of pages that await a tap.
         self._refusal: DeviceError | None = None  # Of an unfit phone, for `open` to raise.
         self._cue = Cue(title="Connected", detail="Keep this page open.")
+        self._choices: Choices | None = None
+        self._note = ""
         self._salt = secrets.token_bytes()  # A page keeps its id, which must not link two studies.
         self._changed = asyncio.Event()
 
@@ -125,10 +130,18 @@ class Phone(AudioDevice):
         if self._opened:
             self._opened.send(PlayMode.PLAY, samples)
 
-    def show(self, cue: Cue) -> None:
-        if cue != self._cue:
-            self._cue = cue
+    def show(self, cue: Cue, choices: Choices | None = None) -> None:
+        if (cue, choices) != (self._cue, self._choices):
+            self._cue, self._choices = cue, choices
             self._send_cues()
+
+    def hide_choices(self) -> None:
+        self.show(self._cue)
+
+    def set_note(self, note: str) -> None:
+        """It stays at the foot of the page, from before Start is tapped."""
+        self._note = note
+        self._send_cues()
 
     async def close(self) -> None:
         """A page that was of use stays connected, so that opening again needs no tap."""
@@ -200,8 +213,11 @@ class Phone(AudioDevice):
             while not link.loss:
                 async with asyncio.timeout(LOST_SECONDS):
                     message = await link.connection.recv()
-                link.receive(AudioPacket.unpack(message, len(self._channels.inputs)))
-                self._changed.set()
+                if isinstance(message, str):
+                    self.on_touch(Touch.model_validate_json(message))
+                else:
+                    link.receive(AudioPacket.unpack(message, len(self._channels.inputs)))
+                    self._changed.set()
         except ValueError:
             self._lose(link, _GARBLED)
         except ConnectionClosed as closed:
@@ -220,14 +236,12 @@ class Phone(AudioDevice):
             self._send_cues()
 
     def _send_cues(self) -> None:
-        cues = {
-            connection: _TAKEN_CUE if self._taken_from(page) else _WAITING_CUE
-            for connection, page in self._standby.items()
-        }
+        for connection, page in self._standby.items():
+            cue = _TAKEN_CUE if self._taken_from(page) else _WAITING_CUE
+            broadcast([connection], CueMessage(cue=cue, note=self._note).model_dump_json())
         if self._link:
-            cues[self._link.connection] = self._cue
-        for connection, cue in cues.items():
-            broadcast([connection], CueMessage(cue=cue).model_dump_json())
+            message = CueMessage(cue=self._cue, choices=self._choices, note=self._note)
+            broadcast([self._link.connection], message.model_dump_json())
 
     async def _wait_for_change(self) -> None:
         self._changed.clear()

@@ -65,9 +65,27 @@ class Welcome(wire.Message):
     max_capture_bytes: int = wire.MAX_INSTRUCTION_BYTES
 
 
+class Choices(wire.WireModel):
+    """Buttons under a cue."""
+
+    id: str  # Never used again, so that a tap cannot be taken for one on later buttons.
+    title: str
+    labels: tuple[str, ...]
+
+
 class CueMessage(wire.Message):
     type: Literal["cue"] = "cue"
     cue: wire.Cue
+    choices: Choices | None = None
+    note: str = ""  # Stays at the foot of the page.
+
+
+class Touch(wire.Message):
+    """A finger is on the screen. It may have pressed one of the `Choices`."""
+
+    type: Literal["touch"]
+    choices: _Text = ""  # Their id.
+    index: int = Field(0, ge=0)
 
 
 class PlayMode(IntEnum):
@@ -91,9 +109,9 @@ class AudioPacket(NamedTuple):
     samples: Samples  # (channels, frames)
 
     @classmethod
-    def unpack(cls, message: str | bytes, channels: int) -> Self:
+    def unpack(cls, message: bytes, channels: int) -> Self:
         """Raises `ValueError` for anything else."""
-        if isinstance(message, str) or len(message) <= _CAPTURE_HEADER.size:
+        if len(message) <= _CAPTURE_HEADER.size:
             raise ValueError("no samples")
         frame, sounds, glitch = _CAPTURE_HEADER.unpack_from(message)
         samples = np.frombuffer(message, "<f4", offset=_CAPTURE_HEADER.size)

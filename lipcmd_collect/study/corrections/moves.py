@@ -250,8 +250,12 @@ def _reallocate(
     current = read_index(study, head.participant).current(simulated=head.simulated)
     filled = {slot: take.choice for slot, take in current.items()}
     groups: dict[Slot, list[Take]] = defaultdict(list)
+    records = {}
     for take in takes:
-        if take.record.condition in conditions or not stay:
+        if take.is_unprompted:  # It has no slot, and must not be given one.
+            name = take.record.condition
+            records[take.id] = _moved(take, head, condition=conditions.get(name, name))
+        elif take.record.condition in conditions or not stay:
             groups[take.record.slot].append(take)
         elif take.usable:
             filled.setdefault(take.record.slot, take.choice)
@@ -259,7 +263,6 @@ def _reallocate(
         slot: slot._replace(condition=conditions.get(slot.condition, slot.condition))
         for slot in groups
     }
-    records = {}
     # Those whose own repetition is free go first, so that no other takes it.
     for old in sorted(groups, key=lambda slot: (wanted[slot] in filled, slot)):
         slot, shift, choice = wanted[old], 0, max(take.choice for take in groups[old])
@@ -276,11 +279,14 @@ def _reallocate(
         elif any(take.usable for take in groups[old]):
             filled[slot] = choice
         for take in groups[old]:
-            update = {**slot._asdict(), "choice": take.choice + shift}
-            if head.settings.has_audio:
-                update["flags"] = _flags_under(head.settings.speech.get(slot.condition), take)
-            records[take.id] = take.record.model_copy(update=update)
+            records[take.id] = _moved(take, head, **slot._asdict(), choice=take.choice + shift)
     return records
+
+
+def _moved(take: Take, head: SessionHead, condition: str, **update: object) -> TakeRecord:
+    if head.settings.has_audio:
+        update["flags"] = _flags_under(head.settings.speech.get(condition), take)
+    return take.record.model_copy(update={"condition": condition, **update})
 
 
 def _flags_under(speech: Speech | None, take: Take) -> tuple[str, ...]:

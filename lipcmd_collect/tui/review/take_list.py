@@ -100,7 +100,7 @@ def verdict_of(listed: ListedTake) -> tuple[Text, Text]:
     sign, words = verdict_parts(listed.take.record.reasons, listed.take.record.flags, "good")
     if listed.fate in ("current", "rejected"):
         return sign, words
-    mark, style = ("·", "dim") if listed.fate == "replaced" else ("✖", REJECTED)
+    mark, style = ("·", "dim") if listed.fate in ("replaced", "unprompted") else ("✖", REJECTED)
     doubts = f"; {words.plain}" if listed.take.record.flags else ""
     return Text(mark, style), Text(listed.fate + doubts, style)
 

@@ -1,6 +1,7 @@
 // The phone's page: it joins the audio to the link, and shows what the recorder says.
 
 import { Duplex } from "./audio.js";
+import { drawChoices, onTouch } from "./choices.js";
 import { drawCue } from "./cue.js";
 import { Link } from "./link.js";
 import { $, stayAwake, write } from "./page.js";
@@ -35,6 +36,7 @@ let welcomed = false;
 let maxUnsentBytes = 0;
 let wanted = false; // Start was tapped, so the audio opens whenever the link does.
 let told = CONNECTING; // What the recorder said last, or why it says nothing.
+let choices = null; // The buttons that came with it.
 let notice = null; // What only a tap puts right. It hides `told`.
 let stalled = false;
 let staleTimer = null;
@@ -53,6 +55,7 @@ function pageId() {
 function draw() {
   const starting = audio && !welcomed && told !== OFFLINE;
   drawCue(notice ?? (starting ? STARTING : stalled && told.word ? STALLED : told));
+  drawChoices(welcomed && !stalled ? choices : null);
   write("status", hello ? "Microphone on" : "Microphone off");
   $("controls").hidden = Boolean(audio);
   $("stop").hidden = !audio;
@@ -134,9 +137,12 @@ function fromRecorder(message) {
   clearTimeout(staleTimer);
   staleTimer = setTimeout(() => setStalled(true), STALE_MS);
   releaseTimer = null;
-  if (message.type === "cue") told = message.cue;
+  if (message.type === "cue") {
+    ({ cue: told, choices } = message);
+    write("note", message.note);
+  }
   if (message.type === "welcome") {
-    [welcomed, told] = [true, STARTING];
+    [welcomed, told, choices] = [true, STARTING, null];
     maxUnsentBytes = MAX_UNSENT_SECONDS * hello.rate * message.input_channels.length * 4;
     link.lostMs = 1000 * message.lost_seconds;
   }
@@ -183,6 +189,7 @@ document.addEventListener("visibilitychange", () => {
   draw();
 });
 document.addEventListener("click", () => stayAwake()); // Safari grants the lock only after a tap.
+onTouch((choice) => welcomed && link.send({ type: "touch", ...choice }));
 $("start").onclick = start;
 $("stop").onclick = () => stop(null);
 
