@@ -171,7 +171,7 @@ def withdraw(
     }
     said = lines(
         f"{id} has withdrawn"
-        + ("." if done.left else ", and only a tombstone remains in their folder."),
+        + ("." if done.left else ". Only a record of the withdrawal is kept."),
         _listed(
             "Recall these releases, wherever they were shared; `split` makes the next:",
             outputs.releases,
@@ -215,10 +215,10 @@ def repair(
     ] = False,
     consent: Annotated[
         ConsentChoice | None,
-        typer.Option(case_sensitive=False, help="What they agreed to, where that is in doubt."),
+        typer.Option(case_sensitive=False, help="What they agreed to, if their records disagree."),
     ] = None,
 ) -> None:
-    """Mend a renamed folder, or a double or damaged enrolment."""
+    """Repair a renamed folder, or a duplicate or damaged enrolment."""
     from lipcmd_collect.study.participants.repair import repair
 
     opened = common.open()

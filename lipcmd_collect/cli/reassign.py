@@ -27,8 +27,8 @@ def reassign(
         said.append(f"{moved.renumbered:,} took a free repetition, as their own was filled.")
     if moved.spare:
         said.append(
-            f"{moved.spare:,} found no free repetition, and are kept behind the takes that were "
-            "there. `restore` makes one current."
+            f"{moved.spare:,} found no free repetition, so they are kept as spare takes. "
+            "`restore` makes one current."
         )
     if moved.reviews:
         said.append(f"Applied {counted(moved.reviews, 'review')} from another station.")

@@ -18,7 +18,7 @@ def reject(takes: TakesArgument, common: CommonOptions) -> None:
 
 
 def restore(takes: TakesArgument, common: CommonOptions) -> None:
-    """Make takes their slots' current ones again."""
+    """Use takes again that were rejected, redone or replaced."""
     _review(takes, "restore", common)
 
 

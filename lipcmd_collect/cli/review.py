@@ -13,7 +13,8 @@ def review(
     participant: Annotated[str | None, option("ID", "Only this participant's takes.")] = None,
     word: Annotated[str | None, option("TEXT", "Only this word's.")] = None,
     flag: Annotated[
-        str | None, option("NAME", "Such as doubted, rejected, noted, voice or gap.")
+        str | None,
+        option("NAME", "Only such takes: flagged, rejected, noted, or a code such as voice."),
     ] = None,
 ) -> None:
     """Look through the takes, and reject or restore them. With no terminal, list them."""

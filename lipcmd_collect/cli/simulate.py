@@ -14,7 +14,7 @@ def simulate(
     discard: Annotated[bool, flag("--discard", "Delete the simulated takes.")] = False,
     seed: Annotated[int, option("N", "Another seed gives other takes.")] = 0,
 ) -> None:
-    """Fill a protocol with simulated people, to rehearse."""
+    """Add the takes of simulated people, to try the tool with no hardware."""
     if discard == (participants is not None):
         raise UsageError("Say what to do.", "Give either --participants N or --discard.")
     opened = common.open()

@@ -57,7 +57,7 @@ def sessions(common: CommonOptions, participant: ParticipantOption = None) -> No
 
 
 def manifest(common: CommonOptions) -> None:
-    """Write the table of each slot's current take."""
+    """Write manifest.csv, the table of the takes that are in use."""
     from lipcmd_collect.dataset.manifest import write_rows
     from lipcmd_collect.dataset.scan import scan
 

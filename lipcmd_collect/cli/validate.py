@@ -21,7 +21,7 @@ def validate(
         Path | None, argument("RELEASE", "A release's folder. It needs no study.")
     ] = None,
     set_aside: Annotated[
-        bool, flag("--set-aside", "Give up damaged takes, so that they are recorded again.")
+        bool, flag("--set-aside", "Stop using damaged takes, so that they are recorded again.")
     ] = False,
 ) -> None:
     """Check every file of the study, or of a release."""
@@ -31,7 +31,7 @@ def validate(
         raise typer.Exit(_validate_release(release, set_aside, common))
     found = checks.validate(common.open(), progress_bar)
     if set_aside and (solved := checks.set_aside(found)):
-        notify(lines(*(f"{'Mended' if p.journal else 'Set aside'}: {p.path}" for p in solved)))
+        notify(lines(*(f"{'Repaired' if p.journal else 'Set aside'}: {p.path}" for p in solved)))
         found = checks.validate(found.study, progress_bar)
     show_scan(found, common)
     raise typer.Exit(1 if found.problems else 0)
@@ -75,6 +75,6 @@ def _show(
     }
     problems = (f"{each.path}: {each.message}" for each in found.problems)
     held = takes_text(len(found.rows), any(row.simulated for row in found.rows))
-    verdict = counted(len(found.problems), "problem") if found.problems else "all whole"
+    verdict = counted(len(found.problems), "problem") if found.problems else "no problems"
     summary = f"{held}, {counted(files, 'file')} checked: {verdict}."
     common.show(record, lines(heading, *found.notices, *problems, summary))

@@ -114,7 +114,7 @@ def take_filmstrip(take: Take, tiles: int | None = None) -> Filmstrip:
     for file in take.files:
         if isinstance(file.signal, Video):
             return Filmstrip.of_clip(file.load(take.study.root), file.signal, tiles)
-    raise DataError("This take has no video.", "It was rejected before any was cut.")
+    raise DataError("This take has no video.", "It was rejected before anything was recorded.")
 
 
 def padded_maps(maps: Pixels, seconds: float) -> Pixels:

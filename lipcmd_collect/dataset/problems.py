@@ -21,7 +21,7 @@ from lipcmd_collect.study.withdrawal.plan import remains
 from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
 _RESTORE = (
-    "Its closing copy is whole: `lipcmd-collect validate --set-aside` puts that in its place."
+    "Its backup copy is intact: `lipcmd-collect validate --set-aside` puts that in its place."
 )
 
 

@@ -38,7 +38,7 @@ class ListedTake(NamedTuple):
     def tags(self) -> tuple[str, ...]:
         """All that it can be found by, beside its participant and word."""
         record = self.take.record
-        flags = ("doubted", *record.flags) if record.flags else ()
+        flags = ("flagged", *record.flags) if record.flags else ()
         return (self.fate, *record.reasons, *flags, *(("noted",) if self.take.notes else ()))
 
     def facts(self) -> dict[str, object]:
@@ -83,7 +83,9 @@ def take_image(study: Study, take: Take) -> Array:
     from lipcmd_collect.dataset.filmstrip import padded_maps  # Listing takes needs no numpy.
 
     if not (files := take.files):
-        raise DataError(f"Take {take.id} has no audio.", "It was rejected before any was cut.")
+        raise DataError(
+            f"Take {take.id} has no audio.", "It was rejected before anything was recorded."
+        )
     maps = files[0].signal.preview(files[0].load(study.root))
     return padded_maps(maps, take.seconds) if take.head.settings.has_video else maps
 
@@ -99,7 +101,8 @@ class StudyReview:
 
     def filter(self, participant: str | None, word: str | None, flag: str | None) -> TakeFilter:
         """From filters as they were typed."""
-        tags = {*get_args(Fate), "doubted", "noted", *FLAGS, *REASONS, *FILE_ADVICE}
+        flag = "flagged" if flag == "doubted" else flag  # Its name in version 0.1.0.
+        tags = {*get_args(Fate), "flagged", "noted", *FLAGS, *REASONS, *FILE_ADVICE}
         return TakeFilter(
             participant and require_name(participant, self._by_participant, "participant"),
             word and require_name(word, self.study.protocol.labels, "word"),
@@ -111,7 +114,7 @@ class StudyReview:
         record, participant = listed.take.record, listed.take.head.participant
         name = f"{record.word} #{record.repetition} of {participant}"
         if listed.fate == "rejected":
-            return f"The checks rejected {name}, and that stands."
+            return f"The checks rejected {name}, so it cannot be restored."
         if listed.fate in _ALREADY[decision]:
             return f"{name} is already {listed.fate}."
         review(self.study, [listed.take], decision)

@@ -194,7 +194,7 @@ class Session:
         self._after_decision()
         if not slot:
             raise UsageError(
-                f'"{word}" has no open slot in this condition, so the take was only disowned.',
+                f'"{word}" has no open slot in this condition, so the take is only redone.',
                 "Go on: the prompted word is asked again.",
             )
 

@@ -13,7 +13,7 @@ from lipcmd_collect.names import counted, printable
 from lipcmd_collect.signals.acoustic.image import row_axis
 from lipcmd_collect.tui.widgets.film_lines import opening_lines, strip_lines
 from lipcmd_collect.tui.widgets.half_blocks import MARGIN, coloured_lines, plain_lines, with_axis
-from lipcmd_collect.tui.widgets.verdicts import DOUBTED, verdict_parts
+from lipcmd_collect.tui.widgets.verdicts import FLAGGED, verdict_parts
 
 _MAX_COLUMNS, _MAX_ROWS = 160, 23
 _STRIP_ROWS = (7, 11)  # At least and at most.
@@ -27,7 +27,7 @@ def print_inspection(take: Inspection) -> None:
     console.print(Segments(part for line in lines for part in (*line, Segment.line())), end="")
     console.print(Text("  ").join([verdict_text(take), Text(take.verdict.advice)]))
     for line in take.remarks:
-        console.print(Text(line, DOUBTED if sound and sound.channel_faults else ""))
+        console.print(Text(line, FLAGGED if sound and sound.channel_faults else ""))
     facts = [f"{take.seconds:.2f} s" + (f" at {sound.rate:,} Hz" if sound else "")]
     if sound:
         low, high = sound.stimulus.band_hz

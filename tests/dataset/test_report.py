@@ -55,7 +55,7 @@ def test_the_counts_are_those_of_the_split_and_the_journals(study):
     sides, text = split_rows(scan(study).rows, study.protocol.split), text_of(study)
     assert re.search(rf"All words 3 \S+ \S+ {len(sides.train)} {len(sides.test)} ", text)
     assert "p01 release 14 1 0 1 p02 record 7 8 7 2" in text
-    assert "Of 23 takes, current or not: 14 good 7 doubted 2 rejected" in text
+    assert "Of 23 takes, current or not: 14 good 7 flagged 2 rejected" in text
     assert "Slots filled 70%" in text
     assert "simulated" not in text
 
@@ -197,17 +197,17 @@ async def test_in_a_browser_flagged_words_are_named_with_their_flags_and_people(
 
 def test_a_take_in_which_nothing_moved_is_empty_until_it_is_overruled(study):
     takes = record(study, slots=study.protocol.slots[:2], flags=("no_movement",))
-    assert "0 good 0 doubted 2 empty 0 rejected" in (text := text_of(study))
+    assert "0 good 0 flagged 2 empty 0 rejected" in (text := text_of(study))
     assert "help 0 of 0 2 no movement&nbsp;2 p01&nbsp;2" in text
     assert "Current takes 0" in text
     review(study, takes, "restore")
-    assert "2 good 0 doubted 0 rejected" in (text := text_of(study))
+    assert "2 good 0 flagged 0 rejected" in (text := text_of(study))
     assert "no movement" not in text
 
 
 def test_a_take_that_was_redone_is_rejected_for_that_cause_and_its_slot_is_open(study):
     review(study, record(study, slots=[HELP]), "redo")
-    assert "0 good 0 doubted 1 rejected" in (text := text_of(study))
+    assert "0 good 0 flagged 1 rejected" in (text := text_of(study))
     assert "redo 1 A person asked to record it again." in text
     assert "Current takes 0" in text
 
@@ -216,7 +216,7 @@ def test_a_flag_that_the_speech_mode_expects_is_no_fault(study):
     study = make_study(study.root, extra='[conditions.aloud]\nspeech = "voiced"')
     record(study, slots=study.protocol.slots[:1], flags=("voice",))
     record(study, slots=study.protocol.slots[5:6], flags=("no_voice",))
-    assert "1 good 1 doubted 0 rejected" in (text := text_of(study))
+    assert "1 good 1 flagged 0 rejected" in (text := text_of(study))
     assert "Participants play 1 of 1 no voice&nbsp;1 p01&nbsp;1 Training" in text
     assert "Say it aloud" in text
     assert "Make no sound" not in text

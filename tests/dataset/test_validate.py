@@ -78,7 +78,7 @@ def test_a_record_that_was_changed_but_still_parses_is_a_problem(study, old, new
 def test_a_closed_sessions_journal_is_mended_with_no_take_lost(study, harm):
     harm(journal_of(study, record(study)[0]))
     found = validate(study)
-    assert "closing copy is whole" in found.problems[0].message
+    assert "backup copy is intact" in found.problems[0].message
     set_aside(found)
     assert (validate(study).problems, len(validate(study).rows)) == ([], 15)
 

@@ -237,7 +237,7 @@ def test_a_take_is_rejected_and_restored_by_id_or_path(study, wrong):
     cli("restore", wrong[0].head.session, study=study)
     assert len(current(study)) == 3
     (clipped,) = record(study, slots=helps(4), reasons=("clipping",))
-    assert "sure fault (clipping)" in cli("restore", clipped.id, study=study, status=1).stderr
+    assert "failed a check (clipping)" in cli("restore", clipped.id, study=study, status=1).stderr
     cli("reject", f"{clipped.head.session}.9", study=study, status=2)
 
 

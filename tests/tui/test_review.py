@@ -129,3 +129,10 @@ async def test_the_chosen_microphone_is_shown_from_take_to_take(tmp_path, kind, 
         await driver.sees("mic 2/2")
         view = driver.app.query_one("MapView")
         assert (view.image == view.images[1]).all()
+
+
+@pytest.mark.parametrize("name", ["flagged", "doubted"])
+def test_flagged_takes_are_listed_by_that_name_and_by_its_former_one(study, name):
+    record(study, slots=[Slot("help", "default", 1)])
+    (flagged,) = record(study, slots=[PLAY], flags=("voice",))
+    assert [line["id"] for line in cli_json("review", "--flag", name, study=study)] == [flagged.id]

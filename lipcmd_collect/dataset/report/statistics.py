@@ -138,7 +138,7 @@ def _sessions(takes: list[Take]) -> list[SessionStatistics]:
 def _outcome(take: Take) -> str:
     if not take.counts:
         return "empty" if take.usable else "rejected"
-    return "doubted" if take.doubts else "good"
+    return "flagged" if take.doubts else "good"
 
 
 def _faults(take: Take) -> list[str]:

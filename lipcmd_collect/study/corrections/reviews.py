@@ -128,7 +128,7 @@ def _under_other_words(takes: list[Take], stored: list[Take]) -> list[Take]:
 def _require_restorable(study: Study, take: Take) -> None:
     if (record := take.record).status == "rejected":
         raise DataError(
-            f"{take.id} has a sure fault ({', '.join(record.reasons)}), so it cannot be used.",
+            f"{take.id} failed a check ({', '.join(record.reasons)}), so it cannot be used.",
             "Record its slot again.",
         )
     for file in take.files:

@@ -20,7 +20,7 @@ from lipcmd_collect.tui.base import BaseApp
 from lipcmd_collect.tui.review.film_view import FilmView
 from lipcmd_collect.tui.review.take_list import TakeList, verdict_of
 from lipcmd_collect.tui.widgets.maps import MICROPHONE_KEYS, MapView
-from lipcmd_collect.tui.widgets.verdicts import DOUBTED, REJECTED, figures_line, spelled
+from lipcmd_collect.tui.widgets.verdicts import FLAGGED, REJECTED, figures_line, spelled
 
 _SETTLE_SECONDS = 0.1  # No video is decoded for a take that the cursor only passes.
 
@@ -141,7 +141,7 @@ class ReviewApp(BaseApp):
         try:
             film = await asyncio.to_thread(take_filmstrip, take.take)
             view.show_film(film, take.take.seconds)
-            remark = Text(film.note, DOUBTED)
+            remark = Text(film.note, FLAGGED)
         except (LipcmdError, OSError) as error:
             remark = _explained(error)
         self._describe([*lines[:2], remark, *lines[2:]])
@@ -165,7 +165,7 @@ def _about(listed: ListedTake) -> list[Text]:
     return [
         title,
         Text(" ").join(verdict_of(listed)),
-        *(Text(f"✎ {printable(note.text)}", DOUBTED) for note in take.notes),
+        *(Text(f"✎ {printable(note.text)}", FLAGGED) for note in take.notes),
         Text(take.verdict.advice),
         Text(figures_line(record.figures)),
         Text(f"{take.id}\n{record.time[:16].replace('T', ' ')} UTC", "dim"),

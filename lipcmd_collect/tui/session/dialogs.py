@@ -29,7 +29,7 @@ _HELP = """\
 [b]Esc[/]     End the session, and choose another participant
 [b]Q[/]       Quit; the next session goes on from here
 
-✔ saved    ? doubted, asked once more    ✖ rejected    ↻ redone"""
+✔ saved    ? flagged, asked once more    ✖ rejected    ↻ redone"""
 _WITH_AUDIO = {
     "place": "Sit with your lips 2-4 cm from the microphone.",
     "cue": "At the beep, when the",

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from rich.text import Text
 
-GOOD, DOUBTED, REJECTED = "#56d364", "#e3b341", "#ff7b72"
+GOOD, FLAGGED, REJECTED = "#56d364", "#e3b341", "#ff7b72"
 
 
 def spelled(codes: Iterable[str]) -> str:
@@ -16,7 +16,7 @@ def verdict_parts(reasons: Sequence[str], flags: Sequence[str], good: str) -> tu
     if reasons:
         sign, words, style = "✖", f"rejected: {spelled((*reasons, *flags))}", REJECTED
     elif flags:
-        sign, words, style = "?", f"doubted: {spelled(flags)}", DOUBTED
+        sign, words, style = "?", f"flagged: {spelled(flags)}", FLAGGED
     else:
         sign, words, style = "✔", good, GOOD
     return Text(sign, style), Text(words, style)
