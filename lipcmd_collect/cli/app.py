@@ -13,6 +13,7 @@ from lipcmd_collect.cli import (
     demo,
     devices,
     doctor,
+    export,
     features,
     import_,
     init,
@@ -57,6 +58,7 @@ _add(app, inspect.inspect, review.review, report.report, status.sessions)
 _add(app, reject.reject, reject.restore, reassign.reassign)
 _add(app, status.status, status.manifest, validate.validate, split.split)
 _add(app, features.features, bench.bench, train.train, train.finetune, recognize.recognize)
+_add(app, export.export)
 _add(people, participant.add, participant.import_, participant.list_, participant.consent)
 _add(people, participant.withdraw, participant.rename, participant.repair)
 

@@ -82,6 +82,23 @@ def registered(
         yield
 
 
+@contextmanager
+def registered_export(root: Path, model: Path, path: Path) -> Iterator[None]:
+    """Write an export of a model's file within it. A withdrawal in the study at `root`, or in the
+    one that holds the model, then recalls it as it does the model."""
+    roots = {root.resolve(), model.resolve().parent.parent.parent}
+    with ExitStack() as stack:
+        for study in map(Study, filter(is_study, roots)):
+            if gone := withdrawn_from(study.root, model):
+                raise UsageError(
+                    f"{', '.join(gone)} withdrew from the takes that {model} learned from.",
+                    "Train another model, and export that.",
+                )
+            made_from = _model_provenance(study, model)
+            stack.enter_context(writing_outputs(study, [path], "model", made_from))
+        yield
+
+
 def require_consent(dataset: "Dataset") -> None:
     """For long work: stop once someone whose takes it uses has withdrawn."""
     if dataset.study_root:

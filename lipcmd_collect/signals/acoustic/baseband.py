@@ -51,8 +51,13 @@ def levels(samples: Samples, rate: int, carrier_hz: int) -> Samples:
 
 def discontinuities(values: Baseband, lag: int = 1) -> Samples:
     """How far the values jump at each point but the outer two lags, beyond any smooth curve."""
+    return np.abs(jumps(values, lag))
+
+
+def jumps(values: Baseband, lag: int = 1) -> Baseband:
+    """The `discontinuities` with their phase, which makes them linear in the values."""
     near = values[..., 3 * lag : -lag] - values[..., lag : -3 * lag]
-    return np.asarray(np.abs(2 * near - (values[..., 4 * lag :] - values[..., : -4 * lag])))
+    return np.asarray(2 * near - (values[..., 4 * lag :] - values[..., : -4 * lag]))
 
 
 def noise_density(values: Baseband, bandwidth_hz: float) -> float:

@@ -92,7 +92,7 @@ def centred(values: Samples, width: int, *, differential: bool) -> Samples:
     kept = change if differential else values
     if kept.shape[-1] > width:
         energy = np.square(change).reshape(-1, change.shape[-1]).sum(axis=0)
-        first = np.argmax(np.convolve(energy, np.hanning(width) ** 0.25, "valid"))
+        first = np.argmax(np.convolve(energy, energy_weights(width), "valid"))
         return kept[..., first : first + width]
     out = np.zeros((*kept.shape[:-1], width), np.float32)
     end = (start := (width - kept.shape[-1]) // 2) + kept.shape[-1]
@@ -100,6 +100,11 @@ def centred(values: Samples, width: int, *, differential: bool) -> Samples:
     if kept.size and not differential:
         out[..., :start], out[..., end:] = kept[..., :1], kept[..., -1:]
     return out
+
+
+def energy_weights(width: int) -> NDArray[np.float64]:
+    """By which `centred` finds the part that moves most."""
+    return np.hanning(width) ** 0.25
 
 
 def doppler_spectra(samples: ArrayLike, sample_rate: int, carrier_hz: float) -> Spectra:

@@ -63,10 +63,14 @@ def without_other_tones(samples: Samples, rate: int, *carriers_hz: float) -> Sam
     return np.asarray(samples - tones / weights)
 
 
+def piece_frames(rate: int) -> int:
+    """Of the pieces in which tones are looked for."""
+    return 1 << round(_MIN_PIECE_SECONDS * rate).bit_length()
+
+
 def _find_tones(samples: Samples, rate: int, carriers_hz: _Hertz) -> _Hertz:
     """The frequencies of the peaks that most of the recording has."""
-    size = 1 << round(_MIN_PIECE_SECONDS * rate).bit_length()
-    if len(samples) < size:
+    if len(samples) < (size := piece_frames(rate)):
         return ()
     window, band, min_levels = _search_band(size, rate, carriers_hz)
 

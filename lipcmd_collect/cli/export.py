@@ -1,0 +1,39 @@
+"""`export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from lipcmd_collect.cli.options import CommonOptions, argument, option
+from lipcmd_collect.cli.output import notify
+
+
+def export(
+    common: CommonOptions,
+    model: Annotated[Path, argument("MODEL", "A path, or a kind such as compact or tuned.")],
+    out: Annotated[Path, option("DIR", "The folder to write to. No file in it is replaced.")],
+    signal: Annotated[
+        str | None, option("NAME", "audio: of a model that reads both signals, export the sound.")
+    ] = None,
+) -> None:
+    """Write one ONNX file from samples to words, for any program."""
+    from lipcmd_collect.extras import require_extra
+    from lipcmd_collect.models.paths import find_model
+    from lipcmd_collect.names import require_name
+
+    require_extra("models", "`export`")
+    audio_only = bool(signal and require_name(signal, ("audio",), "signal to export"))
+    model = find_model(common.study / "models", common.protocol, model)
+
+    from lipcmd_collect.models.exporting.folder import FACTS_FILE, STIMULUS_FILE, export_model
+    from lipcmd_collect.models.recognizer import Recognizer
+
+    card = Recognizer(model).card
+    path = export_model(model, out, study=common.study, audio_only=audio_only)
+    if card.simulated:
+        notify("It learned from simulated takes, so it cannot read real lips.")
+    common.show(
+        {"path": str(path.absolute()), "model": str(model.absolute()), "simulated": card.simulated},
+        f"Wrote {path}, from {model}. It reads {card.sample_rate} Hz, and knows "
+        f"{len(card.words)} words.\nLoop {STIMULUS_FILE} while you record. {FACTS_FILE} says how, "
+        "and lists the words.",
+    )
