@@ -16,7 +16,7 @@ TINY = 1e-30  # Keeps a ratio finite in silence.
 
 @dataclass(frozen=True)
 class Complex:
-    """The other side of an operator may be real."""
+    """The right side of a product may be real."""
 
     real: Value
     imag: Value
@@ -49,9 +49,6 @@ class Complex:
     def __matmul__(self, other: "Complex | Value") -> "Complex":
         return self._product(other, Value.__matmul__)
 
-    def __rmatmul__(self, other: Value) -> "Complex":
-        return self.map(lambda part: other @ part)
-
     def __abs__(self) -> Value:
         return self.power().sqrt()
 
@@ -81,6 +78,10 @@ class Complex:
             return self.map(lambda part: times(part, other))
         a, b, c, d = self.real, self.imag, other.real, other.imag
         return Complex(times(a, c) - times(b, d), times(a, d) + times(b, c))
+
+
+def matmul(real: Value, other: Complex) -> Complex:
+    return other.map(lambda part: real @ part)
 
 
 def double(values: Value | ArrayLike) -> Value:

@@ -95,7 +95,7 @@ class _Channel(ChannelResponse):
         return found & (abs(self.drift) <= MAX_DRIFT) if self.reader.periodic else found
 
     def is_heard(self, size: Value) -> Value:
-        least = self.noise * (amplitude(channel.MIN_MARGIN_DB) * channel.DOPPLER_BAND_HZ**0.5)
+        least = self.noise * (amplitude(channel.MIN_MARGIN_DB) * math.sqrt(channel.DOPPLER_BAND_HZ))
         return size >= least.at_least(amplitude(channel.MIN_TONE_DBFS))
 
 

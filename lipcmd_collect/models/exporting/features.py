@@ -9,6 +9,7 @@ from lipcmd_collect.models.exporting.arithmetic import (
     correlate,
     diff,
     double,
+    matmul,
     median,
     pieces,
     single,
@@ -69,7 +70,7 @@ def _doppler_map(samples: Value, audio: Audio) -> Value:
     projected = pieces(samples, len(basis)) @ basis
     frames = projected[windows(projected.length(0), HOPS_PER_WINDOW)].reshape(-1, 2 * len(squeeze))
     # Its rows are for the real and the imaginary part in turn.
-    squeezed = frames @ Complex.of(np.kron(squeeze, [[1], [1j]]))
+    squeezed = matmul(frames, Complex.of(np.kron(squeeze, [[1], [1j]])))
     return abs(Complex.of(spread) @ squeezed.T)
 
 

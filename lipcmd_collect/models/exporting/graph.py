@@ -18,11 +18,7 @@ _numbers = count()
 def _operator(
     name: str, dtype: DTypeLike | None = None, *, swap: bool = False
 ) -> Callable[..., "Value"]:
-    def apply(self: "Value", *others: Any) -> Any:
-        if any(
-            not isinstance(each, Value | np.ndarray | np.number | float | int) for each in others
-        ):
-            return NotImplemented
+    def apply(self: "Value", *others: Any) -> "Value":
         inputs = [self, *(constant(each, self.dtype) for each in others)]
         return op(name, *(inputs[::-1] if swap else inputs), dtype=dtype)
 

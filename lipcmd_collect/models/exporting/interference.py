@@ -1,5 +1,6 @@
 """`signals.acoustic.interference` in the graph: other steady tones are found and subtracted."""
 
+import math
 from functools import partial
 
 import numpy as np
@@ -10,6 +11,7 @@ from lipcmd_collect.models.exporting.arithmetic import (
     double,
     identity,
     inverse,
+    matmul,
     median,
     pieces,
     single,
@@ -37,7 +39,7 @@ def without_other_tones(samples: Value, rate: int, carriers_hz: Hertz) -> Value:
     def spectrum(piece: int) -> Value:
         start = (samples.length() - size) * piece // last
         sizes = abs(_fft(samples[start : start + size] * window, size, band))
-        return sizes / size**0.5
+        return sizes / math.sqrt(size)
 
     def stands_out(sizes: Value) -> Value:
         groups = sizes.reshape(-1, neighbours := interference._NEIGHBOUR_BINS)
@@ -64,7 +66,9 @@ def _fft(samples: Value, size: int, band: slice) -> Complex:
     """In two matrix products, which take a fraction of the time of onnxruntime's own DFT."""
     rows = interference._NEIGHBOUR_BINS
     down, across = np.arange(rows), np.arange(size // rows)
-    first = (samples.reshape(rows, -1).T @ waves(down, -down / rows)) * waves(across, -down / size)
+    first = matmul(samples.reshape(rows, -1).T, waves(down, -down / rows)) * waves(
+        across, -down / size
+    )
     second = waves(np.arange(band.start, band.stop, rows) / -size, across) @ first
     return second.map(lambda part: part.reshape(-1))
 

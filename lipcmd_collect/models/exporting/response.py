@@ -11,6 +11,7 @@ from lipcmd_collect.models.exporting.arithmetic import (
     correlate,
     diff,
     double,
+    matmul,
     median,
     pieces,
     single,
@@ -61,7 +62,7 @@ def read(samples: Value, reader: Demodulator) -> Complex:
 
 def spectra(periods: Value, bins: np.ndarray, frames: int) -> Complex:
     """(periods, bins), with the norm "forward"."""
-    return periods @ (waves(np.arange(frames), -bins / frames) * (1 / frames))
+    return matmul(periods, waves(np.arange(frames), -bins / frames) * (1 / frames))
 
 
 def sliding_mean(values: Complex, points: int, step: int = 1) -> Complex:

@@ -9,6 +9,7 @@ from lipcmd_collect.models.exporting.arithmetic import (
     TINY,
     Complex,
     double,
+    matmul,
     pieces,
     rotation,
     single,
@@ -59,7 +60,7 @@ def _interpolate(rows: Complex, places: Value, step: float) -> Complex:
     weights = op("Sin", away) * op("Sin", away / lobes) / (away * away)
     weights = (weights / weights.sum(1)[:, None])[:, None]
     held = near.astype(np.int64).at_least(0).at_most(rows.length() - 1)
-    return (weights @ rows.T[held])[:, 0].T
+    return matmul(weights, rows.T[held])[:, 0].T
 
 
 def _frames_to_next_period(channels: Sequence[Value], stimulus: Periodic) -> Value:
