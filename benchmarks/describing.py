@@ -12,7 +12,7 @@ from lipcmd_collect.errors import LipcmdError
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.toml_lines import WAVEFORM_FILE
 from lipcmd_collect.signals.acoustic.stimulus import Waveform
-from lipcmd_collect.study.importing.decoding import read_channels
+from lipcmd_collect.study.importing.decoding import read_channels, read_sound
 from lipcmd_collect.study.importing.sound_file import check_sound, describe
 from tests.support.recordings import KINDS, is_same, random_recording
 
@@ -30,7 +30,7 @@ def trial(seed: int, folder: Path) -> dict[str, float]:
     (folder / "pasted.toml").write_text(f'words = ["a"]\n{found.lines}')
     try:
         sound = check_sound(
-            *read_channels(path), read_protocol(folder / "pasted.toml"), None, keep_faulty=False
+            read_sound(path), read_protocol(folder / "pasted.toml"), None, keep_faulty=False
         )
         imported = sound.samples.shape == samples.shape and "gap" not in sound.verdict.flags
     except LipcmdError:

@@ -172,15 +172,16 @@ def _with_film(found: Inspection, read: Callable[[], Filmstrip]) -> Inspection:
 def _inspect_file(
     path: Path, read_sound: Callable[[], SoundInspection], view: View | None
 ) -> Inspection:
-    """A video's sound track is shown only if it holds a stimulus."""
+    """A video's sound track is shown only if it holds a stimulus, or is all that there is."""
     if not (view or path.suffix.lower() in _VIDEO_SUFFIXES):
         heard = read_sound()
         return Inspection(path.name, path, heard.verdict, heard.seconds, heard, remarks=heard.notes)
     sound = None
     with suppress(DataError):
-        sound = heard if (heard := read_sound()).holds and heard.holds.stimulus else None
+        sound = read_sound()
     try:
         found = _inspect_video(path, view)
+        sound = sound if sound and sound.holds and sound.holds.stimulus else None
     except DataError as error:
         if not sound:
             raise

@@ -12,7 +12,7 @@ from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, read_channels
+from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, read_sound
 from lipcmd_collect.study.importing.description import Description
 from lipcmd_collect.study.importing.sound_file import (
     channel_faults,
@@ -36,6 +36,7 @@ class SoundInspection:
     holds: Description | None = None  # For a file that is no take,
     unshown_channels: int = 0  # how many more channels it has than rows,
     channel_faults: dict[int, str] = field(default_factory=dict)  # and then what is wrong on any.
+    lossy_codec: str = ""
 
     @property
     def seconds(self) -> float:
@@ -56,12 +57,14 @@ class SoundInspection:
 
     @property
     def notes(self) -> tuple[str, ...]:
-        """For a file of which one channel is shown."""
+        """For a file that is in a lossy codec, or of which one channel is shown."""
+        lossy = f"Its codec, {self.lossy_codec}, is a lossy one that removes or spoils a high band."
+        notes = (lossy,) if self.lossy_codec else ()
         if not self.unshown_channels:
-            return ()
+            return notes
         has = f"It has {self.unshown_channels + 1} channels."
         shown = f"{has} Only channel {self.channel} is shown and judged."
-        return shown, *name_channel_faults(self.channel_faults)
+        return *notes, shown, *name_channel_faults(self.channel_faults)
 
 
 def inspect_sound(
@@ -71,7 +74,7 @@ def inspect_sound(
     remedy = "Give a whole recording of the stimulus, as it was first saved."
     remedy += " Or leave out --carrier and --channel." if carrier_hz or channel else ""
     try:
-        channels, rate = read_channels(path, raw, MAX_SECONDS)
+        channels, rate, codec = read_sound(path, raw, MAX_SECONDS)
         if not (lowest := Tones((carrier_hz or LOWEST_HZ,))).fits(rate):
             raise UnusableFileError(f"Its rate of {rate} Hz cannot carry the {lowest}.")
         searched = channels[[channel - 1]] if channel and channel <= len(channels) else channels
@@ -100,6 +103,7 @@ def inspect_sound(
         holds=holds,
         unshown_channels=unshown,
         channel_faults=channel_faults(channels, rate, judged) if unshown else {},
+        lossy_codec=codec,
     )
 
 

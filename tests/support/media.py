@@ -98,3 +98,14 @@ def spoil_packet(path, number):
     data = bytearray(path.read_bytes())
     data[packet.pos : packet.pos + packet.size] = b"\xff" * packet.size
     path.write_bytes(data)
+
+
+def write_sound(path, pcm, form, codec, options=None, rate=44100):
+    """Mono 16-bit samples, in any container and codec."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(str(path), "w", form, options=options) as container:
+        stream = container.add_stream(codec, rate, layout="mono")
+        frame = av.AudioFrame.from_ndarray(pcm[None], "s16", "mono")
+        frame.sample_rate, frame.pts = rate, 0
+        container.mux(stream.encode(frame) + stream.encode())
+    return path

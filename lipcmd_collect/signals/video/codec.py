@@ -44,7 +44,7 @@ _X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency"}
 # FFmpeg would also show a text file as video, and follow a playlist to other files or addresses.
 _OPEN_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,h264,hevc,m4v,mjpeg,flv,asf,ogg,"
-    "mxf,nut,dv,ivf,yuv4mpegpipe,gif,apng,"
+    "mxf,nut,dv,ivf,yuv4mpegpipe,gif,apng,aac,amr,caf,flac,wv,"
     + ",".join(f"{name}_pipe" for name in ("png", "jpeg", "bmp", "tiff", "webp", "pgm", "ppm")),
     "protocol_whitelist": "none",
 }
@@ -282,34 +282,43 @@ class _FileClock:
 
 
 def _decode(path: Path, stream: av.VideoStream) -> Iterator[tuple[av.VideoFrame, bool]]:
-    container, context = stream.container, stream.codec_context
-    assert isinstance(container, av.container.InputContainer)
+    context = stream.codec_context
     context.thread_count = 1  # Files are worked on side by side.
     context.options = {"max_pixels": str(2 * MAX_PIXELS)}  # If they grow midway. It counts padding.
-    damaged, end = False, 0.0
+    damaged = False
+    for packet in packets_of(
+        path, stream, _END_TOLERANCE_FRAMES / float(stream.guessed_rate or 25)
+    ):
+        try:
+            frames = stream.decode(packet)
+        except av.InvalidDataError:
+            damaged = True
+            continue
+        for frame in frames:
+            damaged = frame.is_corrupt or (damaged and not frame.key_frame)
+            yield frame, damaged
+
+
+def packets_of(path: Path, stream: av.stream.Stream, tolerance: float) -> Iterator[av.Packet[Any]]:
+    """After the last, the file is refused if it ended over `tolerance` seconds early."""
+    container, end = stream.container, 0.0
+    assert isinstance(container, av.container.InputContainer)
     for packet in container.demux():
         if (ticks := packet.dts if packet.pts is None else packet.pts) is not None:
             end = max(end, float((ticks + (packet.duration or 0)) * (packet.time_base or 0)))
         if packet.stream is stream:
-            try:
-                frames = stream.decode(packet)
-            except av.InvalidDataError:
-                damaged = True
-                continue
-            for frame in frames:
-                damaged = frame.is_corrupt or (damaged and not frame.key_frame)
-                yield frame, damaged
-    if end + _END_TOLERANCE_FRAMES / (stream.guessed_rate or 25) < _promised_seconds(stream):
+            yield packet
+    if end + tolerance < _promised_seconds(stream):
         raise CutShortError(path, "is cut short: its header promises more than it holds.", "")
 
 
-def _promised_seconds(stream: av.VideoStream) -> float:
+def _promised_seconds(stream: av.stream.Stream) -> float:
     """Other containers state no length, and FFmpeg's is an estimate."""
     container = stream.container
     assert isinstance(container, av.container.InputContainer)
-    if container.format.name == "avi":
+    if container.format.name == "avi" and stream.type == "video":
         return float(stream.frames * (stream.time_base or 0))
-    if container.format.name.startswith(("mov", "matroska")):
+    if container.format.name.startswith(("mov", "matroska", "flac")):
         return (container.duration or 0) / av.time_base
     return 0
 

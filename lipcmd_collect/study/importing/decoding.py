@@ -1,97 +1,85 @@
 """Reading the samples of a sound file from elsewhere."""
 
+import io
+import mmap
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import soundfile
 
-from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.extras import require_extra
 from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.study.importing.errors import COPY_AGAIN, IncompleteFileError, NoSoundTrackError
+from lipcmd_collect.study.importing.errors import UnusableFileError as UnusableFileError
+from lipcmd_collect.study.importing.pcm import Pcm
+from lipcmd_collect.study.importing.pcm import RawFormat as RawFormat
 from lipcmd_collect.study.importing.sources import Stretch
+from lipcmd_collect.study.importing.wav_repair import HEADER_BYTES, UNKNOWN_SIZE, WAV, repair_wav
 
 MIN_SECONDS = 0.25  # A Doppler window, and a few hops.
 MAX_SECONDS = 60  # One utterance, with room to spare.
 ADD_CONTEXT = "Give a longer stretch, or add to each side with --context."
 _END_TOLERANCE_SECONDS = 0.05  # A table's times are rounded.
 _MAX_SAMPLES = 50_000_000  # Of all channels: 200 MB in memory.
-_UNKNOWN_SIZE = 0x7FFF0000  # And above: what a program that writes to a pipe puts in a header.
-_HEADER_BYTES = 44  # Some programs count the header into the size that it gives.
 
 # libsndfile reads what it can of these, and tells only its log.
 _CUT_SHORT = re.compile(
     r"^ *(?:data|SSND|riff|Riff size|Data Size) *: (\d+) \(should be (\d+)\)", re.M
 )
-_CUT_SHORT_CAUSE = "It is cut short: its header promises more than it holds."
+_NO_LENGTH = 2**63 - 1  # libsndfile's count of the frames of a FLAC file that was piped.
+_LOSSY = {"OPUS": "Opus", "VORBIS": "Vorbis", "MPEG_LAYER_III": "MP3", "MPEG_LAYER_II": "MP2"}
 
 # Raw samples can pass for an MP3 frame, so libsndfile is not asked whether there is a header.
-_SIGNATURES = (b"RIFF", b"RIFX", b"RF64", b"riff", b"FORM", b".snd", b"caff", b"fLaC", b"OggS")
-# MP4 and MOV, Matroska and WebM, AVI, and MPEG's program stream. FFmpeg reads their sound.
-_CONTAINER = re.compile(
-    rb"....(ftyp|moov|wide|mdat)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01\xba[!-\x7f]", re.S
+_SIGNATURES = re.compile(rb"RIFF|RIFX|RF64|BW64|riff|FORM|\.snd|caff|fLaC|OggS|ID3[\2-\4]\0")
+# MP4 and MOV, Matroska and WebM, AVI, MPEG's program stream, WMA, AMR and WavPack.
+_FOR_FFMPEG = re.compile(
+    rb"....(ftyp|moov|wide|mdat)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01\xba[!-\x7f]"
+    rb"|0&\xb2u|#!AMR|wvpk",
+    re.S,
 )
+# What it may read when libsndfile cannot: bare AAC, MPEG's transport stream, and other codecs.
+_ALSO_FOR_FFMPEG = re.compile(rb"\xff[\xf1\xf9]|G@|\0{4}G@|ID3|caff|fLaC|OggS")
 _HEAD_BYTES = 12
 _RAW_SUFFIXES = (".pcm", ".raw")
-_RAW_REMEDY = "`import` and `inspect` read bare samples with --raw, as in --raw 48000,1,s16le."
+_RAW_REMEDY = "If it is bare samples, say what they are with --raw, as in --raw 48000,1,s16le."
 _UNRECOGNISED = 1  # Of libsndfile's errors.
-_SUBTYPES = {"s16": "PCM_16", "s24": "PCM_24", "s32": "PCM_32", "f32": "FLOAT", "f64": "DOUBLE"}
-_RAW = re.compile(rf"([1-9]\d{{3,5}}),([1-9]\d?),({'|'.join(_SUBTYPES)})(le|be)", re.A)
 
 
-class UnusableFileError(DataError):
-    """Says why a file is left out."""
-
-    def __init__(self, cause: str, remedy: str = "") -> None:
-        super().__init__(cause, remedy)
-
-
-class NoSoundTrackError(UnusableFileError):
-    pass
+class DecodedSound(NamedTuple):
+    channels: Samples  # A row for each.
+    rate: int
+    lossy_codec: str = ""
 
 
-class RawFormat(NamedTuple):
-    """What a header would say, by soundfile's names."""
-
-    samplerate: int
-    channels: int
-    subtype: str
-    endian: str
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        if not (found := _RAW.fullmatch(text.replace(" ", "").lower())):
-            raise UsageError(
-                f'--raw "{text}" is not RATE,CHANNELS,FORMAT.',
-                "Write it as in 48000,2,s16le. The formats are "
-                f"{', '.join(f'{name}le' for name in _SUBTYPES)}, and the same with be.",
-            )
-        rate, channels, name, order = found.groups()
-        return cls(int(rate), int(channels), _SUBTYPES[name], "LITTLE" if order == "le" else "BIG")
+def read_sound(
+    path: Path, raw: RawFormat | None = None, most_seconds: float = MAX_SECONDS
+) -> DecodedSound:
+    with open_sound(path, raw) as sound:
+        return _cut(sound, None, most_seconds)
 
 
 def read_channels(
     path: Path, raw: RawFormat | None = None, most_seconds: float = MAX_SECONDS
 ) -> tuple[Samples, int]:
-    """A row of samples for each channel, and their rate. A file's own header overrules `raw`."""
-    with open_sound(path, raw) as sound:
-        return _cut(sound, None, most_seconds), sound.rate
+    return read_sound(path, raw, most_seconds)[:2]
 
 
 def cut_sound(
-    path: Path, stretches: Iterable[Stretch | None], raw: RawFormat | None = None
-) -> Iterator[tuple[Samples, int] | UnusableFileError]:
-    """As `read_channels`, for each stretch. They come in the order of their starts."""
-    with open_sound(path, raw) as sound:
+    path: Path, stretches: Iterable[Stretch | None], raw: RawFormat | None, *, by_pictures: bool
+) -> Iterator[DecodedSound | UnusableFileError]:
+    """As `read_sound`, for each stretch. They come in the order of their starts."""
+    with open_sound(path, raw, by_pictures=by_pictures) as sound:
         for stretch in stretches:
             try:
-                yield _cut(sound, stretch, MAX_SECONDS), sound.rate
+                yield _cut(sound, stretch, MAX_SECONDS)
             except UnusableFileError as error:
                 yield error.with_traceback(None)  # Which would keep its samples.
 
@@ -110,6 +98,7 @@ class Sound(NamedTuple):
     channels: int
     read: Callable[[int, int], Samples]  # From one frame to another, or as far as there are any.
     frames: int | None = None  # By its header.
+    lossy_codec: str = ""
 
     def blocks(self, frames: int) -> Iterator[Samples]:
         """All of it, however long, so many frames at a time."""
@@ -120,59 +109,131 @@ class Sound(NamedTuple):
 
 
 @contextmanager
-def open_sound(path: Path, raw: RawFormat | None = None) -> Iterator[Sound]:
-    with path.open("rb", buffering=0) as file:
-        head = file.read(_HEAD_BYTES)
-    if _CONTAINER.match(head):
-        with _open_sound_track(path) as sound:
+def open_sound(
+    path: Path, raw: RawFormat | None = None, *, by_pictures: bool = True
+) -> Iterator[Sound]:
+    """By its content, not its name. A file's own header overrules `raw`.
+
+    `by_pictures`: the sound of a video starts with its first picture.
+    """
+    with ExitStack() as stack:
+        file = stack.enter_context(io.FileIO(path))
+        if not (head := file.read(_HEAD_BYTES)):
+            raise UnusableFileError("It is empty.", COPY_AGAIN)
+        if _FOR_FFMPEG.match(head):
+            yield stack.enter_context(_open_with_ffmpeg(path, by_pictures))
+        elif pcm := _bare_samples(file, head, path.suffix, raw):
+            yield Sound(pcm.format.rate, pcm.format.channels, pcm.read, pcm.frames)
+        else:
+            try:
+                sound = stack.enter_context(_open_with_libsndfile(path, file))
+            except _NotDecodedError:
+                if not _ALSO_FOR_FFMPEG.match(head):
+                    raise
+                sound = stack.enter_context(_open_with_ffmpeg(path, by_pictures))
             yield sound
-        return
-    # By its bytes on Linux and macOS, where a name need not be valid text.
-    name = str(path) if os.name == "nt" else bytes(path)
+
+
+class _NotDecodedError(UnusableFileError):
+    pass
+
+
+def _bare_samples(file: io.FileIO, head: bytes, suffix: str, raw: RawFormat | None) -> Pcm | None:
+    if WAV.match(head):
+        return repair_wav(np.frombuffer(_mapped(file), np.uint8))
+    if _SIGNATURES.match(head):
+        return None
+    if not raw and suffix.lower() in _RAW_SUFFIXES:
+        raise UnusableFileError("It has no header to give its rate.", _RAW_REMEDY)
+    return raw and Pcm(np.frombuffer(_mapped(file), np.uint8), raw).with_true_scale()
+
+
+def _mapped(file: io.FileIO) -> mmap.mmap | bytes:
     try:
-        try:
-            opened = soundfile.SoundFile(name, **_format_of(path, head, raw))
-        except TypeError:  # soundfile's answer to a name that ends in .raw.
-            raise UnusableFileError("It has a header, but is named .raw.", "Rename it.") from None
-        with opened:
-            _require_whole(opened)
-            yield Sound(opened.samplerate, opened.channels, partial(_read, opened), opened.frames)
-    except soundfile.LibsndfileError as error:
-        remedy = _RAW_REMEDY if error.code == _UNRECOGNISED else ""
-        raise UnusableFileError(
-            f"It cannot be read as sound: {error.error_string}", remedy
-        ) from None
+        return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    except OSError:  # Some network drives cannot.
+        file.seek(0)
+        return file.readall()
 
 
 @contextmanager
-def _open_sound_track(path: Path) -> Iterator[Sound]:
+def _open_with_libsndfile(path: Path, file: io.FileIO) -> Iterator[Sound]:
+    # By its bytes on Linux and macOS, where a name need not be valid text.
+    source: str | bytes | io.FileIO = str(path) if os.name == "nt" else bytes(path)
+    if path.suffix.lower() == ".raw":  # soundfile would go by that name.
+        file.seek(0)
+        source = io.FileIO(file.fileno(), closefd=False)
     try:
-        require_extra("video", "Reading a sound track")
+        opened = soundfile.SoundFile(source)
+    except soundfile.LibsndfileError as error:
+        if error.code == _UNRECOGNISED:
+            raise _NotDecodedError(
+                "It has no header of any known sound file.", _RAW_REMEDY
+            ) from None
+        raise _NotDecodedError(f"It cannot be read as sound: {error.error_string}") from None
+    with opened:
+        if opened.frames == _NO_LENGTH:
+            raise _NotDecodedError("Its header does not give its length.")
+        _require_whole(opened)
+        codec = _LOSSY.get(opened.subtype, "")
+        yield Sound(
+            opened.samplerate, opened.channels, partial(_read, opened), opened.frames, codec
+        )
+
+
+@contextmanager
+def _open_with_ffmpeg(path: Path, by_pictures: bool) -> Iterator[Sound]:
+    try:
+        require_extra("video", "Reading this kind of file")
     except UsageError as error:
         raise UnusableFileError(error.cause, error.remedy) from None
-    from lipcmd_collect.signals.video.codec import MediaError
+    from lipcmd_collect.signals.video.codec import CutShortError, MediaError
     from lipcmd_collect.signals.video.sound_track import SoundTrack
 
-    try:
-        with closing(SoundTrack(path)) as track:
-            if not track.channels:
-                raise NoSoundTrackError("It has no sound track.")
-            yield Sound(track.rate, track.channels, track.read)
-    except MediaError as error:
-        raise UnusableFileError(f"It {error.problem}", error.remedy) from None
+    def read(start: int, stop: int) -> Samples:
+        with explained():
+            return track.read(start, stop)
+
+    @contextmanager
+    def explained() -> Iterator[None]:
+        try:
+            yield
+        except CutShortError:
+            raise IncompleteFileError from None
+        except MediaError as error:
+            if _lacks_index(path):
+                cause = "It is cut short, or its recording was never finished: it has no index."
+                raise UnusableFileError(cause, COPY_AGAIN) from None
+            raise UnusableFileError(f"It {error.problem}", error.remedy) from None
+
+    with explained():
+        track = SoundTrack(path, by_pictures=by_pictures)
+    with closing(track):
+        if not track.channels:
+            raise NoSoundTrackError("It has no sound track.")
+        yield Sound(track.rate, track.channels, read, None, track.lossy_codec)
+
+
+def _lacks_index(path: Path) -> bool:
+    """An MP4 or M4A file's is written last."""
+    with io.FileIO(path) as file:
+        return (data := _mapped(file))[4:8] == b"ftyp" and data.rfind(b"moov") < 0
 
 
 def _read(file: soundfile.SoundFile, start: int, stop: int) -> Samples:
     start, stop = min(start, file.frames), min(stop, file.frames)
-    if start != file.tell():
-        file.seek(start)
-    frames = file.read(stop - start, dtype="float32", always_2d=True)
+    try:
+        if start != file.tell():
+            file.seek(start)
+        frames = file.read(stop - start, dtype="float32", always_2d=True)
+    except soundfile.LibsndfileError:
+        raise IncompleteFileError("It is cut short or damaged: its decoder stops midway.") from None
     if len(frames) < stop - start and file.format != "MP3":  # Its length is an estimate.
-        raise UnusableFileError(_CUT_SHORT_CAUSE)
+        raise IncompleteFileError
     return np.asarray(frames.T)
 
 
-def _cut(sound: Sound, stretch: Stretch | None, most_seconds: float) -> Samples:
+def _cut(sound: Sound, stretch: Stretch | None, most_seconds: float) -> DecodedSound:
     most = int(min(most_seconds * sound.rate, _MAX_SAMPLES // sound.channels))
     if stretch:
         start, stop = (round(each * sound.rate) for each in stretch.with_context)
@@ -191,18 +252,10 @@ def _cut(sound: Sound, stretch: Stretch | None, most_seconds: float) -> Samples:
             f"It is shorter than {MIN_SECONDS} s, too short for a Doppler map.",
             ADD_CONTEXT if stretch else "",
         )
-    return np.ascontiguousarray(samples)
-
-
-def _format_of(path: Path, head: bytes, raw: RawFormat | None) -> dict[str, Any]:
-    if head.startswith(_SIGNATURES) or not (raw or path.suffix.lower() in _RAW_SUFFIXES):
-        return {}
-    if not raw:
-        raise UnusableFileError("It has no header to give its rate.", _RAW_REMEDY)
-    return {"format": "RAW", **raw._asdict()}
+    return DecodedSound(np.ascontiguousarray(samples), sound.rate, sound.lossy_codec)
 
 
 def _require_whole(file: soundfile.SoundFile) -> None:
     sizes = ((int(promised), int(held)) for promised, held in _CUT_SHORT.findall(file.extra_info))
-    if any(held + _HEADER_BYTES < promised < _UNKNOWN_SIZE for promised, held in sizes):
-        raise UnusableFileError(_CUT_SHORT_CAUSE)
+    if any(held + HEADER_BYTES < promised < UNKNOWN_SIZE for promised, held in sizes):
+        raise IncompleteFileError

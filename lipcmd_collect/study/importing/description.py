@@ -34,6 +34,7 @@ _MIN_RATE, _MAX_RATE = 32000, 192000
 _SAME_HZ = 5  # Two clocks shift a tone so far.
 _SAME_SLOPE = 0.1
 _MAIN_DB = -20  # A loop's main frequencies, against its strongest.
+RECORD_LOUDER = "Record with the speaker louder or nearer, or in a quieter place."
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Description:
     heard: Stimulus
     file_rate: int
     channels: int  # That a protocol should take: all of the file's, or 1 if they are not all sound.
+    faint: str = ""  # How it is too faint for any protocol, if it is.
 
     @property
     def rate(self) -> int:
@@ -69,11 +71,17 @@ class Description:
 
     @property
     def lines(self) -> str | None:
-        return protocol_lines(self.stimulus, self.rate, self.channels) if self.stimulus else None
+        if self.faint or not self.stimulus:
+            return None
+        return protocol_lines(self.stimulus, self.rate, self.channels)
 
     @property
     def summary(self) -> str:
         """It reads on from "holds"."""
+        return f"{self._name}, {self.faint}" if self.faint else self._name
+
+    @property
+    def _name(self) -> str:
         heard = self.heard
         if isinstance(heard, Waveform):
             return (
@@ -87,6 +95,8 @@ class Description:
     @property
     def advice(self) -> str:
         """What to do, and then the lines."""
+        if self.faint:
+            return RECORD_LOUDER
         if not self.lines:
             return (
                 f"No protocol can take it: a stimulus lies above {MIN_HZ} Hz, and repeats within "
@@ -119,8 +129,8 @@ class Description:
     def is_like(self, other: "Description") -> bool:
         """Whether they differ no more than two takes of one set-up do."""
         return (
-            (type(self.heard), self.rate, self.channels)
-            == (type(other.heard), other.rate, other.channels)
+            (type(self.heard), self.rate, self.channels, self.faint)
+            == (type(other.heard), other.rate, other.channels, other.faint)
             and is_only(self.heard, other.heard)
             and is_only(other.heard, self.heard)
         )

@@ -36,7 +36,7 @@ def load_take(
 ) -> LoadedTake:
     take = LoadedTake({}, Verdict(), cut.source, {}, 0, {}, None)
     if cut.sound:
-        sound = check_sound(*cut.sound, protocol, channel, keep_faulty=keep_faulty)
+        sound = check_sound(cut.sound, protocol, channel, keep_faulty=keep_faulty)
         take = LoadedTake(
             {Audio.name: EncodedTrack.of(protocol.audio, Track(sound.samples))},
             sound.verdict,
@@ -57,7 +57,7 @@ def load_take(
 def _check_lengths(cut: CutTake) -> Verdict:
     """Nothing else shows whether two files began together."""
     if cut.sound and cut.video and cut.source.video_path:
-        (samples, rate), (clip, fps, _) = cut.sound, cut.video
+        (samples, rate, _), (clip, fps, _) = cut.sound, cut.video
         if abs(samples.shape[1] / rate - clip.seconds) > _SAME_LENGTH_SECONDS + 1 / fps:
             return Verdict(flags=("lengths_differ",))
     return Verdict()

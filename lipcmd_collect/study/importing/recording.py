@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.importing.decoding import (
-    NoSoundTrackError,
+    DecodedSound,
     RawFormat,
     UnusableFileError,
     cut_sound,
 )
+from lipcmd_collect.study.importing.errors import NoSoundTrackError
 from lipcmd_collect.study.importing.folder import frame_files, is_frames, missing_half
 from lipcmd_collect.study.importing.sources import SourceFile, storable
 from lipcmd_collect.study.records import ImportSource
@@ -27,7 +27,7 @@ class CutTake(NamedTuple):
     """One take, not yet checked."""
 
     source: ImportSource
-    sound: tuple[Samples, int] | None
+    sound: DecodedSound | None
     video: "VideoCut | None"
 
 
@@ -93,13 +93,13 @@ class RecordingReader(NamedTuple):
             else:
                 yield CutTake(source, sound, video)
 
-    def _sounds(
-        self, files: Sequence[SourceFile]
-    ) -> Iterator[tuple[Samples, int] | UnusableFileError]:
+    def _sounds(self, files: Sequence[SourceFile]) -> Iterator[DecodedSound | UnusableFileError]:
         if not self.protocol.has_audio:
             return
+        path, stretches = self.folder / files[0].path, [file.stretch for file in files]
+        by_pictures = self.protocol.has_video or any(stretches)
         try:
-            yield from cut_sound(self.folder / files[0].path, [f.stretch for f in files], self.raw)
+            yield from cut_sound(path, stretches, self.raw, by_pictures=by_pictures)
         except NoSoundTrackError:
             if self.protocol.has_video and not files[0].video_path:
                 raise missing_half("sound file", "It has no sound track, and") from None

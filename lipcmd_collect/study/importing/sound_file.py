@@ -16,8 +16,9 @@ from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.acoustic.voice import find_voice
 from lipcmd_collect.signals.verdict import FILE_ADVICE, Verdict, by_severity
-from lipcmd_collect.study.importing.decoding import MIN_SECONDS, UnusableFileError
+from lipcmd_collect.study.importing.decoding import MIN_SECONDS, DecodedSound, UnusableFileError
 from lipcmd_collect.study.importing.description import Description, contradicts, is_only
+from lipcmd_collect.study.importing.missing_stimulus import faintness, why_missing
 
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.
 _FADE_SECONDS = 0.05  # After digital silence, while the stimulus comes in.
@@ -47,9 +48,9 @@ class SoundFile(NamedTuple):
 
 
 def check_sound(
-    channels: Samples, rate: int, protocol: Protocol, channel: int | None, *, keep_faulty: bool
+    sound: DecodedSound, protocol: Protocol, channel: int | None, *, keep_faulty: bool
 ) -> SoundFile:
-    stimulus = protocol.stimulus
+    (channels, rate, _), stimulus = sound, protocol.stimulus
     _require_fit(channels, rate, protocol)
     if protocol.channels == 1:
         first, verdict = check_channel(channels, rate, stimulus, channel)
@@ -57,6 +58,8 @@ def check_sound(
         first, verdict = 1, check_recording(channels, rate, stimulus)
     samples = channels[first - 1 :][: protocol.channels]
     if "non_finite" in verdict.reasons or not samples.any():
+        if sound.lossy_codec and (why := why_missing(sound, stimulus, None, verdict)):
+            raise UnusableFileError(*why)
         raise UnusableFileError(FILE_ADVICE[verdict.reasons[0]])
     holds, found = None, _is_found(verdict)
     if (heard := _other_stimulus(samples, rate, stimulus, found=found)) is not None:
@@ -68,7 +71,7 @@ def check_sound(
             )
     # With no driver to confirm it, a gap is only a doubt: a strong movement can look like one.
     if (faults := [each for each in verdict.reasons if each != "gap"]) and not keep_faulty:
-        raise _fault_error(faults[0], verdict, samples, rate, stimulus, holds)
+        raise _fault_error(faults[0], verdict, sound._replace(channels=samples), stimulus, holds)
     unused = 0 if channel else len(channels) - len(samples)
     return SoundFile(
         resample(samples, rate, protocol.sample_rate),
@@ -86,8 +89,12 @@ def describe(channels: Samples, rate: int, heard: Stimulus | None = None) -> Des
     if not (heard := heard or identify(finite(channels), rate)):
         return None
     single = Description(heard, rate, 1)
-    if not (single.stimulus and 1 < len(channels) <= MAX_CHANNELS):
+    if not single.stimulus or len(channels) > MAX_CHANNELS:
         return single
+    whole = DecodedSound(finite(channels), rate)
+    _, best = check_channel(whole.channels, rate, single.stimulus, None)
+    if (faint := faintness(whole, single.stimulus, best)) or len(channels) == 1:
+        return replace(single, faint=faint)
     copied = len({each.tobytes() for each in channels}) < len(channels)
     if copied or _UNHEARD.intersection(check_recording(channels, rate, single.stimulus).reasons):
         return single
@@ -213,13 +220,12 @@ def _other_stimulus(
 def _fault_error(
     reason: str,
     verdict: Verdict,
-    samples: Samples,
-    rate: int,
+    sound: DecodedSound,
     stimulus: Stimulus,
     holds: Description | None,
 ) -> UnusableFileError:
-    if holds and reason == "no_tone":
-        return OtherStimulusError(f"It is no recording of the {stimulus}.", holds)
+    if reason == "no_tone" and (holds or not verdict.numbers_with(reason)):
+        return _no_tone_error(verdict, sound, stimulus, holds)
     if reason == "no_speaker":
         return UnusableFileError(replace(verdict, imported=True).advice_on(reason), _KEEP)
     if faulty := verdict.numbers_with(reason):
@@ -227,13 +233,21 @@ def _fault_error(
             f"On channel {' and '.join(map(str, faulty))}: {FILE_ADVICE[reason]}",
             f"{_KEEP} Or import one good channel alone, with --channel N and channels = 1.",
         )
-    cause = FILE_ADVICE[reason]
-    if reason == "no_tone":
-        low, high = stimulus.band_hz
-        if identify(samples, rate):
-            cause = f"It holds the {stimulus} too faintly, or only in part."
-        elif low == high:
-            cause = f"It holds no tone at {low} Hz."
-        else:
-            cause = f"It does not hold the {stimulus}."
+    return UnusableFileError(FILE_ADVICE[reason], _KEEP)
+
+
+def _no_tone_error(
+    verdict: Verdict, sound: DecodedSound, stimulus: Stimulus, holds: Description | None
+) -> UnusableFileError:
+    heard = holds.heard if holds else identify(sound.channels, sound.rate)
+    why = why_missing(sound, stimulus, heard, verdict)
+    # A codec leaves faint tones of its own. Only one that a protocol could read is worth naming.
+    if holds and (not why or (sound.lossy_codec and holds.lines)):
+        return OtherStimulusError(
+            why.cause if why else f"It is no recording of the {stimulus}.", holds
+        )
+    if why:
+        return UnusableFileError(why.cause, f"{why.remedy} {_KEEP}".lstrip())
+    low, high = stimulus.band_hz
+    cause = f"It holds no tone at {low} Hz." if low == high else f"It does not hold the {stimulus}."
     return UnusableFileError(cause, _KEEP)
