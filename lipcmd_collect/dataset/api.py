@@ -49,6 +49,10 @@ class Dataset:
     crop: "CropKind" = "square"  # Of the items' video.
     reader: "Callable[[Dataset, Row], Any] | None" = None  # Gives items in place of `signals`.
 
+    @classmethod
+    def of_study(cls, study: Study, rows: list[Row]) -> Self:
+        return cls(study.name, study.root, study.root, study.protocol, rows)
+
     @property
     def words(self) -> list[str]:
         """By label."""
@@ -81,6 +85,11 @@ class Dataset:
         return any(row.simulated for row in self.rows)
 
     @property
+    def bare(self) -> Self:
+        """It reads any row, but holds none and no transform, so it is small to send to a worker."""
+        return replace(self, rows=[], transform=None, reader=None)
+
+    @property
     def train(self) -> Self:
         return self.subset(split_rows(self.rows, self.protocol.split).train)
 
@@ -104,7 +113,7 @@ class Dataset:
 
     def with_mouths(self, progress: ProgressCallback = no_progress) -> Self:
         """Only the takes whose mouth is found. A study's crops are made now, on every core."""
-        found = parallel_map(self.has_mouth, self.rows, "Finding mouths", progress, batch=1)
+        found = parallel_map(self.bare.has_mouth, self.rows, "Finding mouths", progress)
         return self.subset(row for row, has in zip(self.rows, found, strict=True) if has)
 
     def with_transform(self, transform: Callable[[Any], Any] | None) -> Self:
@@ -239,7 +248,7 @@ def _open(folder: Path, protocol: str | None) -> Dataset:
         )
     found = scan(study := Study(folder, protocol))
     found.require_valid()
-    return Dataset(study.name, folder, folder, study.protocol, found.rows)
+    return Dataset.of_study(study, found.rows)
 
 
 def _open_release(data: Path, protocol: str | None) -> Dataset:

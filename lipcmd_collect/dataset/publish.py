@@ -17,12 +17,11 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import erase, list_visible, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.names import suggest
-from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import participants
-from lipcmd_collect.study.take import DamagedTakeError, StoredFile
+from lipcmd_collect.study.take import DamagedTakeError, StoredFile, check_files
 
 Schemes = dict[str, list[Fold]]
 
@@ -78,7 +77,7 @@ def publish(
         if release:
             done = _release(found, tables, folds, progress, keep_audible, keep_faces)
         else:
-            _check_files(study, found.stored, progress)
+            _require_whole(study, found.stored, progress)
             done = SplitResult(
                 tables, folds, notices=list(imbalances(tables, study.protocol.split))
             )
@@ -107,10 +106,10 @@ def _release(
     contents = ReleaseContents(DataCard(found, sides, schemes, licence, keep_audible, keep_faces))
     # These are checked as they are published.
     inside = {file.path: file for row in contents.rows for file in row.files}
-    _check_files(study, [file for file in found.stored if file.path not in inside], progress)
+    _require_whole(study, [file for file in found.stored if file.path not in inside], progress)
     built = build_release(contents, progress)
     if not built.new:
-        _check_files(study, list(inside.values()), progress)
+        _require_whole(study, list(inside.values()), progress)
     return SplitResult(
         tables,
         schemes,
@@ -166,8 +165,9 @@ def _release_notices(contents: ReleaseContents, built: BuildResult) -> Iterator[
         )
 
 
-def _check_files(study: Study, files: Sequence[StoredFile], progress: ProgressCallback) -> None:
-    parallel_map(lambda file: len(file.read(study.root)), files, "Checking", progress)
+def _require_whole(study: Study, files: Sequence[StoredFile], progress: ProgressCallback) -> None:
+    if any(check_files(study.root, files, progress)):
+        raise InvalidStudyError(validate(study, progress))
 
 
 def _write_tables(found: Scan, tables: TrainTest, schemes: Schemes) -> None:

@@ -3,7 +3,6 @@
 from lipcmd_collect.dataset.manifest import stale_tables
 from lipcmd_collect.dataset.problems import Problem
 from lipcmd_collect.dataset.scan import Scan, scan
-from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.study.corrections.reviews import find_takes, record_decisions, review
 from lipcmd_collect.study.damage import SET_ASIDE
@@ -11,14 +10,13 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.journal import restore_from_copy
 from lipcmd_collect.study.participants.enrolment import participant_lock
 from lipcmd_collect.study.records import Dismissal
+from lipcmd_collect.study.take import check_files
 
 
 def validate(study: Study, progress: ProgressCallback = no_progress) -> Scan:
     """The scan, with every problem that the files' bytes add."""
     found = scan(study)
-    checked = parallel_map(
-        lambda file: file.problem(study.root), found.stored, "Checking", progress
-    )
+    checked = check_files(study.root, found.stored, progress)
     for file, problem in zip(found.stored, checked, strict=True):
         if problem:
             found.problems.append(

@@ -1,16 +1,15 @@
 """Filling a protocol with simulated people, through the same session, checks and store."""
 
-import os
-import threading
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 
 from lipcmd_collect.devices.simulator.rig import SimulatedRig
 from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.files.disk import require_room, write_durably
+from lipcmd_collect.parallel import parallel_steps
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.recorder.runner import SessionRunner
@@ -20,7 +19,7 @@ from lipcmd_collect.study.rehearsals import has_real_takes, remember_protocol
 from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.wire import Open
 
-_MAX_THREADS = 4  # More would only queue for the interpreter.
+_BYTES_PER_CPU_SECOND = 30e6  # Of takes, roughly: it only tells a long job from a short one.
 
 
 def simulate(
@@ -36,23 +35,16 @@ def simulate(
     require_room(study.root, size, "the simulation")
     enrol_simulated(study, ids)
     remember_protocol(study, simulated=True)
-    stop = threading.Event()
-    threads = min(_MAX_THREADS, os.cpu_count() or 1)
-    with progress("Simulating", missing) as advance, ThreadPoolExecutor(threads) as pool:
+    takes: list[int] = []
+    with progress("Simulating", missing) as advance:
 
-        def fill(participant: str) -> int:
-            takes = 0
-            for filled in _run_session(study, participant, seed):
-                takes += 1
-                advance(filled)
-                if stop.is_set():
-                    break
-            return takes
+        def count_take(filled: int) -> None:
+            takes.append(filled)
+            advance(filled)
 
-        try:
-            return sum(pool.map(fill, ids))
-        finally:
-            stop.set()
+        session = partial(_run_session, study, seed=seed)
+        parallel_steps(session, ids, count_take, size / _BYTES_PER_CPU_SECOND)
+    return len(takes)
 
 
 def create_demo(root: Path | None, protocol: str) -> Study:

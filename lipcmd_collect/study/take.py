@@ -1,12 +1,16 @@
 """A take as the journals have it, and the one reader of its files."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import read_stored
+from lipcmd_collect.parallel import parallel_map
+from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.signals.base import Signal
 from lipcmd_collect.signals.verdict import EXPECTED_FLAGS, Verdict
 from lipcmd_collect.study.folder import Study
@@ -61,6 +65,13 @@ class StoredFile(NamedTuple):
             return b"", f"The file cannot be read: {error.strerror}."
         changed = hashlib.sha256(data).hexdigest() != self.sha256
         return data, self.signal.file_problem(data, self.frames) or (CHANGED if changed else None)
+
+
+def check_files(
+    root: Path, files: Sequence[StoredFile], progress: ProgressCallback
+) -> list[str | None]:
+    """The problem of each, if it has one."""
+    return parallel_map(partial(StoredFile.problem, root=root), files, "Checking", progress)
 
 
 @dataclass(slots=True)

@@ -1,7 +1,9 @@
 """Writing a BagIt bag (RFC 8493) whose bytes depend on its contents alone."""
 
 import hashlib
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from lipcmd_collect.files.disk import sync_file, sync_folder, write_synced
 from lipcmd_collect.parallel import parallel_map
@@ -13,22 +15,35 @@ MANIFEST = "manifest-sha256.txt"
 TAG_MANIFEST = "tagmanifest-sha256.txt"
 
 
+class PayloadFile(NamedTuple):
+    name: str  # Its path under `data/`.
+    sha256: str
+    size: int
+
+
+def write_payload(folder: Path, name: str, data: bytes) -> PayloadFile:
+    """From any thread or process. The bag in `folder` must then `record` it."""
+    path = folder / f"data/{name}"
+    try:
+        path.write_bytes(data)
+    except FileNotFoundError:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    return PayloadFile(name, hashlib.sha256(data).hexdigest(), len(data))
+
+
 class Bag:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self._payload: dict[str, tuple[str, int]] = {}
-        self._folders: set[str] = set()
 
     def add(self, name: str, data: bytes) -> str:
-        """Write a file under `data/`, from any thread, and give its SHA-256."""
-        name = f"data/{name}"
-        if (folder := name.rpartition("/")[0]) not in self._folders:
-            (self._folder / folder).mkdir(parents=True, exist_ok=True)
-            self._folders.add(folder)
-        (self._folder / name).write_bytes(data)
-        sha256 = hashlib.sha256(data).hexdigest()
-        self._payload[name] = sha256, len(data)
-        return sha256
+        """Write a file under `data/`, and give its SHA-256."""
+        return self.record(write_payload(self.folder, name, data))
+
+    def record(self, file: PayloadFile) -> str:
+        self._payload[f"data/{file.name}"] = file.sha256, file.size
+        return file.sha256
 
     def seal(self, info: dict[str, str], progress: ProgressCallback) -> str:
         """Return once the bag would survive a power cut, with one SHA-256 for all of it.
@@ -44,14 +59,17 @@ class Bag:
         hashes = {name: hashlib.sha256(text.encode()).hexdigest() for name, text in tags.items()}
         tags[TAG_MANIFEST] = _listing(hashes)
         for name, text in tags.items():
-            write_synced(self._folder / name, text.encode())
+            write_synced(self.folder / name, text.encode())
         # Syncing each file as it is written would wait for the disk once a file.
-        parallel_map(
-            lambda name: sync_file(self._folder / name), list(self._payload), "Saving", progress
-        )
-        for folder in {parent for name in self._folders for parent in Path(name, "_").parents}:
-            sync_folder(self._folder / folder)
+        parallel_map(partial(_sync, self.folder), list(self._payload), "Saving", progress)
+        folders = {name.rpartition("/")[0] for name in self._payload}
+        for folder in {parent for name in folders for parent in Path(name, "_").parents}:
+            sync_folder(self.folder / folder)
         return hashlib.sha256(tags[TAG_MANIFEST].encode()).hexdigest()
+
+
+def _sync(folder: Path, name: str) -> None:
+    sync_file(folder / name)
 
 
 def _listing(hashes: dict[str, str]) -> str:

@@ -3,22 +3,22 @@
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from itertools import groupby
 
 from lipcmd_collect.dataset.manifest import Row, TableColumns, encode_rows
 from lipcmd_collect.dataset.release import exports, layout
-from lipcmd_collect.dataset.release.bag import Bag
+from lipcmd_collect.dataset.release.bag import Bag, PayloadFile
 from lipcmd_collect.dataset.release.changes import Changes
 from lipcmd_collect.dataset.release.data_card import NO_LICENCE, DataCard
 from lipcmd_collect.dataset.release.layout import ParticipantShare, ReleaseInfo
 from lipcmd_collect.dataset.release.stimulus_file import encode_period
+from lipcmd_collect.dataset.release.take_writer import TakeWriter
 from lipcmd_collect.dataset.schemes import encode_scheme
 from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.take_cache import derived_files
 
 # Raise it with any change to the filter or the exports, whose bytes no fingerprint sees.
 _RECIPE = 2
@@ -47,8 +47,8 @@ class ReleaseContents:
         earlier: Sequence[ReleaseInfo],
         progress: ProgressCallback,
     ) -> None:
-        card, add = self.card, partial(self._add_take, bag)
-        rows = parallel_map(add, card.sides.train + card.sides.test, "Publishing", progress)
+        card = self.card
+        rows = self._add_takes(bag, card.sides.train + card.sides.test, progress)
         sides = TrainTest(rows[: len(card.sides.train)], rows[len(card.sides.train) :])
         kept_sides, protocol = any(row.kept_side for row in rows), self.study.protocol
         columns = TableColumns(protocol, dict(rows[0].extra_files))
@@ -121,16 +121,25 @@ class ReleaseContents:
                 paths[row.id] = {first: layout.take_path(side, index, first_suffix), **more}
         return paths
 
-    def _add_take(self, bag: Bag, row: Row) -> Row:
-        root, paths, added = self.study.root, self._paths[row.id], {}
-        for file in row.files:
-            derived, raw = partial(derived_files, root, file), self.card.is_raw(file.signal.name)
-            for name, data in file.signal.publish(file.read(root), derived, raw=raw).items():
-                added[name] = file._replace(path=paths[name], sha256=bag.add(paths[name], data))
-        files = tuple(added.pop(file.signal.name) for file in row.files)
-        return row._replace(
-            path=files[0].path, sha256=files[0].sha256, files=files, extra_files=(*added.items(),)
-        )
+    def _add_takes(self, bag: Bag, rows: list[Row], progress: ProgressCallback) -> list[Row]:
+        """Give their rows as the release has them."""
+        raw_signals = list(filter(self.card.is_raw, self.study.protocol.signals))
+        write = TakeWriter(self.study.root, bag.folder, raw_signals)
+        takes = [(row.files, self._paths[row.id]) for row in rows]
+        written = parallel_map(write, takes, "Publishing", progress)
+        return [_released(bag, row, payloads) for row, payloads in zip(rows, written, strict=True)]
+
+
+def _released(bag: Bag, row: Row, payloads: list[dict[str, PayloadFile]]) -> Row:
+    added = {
+        name: file._replace(path=payload.name, sha256=bag.record(payload))
+        for file, named in zip(row.files, payloads, strict=True)
+        for name, payload in named.items()
+    }
+    files = tuple(added.pop(file.signal.name) for file in row.files)
+    return row._replace(
+        path=files[0].path, sha256=files[0].sha256, files=files, extra_files=(*added.items(),)
+    )
 
 
 def _share(rows: list[Row], enrolment: str) -> ParticipantShare:

@@ -1,6 +1,8 @@
 """Keeping whole faces out of a release whose crops are a fixed part of the picture."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
+from pathlib import Path
 
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.errors import DataError, LipcmdError
@@ -28,11 +30,7 @@ def check_for_faces(
             )
         return
 
-    def find_face(row: Row) -> str | None:
-        assert row.video
-        return MouthClip.decode(derived_files(study.root, row.video)).find_face()
-
-    seen = parallel_map(find_face, rows, "Looking for faces", progress)
+    seen = parallel_map(partial(_find_face, study.root), rows, "Looking for faces", progress)
     shown = [row for row, face in zip(rows, seen, strict=True) if face == "whole"]
     if barred := [row for row in shown if row.participant not in covered]:
         people = sorted({row.participant for row in barred})
@@ -56,3 +54,8 @@ def check_for_faces(
             f"A whole face is seen in the crops of {counted(len(shown), 'take')}, such as "
             f"{shown[0].id}. Their consents cover that."
         )
+
+
+def _find_face(root: Path, row: Row) -> str | None:
+    assert row.video
+    return MouthClip.decode(derived_files(root, row.video)).find_face()

@@ -4,16 +4,15 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.participant import Participant
 from lipcmd_collect.study.records import Cover
-from lipcmd_collect.study.take_cache import derived_files
 
 # The checks may be wrong for a rig that they have not seen, so a larger loss needs a decision.
 _MAX_SHARE_LEFT_OUT = 0.2
@@ -95,12 +94,10 @@ def _require_cover(people: Iterable[Participant], cover: Cover, reason: str) -> 
 
 
 def _leave_out_faceless(chosen: Selection, study: Study, progress: ProgressCallback) -> None:
-    def has_mouth(row: Row) -> bool:
-        return bool(row.video and derived_files(study.root, row.video))
-
-    found = parallel_map(has_mouth, rows := chosen.rows, "Cropping", progress, batch=1)
-    chosen.rows = [row for row, has in zip(rows, found, strict=True) if has]
-    chosen.faceless = [row for row, has in zip(rows, found, strict=True) if not has]
+    takes = Dataset.of_study(study, chosen.rows)
+    chosen.rows = takes.with_mouths(progress).rows
+    kept = {row.id for row in chosen.rows}
+    chosen.faceless = [row for row in takes.rows if row.id not in kept]
     if not chosen.rows:
         raise DataError(
             "Nothing was published: no face is seen in any take, so there are no mouth crops.",

@@ -21,7 +21,7 @@ from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.protocol.split_rule import SplitRule
-from lipcmd_collect.study.take import CHANGED, MISSING, StoredFile
+from lipcmd_collect.study.take import CHANGED, MISSING, StoredFile, check_files
 
 T = TypeVar("T")
 
@@ -79,10 +79,13 @@ class _ReleaseValidator:
         for path in small:
             self._note(path, self._fault_of(path))
         self._read_tables()
-        takes = sorted(self._hashes.keys() - small | self._takes.keys())
-        for path, fault in zip(
-            takes, parallel_map(self._fault_of, takes, "Checking", progress), strict=True
-        ):
+        takes = self._hashes.keys() - small | self._takes.keys()
+        listed = sorted(self._takes.keys() & self._sizes.keys() - self._faults.keys())
+        files = [self._takes[path] for path in listed]
+        faults = check_files(self._folder / self._prefix, files, progress)
+        others = sorted(takes.difference(listed))
+        faults += parallel_map(self._fault_of, others, "Checking", progress)
+        for path, fault in zip(listed + others, faults, strict=True):
             self._note(path, fault)
         checked.files = len(self._hashes.keys() | self._takes.keys())
         checked.problems = [Problem(*each) for each in sorted(self._faults.items())]
@@ -208,8 +211,6 @@ class _ReleaseValidator:
             return MISSING
         if path in self._faults:
             return self._faults[path]
-        if stored := self._takes.get(path):
-            return stored.problem(self._folder / self._prefix)
         try:
             with (self._folder / path).open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()

@@ -5,6 +5,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +18,7 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import disk_errors, require_room
 from lipcmd_collect.models.inputs.kinds import ModelInput
 from lipcmd_collect.names import counted
-from lipcmd_collect.parallel import parallel_map
+from lipcmd_collect.parallel import parallel_each
 from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.signals.base import Array
 from lipcmd_collect.signals.video.inputs import ClipSize
@@ -34,24 +35,29 @@ def write_features(
 ) -> list[Row]:
     """Append each part of each row's features to its file. Give the rows that have any.
 
-    Each thread writes its own, so none wait in memory.
+    Each is written as it comes, so none wait in memory.
     """
     starts, lock = [file.tell() for file, _ in files], threading.Lock()
+    written = [False] * len(rows)
 
-    def write(position: int) -> bool:
-        if (parts := read(dataset, rows[position])) is None:
-            return False
-        for part, (file, dtype), start in zip(parts, files, starts, strict=True):
-            values = np.ascontiguousarray(part, dtype)
+    def write(position: int, parts: list[Array]) -> None:
+        for values, (file, _), start in zip(parts, files, starts, strict=False):
             with lock:
                 file.seek(start + position * values.nbytes)
                 file.write(values.data)
-        return True
+        written[position] = bool(parts)
 
-    written = parallel_map(write, range(len(rows)), "Features", progress)
+    work = partial(_parts_as_stored, read, dataset.bare, [dtype for _, dtype in files])
+    parallel_each(work, rows, write, "Features", progress)
     for file, _ in files:
         file.flush()
     return require_faces([row for row, done in zip(rows, written, strict=True) if done])
+
+
+def _parts_as_stored(
+    read: Reader, dataset: Dataset, dtypes: list[DTypeLike], row: Row
+) -> list[Array]:
+    return list(map(np.ascontiguousarray, read(dataset, row) or (), dtypes))
 
 
 def require_faces(rows: list[Row]) -> list[Row]:

@@ -2,13 +2,14 @@
 
 import io
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from lipcmd_collect.dataset.api import Dataset
-from lipcmd_collect.dataset.manifest import TableColumns
+from lipcmd_collect.dataset.manifest import Row, TableColumns
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
@@ -23,6 +24,7 @@ from lipcmd_collect.signals.acoustic.features import (
     Features,
     default_kind,
 )
+from lipcmd_collect.signals.base import Array
 from lipcmd_collect.signals.video.inputs import ClipSize
 
 FORMAT = 1  # Of features.json.
@@ -106,7 +108,11 @@ def _reader(
         reads = ModelInput(_MODEL_INPUTS[kind], protocol, size)
         return reads.read, reads.axes[0], reads_video(reads.kind)
     features = Features(kind, protocol.audio)
-    return lambda dataset, row: [features(np.atleast_2d(dataset.load(row)))], features.axes, False
+    return partial(_read_features, features), features.axes, False
+
+
+def _read_features(features: Features, dataset: Dataset, row: Row) -> list[Array]:
+    return [features(np.atleast_2d(dataset.load(row)))]
 
 
 def _write_array(
