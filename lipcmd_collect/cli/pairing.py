@@ -1,11 +1,13 @@
 """Showing the addresses of the pages, as text and as QR codes, and who comes and goes."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, TextIO
 
 from lipcmd_collect.cli.output import notify
 
 if TYPE_CHECKING:
+    from lipcmd_collect.recorder.server.lan import Lan
     from lipcmd_collect.recorder.server.listener import Server
 
 _TITLES = {"phone": "Phone", "screen": "Participant"}
@@ -53,28 +55,29 @@ def print_links(server: "Server", stream: TextIO) -> None:
     watching = {"Watch only": server.page_url("/watch")} if server.hub else {}
     width = max(map(len, links)) + 1
     lines = [f"{title + ':':{width}} {link}" for title, link in (links | watching).items()]
-    if server.lan:
-        lines.append("If the browser warns of the certificate, check the address and go on.")
-        if others := server.lan.addresses[1:]:
-            lines += [
-                f"If a page does not load, put {' or '.join(others)} in its address.",
-                f"To have it in the codes, start again with --address {others[0]}.",
-            ]
-    elif server.phone:
-        port = f"tcp:{server.port}"
-        lines.append(f"Over USB, first run `adb reverse {port} {port}`. For Wi-Fi, add --lan.")
     print(*lines, sep="\n", file=stream, flush=True)
     if server.lan or server.phone:
-        _print_codes(links, stream)
+        print_codes(links, server.lan, server.port, stream)
 
 
-def _print_codes(links: dict[str, str], stream: TextIO) -> None:
-    """Side by side where they fit."""
+def _advice(lan: "Lan | None", port: int) -> Iterator[str]:
+    if not lan:
+        yield f"Over USB, first run `adb reverse tcp:{port} tcp:{port}`. For Wi-Fi, add --lan."
+        return
+    yield "If the browser warns of the certificate, check the address and go on."
+    if others := lan.addresses[1:]:
+        yield f"If a page does not load, put {' or '.join(others)} in its address."
+        yield f"To have it in the codes, start again with --address {others[0]}."
+
+
+def print_codes(links: dict[str, str], lan: "Lan | None", port: int, stream: TextIO) -> None:
+    """How to reach the links, and then their codes, side by side where they fit."""
     from rich.console import Console
     from rich.text import Text
 
     from lipcmd_collect.tui.qr import qr_lines
 
+    print(*_advice(lan, port), sep="\n", file=stream, flush=True)
     console = Console(file=stream, soft_wrap=True)
     coloured = console.color_system is not None and not console.no_color
     codes = [qr_lines(link, coloured=coloured) for link in links.values()]

@@ -12,7 +12,6 @@ from websockets.exceptions import ConnectionClosed
 
 from lipcmd_collect.devices.base import AudioDevice, Block
 from lipcmd_collect.devices.channels import ChannelMap
-from lipcmd_collect.devices.mixer import RAMP_SECONDS
 from lipcmd_collect.devices.phone.connection import PhoneConnection
 from lipcmd_collect.devices.phone.heartbeat import heartbeat
 from lipcmd_collect.devices.phone.messages import (
@@ -80,13 +79,7 @@ class Phone(AudioDevice):
         self.speakers = len(channels.outputs)
         self.report: Callable[[str], None] = lambda _: None  # Each join, refusal and loss.
         self.on_touch: Callable[[Touch], None] = lambda _: None
-        self._welcome = Welcome(
-            input_channel=channels.inputs[0],
-            input_channels=list(channels.inputs),
-            output_channels=list(channels.outputs),
-            ramp_seconds=RAMP_SECONDS,
-            lost_seconds=LOST_SECONDS,
-        )
+        self._welcome = Welcome.of(channels, LOST_SECONDS)
         self._link: PhoneConnection | None = None  # The phone that is connected.
         self._opened: PhoneConnection | None = None  # The one that is read. It may be lost by now.
         self._standby: dict[ServerConnection, str] = {}  # The ids of pages that await a tap.

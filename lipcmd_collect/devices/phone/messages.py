@@ -9,6 +9,8 @@ import numpy as np
 from pydantic import Field, FiniteFloat
 
 from lipcmd_collect import wire
+from lipcmd_collect.devices.channels import ChannelMap
+from lipcmd_collect.devices.mixer import RAMP_SECONDS
 from lipcmd_collect.signals.acoustic.units import Samples
 
 _Text = Annotated[str, Field(max_length=400)]
@@ -63,6 +65,16 @@ class Welcome(wire.Message):
     ramp_seconds: float
     lost_seconds: float  # With no message for so long, the page stops the tone.
     max_capture_bytes: int = wire.MAX_INSTRUCTION_BYTES
+
+    @classmethod
+    def of(cls, channels: ChannelMap, lost_seconds: float) -> Self:
+        return cls(
+            input_channel=channels.inputs[0],
+            input_channels=list(channels.inputs),
+            output_channels=list(channels.outputs),
+            ramp_seconds=RAMP_SECONDS,
+            lost_seconds=lost_seconds,
+        )
 
 
 class Choices(wire.WireModel):

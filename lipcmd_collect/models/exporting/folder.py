@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -36,6 +37,7 @@ def export_model(
     study: Path = Path(),
     audio_only: bool = False,
     reasons: bool = False,
+    more_files: Callable[[], dict[str, bytes]] = dict,
 ) -> Path:
     """Write `out`/model.onnx, and give that path. A withdrawal in `study` will point to it.
 
@@ -48,6 +50,7 @@ def export_model(
     network = onnx.load_model_from_string(recognizer.path.read_bytes())
     exported = with_front_end(network, card, reasons=reasons).SerializeToString()
     files = {STIMULUS_FILE: _stimulus(card), FACTS_FILE: _facts(card), MODEL_FILE: exported}
+    files = more_files() | files
     with disk_errors(out):
         new = {name: data for name, data in files.items() if not _is_written(out / name, data)}
         verify(exported, recognizer)
@@ -97,8 +100,7 @@ def _is_written(path: Path, data: bytes) -> bool:
         return True
     raise UsageError(
         f"{path} is there already, and `export` replaces nothing.",
-        f"Give another --out, or delete the {MODEL_FILE}, {FACTS_FILE} and {STIMULUS_FILE} of "
-        "an earlier export.",
+        "Give another --out, or delete the files of an earlier export.",
     )
 
 

@@ -10,7 +10,7 @@ from websockets.datastructures import Headers
 from websockets.http11 import Response
 
 # Stated here, since Windows' registry may call JavaScript text, which breaks modules.
-_TYPES = {
+TYPES = {
     "html": "text/html; charset=utf-8",
     "css": "text/css; charset=utf-8",
     "js": "text/javascript; charset=utf-8",
@@ -49,7 +49,7 @@ def notice(status: HTTPStatus, title: str, text: str, link: str = "") -> Respons
 
 
 def _response(status: HTTPStatus, suffix: str, body: bytes) -> Response:
-    described = {"Content-Type": _TYPES[suffix], "Content-Length": str(len(body))}
+    described = {"Content-Type": TYPES[suffix], "Content-Length": str(len(body))}
     return Response(status.value, status.phrase, Headers(_HEADERS | described), body)
 
 
@@ -59,5 +59,5 @@ def _static_files() -> dict[str, bytes]:
     return {
         file.name: file.read_bytes()
         for file in folder.iterdir()
-        if file.name.rpartition(".")[2] in _TYPES
+        if file.name.rpartition(".")[2] in TYPES
     }

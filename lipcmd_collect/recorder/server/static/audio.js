@@ -8,13 +8,29 @@ const RAW = {
 };
 const MAX_CHANNELS = 8;
 const PART = 4; // Of a sound, whose rest follows.
-const SOUND_HEADER_BYTES = 4;
+export const SOUND_HEADER_BYTES = 4;
+export const CAPTURE_HEADER_BYTES = 16;
 const LATENCY_SECONDS = 0.08; // Short buffers glitch, and the beep makes latency harmless.
 const RESUME_MS = 3000;
 const FADE_MS = 300;
 const RETRY_MS = 500;
+const FAILURES = {
+  NotAllowedError: "The microphone is blocked.\nAllow it in this site's settings, then tap Start.",
+  NotFoundError: "This device has no microphone.\nOpen the address on another.",
+  NotReadableError: "Another app has the microphone.\nClose it, then tap Start.",
+  NeedsTap: "The browser needs a tap before it plays sound.\nTap Start.",
+};
 
 const sleep = (ms) => new Promise((done) => setTimeout(done, ms));
+
+/** The cause and the remedy, for an error of `Duplex.open`. */
+export function explain(error) {
+  return FAILURES[error.name] ?? `${error.message}\nTry another browser.`;
+}
+
+export function levelDb(capture) {
+  return 20 * Math.log10(Math.max(...new Float32Array(capture, CAPTURE_HEADER_BYTES).map(Math.abs)));
+}
 
 /** One message with the last one's header, and the samples of them all. */
 function joined(messages) {
@@ -36,6 +52,18 @@ export class Duplex {
   #node = null;
   #closed = false;
   #parts = [];
+  #workletAddress;
+
+  /** A browser remembers a failure by its address, so each attempt has another. */
+  constructor(workletAddress = (attempt) => `/static/worklet.js?${attempt}`) {
+    this.#workletAddress = workletAddress;
+  }
+
+  /** The name of any processing that the browser keeps on. */
+  get processing() {
+    const settings = this.#track.getSettings();
+    return Object.keys(RAW).find((name) => settings[name]);
+  }
 
   get rate() {
     return this.#context.sampleRate;
@@ -72,11 +100,11 @@ export class Duplex {
     }
   }
 
-  /** It comes over the network, which may be down. A browser remembers a failure by its address. */
+  /** It comes over the network, which may be down. */
   async #loadWorklet() {
     for (let attempt = 0; ; attempt++) {
       try {
-        return await this.#context.audioWorklet.addModule(`/static/worklet.js?${attempt}`);
+        return await this.#context.audioWorklet.addModule(this.#workletAddress(attempt));
       } catch (error) {
         if (error.name !== "AbortError" || this.#closed) throw error;
         await sleep(RETRY_MS);

@@ -1,13 +1,12 @@
 // The phone's page: it joins the audio to the link, and shows what the recorder says.
 
-import { Duplex } from "./audio.js";
+import { Duplex, explain, levelDb } from "./audio.js";
 import { drawChoices, onTouch } from "./choices.js";
 import { drawCue } from "./cue.js";
 import { Link } from "./link.js";
 import { $, stayAwake, write } from "./page.js";
 
 const [HIDDEN, INTERRUPTED, STOPPED] = [4001, 4002, 4003];
-const HEADER_BYTES = 16;
 const MAX_UNSENT_SECONDS = 10; // What is dropped beyond it shows as a gap.
 const STALE_MS = 1500; // Three heartbeats. With no message for so long, a word is hidden.
 // Opening the microphone again may need a tap, so it outlasts a short loss of the link.
@@ -21,12 +20,6 @@ const OFFLINE = cue("again", "Reconnecting", "The link to the recorder is lost, 
 const PAUSED = cue("rest", "Paused", "The page was hidden, so the sound is off.");
 const BUSY = cue("again", "Interrupted", "A call or another app took the audio.\nTap Start to go on.");
 const ENDED = "The recorder has ended.";
-const FAILURES = {
-  NotAllowedError: "The microphone is blocked.\nAllow it in this site's settings, then tap Start.",
-  NotFoundError: "This device has no microphone.\nOpen the address on another.",
-  NotReadableError: "Another app has the microphone.\nClose it, then tap Start.",
-  NeedsTap: "The browser needs a tap before it plays sound.\nTap Start.",
-};
 
 const page = pageId();
 let link = null; // Null while the page is hidden, and once it was refused or the recorder ended.
@@ -87,8 +80,7 @@ async function start() {
     link.send((hello = { type: "hello", page, ...granted }));
     draw();
   } catch (error) {
-    const why = FAILURES[error.name] ?? `${error.message}\nTry another browser.`;
-    if (audio === opening) stop(cue("fault", "Cannot record", why));
+    if (audio === opening) stop(cue("fault", "Cannot record", explain(error)));
   }
 }
 
@@ -127,8 +119,7 @@ function fromAudio(capture) {
   if (capture.inputs) hello.inputs = capture.inputs; // The next hello is refused, with the reason.
   if (capture.type === "lost") return link.reconnect();
   if (welcomed && link.unsentBytes < maxUnsentBytes) link.send(capture);
-  const peak = Math.max(...new Float32Array(capture, HEADER_BYTES).map(Math.abs));
-  $("meter").value = Math.max(0, $("meter").max + 20 * Math.log10(peak)) || 0;
+  $("meter").value = Math.max(0, $("meter").max + levelDb(capture)) || 0;
 }
 
 function fromRecorder(message) {

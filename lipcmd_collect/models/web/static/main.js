@@ -1,0 +1,163 @@
+// The page: hold the button, mouth a word, and let go.
+
+import { Duplex, explain, levelDb } from "./audio.js";
+import { onHold } from "./button.js";
+import { drawCue } from "./cue.js";
+import { Model } from "./model.js";
+import { $, element, stayAwake, write } from "./page.js";
+import { Recording } from "./recording.js";
+
+const SETTLE_MS = 1000; // For the sound to arrive. A speaker also overshoots as it wakes.
+const IDLE_MS = 60_000; // The sound should not play to an empty room.
+const SLOW_MS = 300; // A model that takes longer is worth a frame that says so.
+
+const cue = (look, title, detail = "", word = "") => ({ look, title, detail, word });
+const LOADING = cue("rest", "Loading", "The model comes to this phone, and runs here.");
+const WAITING = cue("ready", "Tap Start", "Turn the volume up and Bluetooth off. The phone will play a very high sound, and listen to its echo.");
+const STARTING = cue("rest", "Starting", "Allow the microphone when the browser asks.");
+const READY = cue("ready", "Hold the button", "Put the microphone 2–4 cm from your lips.\nHold the button, mouth one word, and let go.");
+const MOUTH = cue("speak", "Mouth one word", "Then let go.");
+const READING = cue("rest", "Reading");
+const TOO_SHORT = cue("again", "Too short", "Keep holding the button until the word is over.");
+const TOO_LONG = cue("again", "Too long", "Let go as soon as the word is over, and try again.");
+const CANCELLED = cue("again", "No word", "The hold was broken off. Try again.");
+const BROKEN = cue("again", "No word", "The sound broke up. Try again, with other apps closed.");
+const STILL = cue("again", "No word", "Nothing moved. Put the microphone 2–4 cm from your lips, and mouth while you hold.");
+const UNHEARD = cue("fault", "No sound", "The microphone does not hear the speaker. Turn the volume up and Bluetooth off. Some phones cannot carry so high a sound.");
+const UNKNOWN = cue("again", "Don't know", "That is none of the model's words.");
+const IDLE = cue("rest", "Paused", "Nothing was mouthed for a minute, so the sound is off.");
+const HIDDEN = cue("rest", "Paused", "The page was hidden, so the sound is off.");
+const BUSY = cue("again", "Interrupted", "A call or another app took the audio.\nTap Start to go on.");
+const INSECURE = "It was opened over plain HTTP, and a browser lends its microphone only to HTTPS.";
+
+let model = null;
+let audio = null;
+let filter = null;
+let ready = false; // The sound plays, and no answer is being worked out.
+let recording = null;
+let timer = null; // Until the sound has settled, and then until it is idle.
+
+function show(what) {
+  drawCue(what);
+  write("status", filter ? "Microphone on" : "Microphone off");
+  $("start").hidden = !model || Boolean(audio);
+  $("stop").hidden = $("hold").hidden = !audio;
+  $("hold").ariaDisabled = String(!ready);
+}
+
+function after(ms, action) {
+  clearTimeout(timer);
+  timer = setTimeout(action, ms);
+}
+
+function becomeReady(what) {
+  [ready, recording] = [true, null];
+  after(IDLE_MS, () => stop(IDLE));
+  show(what);
+}
+
+function stop(why) {
+  audio?.close();
+  clearTimeout(timer);
+  audio = filter = recording = null;
+  ready = false;
+  $("meter").value = 0;
+  show(why);
+}
+
+async function start() {
+  const opening = (audio = new Duplex(() => model.worklet));
+  stayAwake();
+  show(STARTING);
+  try {
+    await opening.open({ message: fromAudio, interrupted: () => stop(BUSY) });
+    const granted = await opening.granted();
+    if (audio === opening) play(granted);
+  } catch (error) {
+    if (audio === opening) stop(cue("fault", "Cannot record", explain(error)));
+  }
+}
+
+function play({ rate, inputs, outputs }) {
+  const { welcome, stimulus, rates } = model.settings;
+  const fitting = model.atRate(rate);
+  if (audio.processing) throw new Error(`This browser keeps ${audio.processing} on, which spoils the echo.`);
+  if (inputs < Math.max(...welcome.input_channels)) throw tooFew("input", inputs);
+  if (outputs < Math.max(...welcome.output_channels)) throw tooFew("output", outputs);
+  if (!fitting) {
+    const why = `The audio runs at ${rate} Hz, and the ${stimulus} needs one of ${Object.keys(rates).join(", ")}.`;
+    return stop(cue("fault", "Cannot record", `${why}\nSwitch Bluetooth off, then tap Start.`));
+  }
+  filter = fitting.filter;
+  audio.tell(welcome);
+  audio.tell(fitting.loop);
+  show({ ...STARTING, detail: "" });
+  $("hold").focus({ focusVisible: false });
+  after(SETTLE_MS, () => becomeReady(READY));
+}
+
+function tooFew(direction, count) {
+  return new Error(`This browser has ${count} ${direction} channel${count > 1 ? "s" : ""}, too few for this page.`);
+}
+
+function fromAudio(capture) {
+  if (capture.inputs) return stop(cue("fault", "Cannot record", explain(tooFew("input", capture.inputs))));
+  if (capture.type === "lost") return stop(BUSY);
+  audio.tell({ type: "beat" }); // With none, as when this thread is frozen, the sound stops.
+  $("meter").value = Math.max(0, $("meter").max + levelDb(capture)) || 0;
+  recording?.add(capture);
+  if (recording?.full) becomeReady(TOO_LONG);
+}
+
+function press() {
+  if (!ready) return false;
+  const { max_seconds, sample_rate } = model.settings;
+  recording = new Recording(filter, model.channels, Math.round(max_seconds * sample_rate));
+  after(IDLE_MS, () => stop(IDLE));
+  show(MOUTH);
+  return true;
+}
+
+async function release(timeStamp) {
+  const [held, heldWith] = [recording, audio];
+  if (!held) return;
+  if (held.frames < model.settings.min_seconds * model.settings.sample_rate) return becomeReady(TOO_SHORT);
+  if (held.broken) return becomeReady(BROKEN);
+  [ready, recording] = [false, null];
+  if (model.runMs > SLOW_MS) {
+    show(READING);
+    await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+  }
+  try {
+    const answer = await model.answer(held.samples());
+    if (audio === heldWith) becomeReady(cueOf(answer, performance.now() - timeStamp));
+  } catch (error) {
+    stop(cue("fault", "The model failed", `${error.message}\nLoad the page again.`));
+  }
+}
+
+function cueOf({ heard, moved, known, word, probability }, ms) {
+  if (!known) return !heard ? UNHEARD : moved ? UNKNOWN : STILL;
+  return cue("done", "Recognised", `${Math.round(100 * probability)}%, in ${Math.round(ms)} ms`, word);
+}
+
+async function load() {
+  show(LOADING);
+  model = await Model.load();
+  const { words, simulated } = model.settings;
+  $("words").append(...words.map((word) => Object.assign(element("li", word), { dir: "auto" })));
+  const caveat = simulated ? " This model learned from simulated takes, so it cannot read real lips." : "";
+  write("note", `No sound leaves this phone, and nothing is stored.${caveat}`);
+  show(WAITING);
+}
+
+onHold($("hold"), { press, release, cancel: () => recording && becomeReady(CANCELLED) });
+$("start").onclick = start;
+$("stop").onclick = () => stop(WAITING);
+document.addEventListener("visibilitychange", () => document.hidden && audio && stop(HIDDEN));
+
+if (isSecureContext) {
+  load().catch((error) => show(cue("fault", "Cannot load the model", `${error.message}\nCheck that it is still served, and load the page again.`)));
+} else {
+  show(cue("fault", "This page cannot record", `${INSECURE}\nServe it with --serve --lan, and scan the code.`));
+}
