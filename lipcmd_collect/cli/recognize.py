@@ -1,19 +1,37 @@
 """`recognize`."""
 
+import os
+import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from lipcmd_collect.cli.device_options import DeviceOptions
-from lipcmd_collect.cli.options import CommonOptions, TakesOption, argument, option
+from lipcmd_collect.cli.options import CommonOptions, RawOption, TakesOption, argument, flag, option
 from lipcmd_collect.cli.output import notify
 from lipcmd_collect.errors import UsageError
 
 if TYPE_CHECKING:
+    from lipcmd_collect.models.continuous.segment import StreamResult
+    from lipcmd_collect.models.live_screen import LiveScreen
     from lipcmd_collect.models.recognizer import Answer, Recognizer
+    from lipcmd_collect.recorder.capture.capture import Capture
     from lipcmd_collect.signals.verdict import Verdict
+    from lipcmd_collect.study.importing.decoding import RawFormat
+
+Line = tuple[dict[str, object], str]  # As JSON, and as text.
+
+
+@dataclass(frozen=True)
+class _Job:
+    recognizer: "Recognizer"
+    signals: Sequence[str]
+    common: CommonOptions
+    continuous: bool
+    takes: int | None
 
 
 def recognize(
@@ -29,6 +47,10 @@ def recognize(
     signal: Annotated[
         str | None, option("NAME", "audio or video: read only one of a model's two signals.")
     ] = None,
+    continuous: Annotated[
+        bool, flag("--continuous", "Name every word as it comes: live with no beep, or in a file.")
+    ] = False,
+    raw: RawOption = None,
     takes: TakesOption = None,
     participant: Annotated[
         str | None, option("ID", "With a phone: store the takes that this person corrects on it.")
@@ -46,6 +68,8 @@ def recognize(
         raise UsageError(
             "Files were given, and so were options for live recording.", "Drop one or the other."
         )
+    if raw and not files:
+        raise UsageError("--raw describes a file, and none was given.", "Name one, or drop --raw.")
     if (participant or condition) and not (participant and audio.phone):
         raise UsageError(
             "--participant and --condition are for storing takes that are corrected on a phone.",
@@ -57,7 +81,9 @@ def recognize(
     from lipcmd_collect.models.recognizer import Recognizer
     from lipcmd_collect.models.take_files import take_files
     from lipcmd_collect.names import require_name
+    from lipcmd_collect.study.importing.decoding import RawFormat
 
+    raw_format = RawFormat.parse(raw) if raw else None
     recognizer = Recognizer(model)
     signals = recognizer.card.signals
     signals = (require_name(signal, signals, "signal"),) if signal else signals
@@ -68,62 +94,71 @@ def recognize(
         notify("It learned from simulated takes, so it cannot read real lips.")
     if gone := paths.withdrawn_from(common.study, model):
         notify(f"Recall this model and train another: {', '.join(gone)} withdrew from its takes.")
-    if not files:
-        live = _live(recognizer, signals, audio, takes, common, participant, condition)
-        run(live, interrupted_status=0)
-        return
-    found = take_files(files, common.study, signals)
-    named = [_from_file(recognizer, signals, path, common) for path in found]
-    raise typer.Exit(0 if all(named) else 1)
+    job = _Job(recognizer, signals, common, continuous, takes)
+    try:
+        if not files:
+            return run(_live(job, audio, participant, condition), interrupted_status=0)
+        found = take_files(files, common.study, signals)
+        usable = [_from_file(job, path, raw_format) for path in found]
+    except BrokenPipeError:  # The reader has had enough. Python would flush once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return None
+    raise typer.Exit(0 if all(usable) else 1)
 
 
-def _from_file(
-    recognizer: "Recognizer", signals: Sequence[str], path: Path, common: CommonOptions
-) -> bool:
+def _from_file(job: _Job, path: Path, raw: "RawFormat | None") -> bool:
+    from lipcmd_collect.models.continuous.recordings import in_file, require_one_utterance
+    from lipcmd_collect.models.continuous.segment import StreamResult
     from lipcmd_collect.study.importing.decoding import UnusableFileError
 
+    recognizer = job.recognizer
+
+    def show(record: dict[str, object], text: str) -> None:
+        job.common.show({"path": str(path), **record}, text and f"{path}: {text}")
+
+    def notice(text: str) -> None:
+        notify(f"{path}: {text}")
+
     try:
-        held, verdict = recognizer.read(path, signals)
+        if job.continuous:
+            result = None
+            for named in in_file(recognizer, path, job.signals, notice, raw):
+                show(*_describe_utterance(recognizer, result := StreamResult.of(*named)))
+            if not result:
+                notice("No movement is seen in it.")
+        else:
+            held, verdict = recognizer.read(path, job.signals, raw)
+            require_one_utterance(recognizer, path, held, raw)
+            show(*_describe(recognizer, recognizer.answer(held, verdict), verdict, [*held]))
     except UnusableFileError as error:
-        common.show({"path": str(path), "word": None, "error": error.one_line})
-        notify(f"{path}: {error.one_line}")
+        show({"word": None, "error": error.one_line}, "")
+        notice(error.one_line)
         return False
-    record, text = _describe(recognizer, recognizer.answer(held, verdict), verdict)
-    if len(recognizer.card.signals) > 1:
-        record["signals"] = list(held)
-        text += "" if len(held) > 1 else f"  [{next(iter(held))} alone]"
-    common.show({"path": str(path), **record}, f"{path}: {text}")
     return True
 
 
 async def _live(
-    recognizer: "Recognizer",
-    signals: Sequence[str],
-    options: DeviceOptions,
-    takes: int | None,
-    common: CommonOptions,
-    participant: str | None,
-    condition: str | None,
+    job: _Job, options: DeviceOptions, participant: str | None, condition: str | None
 ) -> None:
     from contextlib import AsyncExitStack
 
     from lipcmd_collect.cli.event_loop import standalone_device
     from lipcmd_collect.models.correction_store import CorrectionStore
-    from lipcmd_collect.models.live import ABANDONED, check_setup, recognize_live
     from lipcmd_collect.models.live_screen import LiveScreen
     from lipcmd_collect.recorder.capture.capture import Capture
 
+    recognizer, signals, common = job.recognizer, job.signals, job.common
     protocol = recognizer.card.protocol_of(signals)
     if options.camera and not protocol.has_video:
         raise UsageError(
             "No video is read, so --camera has no use.", "Drop it, or name another --model."
         )
     options.require_use_in(protocol)
-
-    def on_cue() -> None:
-        if not protocol.has_audio:  # So there is no beep.
-            notify("Now.")
-
+    if participant and job.continuous and protocol.has_video:
+        raise UsageError(
+            "With --continuous, only takes of sound alone can be stored.",
+            "Drop --continuous to store corrected takes, or drop --participant.",
+        )
     async with AsyncExitStack() as stack:
         store = None
         if participant:
@@ -139,23 +174,71 @@ async def _live(
         notify(f"Keep still while the {'sound' if sound else 'picture'} is checked.")
         capture = Capture(devices[signals[0]], protocol, devices)
         screen = LiveScreen(capture, recognizer.card.words, store, notify)
-        await check_setup(capture)
-        cue = "beep" if sound else '"Now"'
-        notify(f"After each {cue}, mouth one word. {screen.note} Ctrl-C stops.")
-        async for number, verdict, answer, mouthed, abandoned in recognize_live(
-            recognizer, capture, takes, on_cue, screen
-        ):
-            record, text = _describe(recognizer, answer, verdict)
-            if mouthed:
-                record, text = {"mouthed": mouthed, **record}, f'simulated "{mouthed}": {text}'
-            common.show({"take": number, **record}, f"{number:>3}  {text}")
-            if abandoned:
-                notify(ABANDONED)
+        await (_continuously if job.continuous else _after_cues)(job, capture, screen)
+
+
+async def _after_cues(job: _Job, capture: "Capture", screen: "LiveScreen") -> None:
+    from lipcmd_collect.models.live import ABANDONED, check_setup, recognize_live
+    from lipcmd_collect.recorder.camera_delay import SessionDelay
+
+    beeps = "audio" in job.signals
+    await check_setup(capture)
+    (delay := SessionDelay(capture)).apply()
+    for warning in delay.warnings:
+        notify(warning)
+    cue = "beep" if beeps else '"Now"'
+    notify(f"After each {cue}, mouth one word. {screen.note} Ctrl-C stops.")
+    async for number, verdict, answer, mouthed, abandoned in recognize_live(
+        job.recognizer, capture, job.takes, lambda: None if beeps else notify("Now."), screen
+    ):
+        _show_live(job, number, mouthed, *_describe(job.recognizer, answer, verdict))
+        if abandoned:
+            notify(ABANDONED)
+
+
+async def _continuously(job: _Job, capture: "Capture", screen: "LiveScreen") -> None:
+    from contextlib import aclosing
+
+    from lipcmd_collect.models.continuous.live import LiveStream, as_take
+    from lipcmd_collect.models.continuous.segment import StreamResult
+
+    def on_ready() -> None:
+        notify(f"Mouth words, and keep still between them. {screen.note} Ctrl-C stops.")
+
+    live, number = LiveStream(job.recognizer, capture, notify, on_ready), 0
+    async with aclosing(live.results()) as results:
+        async for segment, answer in results:
+            number += 1
+            result = StreamResult.of(segment, answer, live.origin)
+            mouthed = live.mouthed(segment.start, segment.end)
+            _show_live(job, number, mouthed, *_describe_utterance(job.recognizer, result))
+            screen.show_answer(number, answer, as_take(segment))
+            if number == job.takes:
+                break
+    await screen.wait_for_taps()
+
+
+def _show_live(
+    job: _Job, number: int, mouthed: str | None, record: dict[str, object], text: str
+) -> None:
+    if mouthed:
+        record, text = {"mouthed": mouthed, **record}, f'simulated "{mouthed}": {text}'
+    job.common.show({"take": number, **record}, f"{number:>3}  {text}")
+
+
+def _describe_utterance(recognizer: "Recognizer", result: "StreamResult") -> Line:
+    start, end, answer, verdict, signals = result
+    record, text = _describe(recognizer, answer, verdict, signals)
+    return record | {"start_seconds": start, "end_seconds": end}, f"{start:.1f}-{end:.1f} s  {text}"
 
 
 def _describe(
-    recognizer: "Recognizer", answer: "Answer", verdict: "Verdict"
-) -> tuple[dict[str, object], str]:
+    recognizer: "Recognizer",
+    answer: "Answer",
+    verdict: "Verdict",
+    read: Sequence[str] | None = None,
+) -> Line:
+    """`read` has the signals that the answer rests on."""
     from lipcmd_collect.signals.verdict import FILE_ADVICE
 
     record: dict[str, object] = {
@@ -167,6 +250,9 @@ def _describe(
         "simulated": recognizer.card.simulated,
     }
     doubts = f"  [{', '.join(verdict.flags)}]" if verdict.flags else ""
+    if read is not None and len(recognizer.card.signals) > 1:
+        record["signals"] = list(read)
+        doubts += f"  [{read[0]} alone]" if len(read) == 1 else ""
     if not answer.candidates:
         why = FILE_ADVICE["no_movement"] if verdict.imported else verdict.advice
         return record, f"no word. {why}{doubts}"

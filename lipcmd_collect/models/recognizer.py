@@ -1,9 +1,9 @@
 """Naming the word in a take, with an exported model. It needs onnxruntime, and no PyTorch."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Generator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -25,8 +25,12 @@ from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import FLAGS, Verdict
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import MIN_SECONDS
+from lipcmd_collect.study.importing.decoding import MIN_SECONDS, RawFormat
 from lipcmd_collect.study.importing.sound_file import check_recording
+
+if TYPE_CHECKING:
+    from lipcmd_collect.models.continuous.api import DeviceChoice, Source
+    from lipcmd_collect.models.continuous.segment import StreamResult
 
 TOP = 3
 MAX_MODEL_BYTES = 1_000_000_000  # VGG16, the largest, is 280 MB.
@@ -69,10 +73,13 @@ class Recognizer:
             raise not_a_model(self.path)
 
     def read(
-        self, path: str | os.PathLike[str], signals: Sequence[str] = ()
+        self,
+        path: str | os.PathLike[str],
+        signals: Sequence[str] = (),
+        raw: RawFormat | None = None,
     ) -> tuple[Held, Verdict]:
         """What a file holds of the model's signals, or of only those named, and its verdict."""
-        return read_take(Path(path), self.card, signals or self.card.signals)
+        return read_take(Path(path), self.card, signals or self.card.signals, raw)
 
     def answer(self, held: Held, verdict: Verdict) -> Answer:
         """For a file or a take that has been checked."""
@@ -102,6 +109,22 @@ class Recognizer:
     ) -> list[Candidate]:
         """The likeliest words of `probabilities`, best first."""
         return self._ranked(self.probabilities(samples, rate), top)
+
+    def stream(
+        self,
+        source: "Source" = None,
+        rate: int | None = None,
+        *,
+        audio: "DeviceChoice" = None,
+        camera: "DeviceChoice" = None,
+    ) -> "Generator[StreamResult, None, None]":
+        """Each utterance as it ends: of a file, of blocks of samples at `rate`, or else live.
+
+        `audio` and `camera` name the devices, as the command's options do.
+        """
+        from lipcmd_collect.models.continuous.api import stream
+
+        return stream(self, source, rate, audio, camera)
 
     def _check(self, samples: Samples, rate: int) -> Verdict:
         """As a file is checked."""

@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -21,7 +21,7 @@ from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.inputs import Mouth
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import UnusableFileError, read_channels
+from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, read_channels
 from lipcmd_collect.study.importing.description import Description, contradicts, is_only
 from lipcmd_collect.study.importing.folder import is_frames, is_video
 from lipcmd_collect.study.importing.sound_file import check_channel, check_recording
@@ -44,7 +44,9 @@ def take_files(typed: Sequence[Path], study: Path, signals: Sequence[str]) -> li
     return [file for path, found in zip(paths, inside, strict=True) for file in found or [path]]
 
 
-def read_take(path: Path, card: ModelCard, signals: Sequence[str]) -> tuple[Held, Verdict]:
+def read_take(
+    path: Path, card: ModelCard, signals: Sequence[str], raw: RawFormat | None = None
+) -> tuple[Held, Verdict]:
     """Of two signals, each may be in a file of the same stem, and one that is usable is enough."""
     if not path.is_file():
         wanted = " or ".join(_NOUNS[name] for name in signals)
@@ -54,14 +56,14 @@ def read_take(path: Path, card: ModelCard, signals: Sequence[str]) -> tuple[Held
     held: Held = {}
     verdicts, errors = [], {}
     for name in signals:
-        read = _read_sound if name == Audio.name else _read_video
+        read = partial(_read_sound, raw=raw) if name == Audio.name else _read_video
         try:
-            held[name], verdict = read(_half(path, name) if signals[1:] else path, card)
+            held[name], verdict = read(half_with(path, name) if signals[1:] else path, card)
             verdicts.append(verdict)
         except UnusableFileError as error:
             errors[name] = error
     if not held:
-        raise errors.get(_signal_of(path) or "", errors[signals[0]])
+        raise errors.get(signal_of(path) or "", errors[signals[0]])
     return held, reduce(operator.or_, verdicts)
 
 
@@ -76,21 +78,21 @@ def mouth_of(clip: "Clip", card: ModelCard, video: Video) -> Mouth | None:
 
 def _takes_in(folder: Path, signals: Sequence[str]) -> list[Path]:
     """A pair of files is named by its sound."""
-    files = [path for path in sorted(folder.rglob("[!.]*")) if _signal_of(path) in signals]
-    heard = {path.with_suffix("") for path in files if _signal_of(path) == Audio.name}
-    return [p for p in files if _signal_of(p) == Audio.name or p.with_suffix("") not in heard]
+    files = [path for path in sorted(folder.rglob("[!.]*")) if signal_of(path) in signals]
+    heard = {path.with_suffix("") for path in files if signal_of(path) == Audio.name}
+    return [p for p in files if signal_of(p) == Audio.name or p.with_suffix("") not in heard]
 
 
-def _signal_of(path: Path) -> str | None:
+def signal_of(path: Path) -> str | None:
     if is_video(path.name) and not is_frames(path.name):
         return Video.name
     return Audio.name if path.suffix.lower() == Audio.suffix else None
 
 
-def _half(path: Path, signal: str) -> Path:
+def half_with(path: Path, signal: str) -> Path:
     """The file beside it that holds the signal, or else itself: a video may have its own sound."""
     twins = (path, *sorted(each for each in path.parent.iterdir() if each.stem == path.stem))
-    return next((each for each in twins if _signal_of(each) == signal), path)
+    return next((each for each in twins if signal_of(each) == signal), path)
 
 
 def _video_part(card: ModelCard) -> MouthInput:
@@ -101,7 +103,7 @@ def _read_video(path: Path, card: ModelCard) -> tuple[Mouth, Verdict]:
     from lipcmd_collect.signals.video.crops import CROP_SIZES
     from lipcmd_collect.study.importing.video_file import cut_video
 
-    if _signal_of(path) == Audio.name:
+    if signal_of(path) == Audio.name:
         raise UnusableFileError("It holds only sound, and the model reads video.")
     video = Video.of(card)
     (cut,) = cut_video(path, [None], video, None)
@@ -119,13 +121,17 @@ def _read_video(path: Path, card: ModelCard) -> tuple[Mouth, Verdict]:
     return mouth, cut.check(video)
 
 
-def _read_sound(path: Path, card: ModelCard) -> tuple[Samples, Verdict]:
-    channels, rate = read_channels(path)
+def require_fit(rate: int, channels: int, card: ModelCard) -> None:
     if not card.stimulus.fits(rate):
         raise UnusableFileError(f"Its rate of {rate} Hz cannot carry the {card.stimulus}.")
-    if card.channels not in (1, len(channels)):
-        has = counted(len(channels), "channel")
+    if card.channels not in (1, channels):
+        has = counted(channels, "channel")
         raise UnusableFileError(f"It has {has}, and the model reads {card.channels}.")
+
+
+def _read_sound(path: Path, card: ModelCard, raw: RawFormat | None) -> tuple[Samples, Verdict]:
+    channels, rate = read_channels(path, raw)
+    require_fit(rate, len(channels), card)
     if card.channels < len(channels):
         channels = channels[check_channel(channels, rate, card.stimulus, None)[0] - 1][None]
     verdict = check_recording(channels, rate, card.stimulus)

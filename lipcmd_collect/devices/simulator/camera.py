@@ -164,8 +164,10 @@ def _drawn(video: Video, participant: str | None, pose: tuple[float, ...]) -> Pi
         (opening, pout, right, down), (width, height) = pose, video.size
         face, side = draw_face(participant, opening, pout), min(video.size)
         if right or down:
-            shift = right * face.width, down * face.height
-            face = face.rotate(0, Image.Resampling.BILINEAR, translate=shift, fillcolor=BACKGROUND)
+            shift = (1, 0, -right * face.width, 0, 1, -down * face.height)
+            face = face.transform(
+                face.size, Image.Transform.AFFINE, shift, Image.Resampling.BILINEAR, 1, BACKGROUND
+            )
         if box := video.fixed_box:
             left, top, *size = np.multiply(box, video.size * 2).round().astype(int).tolist()
             picture.paste(face.resize(size, Image.Resampling.BILINEAR, MOUTH_BOX), (left, top))

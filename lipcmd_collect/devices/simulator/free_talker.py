@@ -41,7 +41,7 @@ class Act(NamedTuple):
 
     @property
     def end_seconds(self) -> float:
-        return self.start_seconds + self.seen.shape[1] / POSES_PER_SECOND
+        return self.start_seconds + len(self.seen[0]) / POSES_PER_SECOND
 
 
 def free_talk(
@@ -92,7 +92,7 @@ def _lips(mouth: MovingMouth, poses: Values) -> Moved:
     return mouth._replace(shifts_m=TRAVELS_M @ poses), np.pad(poses, ((0, 2), (0, 0)))
 
 
-def _head(mouth: MovingMouth, way_m: Values, away: ArrayLike, right: float, down: float) -> Moved:
+def _head(mouth: MovingMouth, way_m: Values, away: Values, right: float, down: float) -> Moved:
     """`away` is each part's share of the way, towards or from the microphone."""
     echo = MovingMouth(_HEAD_ECHO * mouth.echoes, mouth.rests_m, np.outer(away, way_m))
     return echo, np.outer([0, 0, right, down], way_m / _FACE_PICTURE_M)

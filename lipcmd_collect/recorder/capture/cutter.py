@@ -26,29 +26,38 @@ class Cut(NamedTuple):
 
 
 class CaptureBuffer:
-    """Captured audio, up to a known length."""
+    """Captured audio, up to a known length. Frames count from the first that it was given."""
 
     def __init__(self, rate: int, seconds: float) -> None:
         self.rate = rate
-        self.frames = 0
-        size = round((seconds + 2 * CONTEXT_SECONDS) * rate) + 4
-        self._samples = np.empty((0, size), np.float32)  # The first block tells the channels.
+        self.first = self.frames = 0  # Those between the two are held.
+        self.size = round((seconds + 2 * CONTEXT_SECONDS) * rate) + 4
+        self._samples = np.empty((0, self.size), np.float32)  # The first block tells the channels.
         self._times: list[tuple[int, float]] = []  # Each block's first frame, and its time.
         self._gaps: list[range] = []
 
     def __getitem__(self, frames: slice) -> Samples:
-        return self._samples[:, : self.frames][:, frames]
+        start, stop, _ = frames.indices(self.frames)
+        return self._samples[:, start - self.first : stop - self.first]
 
     def add(self, block: Block) -> None:
         if not len(self._samples):
-            self._samples = np.empty((len(block.samples), self._samples.shape[1]), np.float32)
-        part = block.samples[:, : self._samples.shape[1] - self.frames]
-        stop = self.frames + part.shape[1]
+            self._samples = np.empty((len(block.samples), self.size), np.float32)
+        part = block.samples[:, : self.first + self.size - self.frames]
+        start, self.frames = self.frames, self.frames + part.shape[1]
         if block.gap:  # Anywhere up to the block's end.
-            self._gaps.append(range(self.frames, stop))
-        self._times.append((self.frames, block.time))
-        self._samples[:, self.frames : stop] = part
-        self.frames = stop
+            self._gaps.append(range(start, self.frames))
+        self._times.append((start, block.time))
+        self[start:][:] = part
+
+    def forget(self, before: int) -> None:
+        """Make room, by dropping the frames before that one."""
+        kept, time = self[before:], self.time_of(before)
+        self._samples = np.empty_like(self._samples)  # What was cut may be a view of the old.
+        self.first = before
+        self[before:][:] = kept
+        self._times = [(before, time), *(each for each in self._times if each[0] > before)]
+        self._gaps = [gap for gap in self._gaps if gap.stop >= before]
 
     def cut(self, start: int, frames: int, new_rate: int, gaps_from: int = 0) -> Cut | None:
         """`frames` frames at the new rate from frame `start` of the buffer, once they are there."""
@@ -69,6 +78,11 @@ class CaptureBuffer:
     def time_of(self, frame: int) -> float:
         first, captured = next(each for each in reversed(self._times) if each[0] <= frame)
         return captured + (frame - first) / self.rate
+
+    def frame_of(self, time: float) -> int:
+        earlier = (each for each in reversed(self._times) if each[1] <= time)
+        first, captured = next(earlier, self._times[0])
+        return first + round((time - captured) * self.rate)
 
 
 class StillnessWatch:

@@ -43,10 +43,15 @@ class Utterance(NamedTuple):
 
 
 class UtteranceDetector:
-    """`rest_db` is `rest_level_db` of the same set-up. Brief or faint movement is ignored."""
+    """`rest_db` is `rest_level_db` of the same set-up. Brief or faint movement is ignored.
 
-    def __init__(self, rest_db: float, hold_seconds: float = PHRASE_HOLD_SECONDS) -> None:
-        self._baseline_db = self._rest_db = rest_db
+    With `rises`, for a long stream, the level at rest may also follow the noise upwards.
+    """
+
+    def __init__(
+        self, rest_db: float, hold_seconds: float = PHRASE_HOLD_SECONDS, *, rises: bool = False
+    ) -> None:
+        self._rest_db, self._max_rest_db = rest_db, 0 if rises else rest_db
         self._recent_db = deque([rest_db] * _CALM_POINTS, _CALM_POINTS)
         self._hold_seconds = hold_seconds
         self._tail: Baseband | None = None  # The points that the next window starts with.
@@ -63,6 +68,16 @@ class UtteranceDetector:
         return [utterance for utterance in closed if utterance]
 
     @property
+    def is_open(self) -> bool:
+        return bool(self._strongest)
+
+    @property
+    def settled_seconds(self) -> float:
+        """No utterance that is still to be given starts earlier."""
+        window = self._first if self.is_open else self._windows
+        return (window + _WINDOW_POINTS - 1) / POINTS_PER_SECOND
+
+    @property
     def _usual_db(self) -> float:
         """The level that it has kept up for long enough, which no click or gap can raise."""
         return self._strongest[0] if len(self._strongest) == _MIN_POINTS else self._rest_db
@@ -72,7 +87,7 @@ class UtteranceDetector:
         self._recent_db.append(level_db)
         calm_db = max(max(self._recent_db) + _CALM_UNDER_REST_DB, MIN_REST_DB)
         risen_db = self._rest_db + _REST_RISE_DB_PER_SECOND / POINTS_PER_SECOND
-        self._rest_db = min(self._baseline_db, calm_db, risen_db)
+        self._rest_db = min(self._max_rest_db, calm_db, risen_db)
 
     def _step(self, level_db: float) -> Utterance | None:
         self._follow_rest(level_db)

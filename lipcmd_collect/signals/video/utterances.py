@@ -19,23 +19,24 @@ class LipDetector:
     def __init__(self, hold_seconds: float) -> None:
         self.opened: float | None = None  # When the lips first moved.
         self.closed: float | None = None  # When they had then kept still for `hold_seconds`.
+        self.moved = 0.0  # When they last moved, once it has opened.
         self._hold_seconds = hold_seconds
         self._before: deque[tuple[float, MouthShape]] = deque()  # Until they move.
         self._stirred: float | None = None  # The last frame's time, if it alone showed movement.
         self._held: MouthShape | None = None
-        self._held_since = self._travelled = 0.0
+        self._travelled = 0.0
 
     def feed(self, seen: Observation) -> None:
         if self.closed is not None:
             return
         if seen.shape is None:  # What is not seen may be moving.
-            self._held_since = seen.time
+            self.moved = seen.time
         elif self._held is None:
             self._wait(seen.time, seen.shape)
         elif (step := self._held.distance(seen.shape)) > _MOVING:
-            self._held, self._held_since = seen.shape, seen.time
+            self._held, self.moved = seen.shape, seen.time
             self._travelled += step
-        elif seen.time - self._held_since >= self._hold_seconds:
+        elif seen.time - self.moved >= self._hold_seconds:
             detour = self._travelled - self._before[0][1].distance(self._held)
             self.closed = seen.time if detour >= _MIN_DETOUR else None
 
@@ -49,4 +50,4 @@ class LipDetector:
             self._stirred = time
         else:
             self.opened, self._travelled = self._stirred, step
-            self._held, self._held_since = shape, time
+            self._held, self.moved = shape, time

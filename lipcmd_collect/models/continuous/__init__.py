@@ -1,0 +1,1 @@
+"""Naming words with no cue, in a stream of any length."""

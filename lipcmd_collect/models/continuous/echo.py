@@ -1,0 +1,263 @@
+"""Cutting utterances out of a stream of sound. No I/O and no clock."""
+
+import math
+from collections import deque
+from collections.abc import Iterator
+
+import numpy as np
+
+from lipcmd_collect.devices.base import Block
+from lipcmd_collect.models.continuous.baseline import (
+    ABSENT,
+    FADE_SECONDS,
+    NoBaseline,
+    find_baseline,
+)
+from lipcmd_collect.models.continuous.segment import (
+    ENDLESS_SECONDS,
+    LEAD_SECONDS,
+    TAIL_SECONDS,
+    TOO_LONG,
+    Segment,
+    as_in_a_file,
+)
+from lipcmd_collect.recorder.capture.cutter import SHORTEST_SECONDS, CaptureBuffer, Cut
+from lipcmd_collect.recorder.capture.setup_check import LISTEN_SECONDS
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, Baseband, magnitude
+from lipcmd_collect.signals.acoustic.checks import Baseline
+from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS
+from lipcmd_collect.signals.acoustic.response import POINTS_PER_SECOND, ResponseStream
+from lipcmd_collect.signals.acoustic.units import Samples
+from lipcmd_collect.signals.acoustic.utterances import WORD_HOLD_SECONDS, UtteranceDetector
+
+SEARCH_SECONDS = 3  # So much of a stream holds a moment of stillness, even between words.
+_STEP_SECONDS = 0.5  # The most that is taken in at once.
+_ABSENT_POINTS = 10  # Then the stimulus has gone.
+_MIN_MOVEMENT_SECONDS = 0.25  # As the detector has it.
+_MAX_SPLITS = 3  # Of one utterance, at its gaps, and of each part again.
+_UNREADABLE = {"non_finite", "silence", "no_tone", "no_speaker"}
+
+
+class _Follower:
+    """Runs the detector from one frame on, and notices when the stimulus goes."""
+
+    def __init__(self, audio: Audio, rate: int, baseline: Baseline, first: int) -> None:
+        self.first = self.fed = first
+        self.detector = UtteranceDetector(baseline.detector_rest_db, WORD_HOLD_SECONDS, rises=True)
+        self.lost_seconds: float | None = None
+        self._response = ResponseStream(rate, audio.stimulus, audio.channels, baseline.drift)
+        self._usual = 0.0
+        self._points = self._absent = 0
+
+    def feed(self, samples: Samples) -> Baseband:
+        """The response, as far as the stimulus is heard."""
+        self.fed += samples.shape[1]
+        response = self._response.feed(samples)
+        for at, size in enumerate(magnitude(response).tolist() if response.size else ()):
+            self._points += 1
+            if self._points < POINTS_PER_SECOND:
+                self._usual = max(self._usual, size)
+            self._absent = self._absent + 1 if size <= ABSENT * self._usual else 0
+            if self._absent == _ABSENT_POINTS:
+                self.lost_seconds = (self._points - _ABSENT_POINTS) / POINTS_PER_SECOND
+                return response[:, :at]
+        return response
+
+
+class EchoSegmenter:
+    """With no `baseline`, and after the stimulus has been away, it finds one in the stream.
+
+    A `live` utterance is rejected for its faults, as a take is.
+    """
+
+    def __init__(
+        self,
+        audio: Audio,
+        rate: int,
+        max_seconds: float,
+        baseline: Baseline | None = None,
+        *,
+        live: bool = False,
+    ) -> None:
+        self._audio, self._rate, self._max_seconds = audio, rate, max_seconds
+        self._live = live
+        self.failure: NoBaseline | None = None  # While it searches in vain.
+        self._kept = self._frames(max_seconds + ENDLESS_SECONDS + 1)
+        self._buffer = CaptureBuffer(rate, 1.5 * self._kept / rate)
+        self._baseline = baseline
+        self._follower = _Follower(audio, rate, baseline, 0) if baseline else None
+        self._first = 0  # Of the frames that are searched, or followed with no break.
+        self._followed: deque[tuple[float, float]] = deque(maxlen=8)  # Until the last few breaks.
+        self._ended = False
+        self._since = math.inf  # When the following began.
+
+    @property
+    def found(self) -> bool:
+        """Whether the stimulus was ever heard."""
+        return self._baseline is not None
+
+    @property
+    def leads(self) -> bool:
+        """Whether it expects to find the next utterance."""
+        return not (self.failure or self._ended)
+
+    @property
+    def heard_until(self) -> float:
+        """When the stimulus last went."""
+        return self._followed[-1][1]
+
+    @property
+    def settled_until(self) -> float:
+        """No utterance that is still to come starts before then."""
+        if not self._buffer.frames:
+            return -math.inf
+        if not (follower := self._follower):
+            return self._time(self._first)
+        return self._time(follower.first + self._frames(follower.detector.settled_seconds))
+
+    def covers(self, start: float, end: float) -> bool:
+        """Whether the stimulus was heard at some time between these."""
+        followed = any(first < end and start < last for first, last in self._followed)
+        return followed or self._since < end
+
+    def feed(self, block: Block) -> Iterator[Segment]:
+        buffer, step = self._buffer, self._frames(_STEP_SECONDS)
+        for at in range(0, block.frames, step):
+            if buffer.frames + step > buffer.first + buffer.size:
+                buffer.forget(buffer.frames - self._kept)
+            part = block.samples[:, at : at + step]
+            buffer.add(Block(part, block.time + at / self._rate, block.gap))
+            yield from self._advance(SEARCH_SECONDS)
+
+    def finish(self) -> Iterator[Segment]:
+        """The stream has ended, perhaps before the stillness after its last word."""
+        yield from self._advance(SHORTEST_SECONDS + 3 * CONTEXT_SECONDS)
+        yield from self._break_off(self._buffer.frames)
+        self._ended = True
+
+    def cut(self, start: float, end: float) -> Segment:
+        """The movement between these times, which are recent."""
+        first = self._buffer.frame_of(start - LEAD_SECONDS)
+        segment = self._segment(first, self._buffer.frame_of(end + TAIL_SECONDS))
+        return self._judged(segment._replace(start=start, end=end))
+
+    def _advance(self, search_seconds: float) -> Iterator[Segment]:
+        buffer = self._buffer
+        while True:
+            if follower := self._follower:
+                if follower.fed == buffer.frames:
+                    return
+                yield from self._follow(follower)
+            elif buffer.frames - self._first >= self._frames(search_seconds):
+                self._search()
+            else:
+                return
+
+    def _follow(self, follower: _Follower) -> Iterator[Segment]:
+        if follower.fed == follower.first:
+            self._since = self._time(follower.first)
+        response = follower.feed(self._buffer[follower.fed :])
+        for utterance in follower.detector.feed(response):
+            start, end = (follower.first + self._frames(each) for each in utterance[:2])
+            first = max(start - self._frames(LEAD_SECONDS), follower.first)
+            whole = self._segment(first, stop := end + self._frames(TAIL_SECONDS))
+            whole = whole._replace(start=self._time(start), end=self._time(end))
+            yield from self._parts(whole, first, stop)
+        opened = follower.first + self._frames(follower.detector.settled_seconds)
+        if follower.lost_seconds is not None:
+            lost = follower.first + self._frames(follower.lost_seconds)
+            yield from self._break_off(lost - self._frames(FADE_SECONDS))
+            self._first = lost + self._frames(_ABSENT_POINTS / POINTS_PER_SECOND)
+        elif follower.fed - opened > self._frames(self._max_seconds + ENDLESS_SECONDS):
+            # Or the room has become noisier, so that stillness needs a new baseline.
+            yield Segment(self._time(opened), self._time(follower.fed), {}, TOO_LONG)
+            self._stop_following(follower.fed)
+
+    def _break_off(self, stop: int) -> Iterator[Segment]:
+        if not (follower := self._follower) or follower.fed == follower.first:
+            return
+        first = follower.first + self._frames(
+            max(follower.detector.settled_seconds - LEAD_SECONDS, 0)
+        )
+        if follower.detector.is_open and stop - first >= self._frames(SHORTEST_SECONDS):
+            whole = self._segment(first, stop)
+            yield from self._parts(whole, first, stop) if _moves(whole) else ()
+        self._stop_following(max(stop, follower.first))
+
+    def _stop_following(self, frame: int) -> None:
+        self._followed.append((self._since, self._time(frame)))
+        self._follower, self._first, self._since = None, frame, math.inf
+
+    def _parts(self, whole: Segment, first: int, stop: int) -> list[Segment]:
+        """A gap looks like movement. One that lies beside a word, or between two, is cut away."""
+        if "gap" in whole.verdict.reasons:
+            parts = [each for each in self._split(whole, first, stop, _MAX_SPLITS) if _moves(each)]
+            found = {code for each in parts for code in each.verdict.reasons + each.verdict.flags}
+            if found.isdisjoint({"gap", "starts_early", "ends_late"}):
+                return list(map(self._judged, parts))
+        return [self._judged(whole)]
+
+    def _split(self, whole: Segment, first: int, stop: int, splits: int) -> Iterator[Segment]:
+        if "gap" not in whole.verdict.reasons or not splits:
+            yield whole
+            return
+        audio, samples = self._audio, whole.held[Audio.name]
+        response = ResponseStream(audio.rate, audio.stimulus, audio.channels).feed(samples)
+        sharpest = int(np.argmax(magnitude(np.diff(response)))) + 0.5
+        # A point is of the `LEVEL_SECONDS` that start there.
+        gap = first + self._frames(sharpest / POINTS_PER_SECOND + LEVEL_SECONDS / 2)
+        guard = self._frames(LEVEL_SECONDS)
+        for part in ((first, gap - guard), (gap + guard, stop)):
+            if part[1] - part[0] >= self._frames(SHORTEST_SECONDS):
+                yield from self._split(self._segment(*part), *part, splits - 1)
+
+    def _segment(self, first: int, stop: int) -> Segment:
+        """With the times that the checks find."""
+        cut = self._cut(first, stop)
+        assert cut.samples is not None
+        verdict = self._audio.check(cut.samples, cut.faults, self._baseline)
+        start = verdict.figures.get("movement_start_seconds", 0)
+        end = verdict.figures.get("movement_end_seconds", cut.samples.shape[1] / self._audio.rate)
+        held = {Audio.name: cut.samples}
+        return Segment(cut.time + start, cut.time + end, held, verdict, cut.time)
+
+    def _judged(self, segment: Segment) -> Segment:
+        if segment.end - segment.start > self._max_seconds:
+            return segment._replace(held={}, verdict=TOO_LONG)
+        if self._live or _UNREADABLE.intersection(segment.verdict.reasons):
+            return segment
+        return segment._replace(verdict=as_in_a_file(segment.verdict))
+
+    def _search(self) -> None:
+        samples = self._cut(self._first, stop := self._buffer.frames).samples
+        assert samples is not None
+        found = find_baseline(samples, self._audio)
+        self.failure = found if isinstance(found, NoBaseline) else None
+        if isinstance(found, NoBaseline):
+            self._first = max(stop - self._frames(LISTEN_SECONDS), (self._first + stop) // 2)
+        elif found.arrival_seconds:  # A better baseline may come after it.
+            self._first += self._frames(found.arrival_seconds)
+        else:
+            self._baseline = found.baseline
+            self._follower = _Follower(self._audio, self._rate, found.baseline, self._first)
+
+    def _cut(self, first: int, stop: int) -> Cut:
+        """As much of it as there is."""
+        buffer, context = self._buffer, self._frames(CONTEXT_SECONDS) + 1
+        first, stop = max(first, buffer.first + context), min(stop, buffer.frames - context)
+        frames = (stop - first) * self._audio.rate // self._rate
+        cut = buffer.cut(first, frames, self._audio.rate, gaps_from=first)
+        assert cut
+        return cut
+
+    def _frames(self, seconds: float) -> int:
+        return round(seconds * self._rate)
+
+    def _time(self, frame: int) -> float:
+        return self._buffer.time_of(max(frame, self._buffer.first))
+
+
+def _moves(segment: Segment) -> bool:
+    lasts = segment.end - segment.start >= _MIN_MOVEMENT_SECONDS
+    return lasts and "no_movement" not in segment.verdict.flags

@@ -1,0 +1,186 @@
+"""The utterances of a file, or of a caller's blocks of samples. Neither is ever held whole."""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack
+from itertools import chain, islice
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lipcmd_collect.devices.base import Block
+from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.models.card import ModelCard
+from lipcmd_collect.models.continuous.echo import SEARCH_SECONDS, EchoSegmenter
+from lipcmd_collect.models.continuous.listener import Named, Notice, StreamListener
+from lipcmd_collect.models.take_files import Held, half_with, require_fit, signal_of
+from lipcmd_collect.signals.acoustic.audio import Audio
+from lipcmd_collect.signals.acoustic.inputs import one_take
+from lipcmd_collect.signals.acoustic.units import Samples, finite
+from lipcmd_collect.signals.video.picture import Frame
+from lipcmd_collect.signals.video.video import Video
+from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, open_sound
+from lipcmd_collect.study.importing.sound_file import check_channel
+
+if TYPE_CHECKING:
+    from lipcmd_collect.models.recognizer import Recognizer
+
+USE_CONTINUOUS = "`recognize --continuous` names each word in a recording of any length."
+
+_BLOCK_SECONDS = 0.5
+_PATIENCE_SECONDS = 10  # For the stimulus, in blocks that may never end.
+_TOO_SHORT = "It is too short for a word."
+
+
+def in_blocks(
+    recognizer: "Recognizer", blocks: Iterable[ArrayLike], rate: int, notice: Notice
+) -> Iterator[Named]:
+    card = recognizer.card
+    if not card.has_audio:
+        raise UsageError("This model reads video, not samples.", "Give a video file, or a camera.")
+    remedy = f"Give the samples' true rate, as in rate=48000, and play the {card.stimulus}."
+    if not card.stimulus.fits(rate):
+        raise UsageError(f"A rate of {rate} Hz cannot carry the model's {card.stimulus}.", remedy)
+    echo = EchoSegmenter(Audio.of(card), rate, card.take.seconds)
+    listener = StreamListener(recognizer, echo, None, notice)
+    for block in _timed((one_take(each, card.channels) for each in blocks), rate):
+        listener.hear(block)
+        yield from listener.results()
+        if block.time > _PATIENCE_SECONDS and not echo.found:
+            break
+    yield from listener.finish()
+    if not echo.found:
+        cause = _why_unheard(echo, card)
+        raise DataError(f"Read at {rate} Hz, this stream is unusable. {cause}", remedy)
+
+
+def in_file(
+    recognizer: "Recognizer",
+    path: Path,
+    signals: Sequence[str],
+    notice: Notice,
+    raw: RawFormat | None = None,
+) -> Iterator[Named]:
+    """Of two signals, each may be in a file of the same stem, and one that is usable is enough."""
+    if not path.is_file():
+        raise UnusableFileError("It is a folder." if path.is_dir() else "There is no such file.")
+    card, errors = recognizer.card, dict[str, UnusableFileError]()
+    echo, blocks, lips, frames = None, iter(list[Block]()), None, iter(list[Frame]())
+    with ExitStack() as stack:
+        for name in signals:
+            half = half_with(path, name) if signals[1:] else path
+            try:
+                if name == Audio.name:
+                    sound = stack.enter_context(open_sound(half, raw))
+                    require_fit(sound.rate, sound.channels, card)
+                    samples = sound.blocks(round(_BLOCK_SECONDS * sound.rate))
+                    if card.channels < sound.channels:
+                        samples = _with_stimulus(samples, sound.rate, card)
+                    blocks = _timed(samples, sound.rate)
+                    echo = EchoSegmenter(Audio.of(card), sound.rate, card.take.seconds)
+                else:
+                    from lipcmd_collect.models.continuous.lips import LipSegmenter
+
+                    frames = _frames(half)
+                    frames, lips = chain([next(frames)], frames), LipSegmenter(card)
+            except UnusableFileError as error:
+                errors[name] = error
+        yield from _read(StreamListener(recognizer, echo, lips, notice), card, blocks, frames)
+    if echo and not echo.found:
+        errors[Audio.name] = UnusableFileError(_why_unheard(echo, card))
+    if lips and lips.face_seen is None:
+        errors[Video.name] = UnusableFileError("No face is seen in it.")
+    if len(errors) == len(signals):
+        raise errors.get(signal_of(path) or "", errors[signals[0]])
+
+
+def require_one_utterance(
+    recognizer: "Recognizer", path: Path, held: Held, raw: RawFormat | None
+) -> None:
+    """Refuse a file whose movements no one take could hold. `held` is what was read of it."""
+    card = recognizer.card
+    sound = held.get(Audio.name)
+    seconds = held[Video.name].times[-1] if sound is None else sound.shape[1] / card.sample_rate
+    if seconds <= card.take.seconds:
+        return
+    try:
+        found = [each[:2] for each, _ in in_file(recognizer, path, [*held], lambda _: None, raw)]
+    except UnusableFileError:  # It has no clean moment to judge stillness by.
+        return
+    if found[1:] and found[-1][1] - found[0][0] > card.take.seconds:
+        raise UnusableFileError(
+            f"It holds {len(found)} separate movements, not one word.", USE_CONTINUOUS
+        )
+
+
+def _read(
+    listener: StreamListener, card: ModelCard, blocks: Iterator[Block], frames: Iterator[Frame]
+) -> Iterator[Named]:
+    """The sound runs ahead, so that it is known whether the echo or the lips will find a word."""
+    heard_until, echo_over = -math.inf, False
+
+    def hear(until: float) -> Iterator[Named]:
+        nonlocal heard_until, echo_over
+        while heard_until < until and not echo_over:
+            if (block := next(blocks, None)) is None:
+                echo_over = True
+                listener.finish_hearing()
+            else:
+                heard_until = block.time
+                listener.hear(block)
+            yield from listener.results()
+
+    try:
+        if listener.lips:
+            from lipcmd_collect.signals.video.observation import Observer
+
+            observer = Observer(Video.of(card))
+            for frame in frames:
+                yield from hear(frame.time + SEARCH_SECONDS)
+                listener.see(frame, observer.observe(frame))
+                yield from listener.results()
+        yield from hear(math.inf)
+    except UnusableFileError:  # It is cut short. What it held until then still counts.
+        yield from listener.finish()
+        raise
+    yield from listener.finish()
+
+
+def _frames(path: Path) -> Iterator[Frame]:
+    from lipcmd_collect.signals.video.codec import MediaError, decode_frames
+
+    if signal_of(path) == Audio.name:
+        raise UnusableFileError("It holds only sound, and the model reads video.")
+    frame = None
+    try:
+        for frame in decode_frames(path):
+            yield Frame(frame.picture(), frame.time)
+    except MediaError as error:
+        raise UnusableFileError(f"It {error.problem}", error.remedy) from None
+    if not frame:
+        raise UnusableFileError(_TOO_SHORT)
+
+
+def _timed(blocks: Iterable[Samples], rate: int) -> Iterator[Block]:
+    frames = 0
+    for samples in blocks:
+        yield Block(samples, frames / rate)
+        frames += samples.shape[1]
+
+
+def _with_stimulus(blocks: Iterator[Samples], rate: int, card: ModelCard) -> Iterator[Samples]:
+    """The channel that `import` would choose, once any has the stimulus."""
+    number, found = 1, False
+    for block in blocks:
+        if not found:
+            block = np.hstack([block, *islice(blocks, round(SEARCH_SECONDS / _BLOCK_SECONDS))])
+            if block.shape[1] >= _BLOCK_SECONDS * rate:
+                number, verdict = check_channel(finite(block), rate, card.stimulus, None)
+                found = {"no_tone", "silence"}.isdisjoint(verdict.reasons)
+        yield block[number - 1 : number]
+
+
+def _why_unheard(echo: EchoSegmenter, card: ModelCard) -> str:
+    return echo.failure.cause(Audio.of(card)) if echo.failure else _TOO_SHORT
