@@ -30,6 +30,14 @@ class Complex:
         real, imag = [each.real for each in parts], [each.imag for each in parts]
         return cls(graph.concatenate(real, axis), graph.concatenate(imag, axis))
 
+    @classmethod
+    def unstacked(cls, parts: Value) -> "Complex":
+        return cls(parts[0], parts[1])
+
+    def stacked(self) -> Value:
+        """As one value, which is what a branch or a loop gives."""
+        return graph.concatenate([self.real[None], self.imag[None]])
+
     def map(self, function: Callable[[Value], Value]) -> "Complex":
         """To each part."""
         return Complex(function(self.real), function(self.imag))

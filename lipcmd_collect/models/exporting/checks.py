@@ -3,23 +3,21 @@
 import math
 import operator
 from collections.abc import Sequence
-from functools import cached_property, reduce
+from functools import reduce
 
-import numpy as np
-
-from lipcmd_collect.models.exporting.arithmetic import TINY, Complex, quantile, single, waves
+from lipcmd_collect.models.exporting.arithmetic import TINY
+from lipcmd_collect.models.exporting.channel import GraphChannel
 from lipcmd_collect.models.exporting.graph import Value, arange, where
 from lipcmd_collect.models.exporting.movement import moves
-from lipcmd_collect.models.exporting.response import ChannelResponse, discontinuities, read
-from lipcmd_collect.signals.acoustic import channel, checks, movement
+from lipcmd_collect.models.exporting.response import read
+from lipcmd_collect.models.exporting.speakers import heard_speakers
+from lipcmd_collect.signals.acoustic import checks, movement
 from lipcmd_collect.signals.acoustic.audio import Audio
-from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, baseband_hop
-from lipcmd_collect.signals.acoustic.response import MAX_DRIFT, Demodulator, demodulator
-from lipcmd_collect.signals.acoustic.stimulus import Stimulus
-from lipcmd_collect.signals.acoustic.units import amplitude
+from lipcmd_collect.signals.acoustic.response import Demodulator, demodulator
 from lipcmd_collect.study.importing.decoding import MIN_SECONDS
 
-_MIN_POINTS = 5  # Of a response, to measure its noise in.
+_MIN_POINTS = 5  # Of a response, to measure its noise and find its clicks in.
+_LASTING_SECONDS = 1  # A shorter stimulus must fill half of the take, as in a file.
 
 
 def min_frames(audio: Audio) -> int:
@@ -36,97 +34,18 @@ def heard_and_moved(channels: Sequence[Value], audio: Audio) -> tuple[Value, Val
     first, stop = _between_ramps(channels, reader)
     stop = (end := stop).at_least(first + min_frames(audio)).at_most(channels[0].length())
     start = first.at_most(stop - min_frames(audio))
-    measured = [_Channel(each[start:stop], reader, audio.stimulus) for each in channels]
+    measured = [GraphChannel(each[start:stop], reader, audio.stimulus) for each in channels]
     heard = reduce(operator.and_, [each.found for each in measured])
-    return heard, heard & (end - first >= min_frames(audio)) & _moves(measured)
-
-
-class _Channel(ChannelResponse):
-    """The rest of a `MeasuredChannel`."""
-
-    def __init__(self, samples: Value, reader: Demodulator, stimulus: Stimulus) -> None:
-        super().__init__(samples, reader)
-        self._level_reader = (
-            reader if reader.periodic else demodulator(stimulus, reader.rate, LEVEL_SECONDS, 1)
-        )
-
-    @cached_property
-    def delays(self) -> Complex:
-        if (count := len(self.reader.hz)) == 1:
-            return self.steady
-        rest = self.steady.sum(1)
-        weights = rest.conj() * (1 / (rest.power().sum().sqrt() + TINY))
-        return (waves(np.arange(count), np.arange(count) / count) * weights) @ self.steady
-
-    @cached_property
-    def noise(self) -> Value:
-        reader = self.reader
-        noise = _noise_density(self.delays, reader)
-        if reader.is_fine:
-            return noise
-        hz = (reader.hz[0] - channel._BESIDE_HZ,)
-        beside = Demodulator(reader.rate, hz, baseband_hop(reader.rate), 2, periodic=False)
-        return noise.at_most(
-            channel._OVER_BESIDE * _noise_density(read(self.samples, beside), beside)
-        )
-
-    @cached_property
-    def powers(self) -> Value:
-        """(frequencies, points), without the noise."""
-        reader = self._level_reader
-        heard = self.heard if reader.periodic else read(self.samples, reader)
-        return heard.power() - self.noise * self.noise * reader.noise_hz
-
-    @cached_property
-    def amplitude(self) -> Value:
-        return quantile(self.powers.sum(0), 0.5).at_least(0).sqrt()
-
-    @property
-    def found(self) -> Value:
-        sizes = self.heard.power().sum(0).sqrt()
-        found = (self.amplitude > quantile(sizes, 0.5) / 4) & self.is_heard(self.amplitude)
-        if len(self.reader.hz) == 1:
-            return found
-        powers = quantile(self.powers, 0.5).at_least(0)
-        spread = quantile(powers, 0.75) > amplitude(channel.MIN_SPREAD_DB) ** 2 * powers.max()
-        alike = abs((self.steady[:, 1:] * self.steady[:, :-1].conj()).sum(0))
-        repeats = quantile(alike - channel._MIN_REPETITION * sizes[1:] * sizes[:-1], 0.75) > 0
-        found = found & spread & repeats
-        return found & (abs(self.drift) <= MAX_DRIFT) if self.reader.periodic else found
-
-    def is_heard(self, size: Value) -> Value:
-        least = self.noise * (amplitude(channel.MIN_MARGIN_DB) * math.sqrt(channel.DOPPLER_BAND_HZ))
-        return size >= least.at_least(amplitude(channel.MIN_TONE_DBFS))
-
-
-def _noise_density(values: Complex, reader: Demodulator) -> Value:
-    steps = quantile(discontinuities(values).reshape(-1), 0.25)
-    return steps / math.sqrt(-math.log(0.75) * 10 * reader.noise_hz)
-
-
-def _moves(channels: Sequence[_Channel]) -> Value:
-    """The clearest microphone has an amplitude of 1, and the others have the same noise."""
-    reader = channels[0].reader
-    sizes = [each.amplitude.at_least(amplitude(channel.MIN_TONE_DBFS)) for each in channels]
-    noises = [
-        (each.noise / size).at_least(movement._MIN_NOISE)
-        for each, size in zip(channels, sizes, strict=True)
-    ]
-    noise = reduce(Value.at_most, noises)
-    paths = [
-        each.delays * (noise / own / size)
-        for each, own, size in zip(channels, noises, sizes, strict=True)
-    ]
-    drift = single(reduce(Value.at_least, [abs(each.drift) for each in channels]))
-    return moves(paths, reader, noise, drift.at_most(MAX_DRIFT) * int(reader.periodic))
+    if audio.stimulus.speakers > 1:
+        speakers = reduce(operator.or_, [heard_speakers(each, audio.stimulus) for each in measured])
+        heard = heard & (~speakers).count().equals(0)
+    return heard, heard & (end - first >= min_frames(audio)) & moves(measured)
 
 
 def _between_ramps(channels: Sequence[Value], reader: Demodulator) -> tuple[Value, Value]:
     """The frames in which the stimulus is up. Digital silence at either end counts as a ramp."""
     sizes = reduce(operator.add, [read(each, reader).power().sum(0) for each in channels]).sqrt()
-    sounding = (sizes > 0).count().at_least(1)
-    usual = -(-sizes).smallest((sounding + 1) // 2, ordered=False)[0].max()
-    sizes = sizes / (usual + TINY)
+    sizes = sizes / (_usual_size(sizes, reader) + TINY)
 
     def ramp_frames(sizes: Value, overshoot_points: int = 0) -> Value:
         come = (sizes > 0.25).argmax()
@@ -142,3 +61,15 @@ def _between_ramps(channels: Sequence[Value], reader: Demodulator) -> tuple[Valu
     first = ramp_frames(sizes, reader.points(checks._OVERSHOOT_SECONDS))
     last = ramp_frames(sizes[sizes.length() - 1 - places])
     return first, frames - where(last > 0, last + frames % reader.hop, 0)
+
+
+def _usual_size(sizes: Value, reader: Demodulator) -> Value:
+    """The median of what is not digital silence, or of the stimulus if most of that lacks it."""
+
+    def largest(rank: Value) -> Value:
+        return -(-sizes).smallest(rank.at_least(1), ordered=False)[0].max()
+
+    half = (sizes > 0).count() // 2
+    lasting = largest(half.at_most(reader.points(_LASTING_SECONDS)))
+    sounding = (sizes > lasting / 4).count()
+    return largest(where(sounding < half, sounding // 2, half))

@@ -175,11 +175,14 @@ def if_else(condition: Value, yes: Callable[[], Value], no: Callable[[], Value])
     return chosen
 
 
-def repeat(times: Value, step: Callable[[Value, Value], Value], state: Value) -> Value:
-    """`state = step(number, state)`, so many times."""
+def repeat(
+    times: Value, step: Callable[[Value, Value], Value | tuple[Value, Value]], state: Value
+) -> Value:
+    """`state = step(number, state)`, so many times. A step may also give whether to go on."""
     start = next(_numbers)
     inputs = number, going, before = [placeholder(each) for each in (np.int64, bool, state.dtype)]
-    body, needs = _subgraph(start, inputs, [going, step(number, before)])
+    after, going = found if isinstance(found := step(number, before), tuple) else (found, going)
+    body, needs = _subgraph(start, inputs, [going, after])
     result = op("Loop", times, constant(True, bool), state, dtype=state.dtype, body=body)
     result.needs = [*result.needs, *needs]
     return result

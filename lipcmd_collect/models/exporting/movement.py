@@ -4,18 +4,25 @@ Levels are powers here, where they are decibels there.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 
-from lipcmd_collect.models.exporting.arithmetic import Complex, correlate, quantile
+from lipcmd_collect.models.exporting.arithmetic import Complex, correlate, quantile, single
+from lipcmd_collect.models.exporting.channel import GraphChannel
+from lipcmd_collect.models.exporting.disturbances import without_clicks, without_rotations
 from lipcmd_collect.models.exporting.graph import Value
 from lipcmd_collect.models.exporting.response import sliding_mean
 from lipcmd_collect.signals.acoustic import movement
-from lipcmd_collect.signals.acoustic.response import Demodulator
+from lipcmd_collect.signals.acoustic.channel import MIN_TONE_DBFS
+from lipcmd_collect.signals.acoustic.response import MAX_DRIFT
+from lipcmd_collect.signals.acoustic.units import amplitude
 
 
-def moves(channels: Sequence[Complex], reader: Demodulator, noise: Value, drift: Value) -> Value:
-    paths = Complex.concatenate(channels)
+def moves(channels: Sequence[GraphChannel]) -> Value:
+    reader, (paths, noise) = channels[0].reader, _paths(channels)
+    drift = single(reduce(Value.at_least, [abs(each.drift) for each in channels]))
+    drift = drift.at_most(MAX_DRIFT) * int(reader.periodic)
     # Any constant may go, and float32 cannot tell a side band of -70 dB beside this one.
     paths = paths - paths.map(lambda part: part.mean(1)[:, None])
     slow, quick, fast = (
@@ -49,6 +56,23 @@ def moves(channels: Sequence[Complex], reader: Demodulator, noise: Value, drift:
     return stands_out(slow, long, rest, movement.OVER_REST_DB) | stands_out(
         fast, wide, quantile(wide, 0.25) * _power(1), movement._FAST_OVER_REST_DB
     )
+
+
+def _paths(channels: Sequence[GraphChannel]) -> tuple[Complex, Value]:
+    """Every microphone's delays, without rotations and clicks, and their noise in 1 Hz."""
+    reader, rows = channels[0].reader, len(channels[0].reader.hz)
+    sizes = [each.amplitude.at_least(amplitude(MIN_TONE_DBFS)) for each in channels]
+    noises = [
+        each.noise.at_least(movement._MIN_NOISE * size)
+        for each, size in zip(channels, sizes, strict=True)
+    ]
+    noise = reduce(Value.at_most, map(Value.__truediv__, noises, sizes))
+    paths = Complex.concatenate(
+        [each.delays * (noise / own) for each, own in zip(channels, noises, strict=True)]
+    )
+    paths = paths if reader.is_fine else without_rotations(paths)
+    each = (paths[at * rows : (at + 1) * rows] for at in range(len(channels)))
+    return Complex.concatenate([without_clicks(delays, reader, noise) for delays in each]), noise
 
 
 def _power(level_db: float) -> float:

@@ -51,10 +51,15 @@ def loop_start_seconds(
     return (best - round(before_seconds * (1 + channel.drift) * reader.rate)) % frames / reader.rate
 
 
-def _heard_speakers(channel: MeasuredChannel, played: Baseband) -> list[bool]:
+def own_frequencies(played: Baseband) -> NDArray[np.bool] | None:
+    """Those that each speaker plays alone, if they can stand for every speaker."""
     powers = np.square(np.abs(played))
     own = powers > _OWN_SHARE * powers.sum(axis=0)
-    if ((powers * own).sum(axis=1) > _MIN_OWN_SHARE * powers.sum(axis=1)).all():
+    return own if ((powers * own).sum(axis=1) > _MIN_OWN_SHARE * powers.sum(axis=1)).all() else None
+
+
+def _heard_speakers(channel: MeasuredChannel, played: Baseband) -> list[bool]:
+    if (own := own_frequencies(played)) is not None:
         # The median passes over what leaks in from the next band.
         heard = np.array([np.median(channel.powers[each]) * each.sum() for each in own])
         least_db = MIN_SPEAKER_DB
