@@ -38,10 +38,10 @@ class GraphChannel(ChannelResponse):
         noise = _noise_density(self.delays, reader)
         if reader.is_fine:
             return noise
-        hz = (reader.hz[0] - channel._BESIDE_HZ,)
+        hz = (reader.hz[0] - channel.BESIDE_HZ,)
         beside = Demodulator(reader.rate, hz, baseband_hop(reader.rate), 2, periodic=False)
         return noise.at_most(
-            channel._OVER_BESIDE * _noise_density(read(self.samples, beside), beside)
+            channel.OVER_BESIDE * _noise_density(read(self.samples, beside), beside)
         )
 
     @cached_property
@@ -68,7 +68,7 @@ class GraphChannel(ChannelResponse):
         powers = self.powers
         spread = quantile(powers, 0.75) > amplitude(channel.MIN_SPREAD_DB) ** 2 * powers.max()
         alike = abs((self.steady[:, 1:] * self.steady[:, :-1].conj()).sum(0))
-        repeats = quantile(alike - channel._MIN_REPETITION * sizes[1:] * sizes[:-1], 0.75) > 0
+        repeats = quantile(alike - channel.MIN_REPETITION * sizes[1:] * sizes[:-1], 0.75) > 0
         found = found & spread & repeats
         return found & (abs(self.drift) <= MAX_DRIFT) if self.reader.periodic else found
 

@@ -23,7 +23,7 @@ _LASTING_SECONDS = 1  # A shorter stimulus must fill half of the take, as in a f
 def min_frames(audio: Audio) -> int:
     """Of a take that can be judged."""
     reader = demodulator(audio.stimulus, audio.rate)
-    window = movement._Window.of(reader, movement._LONG_SECONDS, movement._SMOOTH_SECONDS)
+    window = movement.SideBandWindow.of(reader, movement.LONG_SECONDS, movement.SMOOTH_SECONDS)
     points = max(window.points, _MIN_POINTS)
     return max(math.ceil(MIN_SECONDS * audio.rate), (points + reader.hops - 1) * reader.hop)
 
@@ -49,16 +49,16 @@ def _between_ramps(channels: Sequence[Value], reader: Demodulator) -> tuple[Valu
 
     def ramp_frames(sizes: Value, overshoot_points: int = 0) -> Value:
         come = (sizes > 0.25).argmax()
-        risen = come + (sizes[come : come + reader.points(checks._MAX_RAMP_SECONDS)] > 0.9).argmax()
-        sudden = risen < max(reader.points(checks._SUDDEN_SECONDS), 3)
-        absent = (sizes[0] <= checks._ABSENT) | (sudden & (sizes[0] <= 0.5))
+        risen = come + (sizes[come : come + reader.points(checks.MAX_RAMP_SECONDS)] > 0.9).argmax()
+        sudden = risen < max(reader.points(checks.SUDDEN_SECONDS), 3)
+        absent = (sizes[0] <= checks.ABSENT) | (sudden & (sizes[0] <= 0.5))
         over = (sizes > 1.1) & (places < risen + overshoot_points)
         points = where(over, places, risen).max().at_least(risen) + (reader.hops - 1)
-        frames = points * reader.hop + round(checks._RAMP_END_SECONDS * reader.rate)
+        frames = points * reader.hop + round(checks.RAMP_END_SECONDS * reader.rate)
         return where((risen > 0) & absent, frames, 0)
 
     places, frames = arange(sizes.length()), channels[0].length()
-    first = ramp_frames(sizes, reader.points(checks._OVERSHOOT_SECONDS))
+    first = ramp_frames(sizes, reader.points(checks.OVERSHOOT_SECONDS))
     last = ramp_frames(sizes[sizes.length() - 1 - places])
     return first, frames - where(last > 0, last + frames % reader.hop, 0)
 

@@ -35,20 +35,20 @@ _RIDGE = 1e-5  # In place of a pseudo-inverse, for a rotation that is its own mi
 
 
 def without_clicks(delays: Complex, reader: Demodulator, noise: Value) -> Complex:
-    rows, reach = len(reader.hz), 2 if reader.periodic else disturbances._CLICK_POINTS
+    rows, reach = len(reader.hz), 2 if reader.periodic else disturbances.CLICK_POINTS
     furthest = (1.2 + 1.8 / math.sqrt(rows)) * math.sqrt(reader.noise_hz) * noise
 
     def typical(sizes: Value) -> Value:
         if rows == 1:
             return sizes[0]
-        return sizes.T.smallest(int(disturbances._CLICK_SHARE * rows) + 1, ordered=False)[0].max(1)
+        return sizes.T.smallest(int(disturbances.CLICK_SHARE * rows) + 1, ordered=False)[0].max(1)
 
     def cleaned() -> Value:
         parts = delays.stacked()
         usual = quantile(parts[..., windows(parts.length(), 2 * reach + 1)], 0.5)
         usual = usual.pad(reach, reach, "edge")
         off = abs(Complex.unstacked(parts - usual))
-        clicks = typical(off) > (disturbances._CLICK_FLATNESS * off.max(0)).at_least(furthest)
+        clicks = typical(off) > (disturbances.CLICK_FLATNESS * off.max(0)).at_least(furthest)
         if not reader.is_fine:
             clicks = correlate(single(clicks).pad(1, 1)[None], np.ones(3)) > 0
         return where(clicks, usual, parts)
@@ -63,9 +63,9 @@ def without_rotations(paths: Complex) -> Complex:
     def remove_one(number: Value, parts: Value) -> tuple[Value, Value]:
         steps = Complex.unstacked(diff(parts))
         sizes = (powers := steps.power()).sum(0).sqrt()
-        weights = (quantile(sizes, 0.4) / (sizes + disturbances._FLOOR)).at_most(1)
+        weights = (quantile(sizes, 0.4) / (sizes + disturbances.FLOOR)).at_most(1)
         weights = op("Pow", weights, constant(4))
-        count = paths.length(0).at_most(disturbances._ROTATION_PATHS)
+        count = paths.length(0).at_most(disturbances.ROTATION_PATHS)
         strongest = (-(powers @ weights)).smallest(count)[1]
         turning = waves(_strongest_turns(steps[strongest] * weights, points), arange(points))
         # A cosine and a sine span what turns either way.
@@ -78,12 +78,12 @@ def without_rotations(paths: Complex) -> Complex:
             for change in (diff(calmer), steps.stacked())
         )
         better, also = (
-            quantile(left, share) < disturbances._CALMER * quantile(was, share)
+            quantile(left, share) < disturbances.CALMER * quantile(was, share)
             for share in (0.1, 0.3)
         )
         return where(better & also, calmer, parts), better & also
 
-    times = (points >= disturbances._MIN_ROTATION_POINTS).count() * disturbances._MAX_ROTATIONS
+    times = (points >= disturbances.MIN_ROTATION_POINTS).count() * disturbances.MAX_ROTATIONS
     return Complex.unstacked(repeat(times, remove_one, paths.stacked()))
 
 
@@ -94,7 +94,7 @@ def _strongest_turns(steps: Complex, points: Value) -> Value:
     pairs = concatenate([steps.real[..., None], steps.imag[..., None]], 2)
     coarse = op("DFT", pairs, size, axis=1)
     peak = (coarse * coarse).sum(0).sum(1).argmax()
-    fine = points * (reach := disturbances._ROTATION_OVERSAMPLING)
+    fine = points * (reach := disturbances.ROTATION_OVERSAMPLING)
     near = (peak * fine // size + np.arange(-reach // 4, reach // 4 + 1)) % fine
     turns = double(near.at_least(1)) / double(fine)
     return turns[(steps @ waves(arange(points - 1), -turns)).power().sum(0).argmax()][None]

@@ -30,13 +30,13 @@ _CLOSE_CALLS = 8  # The windows that move most are compared again in float64, as
 
 
 def gradient_input(recorded: Value, channels: Sequence[Value], audio: Audio) -> Value:
-    if inputs._is_lipcmd(audio):
+    if inputs.is_lipcmd(audio):
         pictures = _doppler_map(recorded[0], audio)
     elif rows := layout_of(audio).rows:
         pictures = abs(read_paths(channels, audio, rows, HOPS_PER_SECOND))
     else:
         signals, hop = _signals(channels, audio), BASEBAND_HZ // HOPS_PER_SECOND
-        kernels = inputs._kernels(hop * HOPS_PER_WINDOW, tuple(doppler.ROW_OFFSETS_HZ))
+        kernels = inputs.spectrum_kernels(hop * HOPS_PER_WINDOW, tuple(doppler.ROW_OFFSETS_HZ))
         places = windows(signals.length(), len(kernels), hop).T
         pictures = abs(Complex.of(kernels.T) @ signals[:, places]).reshape(-1, places.length())
     gradient = _centred_change(pictures, COLUMNS)
@@ -44,7 +44,7 @@ def gradient_input(recorded: Value, channels: Sequence[Value], audio: Audio) -> 
 
 
 def baseband_input(recorded: Value, channels: Sequence[Value], audio: Audio) -> Value:
-    if inputs._is_lipcmd(audio):
+    if inputs.is_lipcmd(audio):
         signals = _without_drift(_slow_baseband(channels[0], audio))
     else:
         signals = _signals(channels, audio)
@@ -66,7 +66,7 @@ def _signals(channels: Sequence[Value], audio: Audio) -> Complex:
 
 
 def _doppler_map(samples: Value, audio: Audio) -> Value:
-    basis, squeeze, spread = doppler._factors(audio.rate, audio.stimulus.carrier_hz)
+    basis, squeeze, spread = doppler.doppler_factors(audio.rate, audio.stimulus.carrier_hz)
     projected = pieces(samples, len(basis)) @ basis
     frames = projected[windows(projected.length(0), HOPS_PER_WINDOW)].reshape(-1, 2 * len(squeeze))
     # Its rows are for the real and the imaginary part in turn.
@@ -78,7 +78,7 @@ def _slow_baseband(samples: Value, audio: Audio) -> Complex:
     reader = demodulator(audio.stimulus, audio.rate)
     ratio = reader.points_per_second / BASEBAND_HZ
     smooth = read(samples, reader).map(
-        lambda part: correlate(part, inputs._smoothing(round(ratio)))
+        lambda part: correlate(part, inputs.smoothing_window(round(ratio)))
     )
     places = double(arange(-(double(1 - smooth.length()) / ratio).floor().astype(np.int64))) * ratio
     before = places.astype(np.int64).at_most(smooth.length() - 2)
@@ -86,7 +86,7 @@ def _slow_baseband(samples: Value, audio: Audio) -> Complex:
 
 
 def _without_drift(echo: Complex) -> Complex:
-    lag = inputs._DRIFT_STEPS
+    lag = inputs.DRIFT_STEPS
     drift = double(median((echo[:, lag:] * echo[:, :-lag].conj()).angle()))
     return echo * waves(drift / (-2 * np.pi * lag), arange(echo.length()))
 
@@ -106,4 +106,4 @@ def _centred_change(rows: Value, width: int) -> Value:
 
 
 def _scaled(values: Value) -> Value:
-    return values / ((values * values).mean(-1).mean().sqrt() + inputs._FLOOR)
+    return values / ((values * values).mean(-1).mean().sqrt() + inputs.FLOOR)

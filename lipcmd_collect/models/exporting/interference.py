@@ -33,8 +33,8 @@ Hertz = tuple[float, ...]
 
 def without_other_tones(samples: Value, rate: int, carriers_hz: Hertz) -> Value:
     size = interference.piece_frames(rate)
-    window, band, min_levels = interference._search_band(size, rate, carriers_hz)
-    last = interference._PIECES - 1
+    window, band, min_levels = interference.search_band(size, rate, carriers_hz)
+    last = interference.PIECES - 1
 
     def spectrum(piece: int) -> Value:
         start = (samples.length() - size) * piece // last
@@ -42,19 +42,19 @@ def without_other_tones(samples: Value, rate: int, carriers_hz: Hertz) -> Value:
         return sizes / math.sqrt(size)
 
     def stands_out(sizes: Value) -> Value:
-        groups = sizes.reshape(-1, neighbours := interference._NEIGHBOUR_BINS)
+        groups = sizes.reshape(-1, neighbours := interference.NEIGHBOUR_BINS)
         noise = groups.smallest(neighbours // 2 + 1, ordered=False)[0].max(-1)
         carrier = sizes[[round(hz * size / rate) - band.start for hz in carriers_hz]].max()
-        prominent = groups > interference._MIN_PROMINENCE * noise[:, None]
-        return prominent.reshape(-1) & (sizes > min_levels * (carrier + interference._FLOOR))
+        prominent = groups > interference.MIN_PROMINENCE * noise[:, None]
+        return prominent.reshape(-1) & (sizes > min_levels * (carrier + interference.FLOOR))
 
     def search() -> Value:
         each = [middle if at == last // 2 else spectrum(at) for at in range(last + 1)]
         sizes = median(concatenate([sizes[:, None] for sizes in each], 1))
         before, after = (sizes[np.roll(np.arange(len(min_levels)), by)] for by in (1, -1))
         peaks = (sizes >= before) & (sizes > after) & stands_out(sizes)
-        count = peaks.count().at_most(interference._MAX_TONES)
-        bins = where(peaks, -sizes, 0).smallest(interference._MAX_TONES)[1][:count] + band.start
+        count = peaks.count().at_most(interference.MAX_TONES)
+        bins = where(peaks, -sizes, 0).smallest(interference.MAX_TONES)[1][:count] + band.start
         subtract = partial(_subtract, samples, rate, carriers_hz, double(bins) / size)
         return if_else(count > 0, subtract, lambda: samples)
 
@@ -64,7 +64,7 @@ def without_other_tones(samples: Value, rate: int, carriers_hz: Hertz) -> Value:
 
 def _fft(samples: Value, size: int, band: slice) -> Complex:
     """In two matrix products, which take a fraction of the time of onnxruntime's own DFT."""
-    rows = interference._NEIGHBOUR_BINS
+    rows = interference.NEIGHBOUR_BINS
     down, across = np.arange(rows), np.arange(size // rows)
     first = matmul(samples.reshape(rows, -1).T, waves(down, -down / rows)) * waves(
         across, -down / size
@@ -75,13 +75,13 @@ def _fft(samples: Value, size: int, band: slice) -> Complex:
 
 def _subtract(samples: Value, rate: int, carriers_hz: Hertz, tones: Value) -> Value:
     """`tones` are in turns a frame."""
-    size, length = interference._BLOCK_POINTS * baseband_hop(rate), samples.length()
-    hop = interference._HOP_POINTS * baseband_hop(rate)
-    others = _design(tones, interference._TONE_DEGREE, size)
-    own = _design(double(np.divide(carriers_hz, rate)), interference._CARRIER_DEGREE, size)
+    size, length = interference.BLOCK_POINTS * baseband_hop(rate), samples.length()
+    hop = interference.HOP_POINTS * baseband_hop(rate)
+    others = _design(tones, interference.TONE_DEGREE, size)
+    own = _design(double(np.divide(carriers_hz, rate)), interference.CARRIER_DEGREE, size)
     design = concatenate([own, others])
     exact = double(design)
-    gram = exact @ exact.T + interference._RIDGE * size * identity(design.length(0))
+    gram = exact @ exact.T + interference.RIDGE * size * identity(design.length(0))
     solver = single(inverse(gram) @ exact).T
     steps = _steps(size, rate, carriers_hz)
     to_tones, to_misfit = solver[:, own.length(0) :], steps - solver @ (design @ steps)
@@ -92,13 +92,13 @@ def _subtract(samples: Value, rate: int, carriers_hz: Hertz, tones: Value) -> Va
         blocks = pieces(samples[first:], size)
         misfit = blocks @ to_misfit
         # Scaled, as float32 could not hold the weights of both a loud take and a silent one.
-        weight = level / ((misfit * misfit).sum(1)[:, None] + interference._FLOOR)
+        weight = level / ((misfit * misfit).sum(1)[:, None] + interference.FLOOR)
         weight = weight * weight
         parts = (weight * (blocks @ to_tones)) @ (others * taper), weight * taper
         found = concatenate([part.reshape(1, -1) for part in parts])
         return sums + found.pad(first, length - first - found.length())
 
-    level = (samples * samples).mean().sqrt() * 1e-6 + interference._FLOOR
+    level = (samples * samples).mean().sqrt() * 1e-6 + interference.FLOOR
     offsets = (length % hop > 0).astype(np.int64) + size // hop
     sums = repeat(offsets, add_blocks, constant([[0], [0]]).pad(0, length - 1))
     return samples - sums[0] / sums[1]

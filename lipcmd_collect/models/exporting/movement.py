@@ -26,35 +26,40 @@ def moves(channels: Sequence[GraphChannel]) -> Value:
     # Any constant may go, and float32 cannot tell a side band of -70 dB beside this one.
     paths = paths - paths.map(lambda part: part.mean(1)[:, None])
     slow, quick, fast = (
-        movement._Window.of(reader, *seconds)
+        movement.SideBandWindow.of(reader, *seconds)
         for seconds in (
-            (movement._LONG_SECONDS, movement._SMOOTH_SECONDS),
-            (movement._SHORT_SECONDS, movement._SMOOTH_SECONDS),
-            (movement._LONG_SECONDS, movement._FAST_SECONDS),
+            (movement.LONG_SECONDS, movement.SMOOTH_SECONDS),
+            (movement.SHORT_SECONDS, movement.SMOOTH_SECONDS),
+            (movement.LONG_SECONDS, movement.FAST_SECONDS),
         )
     )
-    floor = (drift * drift * _power(movement._SEAM_OVER_DRIFT_DB)).at_least(
+    floor = (drift * drift * _power(movement.SEAM_OVER_DRIFT_DB)).at_least(
         _power(movement.MIN_REST_DB)
     )
 
-    def side_band(window: movement._Window) -> Value:
-        smooth, weights = sliding_mean(paths, window.smooth, window.step), movement._weights(window)
+    def side_band(window: movement.SideBandWindow) -> Value:
+        smooth, weights = (
+            sliding_mean(paths, window.smooth, window.step),
+            movement.window_weights(window),
+        )
         means = smooth.map(lambda part: correlate(part, weights))
         return (correlate(smooth.power(), weights) - means.power()).max(0).at_least(0)
 
-    def stands_out(window: movement._Window, band: Value, rest: Value, over_db: float) -> Value:
-        gain = _power(movement._noise_gain_db(window, len(channels) * len(reader.hz)))
+    def stands_out(
+        window: movement.SideBandWindow, band: Value, rest: Value, over_db: float
+    ) -> Value:
+        gain = _power(movement.noise_gain_db(window, len(channels) * len(reader.hz)))
         return band.max() >= rest.at_least(noise * noise * gain).at_least(floor) * _power(over_db)
 
     long, short, wide = side_band(slow), side_band(quick), side_band(fast)
     rest = (
-        (quantile(long, 0.25) * _power(movement._QUARTILE_UNDER_MEDIAN_DB))
-        .at_most(long.min() * _power(movement._MINIMUM_UNDER_MEDIAN_DB))
-        .at_most(quantile(short, 0.2) * _power(movement._SHORT_UNDER_MEDIAN_DB))
+        (quantile(long, 0.25) * _power(movement.QUARTILE_UNDER_MEDIAN_DB))
+        .at_most(long.min() * _power(movement.MINIMUM_UNDER_MEDIAN_DB))
+        .at_most(quantile(short, 0.2) * _power(movement.SHORT_UNDER_MEDIAN_DB))
         .at_most(_power(movement.MAX_REST_DB))
     )
     return stands_out(slow, long, rest, movement.OVER_REST_DB) | stands_out(
-        fast, wide, quantile(wide, 0.25) * _power(1), movement._FAST_OVER_REST_DB
+        fast, wide, quantile(wide, 0.25) * _power(1), movement.FAST_OVER_REST_DB
     )
 
 
@@ -63,7 +68,7 @@ def _paths(channels: Sequence[GraphChannel]) -> tuple[Complex, Value]:
     reader, rows = channels[0].reader, len(channels[0].reader.hz)
     sizes = [each.amplitude.at_least(amplitude(MIN_TONE_DBFS)) for each in channels]
     noises = [
-        each.noise.at_least(movement._MIN_NOISE * size)
+        each.noise.at_least(movement.MIN_NOISE * size)
         for each, size in zip(channels, sizes, strict=True)
     ]
     noise = reduce(Value.at_most, map(Value.__truediv__, noises, sizes))

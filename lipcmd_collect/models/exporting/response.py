@@ -47,11 +47,11 @@ def read(samples: Value, reader: Demodulator) -> Complex:
     """(frequencies, points)."""
     hops = pieces(samples, reader.hop)
     if reader.periodic:
-        bins, seams = response._bins(reader)
+        bins, seams = response.period_bins(reader)
         jumps = concatenate([diff(hops[:, 0]), diff(hops[-2:, -1])])
         heard = spectra(hops, bins, reader.hop) + Complex.of(seams) * jumps[:, None]
         return sliding_mean(heard.T * 2, reader.hops)
-    kernel = baseband._kernel(reader.hop, reader.hops, reader.hz, reader.rate)
+    kernel = baseband.demodulation_kernel(reader.hop, reader.hops, reader.hz, reader.rate)
     parts = (hops @ kernel).T.reshape(reader.hops, 2 * len(reader.hz), -1)
     count = parts.length() - (reader.hops - 1)
     total, *later = (parts[each, :, each : count + each] for each in range(reader.hops))
@@ -70,12 +70,12 @@ def sliding_mean(values: Complex, points: int, step: int = 1) -> Complex:
 
 
 def _drift(heard: Complex, reader: Demodulator) -> Value:
-    step = reader.points(response._DRIFT_STEP_SECONDS)
-    smooth = sliding_mean(heard, reader.points(response._DRIFT_SMOOTH_SECONDS), step)
-    lag = max(reader.points(response._DRIFT_LAG_SECONDS) // step, 1)
+    step = reader.points(response.DRIFT_STEP_SECONDS)
+    smooth = sliding_mean(heard, reader.points(response.DRIFT_SMOOTH_SECONDS), step)
+    lag = max(reader.points(response.DRIFT_LAG_SECONDS) // step, 1)
     turned = smooth[:, 1:] * smooth[:, :-1].conj()
     if reader.periodic:
-        shaking = median(abs(turned.map(diff))) + response._FLOOR
+        shaking = median(abs(turned.map(diff))) + response.FLOOR
         weights = (median(shaking) / shaking).at_most(1)
         turned = turned * (weights * weights)[:, None]
     turns_by_drift = np.multiply(reader.hz, step / reader.points_per_second)
@@ -89,10 +89,10 @@ def _drift(heard: Complex, reader: Demodulator) -> Value:
     drift = refined(double(0))
     if not reader.periodic:
         return drift
-    more = np.arange(-response._MAX_TURNS, response._MAX_TURNS + 1)
+    more = np.arange(-response.MAX_TURNS, response.MAX_TURNS + 1)
     drifts = drift + more / usual_turns
     fits = single(double(abs(waves(-drifts, turns_by_drift) @ turned)).sum(1))
-    return refined(drifts[(fits * (1 - response._TURN_COST * np.abs(more))).argmax()])
+    return refined(drifts[(fits * (1 - response.TURN_COST * np.abs(more))).argmax()])
 
 
 def _commonest_speed(steps: Value, lag: int) -> Value:

@@ -53,7 +53,7 @@ def read_paths(channels: Sequence[Value], audio: Audio, delays: range, per_secon
 
 
 def _interpolate(rows: Complex, places: Value, step: float) -> Complex:
-    width, lobes = max(step, 1), sound_paths._LOBES
+    width, lobes = max(step, 1), sound_paths.LOBES
     reach = math.ceil(lobes * width)
     near = places.floor()[:, None] + np.arange(1 - reach, reach + 1)
     away = abs(single(near - places[:, None]) / width).at_most(lobes) * np.pi + 1e-9
@@ -66,11 +66,11 @@ def _interpolate(rows: Complex, places: Value, step: float) -> Complex:
 def _frames_to_next_period(channels: Sequence[Value], stimulus: Periodic) -> Value:
     reader, samples = demodulator(stimulus, stimulus.rate), concatenate([c[None] for c in channels])
     loudest = ChannelResponse(samples[(samples * samples).sum(1).argmax()], reader)
-    start = loudest.steady[:, : reader.points(speakers._START_SECONDS)].sum(1)
-    frames, bins = speakers._shortest_loop(reader)
-    played = Complex.of(speakers._played(stimulus, reader).conj())
+    start = loudest.steady[:, : reader.points(speakers.START_SECONDS)].sum(1)
+    frames, bins = speakers.shortest_loop(reader)
+    played = Complex.of(speakers.played_amplitudes(stimulus, reader).conj())
     matches = (start * played) @ waves(-bins / frames, np.arange(frames))
-    best = (abs(matches) + speakers._PHASE_WEIGHT * matches.real).reshape(-1).argmax() % frames
+    best = (abs(matches) + speakers.PHASE_WEIGHT * matches.real).reshape(-1).argmax() % frames
     return -best % stimulus.period_frames
 
 
@@ -79,9 +79,7 @@ def _correlations(samples: Value, played: list[PlayedPeriod], delays: range) -> 
     periods = pieces(samples, frames := played[0].frames)
     searched, drift = _survey(periods, played)
     count = periods.length(0)
-    least = (correlation._MIN_DRIFT_FRAMES / double(count * frames)).at_least(
-        correlation._MIN_DRIFT
-    )
+    least = (correlation.MIN_DRIFT_FRAMES / double(count * frames)).at_least(correlation.MIN_DRIFT)
     drift = where((abs(drift) > least) & (abs(drift) < MAX_DRIFT), drift, 0)
     found = []
     for each in played:
@@ -98,10 +96,10 @@ def _correlations(samples: Value, played: list[PlayedPeriod], delays: range) -> 
 
 def _survey(periods: Value, played: list[PlayedPeriod]) -> tuple[Value, Value]:
     bins = np.arange(min(p.strong.start for p in played), max(p.strong.stop for p in played))
-    band, lag = spectra(periods, bins, played[0].frames), correlation._DRIFT_LAG
+    band, lag = spectra(periods, bins, played[0].frames), correlation.DRIFT_LAG
     steps = (band[:-1].conj() * band[1:]).sum(1)
     heard = abs(steps).cumsum()
-    searched = (heard < (heard[-1] * correlation._SEARCHED_SHARES)[:, None]).count(1)
+    searched = (heard < (heard[-1] * correlation.SEARCHED_SHARES)[:, None]).count(1)
     rough = _median_angle(steps)
 
     def exact() -> Value:
@@ -120,7 +118,7 @@ def _median_angle(steps: Complex) -> Value:
 
 
 def _direct_delay(profile: Value, played: PlayedPeriod) -> Value:
-    lead = int(correlation._MAX_LEAD * played.frames)
+    lead = int(correlation.MAX_LEAD * played.frames)
     first = profile.argmax() - lead
     before = profile[(first + np.arange(-1, lead + 2)) % played.frames]
     least = before[:-2].at_least(before[2:]).at_least(played.min_direct * before[-2])

@@ -12,21 +12,21 @@ from lipcmd_collect.signals.acoustic.units import amplitude
 
 
 def heard_speakers(channel: GraphChannel, stimulus: Stimulus) -> Value:
-    played = speakers._played(stimulus, channel.reader)
+    played = speakers.played_amplitudes(stimulus, channel.reader)
     codes = played / np.linalg.norm(played, axis=1, keepdims=True)
     if (own := speakers.own_frequencies(played)) is not None:
         powers = [median(channel.powers[np.flatnonzero(each)]) * each.sum() for each in own]
         heard, least_db = concatenate([each[None] for each in powers]), speakers.MIN_SPEAKER_DB
-    elif speakers._are_alike(codes, channel.reader):
+    elif speakers.are_alike(codes, channel.reader):
         return constant([True] * len(played), bool)
     else:
-        heard, least_db = _code_powers(channel, codes), speakers._MIN_CODE_DB
+        heard, least_db = _code_powers(channel, codes), speakers.MIN_CODE_DB
     return (heard > amplitude(least_db) ** 2 * heard.max()) & channel.is_heard(heard.sqrt())
 
 
 def _code_powers(channel: GraphChannel, codes: Baseband) -> Value:
-    bins = (bins := speakers._shortest_loop(channel.reader)[1]) - bins[0]
-    delays = speakers._OVERSAMPLING * (bins[-1] + 1)
+    bins = (bins := speakers.shortest_loop(channel.reader)[1]) - bins[0]
+    delays = speakers.OVERSAMPLING * (bins[-1] + 1)
     transform, played = waves(np.arange(delays), bins / delays), Complex.of(codes)
     heard = channel.steady.map(lambda part: part.mean(1))
 
@@ -37,7 +37,7 @@ def _code_powers(channel: GraphChannel, codes: Baseband) -> Value:
         speaker = single((best // delays).equals(np.arange(len(codes))))[:, None]
         return parts + (played * speaker * transform[best % delays] * matches[best]).stacked()
 
-    times = constant(speakers._PATHS_PER_SPEAKER * len(codes), np.int64)
+    times = constant(speakers.PATHS_PER_SPEAKER * len(codes), np.int64)
     fitted = repeat(times, fit_one_path, constant(np.zeros((2, *codes.shape))))
     powers = Complex.unstacked(fitted).power().sum(1)
     return powers / (powers.sum() + TINY) * channel.amplitude * channel.amplitude

@@ -25,7 +25,9 @@ def demodulate(
     """
     pieces = samples[: len(samples) // hop * hop].reshape(-1, hop)
     count = max(len(pieces) - hops + 1, 0)
-    parts = np.asarray(pieces @ _kernel(hop, hops, hz, rate), np.float32).view(np.complex64)
+    parts = np.asarray(pieces @ demodulation_kernel(hop, hops, hz, rate), np.float32).view(
+        np.complex64
+    )
     parts = parts.T.reshape(hops, len(hz), len(pieces))
     turned = sum(parts[each, :, each : each + count] for each in range(hops))
     return np.asarray(turned * _turns(first, count, hop, hz, rate))
@@ -91,7 +93,7 @@ def rotation(turns: NDArray[np.float64]) -> Baseband:
 
 
 @lru_cache(maxsize=64)
-def _kernel(hop: int, hops: int, hz: tuple[float, ...], rate: int) -> Samples:
+def demodulation_kernel(hop: int, hops: int, hz: tuple[float, ...], rate: int) -> Samples:
     frames = hop * hops
     window = np.blackman(frames + 1)[:-1, None]
     waves = np.exp(-2j * np.pi * np.outer(np.arange(frames), np.divide(hz, rate)))

@@ -28,9 +28,9 @@ MIN_MARGIN_DB = 25  # Over the noise in the Doppler band. Any less hides the ech
 DOPPLER_BAND_HZ = 80
 # A quarter of the frequencies must come this near the strongest. Else it is another stimulus.
 MIN_SPREAD_DB = -40
-_MIN_REPETITION = 0.6  # How alike the calmer points are to the next. Another period: 0.45.
-_BESIDE_HZ = 1500
-_OVER_BESIDE = 2  # The noise within the band may be this much stronger.
+MIN_REPETITION = 0.6  # How alike the calmer points are to the next. Another period: 0.45.
+BESIDE_HZ = 1500
+OVER_BESIDE = 2  # The noise within the band may be this much stronger.
 
 
 class MeasuredChannel:
@@ -50,8 +50,8 @@ class MeasuredChannel:
 
         if not reader.is_fine:
             # Points this far apart take fast movement for noise. Beside the band nothing moves.
-            beside = baseband(self._samples, reader.rate, reader.hz[0] - _BESIDE_HZ)
-            self.noise = min(self.noise, _OVER_BESIDE * noise_density(beside, BASEBAND_HZ))
+            beside = baseband(self._samples, reader.rate, reader.hz[0] - BESIDE_HZ)
+            self.noise = min(self.noise, OVER_BESIDE * noise_density(beside, BASEBAND_HZ))
         if not reader.periodic:
             reader, response = level_response(self._samples, rate, stimulus)
         powers = np.square(np.abs(response)) - self.noise**2 * reader.noise_hz
@@ -85,7 +85,7 @@ class MeasuredChannel:
         """Whether it has the band and the period that are played."""
         spread = quantile(self.powers, 0.75) > amplitude(MIN_SPREAD_DB) ** 2 * self.powers.max()
         alike = np.abs((self.response[:, 1:] * self.response[:, :-1].conj()).sum(axis=0))
-        excess = alike - _MIN_REPETITION * self.sizes[1:] * self.sizes[:-1]
+        excess = alike - MIN_REPETITION * self.sizes[1:] * self.sizes[:-1]
         slides = self.reader.periodic and abs(self.drift) > MAX_DRIFT
         return bool(spread) and not slides and quantile(excess, 0.75) > 0
 

@@ -19,11 +19,11 @@ from lipcmd_collect.signals.acoustic.utterances import rest_level_db
 from lipcmd_collect.signals.acoustic.voice import find_voice, room_dbfs
 from lipcmd_collect.signals.verdict import Verdict, by_severity, located
 
-_ABSENT = 0.05  # Of the usual amplitude. A hand can weaken a tone too, but not to nothing,
-_SUDDEN_SECONDS = 0.01  # nor by half at once.
-_MAX_RAMP_SECONDS = 1  # For the stimulus to come or go in a file made elsewhere.
-_OVERSHOOT_SECONDS = 0.5  # One real device overshoots for 0.4 s as it wakes.
-_RAMP_END_SECONDS = 0.03
+ABSENT = 0.05  # Of the usual amplitude. A hand can weaken a tone too, but not to nothing,
+SUDDEN_SECONDS = 0.01  # nor by half at once.
+MAX_RAMP_SECONDS = 1  # For the stimulus to come or go in a file made elsewhere.
+OVERSHOOT_SECONDS = 0.5  # One real device overshoots for 0.4 s as it wakes.
+RAMP_END_SECONDS = 0.03
 _MIN_SECONDS = 0.1  # Between the ramps.
 _LAST_VOICE_SECONDS = 0.25  # Long enough to tell a voice in.
 
@@ -176,17 +176,17 @@ def _between_ramps(channels: Sequence[MeasuredChannel], rate: int, frames: int) 
 
     def ramp_frames(sizes: Samples, overshoot_points: int = 0) -> int:
         come = int(np.argmax(sizes > 0.25))
-        risen = come + int(np.argmax(sizes[come:][: reader.points(_MAX_RAMP_SECONDS)] > 0.9))
-        sudden = risen < max(reader.points(_SUDDEN_SECONDS), 3)
-        if not risen or sizes[0] > (0.5 if sudden else _ABSENT):
+        risen = come + int(np.argmax(sizes[come:][: reader.points(MAX_RAMP_SECONDS)] > 0.9))
+        sudden = risen < max(reader.points(SUDDEN_SECONDS), 3)
+        if not risen or sizes[0] > (0.5 if sudden else ABSENT):
             return 0
         over = np.flatnonzero(sizes[: risen + overshoot_points] > 1.1)
         points = int(over.max(initial=risen)) + reader.hops - 1
-        return round((points / reader.points_per_second + _RAMP_END_SECONDS) * rate)
+        return round((points / reader.points_per_second + RAMP_END_SECONDS) * rate)
 
     if not (usual and len(sizes)):
         return 0, frames
-    first = ramp_frames(sizes, reader.points(_OVERSHOOT_SECONDS))
+    first = ramp_frames(sizes, reader.points(OVERSHOOT_SECONDS))
     unread = round(frames % (reader.hop * rate / reader.rate))
     stop = frames - (last + unread if (last := ramp_frames(sizes[::-1])) else 0)
     return (first, stop) if stop - first >= _MIN_SECONDS * rate else (0, frames)

@@ -20,11 +20,11 @@ from lipcmd_collect.signals.acoustic.units import Samples
 
 _FAINTEST = 1e-6  # Of the played frequencies, against the strongest. The rest is rounding.
 # The direct path is looked for in the periods where these shares of the sound have been heard.
-_SEARCHED_SHARES = np.array([1, 3, 5, 7]) / 8
-_MAX_LEAD = 0.25  # Of a period: how long before the strongest path the direct one may come.
+SEARCHED_SHARES = np.array([1, 3, 5, 7]) / 8
+MAX_LEAD = 0.25  # Of a period: how long before the strongest path the direct one may come.
 # Between two clocks, and over the whole audio. Any less cannot be told from noise.
-_MIN_DRIFT, _MIN_DRIFT_FRAMES = 0.25e-6, 0.01
-_DRIFT_LAG = 16  # Periods. The turn over one is never ambiguous, and over these it is exact.
+MIN_DRIFT, MIN_DRIFT_FRAMES = 0.25e-6, 0.01
+DRIFT_LAG = 16  # Periods. The turn over one is never ambiguous, and over these it is exact.
 _MAX_PRODUCTS_PER_FRAME = 32  # Beyond this, a whole inverse FFT is quicker than a matrix product.
 
 
@@ -66,7 +66,7 @@ def correlations(
     searched, drift = _survey(spectra, speakers) if align else (None, 0)
     for played in speakers:
         heard, weights = spectra[:, played.bins], played.weights
-        if max(_MIN_DRIFT, _MIN_DRIFT_FRAMES / periods.size) < abs(drift) < MAX_DRIFT:
+        if max(MIN_DRIFT, MIN_DRIFT_FRAMES / periods.size) < abs(drift) < MAX_DRIFT:
             heard = _steadied(heard, drift * frames * played.turns)
         if align:
             profiles = _inverse(heard[searched], weights, played, range(frames))
@@ -85,11 +85,11 @@ def _survey(spectra: Baseband, speakers: list[PlayedPeriod]) -> tuple[NDArray[np
         return np.zeros(1, np.intp), 0
     steps = np.vecdot(band[:-1], band[1:])
     heard = np.abs(steps).cumsum()
-    searched = heard.searchsorted(heard[-1] * _SEARCHED_SHARES)
+    searched = heard.searchsorted(heard[-1] * SEARCHED_SHARES)
     radians = _median_angle(steps)
-    if len(band) >= 2 * _DRIFT_LAG:
-        steps = np.vecdot(band[:-_DRIFT_LAG], band[_DRIFT_LAG:])
-        radians += _median_angle(steps * cmath.exp(-1j * radians * _DRIFT_LAG)) / _DRIFT_LAG
+    if len(band) >= 2 * DRIFT_LAG:
+        steps = np.vecdot(band[:-DRIFT_LAG], band[DRIFT_LAG:])
+        radians += _median_angle(steps * cmath.exp(-1j * radians * DRIFT_LAG)) / DRIFT_LAG
     powers = np.vecdot(some := band[searched].T, some).real
     usual_bin = first + float(powers @ np.arange(len(powers))) / (float(powers.sum()) or 1)
     return searched, radians / (2 * math.pi * (usual_bin or 1))
@@ -117,7 +117,7 @@ def _direct_delay(profiles: Samples, played: PlayedPeriod) -> int:
     """The first strong peak. A hand close by can be louder than the direct path, but not sooner."""
     profile = profiles @ np.ones(profiles.shape[1], np.float32)
     strongest = int(profile.argmax())
-    first = strongest - int(_MAX_LEAD * played.frames)
+    first = strongest - int(MAX_LEAD * played.frames)
     before = profile.take(np.arange(first - 1, strongest + 2), mode="wrap")
     least = np.maximum(np.maximum(before[:-2], before[2:]), played.min_direct * before[-2])
     return first + int((before[1:-1] >= least).argmax())

@@ -44,7 +44,7 @@ def doppler_map(samples: ArrayLike, sample_rate: int, carrier_hz: Carriers = 200
     """
 
     def magnitudes(hz: float) -> Samples:
-        return _analyse(samples, _factors(sample_rate, hz), np.abs, np.float32)
+        return _analyse(samples, doppler_factors(sample_rate, hz), np.abs, np.float32)
 
     return for_each_tone(magnitudes, sample_rate, carrier_hz, axis=-3)
 
@@ -109,7 +109,7 @@ def energy_weights(width: int) -> NDArray[np.float64]:
 
 def doppler_spectra(samples: ArrayLike, sample_rate: int, carrier_hz: float) -> Spectra:
     """The Doppler map before its phase is dropped. Each frame's phase counts from its start."""
-    return _analyse(samples, _factors(sample_rate, carrier_hz), np.asarray, np.complex64)
+    return _analyse(samples, doppler_factors(sample_rate, carrier_hz), np.asarray, np.complex64)
 
 
 class _Factors(NamedTuple):
@@ -183,7 +183,7 @@ def checked_audio(samples: ArrayLike, name: str = "samples") -> NDArray[Any]:
 
 
 @lru_cache(maxsize=128)
-def _factors(rate: int, carrier_hz: float) -> _Factors:
+def doppler_factors(rate: int, carrier_hz: float) -> _Factors:
     hop = int(rate) // HOPS_PER_SECOND
 
     def waves(

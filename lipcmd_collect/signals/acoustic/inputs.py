@@ -32,13 +32,13 @@ BASEBAND_STEPS = COLUMNS * BASEBAND_HZ // HOPS_PER_SECOND
 
 _OFFSETS_HZ = tuple(np.linspace(-HALF_BAND_HZ, HALF_BAND_HZ, BINS))
 _SEGMENT_STEPS = BASEBAND_HZ // 2  # Of Welch's method: half a second.
-_DRIFT_STEPS = BASEBAND_HZ // 10  # Tells a drift of up to 5 Hz, or 250 parts in a million.
-_FLOOR = 1e-9  # Under the noise of 16 bits; it only keeps a logarithm or a ratio finite.
+DRIFT_STEPS = BASEBAND_HZ // 10  # Tells a drift of up to 5 Hz, or 250 parts in a million.
+FLOOR = 1e-9  # Under the noise of 16 bits; it only keeps a logarithm or a ratio finite.
 
 
 def gradient_input(samples: Samples, audio: Audio) -> Samples:
     """The change of each path's Doppler map or echo profile: its signed square root, scaled."""
-    if _is_lipcmd(audio):
+    if is_lipcmd(audio):
         gradient = doppler.signal_gradient(samples, audio.rate, audio.stimulus.carrier_hz)
     else:
         gradient = doppler.centred(_pictures(samples, audio), COLUMNS, differential=True)
@@ -50,7 +50,7 @@ def gradient_input(samples: Samples, audio: Audio) -> Samples:
 def baseband_input(samples: Samples, audio: Audio) -> Samples:
     """The change of each complex signal, as a real and an imaginary row, scaled and centred."""
     signals = _signals(samples, audio)
-    if _is_lipcmd(audio):
+    if is_lipcmd(audio):
         signals = _without_drift(signals[0])[None]
     elif signals.size:
         # Real clocks wander, so a little drift is left. Lips end where they began, and it does not.
@@ -67,10 +67,10 @@ def frequency_vector(samples: Samples, audio: Audio) -> Samples:
     """
     signals = _signals(samples, audio)
     signals = np.pad(signals, ((0, 0), (0, max(0, _SEGMENT_STEPS - signals.shape[1]))))
-    dft = np.log10(np.sqrt(_mean_power(signals)) + _FLOOR)
+    dft = np.log10(np.sqrt(_mean_power(signals)) + FLOOR)
     segments = sliding_window_view(signals, _SEGMENT_STEPS, axis=1)[:, :: _SEGMENT_STEPS // 2]
-    density = _mean_power(segments) + _FLOOR**2
-    moving = _mean_power(signals - signals.mean(axis=1, keepdims=True)) + _FLOOR**2
+    density = _mean_power(segments) + FLOOR**2
+    moving = _mean_power(signals - signals.mean(axis=1, keepdims=True)) + FLOOR**2
     shift_hz = moving @ np.array(_OFFSETS_HZ) / moving.sum()
     return np.concatenate(
         [[dft.mean(), dft.var(), shift_hz], dft, np.log10(density)], dtype=np.float32
@@ -99,7 +99,7 @@ def one_take(samples: ArrayLike, channels: int) -> Samples:
     return np.asarray(np.divide(audio, doppler.full_scale(audio), dtype=np.float32))
 
 
-def _is_lipcmd(audio: Audio) -> bool:
+def is_lipcmd(audio: Audio) -> bool:
     """One tone into one microphone. Stored models depend on how exactly that is read."""
     low, high = audio.stimulus.band_hz
     return low == high and audio.channels == 1
@@ -122,7 +122,7 @@ def _signals(samples: Samples, audio: Audio) -> Baseband:
     paths, _, taps = layout_of(audio)
     if _is_too_short(samples, audio):
         return np.zeros((len(paths) * len(taps), 0), np.complex64)
-    if _is_lipcmd(audio):
+    if is_lipcmd(audio):
         return _slow_baseband(samples[0], audio)[None]
     return read_paths(samples, audio, taps, BASEBAND_HZ).reshape(len(paths) * len(taps), -1)
 
@@ -133,11 +133,11 @@ def _is_too_short(samples: Samples, audio: Audio) -> bool:
 
 def _without_drift(echo: Baseband) -> Baseband:
     """Two clocks turn the direct path, which then moves more than any lip."""
-    if len(echo) <= _DRIFT_STEPS:
+    if len(echo) <= DRIFT_STEPS:
         return echo
-    turns = np.sort(np.angle(echo[_DRIFT_STEPS:] * echo[:-_DRIFT_STEPS].conj()))
+    turns = np.sort(np.angle(echo[DRIFT_STEPS:] * echo[:-DRIFT_STEPS].conj()))
     drift = (turns[(len(turns) - 1) // 2] + turns[len(turns) // 2]) / 2  # np.median is slow.
-    return np.asarray(echo * np.exp(-1j * drift / _DRIFT_STEPS * np.arange(len(echo))))
+    return np.asarray(echo * np.exp(-1j * drift / DRIFT_STEPS * np.arange(len(echo))))
 
 
 def _slow_baseband(samples: Samples, audio: Audio) -> Baseband:
@@ -145,13 +145,13 @@ def _slow_baseband(samples: Samples, audio: Audio) -> Baseband:
     rate, carrier_hz = audio.rate, audio.stimulus.carrier_hz
     fast = baseband(without_other_tones(samples, rate, carrier_hz), rate, carrier_hz)
     ratio = baseband_rate(rate) / BASEBAND_HZ
-    smooth = np.convolve(fast, _smoothing(round(ratio)), "valid")
+    smooth = np.convolve(fast, smoothing_window(round(ratio)), "valid")
     places = np.arange(0, len(smooth) - 1, ratio)
     return np.asarray(np.interp(places, np.arange(len(smooth)), smooth), np.complex64)
 
 
 @lru_cache(maxsize=4)
-def _smoothing(reach: int) -> NDArray[np.float64]:
+def smoothing_window(reach: int) -> NDArray[np.float64]:
     window = np.hanning(2 * reach + 1)
     return np.asarray(window / window.sum())
 
@@ -162,11 +162,11 @@ def _mean_power(signals: Baseband) -> Samples:
 
 
 def _spectra(signals: Baseband, offsets_hz: tuple[float, ...]) -> Baseband:
-    return np.ascontiguousarray(signals) @ _kernels(signals.shape[-1], offsets_hz)
+    return np.ascontiguousarray(signals) @ spectrum_kernels(signals.shape[-1], offsets_hz)
 
 
 @lru_cache(maxsize=4)
-def _kernels(steps: int, offsets_hz: tuple[float, ...]) -> Baseband:
+def spectrum_kernels(steps: int, offsets_hz: tuple[float, ...]) -> Baseband:
     window = np.hanning(steps + 1)[:-1, None]
     waves = np.exp(-2j * np.pi * np.outer(np.arange(steps) / BASEBAND_HZ, offsets_hz))
     return np.asarray(waves * window / window.sum(), np.complex64)
@@ -174,4 +174,4 @@ def _kernels(steps: int, offsets_hz: tuple[float, ...]) -> Baseband:
 
 def _scaled(values: Samples) -> Samples:
     """To a mean square of 1, since the echo's level differs by 30 dB between devices."""
-    return values / np.float32(np.sqrt(np.mean(np.square(values))) + _FLOOR)
+    return values / np.float32(np.sqrt(np.mean(np.square(values))) + FLOOR)

@@ -20,7 +20,7 @@ from lipcmd_collect.signals.acoustic.response import MAX_DRIFT, Demodulator, sli
 from lipcmd_collect.signals.acoustic.units import amplitude, decibels
 
 OVER_REST_DB = 6  # Noise alone gets this far over its mean in one take of 10,000.
-_FAST_OVER_REST_DB = 5  # The noise of a wider band is steadier.
+FAST_OVER_REST_DB = 5  # The noise of a wider band is steadier.
 MIN_REST_DB = -70  # No room is this still. A virtual card is, and its rounding is no movement.
 MAX_REST_DB = -42  # With no baseline: the most that a real device measured at rest.
 EDGE_UNDER_PEAK_DB = 18  # Weaker movement at an edge is the mouth getting ready, or settling.
@@ -28,16 +28,16 @@ EDGE_OVER_REST_DB = 9  # A short window's noise varies more than a long one's.
 _MANY_PATHS, _STEADIER_DB = 8, 3  # The strongest of so many paths' noise varies that much less.
 _SPAN_UNDER_PEAK_DB = 25
 _MAX_CALMED_DB = 10  # What is left of a spur is not steady, so its removal is trusted this far.
-_SEAM_OVER_DRIFT_DB = 15  # So 100 parts in a million leave -65 dB.
+SEAM_OVER_DRIFT_DB = 15  # So 100 parts in a million leave -65 dB.
 
-_QUARTILE_UNDER_MEDIAN_DB, _MINIMUM_UNDER_MEDIAN_DB, _SHORT_UNDER_MEDIAN_DB = 3, 8, 18
-_SMOOTH_SECONDS = 0.022  # Cancels spurs at the usual buffer rates, 43 and 47 Hz.
-_FAST_SECONDS = 0.011  # Passes the whole Doppler band.
+QUARTILE_UNDER_MEDIAN_DB, MINIMUM_UNDER_MEDIAN_DB, SHORT_UNDER_MEDIAN_DB = 3, 8, 18
+SMOOTH_SECONDS = 0.022  # Cancels spurs at the usual buffer rates, 43 and 47 Hz.
+FAST_SECONDS = 0.011  # Passes the whole Doppler band.
 _STEP_SECONDS = 0.005
-_LONG_SECONDS = 0.22  # That of the Doppler map, and the smoothing.
-_SHORT_SECONDS = 0.06  # The soonest that a person reacts within a take.
+LONG_SECONDS = 0.22  # That of the Doppler map, and the smoothing.
+SHORT_SECONDS = 0.06  # The soonest that a person reacts within a take.
 _END_SECONDS = 0.08  # With that, 0.14 s, as a word may halt at the very end. Less in a short take.
-_MIN_NOISE = amplitude(MIN_REST_DB - 20)  # In 1 Hz, against the stimulus. Less changes nothing.
+MIN_NOISE = amplitude(MIN_REST_DB - 20)  # In 1 Hz, against the stimulus. Less changes nothing.
 
 Powers = NDArray[np.float64]
 
@@ -51,7 +51,7 @@ class Movement:
     at_end: bool = False
 
 
-class _Window(NamedTuple):
+class SideBandWindow(NamedTuple):
     """Over means of `smooth` points of the response, taken at every `step`th."""
 
     reader: Demodulator
@@ -61,8 +61,8 @@ class _Window(NamedTuple):
     tapered: bool
 
     @classmethod
-    def of(cls, reader: Demodulator, seconds: float, smooth_seconds: float) -> "_Window":
-        step, tapered = reader.points(_STEP_SECONDS), seconds == _LONG_SECONDS
+    def of(cls, reader: Demodulator, seconds: float, smooth_seconds: float) -> "SideBandWindow":
+        step, tapered = reader.points(_STEP_SECONDS), seconds == LONG_SECONDS
         smooth = reader.points(smooth_seconds)
         steps = max((reader.points(seconds) - smooth) // step + 1, 3 if tapered else 2)
         return cls(reader, smooth, step, steps, tapered)
@@ -77,7 +77,7 @@ class _Window(NamedTuple):
     def side_band(self, smoothed: Baseband) -> Powers:
         steady = smoothed.astype(np.complex128)
         means, powers = (
-            np.convolve(each.ravel(), _weights(self))[self.steps - 1 :].reshape(steady.shape)
+            np.convolve(each.ravel(), window_weights(self))[self.steps - 1 :].reshape(steady.shape)
             for each in (steady, np.abs(steady) ** 2)
         )
         return np.asarray((powers - np.abs(means) ** 2)[:, : 1 - self.steps].max(axis=0).clip(0))
@@ -91,17 +91,21 @@ class _Window(NamedTuple):
 
 def can_judge(channel: MeasuredChannel) -> bool:
     """Whether it is long enough."""
-    return len(channel.sizes) >= _Window.of(channel.reader, _LONG_SECONDS, _SMOOTH_SECONDS).points
+    return (
+        len(channel.sizes) >= SideBandWindow.of(channel.reader, LONG_SECONDS, SMOOTH_SECONDS).points
+    )
 
 
 def median_side_band_db(channels: Sequence[MeasuredChannel]) -> float:
-    window = _Window.of(channels[0].reader, _LONG_SECONDS, _SMOOTH_SECONDS)
+    window = SideBandWindow.of(channels[0].reader, LONG_SECONDS, SMOOTH_SECONDS)
     return _db(quantile(window.side_band(window.smoothed(_paths(channels)[0])), 0.5))
 
 
 def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None) -> Movement:
     reader, (heard, noise), floor_db = channels[0].reader, _paths(channels), _floor_db(channels)
-    slow, quick = (_Window.of(reader, s, _SMOOTH_SECONDS) for s in (_LONG_SECONDS, _SHORT_SECONDS))
+    slow, quick = (
+        SideBandWindow.of(reader, s, SMOOTH_SECONDS) for s in (LONG_SECONDS, SHORT_SECONDS)
+    )
     # Only points a millisecond apart have lost any whine, and let the smoothing cancel spurs.
     calmer = heard if reader.is_fine else without_rotations(heard)
     cleaned = [without_clicks(each, reader, noise) for each in np.split(calmer, len(channels))]
@@ -110,7 +114,7 @@ def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None
     if calmer is not heard and baseline_db is not None:  # The baseline still has them.
         was = slow.side_band(slow.smoothed(heard))
         baseline_db -= min(_db(quantile(was, 0.25)) - _db(quantile(long, 0.25)), _MAX_CALMED_DB)
-    slow_db, quick_db = (_noise_gain_db(window, len(paths)) for window in (slow, quick))
+    slow_db, quick_db = (noise_gain_db(window, len(paths)) for window in (slow, quick))
     least_db, own_db = max(decibels(noise) + slow_db, floor_db), _own_rest_db(long, short)
     # A take that is calmer than the baseline shows that the participant was not still then.
     rest_db = max(min(own_db, MAX_REST_DB if baseline_db is None else baseline_db), least_db)
@@ -127,7 +131,7 @@ def find_movement(channels: Sequence[MeasuredChannel], baseline_db: float | None
 
 
 def _extent(
-    window: _Window, side_band: Powers, edge_db: float, moving_db: float
+    window: SideBandWindow, side_band: Powers, edge_db: float, moving_db: float
 ) -> tuple[tuple[float, float], bool, bool]:
     """When it moves, and whether it does at the start and at the end. The levels are the least."""
     reader, top_db = window.reader, _db(side_band.max())
@@ -145,19 +149,19 @@ def _fast_movement(
     reader: Demodulator, paths: Baseband, noise: float, floor_db: float
 ) -> Movement | None:
     """A faint hand is faster than lips, and may show only at the rim of the Doppler band."""
-    window = _Window.of(reader, _LONG_SECONDS, _FAST_SECONDS)
+    window = SideBandWindow.of(reader, LONG_SECONDS, FAST_SECONDS)
     long = window.side_band(window.smoothed(paths))
-    least_db = max(decibels(noise) + _noise_gain_db(window, len(paths)), floor_db)
+    least_db = max(decibels(noise) + noise_gain_db(window, len(paths)), floor_db)
     rest_db = max(_db(quantile(long, 0.25)) + 1, least_db)
-    if (peak_db := _db(long.max()) - rest_db) < _FAST_OVER_REST_DB:
+    if (peak_db := _db(long.max()) - rest_db) < FAST_OVER_REST_DB:
         return None
-    return Movement(peak_db, rest_db, window.span(long, rest_db + _FAST_OVER_REST_DB))
+    return Movement(peak_db, rest_db, window.span(long, rest_db + FAST_OVER_REST_DB))
 
 
 def _floor_db(channels: Sequence[MeasuredChannel]) -> float:
     """The least that counts as rest. Between two clocks, the cut between periods slides."""
     drift = min(max(abs(each.drift) for each in channels), MAX_DRIFT) * channels[0].reader.periodic
-    return max(decibels(drift) + _SEAM_OVER_DRIFT_DB, MIN_REST_DB)
+    return max(decibels(drift) + SEAM_OVER_DRIFT_DB, MIN_REST_DB)
 
 
 def _paths(channels: Sequence[MeasuredChannel]) -> tuple[Baseband, float]:
@@ -165,7 +169,7 @@ def _paths(channels: Sequence[MeasuredChannel]) -> tuple[Baseband, float]:
 
     The clearest microphone has an amplitude of 1, and the others are scaled to the same noise.
     """
-    noises = [max(each.noise / each.amplitude, _MIN_NOISE) for each in channels]
+    noises = [max(each.noise / each.amplitude, MIN_NOISE) for each in channels]
     scaled = [
         each.delays * np.float32(min(noises) / noise / each.amplitude)
         for each, noise in zip(channels, noises, strict=True)
@@ -179,22 +183,22 @@ def _own_rest_db(long: Powers, short: Powers) -> float:
     Each is raised by as much as it would lie under the median, were the whole take at rest.
     """
     return min(
-        _db(quantile(long, 0.25)) + _QUARTILE_UNDER_MEDIAN_DB,
-        _db(long.min()) + _MINIMUM_UNDER_MEDIAN_DB,
-        _db(quantile(short, 0.2)) + _SHORT_UNDER_MEDIAN_DB,
+        _db(quantile(long, 0.25)) + QUARTILE_UNDER_MEDIAN_DB,
+        _db(long.min()) + MINIMUM_UNDER_MEDIAN_DB,
+        _db(quantile(short, 0.2)) + SHORT_UNDER_MEDIAN_DB,
     )
 
 
 @cache
-def _weights(window: _Window) -> Powers:
+def window_weights(window: SideBandWindow) -> Powers:
     weights = np.hanning(window.steps + 2)[1:-1] if window.tapered else np.ones(window.steps)
     return np.asarray(weights / weights.sum())
 
 
 @cache
-def _noise_gain_db(window: _Window, paths: int) -> float:
+def noise_gain_db(window: SideBandWindow, paths: int) -> float:
     """The side band of white noise that has the stimulus's power in each hertz."""
-    weights, at = _weights(window), np.arange(window.steps) * window.step
+    weights, at = window_weights(window), np.arange(window.steps) * window.step
     correlation = np.maximum(1 - np.abs(np.subtract.outer(at, at)) / window.smooth, 0)
     left = (np.diag(weights) - np.outer(weights, weights)) @ correlation
     # The strongest of many paths lies above their mean, and more so in a window of few values.

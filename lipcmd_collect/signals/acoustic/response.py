@@ -31,12 +31,12 @@ MAX_DRIFT = 500e-6  # Crystals keep within 100 parts in a million. Any more is a
 _MAIN_LOBE_BINS = 3  # Of Blackman's window: a tone that is further away is shut out.
 _MIN_PERIOD_SECONDS = 0.004  # A shorter one is read as the few tones that it is.
 _READ_DB = -20  # Against a speaker's strongest frequency. Fainter ones add only noise.
-_DRIFT_STEP_SECONDS = 0.005
-_DRIFT_SMOOTH_SECONDS = 0.022
-_DRIFT_LAG_SECONDS = 0.05
-_FLOOR = 1e-20  # It only keeps a ratio finite.
-_MAX_TURNS = 6  # In a period. That also finds one that is wrong by a few frames.
-_TURN_COST = 0.002  # A narrow band cannot tell them apart, and then the fewest are taken.
+DRIFT_STEP_SECONDS = 0.005
+DRIFT_SMOOTH_SECONDS = 0.022
+DRIFT_LAG_SECONDS = 0.05
+FLOOR = 1e-20  # It only keeps a ratio finite.
+MAX_TURNS = 6  # In a period. That also finds one that is wrong by a few frames.
+TURN_COST = 0.002  # A narrow band cannot tell them apart, and then the fewest are taken.
 
 
 @dataclass(frozen=True)
@@ -71,7 +71,7 @@ class Demodulator:
         if not self.periodic:
             return demodulate(samples, self.rate, self.hz, self.hop, self.hops, first)
         periods = samples[: len(samples) // self.hop * self.hop].reshape(-1, self.hop)
-        bins, seams = _bins(self)
+        bins, seams = period_bins(self)
         spectra = np.fft.rfft(periods, norm="forward")[:, bins]
         if len(periods) > 1:
             # A voice does not repeat, so it jumps where a period is cut, and would leak into every
@@ -83,14 +83,14 @@ class Demodulator:
 
     def drift(self, response: Baseband) -> float:
         """How much faster the speaker's clock runs than the microphone's, as a share."""
-        step = self.points(_DRIFT_STEP_SECONDS)
-        smooth = sliding_mean(response, self.points(_DRIFT_SMOOTH_SECONDS), step)
-        lag = max(self.points(_DRIFT_LAG_SECONDS) // step, 1)
+        step = self.points(DRIFT_STEP_SECONDS)
+        smooth = sliding_mean(response, self.points(DRIFT_SMOOTH_SECONDS), step)
+        lag = max(self.points(DRIFT_LAG_SECONDS) // step, 1)
         turned = smooth[:, 1:] * smooth[:, :-1].conj()
         if turned.shape[1] < lag or not turned.any():
             return 0
         if self.periodic and turned.shape[1] > 1:  # Another tone shakes the frequencies near it.
-            shaking = np.median(np.abs(np.diff(turned)), axis=1, keepdims=True) + _FLOOR
+            shaking = np.median(np.abs(np.diff(turned)), axis=1, keepdims=True) + FLOOR
             turned = turned * np.minimum(np.quantile(shaking, 0.5) / shaking, 1) ** 2
         turns_by_drift = np.multiply(self.hz, step / self.points_per_second)
         sizes = np.abs(turned).sum(axis=1, dtype=np.float64)
@@ -103,10 +103,10 @@ class Demodulator:
         if not self.periodic:
             return refined(0)
         # A long period may turn by whole turns more. Then its frequencies tell, as each differs.
-        more = np.arange(-_MAX_TURNS, _MAX_TURNS + 1)
+        more = np.arange(-MAX_TURNS, MAX_TURNS + 1)
         drifts = refined(0) + more / usual_turns
         fits = np.abs(rotation(-np.outer(drifts, turns_by_drift)) @ turned).sum(axis=1)
-        return refined(float(drifts[np.argmax(fits * (1 - _TURN_COST * np.abs(more)))]))
+        return refined(float(drifts[np.argmax(fits * (1 - TURN_COST * np.abs(more)))]))
 
     def without_drift(self, response: Baseband, drift: float, first: int = 0) -> Baseband:
         seconds = np.arange(first, first + response.shape[1]) / self.points_per_second
@@ -201,7 +201,7 @@ def _commonest_speed(steps: NDArray[np.floating], lag: int) -> float:
 
 
 @lru_cache(maxsize=8)
-def _bins(reader: Demodulator) -> tuple[NDArray[np.intp], Baseband]:
+def period_bins(reader: Demodulator) -> tuple[NDArray[np.intp], Baseband]:
     """The bins that are read, and what a ramp that falls by 1 in a period puts into each."""
     bins = np.rint(np.multiply(reader.hz, reader.hop / reader.rate)).astype(np.intp)
     ramp = np.fft.rfft(-np.arange(reader.hop) / reader.hop, norm="forward")

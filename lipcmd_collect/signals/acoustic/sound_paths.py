@@ -25,7 +25,7 @@ MAX_PATHS = 32  # Enough to read every tone, speaker and microphone that a proto
 MAX_SIGNALS = 128  # Of all the paths' delays together.
 _ROWS_PER_SECOND = 48000  # Of an echo profile's delays, at about any sample rate: 3.6 mm each.
 _ROWS_BEFORE_DIRECT = 8
-_LOBES = 4  # Of the interpolation, on each side.
+LOBES = 4  # Of the interpolation, on each side.
 
 
 class PathLayout(NamedTuple):
@@ -88,10 +88,10 @@ def _frames_to_next_period(samples: Samples, stimulus: Periodic) -> int:
 def _interpolate(values: Baseband, places: NDArray[np.float64]) -> Baseband:
     """Along the last axis, at evenly spaced places, with Lanczos's window. The ends are held."""
     width = max(places[1] - places[0], 1)
-    reach = math.ceil(_LOBES * width)
+    reach = math.ceil(LOBES * width)
     near = np.floor(places).astype(np.intp) + np.arange(1 - reach, reach + 1)[:, None]
-    away = np.clip((near - places) / width, -_LOBES, _LOBES)
-    weights = np.sinc(away) * np.sinc(away / _LOBES)
+    away = np.clip((near - places) / width, -LOBES, LOBES)
+    weights = np.sinc(away) * np.sinc(away / LOBES)
     weights = (weights / weights.sum(axis=0)).astype(np.float32)
     parts = (values.take(at, axis=-1, mode="clip") * w for at, w in zip(near, weights, strict=True))
     return np.asarray(sum(parts))

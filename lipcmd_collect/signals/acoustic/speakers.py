@@ -17,19 +17,19 @@ from lipcmd_collect.signals.acoustic.units import amplitude
 MIN_SPEAKER_DB = -30  # Against the strongest speaker. A real pair differs by 15 dB.
 _OWN_SHARE = 0.99  # Of a frequency's power, for it to be one speaker's own.
 _MIN_OWN_SHARE = 0.2  # Of a speaker's power, for its own frequencies to stand for it.
-_MIN_CODE_DB = -22  # Against the strongest. A fit of one code leaves that much to the others.
+MIN_CODE_DB = -22  # Against the strongest. A fit of one code leaves that much to the others.
 _MAX_CODE_CORRELATION = 0.5
-_PATHS_PER_SPEAKER = 6
-_OVERSAMPLING = 8
-_START_SECONDS = 0.1
-_PHASE_WEIGHT = 0.01  # The phase only decides where the envelope cannot, as for a single tone.
+PATHS_PER_SPEAKER = 6
+OVERSAMPLING = 8
+START_SECONDS = 0.1
+PHASE_WEIGHT = 0.01  # The phase only decides where the envelope cannot, as for a single tone.
 
 
 def dead_speakers(channels: Sequence[MeasuredChannel], stimulus: Stimulus) -> list[int]:
     """Those that no microphone hears, counted from 1."""
     if stimulus.speakers == 1:
         return []
-    played = _played(stimulus, channels[0].reader)
+    played = played_amplitudes(stimulus, channels[0].reader)
     heard = np.any([_heard_speakers(channel, played) for channel in channels], axis=0)
     return [int(speaker) + 1 for speaker in np.flatnonzero(~heard)]
 
@@ -42,12 +42,12 @@ def loop_start_seconds(
     Tones repeat sooner than their loop does, and this counts from their latest repetition.
     """
     reader = channel.reader
-    frames, bins = _shortest_loop(reader)
-    start = channel.response[:, : reader.points(_START_SECONDS)].sum(axis=1)
+    frames, bins = shortest_loop(reader)
+    start = channel.response[:, : reader.points(START_SECONDS)].sum(axis=1)
     spectra = np.zeros((stimulus.speakers, frames), np.complex64)
-    spectra[:, bins] = start * _played(stimulus, reader).conj()
+    spectra[:, bins] = start * played_amplitudes(stimulus, reader).conj()
     matches = np.fft.fft(spectra)
-    best = int(np.argmax(np.abs(matches) + _PHASE_WEIGHT * matches.real)) % frames
+    best = int(np.argmax(np.abs(matches) + PHASE_WEIGHT * matches.real)) % frames
     return (best - round(before_seconds * (1 + channel.drift) * reader.rate)) % frames / reader.rate
 
 
@@ -63,17 +63,15 @@ def _heard_speakers(channel: MeasuredChannel, played: Baseband) -> list[bool]:
         # The median passes over what leaks in from the next band.
         heard = np.array([np.median(channel.powers[each]) * each.sum() for each in own])
         least_db = MIN_SPEAKER_DB
-    elif _are_alike(
-        codes := played / np.linalg.norm(played, axis=1, keepdims=True), channel.reader
-    ):
+    elif are_alike(codes := played / np.linalg.norm(played, axis=1, keepdims=True), channel.reader):
         return [True] * len(played)
     else:
-        heard, least_db = _code_powers(channel, codes), _MIN_CODE_DB
+        heard, least_db = _code_powers(channel, codes), MIN_CODE_DB
     least = amplitude(least_db) ** 2 * heard.max()
     return [power > least and channel.is_heard(power**0.5) for power in heard]
 
 
-def _are_alike(codes: Baseband, reader: Demodulator) -> bool:
+def are_alike(codes: Baseband, reader: Demodulator) -> bool:
     """Whether one could pass for an echo of another, as when two speakers play the same."""
     return any(
         np.abs(_matches(code, codes[:later], reader)).max() > _MAX_CODE_CORRELATION
@@ -83,9 +81,9 @@ def _are_alike(codes: Baseband, reader: Demodulator) -> bool:
 
 def _code_powers(channel: MeasuredChannel, codes: Baseband) -> NDArray[np.float64]:
     """Of speakers that share a band. Paths are fitted one by one, the strongest first."""
-    bins, heard = _shortest_loop(channel.reader)[1], channel.response.mean(axis=1)
+    bins, heard = shortest_loop(channel.reader)[1], channel.response.mean(axis=1)
     fitted = np.zeros_like(codes)
-    for _ in range(_PATHS_PER_SPEAKER * len(codes)):
+    for _ in range(PATHS_PER_SPEAKER * len(codes)):
         matches = _matches(heard - fitted.sum(axis=0), codes, channel.reader)
         speaker, delay = divmod(int(np.argmax(np.abs(matches))), matches.shape[1])
         turns = (bins - bins[0]) * delay / matches.shape[1]
@@ -97,21 +95,21 @@ def _code_powers(channel: MeasuredChannel, codes: Baseband) -> NDArray[np.float6
 
 def _matches(heard: Baseband, codes: Baseband, reader: Demodulator) -> Baseband:
     """(codes, delays): how much of each code is in what is heard."""
-    bins = _shortest_loop(reader)[1]
-    spectra = np.zeros((len(codes), _OVERSAMPLING * (bins[-1] - bins[0] + 1)), np.complex64)
+    bins = shortest_loop(reader)[1]
+    spectra = np.zeros((len(codes), OVERSAMPLING * (bins[-1] - bins[0] + 1)), np.complex64)
     spectra[:, bins - bins[0]] = heard * codes.conj()
     return np.asarray(np.fft.fft(spectra), np.complex64)
 
 
 @lru_cache(maxsize=8)
-def _played(stimulus: Stimulus, reader: Demodulator) -> Baseband:
+def played_amplitudes(stimulus: Stimulus, reader: Demodulator) -> Baseband:
     """(speakers, frequencies), for those that are read."""
     spectrum = stimulus.spectrum
     return spectrum.amplitudes[:, np.isin(spectrum.frequencies_hz, reader.hz)].astype(np.complex64)
 
 
 @lru_cache(maxsize=8)
-def _shortest_loop(reader: Demodulator) -> tuple[int, NDArray[np.intp]]:
+def shortest_loop(reader: Demodulator) -> tuple[int, NDArray[np.intp]]:
     """Its frames, and the bin of each frequency in it."""
     turns = [Fraction(hz / reader.rate).limit_denominator(reader.rate) for hz in reader.hz]
     frames = min(math.lcm(*(each.denominator for each in turns)), reader.rate)
