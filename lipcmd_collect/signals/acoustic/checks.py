@@ -10,6 +10,7 @@ from lipcmd_collect.signals.acoustic.baseband import magnitude
 from lipcmd_collect.signals.acoustic.channel import (
     MeasuredChannel,
 )
+from lipcmd_collect.signals.acoustic.highpass import FADE_SECONDS
 from lipcmd_collect.signals.acoustic.microphones import copies, on_channels, sample_faults
 from lipcmd_collect.signals.acoustic.response import ResponseStream
 from lipcmd_collect.signals.acoustic.speakers import dead_speakers, loop_start_seconds
@@ -24,7 +25,7 @@ SUDDEN_SECONDS = 0.01  # nor by half at once.
 MAX_RAMP_SECONDS = 1  # For the stimulus to come or go in a file made elsewhere.
 OVERSHOOT_SECONDS = 0.5  # One real device overshoots for 0.4 s as it wakes.
 RAMP_END_SECONDS = 0.03
-_MIN_SECONDS = 0.1  # Between the ramps.
+MIN_SECONDS = 0.1  # Between the ramps.
 _LAST_VOICE_SECONDS = 0.25  # Long enough to tell a voice in.
 
 Figures = dict[str, float]
@@ -55,9 +56,10 @@ def check_take(
     """
     samples = np.atleast_2d(samples)
     channels = [MeasuredChannel(each, rate, stimulus) for each in samples]
-    first, stop = 0, samples.shape[1]
+    ramps = fades = (0, 0)
     if not baseline:
-        first, stop = _between_ramps(channels, rate, stop)
+        ramps, fades = _ramps(channels, rate, samples.shape[1]), _fades(samples, rate)
+    first, stop = ramps[0] or fades[0], samples.shape[1] - (ramps[1] or fades[1])
     if stop - first < samples.shape[1]:
         channels = [MeasuredChannel(each[first:stop], rate, stimulus) for each in samples]
     faults = _faults(samples, rate, stimulus, channels, known)
@@ -66,7 +68,7 @@ def check_take(
         start = loop_start_seconds(heard[0], stimulus, first / rate)
         figures["loop_start_seconds"] = round(start, 6)
     if heard and movement.can_judge(heard[0]):
-        moved, times = _movement(heard, first / rate, baseline, ends=stop == samples.shape[1])
+        moved, times = _movement(heard, first / rate, baseline, ramps)
         voice_db, voice = _find_voice(samples, rate, baseline)
         flags |= moved | ({"voice"} if voice else set())
         figures |= times | {"voice_db": round(voice_db, 1)}
@@ -151,9 +153,12 @@ def _find_voice(samples: Samples, rate: int, baseline: Baseline | None) -> tuple
 
 
 def _movement(
-    channels: Sequence[MeasuredChannel], offset: float, baseline: Baseline | None, *, ends: bool
+    channels: Sequence[MeasuredChannel],
+    offset: float,
+    baseline: Baseline | None,
+    ramps: tuple[int, int],
 ) -> tuple[set[str], Figures]:
-    """The channels start `offset` seconds into the take. `ends`: they end with it."""
+    """The channels start `offset` seconds into the take."""
     found = movement.find_movement(channels, baseline.rest_db if baseline else None)
     figures = {"rest_db": round(found.rest_db, 1)}
     if found.span_seconds is None:
@@ -165,12 +170,27 @@ def _movement(
         "movement_end_seconds": end,
     }
     # Next to a ramp, the device is still settling.
-    cut = {"starts_early": found.at_start and not offset, "ends_late": found.at_end and ends}
+    cut = {
+        "starts_early": found.at_start and not ramps[0],
+        "ends_late": found.at_end and not ramps[1],
+    }
     return {flag for flag, holds in cut.items() if holds}, figures
 
 
-def _between_ramps(channels: Sequence[MeasuredChannel], rate: int, frames: int) -> tuple[int, int]:
-    """The frames in which the stimulus is up. A channel that is late alone has a fault."""
+def _fades(samples: Samples, rate: int) -> tuple[int, int]:
+    """The frames in which a release's take fades in and out, too quickly to show as a ramp."""
+    if samples.shape[1] < MIN_SECONDS * rate:
+        return 0, 0
+    fade = round(FADE_SECONDS * rate)
+    first, last = (
+        fade if np.abs(edge[:, : fade // 10]).max() < ABSENT * np.abs(edge).max() else 0
+        for edge in (samples[:, : 2 * fade], samples[:, ::-1][:, : 2 * fade])
+    )
+    return first, last
+
+
+def _ramps(channels: Sequence[MeasuredChannel], rate: int, frames: int) -> tuple[int, int]:
+    """The frames before the stimulus is up, and after. A channel that is late alone has a fault."""
     reader, usual = channels[0].reader, float(np.linalg.norm([c.amplitude for c in channels]))
     sizes = magnitude(np.array([each.sizes for each in channels])) / (usual or 1)
 
@@ -185,8 +205,8 @@ def _between_ramps(channels: Sequence[MeasuredChannel], rate: int, frames: int) 
         return round((points / reader.points_per_second + RAMP_END_SECONDS) * rate)
 
     if not (usual and len(sizes)):
-        return 0, frames
-    first = ramp_frames(sizes, reader.points(OVERSHOOT_SECONDS))
+        return 0, 0
+    rising = ramp_frames(sizes, reader.points(OVERSHOOT_SECONDS))
     unread = round(frames % (reader.hop * rate / reader.rate))
-    stop = frames - (last + unread if (last := ramp_frames(sizes[::-1])) else 0)
-    return (first, stop) if stop - first >= _MIN_SECONDS * rate else (0, frames)
+    falling = last + unread if (last := ramp_frames(sizes[::-1])) else 0
+    return (rising, falling) if frames - rising - falling >= MIN_SECONDS * rate else (0, 0)

@@ -12,7 +12,7 @@ from lipcmd_collect.signals.acoustic.units import Samples
 _PASS_HZ = 16000
 _SLOPE_HZ = 500  # Also the least room left under a low carrier.
 _STOP_DB = 100  # Puts the loudest voice under the noise of 16 bits.
-_FADE_SECONDS = 0.003  # A tone that starts at once clicks, and a click is audible.
+FADE_SECONDS = 0.003  # A tone that starts at once clicks, and a click is audible.
 
 
 def stop_edge_hz(stimulus: Stimulus) -> int:
@@ -39,7 +39,7 @@ def remove_audible(samples: Samples, rate: int, stimulus: Stimulus) -> Samples:
     filtered = (
         blocks[..., reach:-reach].reshape(channels, -1)[:, :frames].astype(np.float32, copy=False)
     )
-    fade = _fade(min(round(_FADE_SECONDS * rate), frames))
+    fade = _fade(min(round(FADE_SECONDS * rate), frames))
     filtered[:, : len(fade)] *= fade
     filtered[:, ::-1][:, : len(fade)] *= fade
     return filtered

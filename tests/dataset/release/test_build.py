@@ -193,7 +193,7 @@ def test_a_deleted_release_keeps_its_number_only_for_the_same_bytes(study, monke
     assert released(study) == second
     assert files_in(second) == before
     shutil.rmtree(second)
-    monkeypatch.setattr("lipcmd_collect.signals.acoustic.highpass._FADE_SECONDS", 0.004)
+    monkeypatch.setattr("lipcmd_collect.signals.acoustic.highpass.FADE_SECONDS", 0.004)
     assert released(study).name == "mini-v3"
     assert not second.exists()
 

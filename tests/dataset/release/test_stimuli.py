@@ -15,7 +15,7 @@ from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.browser import chromium
 from tests.support.processes import next_json
-from tests.support.stimuli import study_with
+from tests.support.stimuli import STIMULI, study_with
 from tests.support.studies import LOOPBACK, NO_PRACTICE, edit_protocol
 
 HALF_FOR_TESTING = "[split]\ntest_fraction = 0.5\n"
@@ -133,3 +133,14 @@ def test_a_take_that_was_mixed_down_or_a_changed_stimulus_is_named(tmp_path):
     found = {each.path: each.message for each in validate_release(data).problems}
     assert "not 2 of 16 bits" in found.pop("data/train/000/000001.wav")
     assert list(found) == ["data/stimulus.npy"]
+
+
+@pytest.mark.parametrize("kind", STIMULI)
+def test_the_fades_of_a_released_take_are_no_gap_at_any_length(kind, tmp_path):
+    simulate(study := two_takes(tmp_path, kind), 1)
+    dataset, audio = open_dataset(study.root, kind), study.protocol.audio
+    for cut in range(1, 600, 67):
+        released = audio.decode(audio.sanitise(audio.encode(dataset[0][0][:, :-cut])))
+        assert audio.check(released, ()).reasons == ()
+    released[:, 480:600] = 0
+    assert audio.check(released, ()).reasons == ("gap",)
