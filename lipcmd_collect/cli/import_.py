@@ -45,8 +45,8 @@ def import_(
         Path | None,
         option(
             "FILE",
-            "In place of --pattern: a CSV with the columns path and word. There are also "
-            "participant, condition, repetition, session, start_seconds, end_seconds and "
+            "In place of --pattern: a CSV or Excel file with the columns path and word. There are "
+            "also participant, condition, repetition, session, start_seconds, end_seconds and "
             "video_path.",
             exists=True,
             dir_okay=False,

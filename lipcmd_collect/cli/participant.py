@@ -56,7 +56,7 @@ def add(
 
 def import_(
     common: CommonOptions,
-    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV file.")],
+    file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A CSV or Excel file.")],
     consent: Annotated[
         ConsentChoice | None, typer.Option(case_sensitive=False, help="For lines that give none.")
     ] = None,

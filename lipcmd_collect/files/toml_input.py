@@ -23,6 +23,10 @@ def parse_toml(path: Path, text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except (ValueError, RecursionError) as error:
+        if re.search("^ *```", text, re.M):
+            raise ProtocolError(
+                f"{path} has the ``` lines that stand round code in Markdown.", "Delete them."
+            ) from None
         raise ProtocolError(
             f"{path} is not valid TOML: {error}.",
             'Correct that line. Text needs straight quotes, as in description = "Our words".',

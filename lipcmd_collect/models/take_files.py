@@ -21,9 +21,15 @@ from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.inputs import Mouth
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, read_channels
+from lipcmd_collect.study.importing.decoding import (
+    DecodedSound,
+    RawFormat,
+    UnusableFileError,
+    read_sound,
+)
 from lipcmd_collect.study.importing.description import Description, contradicts, is_only
-from lipcmd_collect.study.importing.folder import is_frames, is_video
+from lipcmd_collect.study.importing.folder import is_frames, is_sound, is_video
+from lipcmd_collect.study.importing.missing_stimulus import why_missing
 from lipcmd_collect.study.importing.sound_file import check_channel, check_recording
 
 if TYPE_CHECKING:
@@ -86,7 +92,7 @@ def _takes_in(folder: Path, signals: Sequence[str]) -> list[Path]:
 def signal_of(path: Path) -> str | None:
     if is_video(path.name) and not is_frames(path.name):
         return Video.name
-    return Audio.name if path.suffix.lower() == Audio.suffix else None
+    return Audio.name if is_sound(path.name) else None
 
 
 def half_with(path: Path, signal: str) -> Path:
@@ -130,18 +136,20 @@ def require_fit(rate: int, channels: int, card: ModelCard) -> None:
 
 
 def _read_sound(path: Path, card: ModelCard, raw: RawFormat | None) -> tuple[Samples, Verdict]:
-    channels, rate = read_channels(path, raw)
+    channels, rate, codec = read_sound(path, raw)
     require_fit(rate, len(channels), card)
     if card.channels < len(channels):
         channels = channels[check_channel(channels, rate, card.stimulus, None)[0] - 1][None]
     verdict = check_recording(channels, rate, card.stimulus)
-    if cause := why_unreadable(channels, rate, card.stimulus, verdict):
+    if cause := why_unreadable(channels, rate, card.stimulus, verdict, codec):
         raise UnusableFileError(cause)
     flagged = Verdict((), (*verdict.reasons, *verdict.flags), verdict.figures, imported=True)
     return resample(channels, rate, card.sample_rate), flagged
 
 
-def why_unreadable(samples: Samples, rate: int, stimulus: Stimulus, verdict: Verdict) -> str | None:
+def why_unreadable(
+    samples: Samples, rate: int, stimulus: Stimulus, verdict: Verdict, lossy_codec: str = ""
+) -> str | None:
     """Why a model cannot read them. A clip or a gap is no reason."""
     for reason in ("non_finite", "silence"):
         if reason in verdict.reasons:
@@ -151,7 +159,11 @@ def why_unreadable(samples: Samples, rate: int, stimulus: Stimulus, verdict: Ver
     if low == high and not unheard and is_alone(samples[0], rate, low):
         return None
     cause = f"It holds no {stimulus}, whose echo the model reads."
-    if (heard := identify(samples, rate)) and _is_another(heard, stimulus, unheard=unheard):
+    heard, sound = identify(samples, rate), DecodedSound(samples, rate, lossy_codec)
+    on_all = unheard and not verdict.numbers_with("no_tone")
+    if on_all and (why := why_missing(sound, stimulus, heard, verdict)):
+        return str(why).strip()
+    if heard and _is_another(heard, stimulus, unheard=unheard):
         return f"{cause} It holds {Description(heard, rate, len(samples)).summary}."
     if unheard:
         return _of("Channel", verdict.numbers_with("no_tone"), cause)

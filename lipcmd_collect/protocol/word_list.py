@@ -1,28 +1,31 @@
-"""Reading the words of a protocol from a TXT or CSV file."""
+"""Reading the words of a protocol from a text file or a table."""
 
-import re
+import math
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
 
 from lipcmd_collect.errors import ProtocolError
-from lipcmd_collect.files.disk import read_text
-from lipcmd_collect.files.table_input import cell_value, read_input_table
-from lipcmd_collect.names import normalise_text
+from lipcmd_collect.files.table_input import InputRow, InputTable, cell_value, read_input_table
+from lipcmd_collect.files.workbook import is_workbook
 from lipcmd_collect.protocol.model import Word
+from lipcmd_collect.protocol.text_list import read_text_list
 
 _ALIASES = dict.fromkeys(("word", "words", "command", "phrase"), "text")
 _WORD_COLUMNS = ("text", "confusable_with")  # Where `no` and `7` are words.
-_BULLET = re.compile(r"\s*([0-9]+[.)]|[-*•])\s+")
+_TOTAL_SYLLABLES = 2  # Of the word itself.
 
 
 def read_words(path: Path) -> Mapping[int, Mapping[str, object]]:
-    """Each word's keys, by its line. A TXT file has one word a line; a CSV file has a header."""
-    return _from_table(path) if path.suffix.lower() in (".csv", ".tsv") else _from_lines(path)
+    """Each word's keys, by its line. A TXT file has one word a line; a table has a header."""
+    if path.suffix.lower() in (".csv", ".tsv") or is_workbook(path):
+        return _from_table(path)
+    return {number: {"text": text} for number, text in read_text_list(path).items()}
 
 
 def _from_table(path: Path) -> dict[int, dict[str, object]]:
-    sheet, keys = read_input_table(path, "text", _ALIASES), set(Word.model_fields) - {"attributes"}
+    sheet = read_input_table(path, "text", _ALIASES, as_typed=_WORD_COLUMNS)
+    keys = set(Word.model_fields) - {"attributes"}
     for name in (each for each in sheet.columns if each not in keys):
         if near := get_close_matches(name, keys.difference(sheet.columns), 1, 0.75):
             raise ProtocolError(
@@ -37,25 +40,32 @@ def _from_table(path: Path) -> dict[int, dict[str, object]]:
             and (value := cell if name in _WORD_COLUMNS else cell_value(cell)) is not None
         }
         | {"attributes": {name: cell for name, cell in cells.items() if name not in keys}}
-        for number, cells in sheet.lines
+        for number, cells in [*sheet.lines, *_total_as_word(path, sheet)]
     }
 
 
-def _from_lines(path: Path) -> dict[int, dict[str, str]]:
-    numbered = enumerate(read_text(path).splitlines(), start=1)
-    lines = {n: line for n, line in numbered if normalise_text(line) and not line.startswith("# ")}
-    if all(map(_BULLET.match, lines.values())):
-        lines = {number: _BULLET.sub("", line, count=1) for number, line in lines.items()}
-    is_table = all(map(_has_columns, lines.values()))
-    for number, line in lines.items():
-        if is_table or "\t" in line.strip():
-            raise ProtocolError(
-                f"{path}, line {number} has several words or columns.",
-                "Keep one word a line, or give the file a header and a name that ends in .csv.",
-            )
-    return {number: {"text": line} for number, line in lines.items()}
-
-
-def _has_columns(line: str) -> bool:
-    """A sentence may hold commas, but it ends with a stop."""
-    return bool(re.search("[,;]", line)) and not re.search(r"[.?!。？！]\W*$", line)
+def _total_as_word(path: Path, table: InputTable) -> list[InputRow]:
+    """A last row that starts with "total" is left out only where it cannot be that word."""
+    if not (row := table.total) or "text" not in row.cells:
+        return []
+    text, numbers = row.cells["text"], {n: cell_value(cell) for n, cell in row.cells.items()}
+    others = [{name: cell_value(cell) for name, cell in each.cells.items()} for each in table.lines]
+    sums = [
+        name
+        for name, number in numbers.items()
+        if len(others) > 1
+        and isinstance(number, int | float)
+        and math.isclose(
+            number, sum(n for e in others if isinstance(n := e.get(name), int | float))
+        )
+    ]
+    too_many = isinstance(count := numbers.get("syllables"), int) and count > _TOTAL_SYLLABLES
+    if too_many and "syllables" in sums:
+        return []
+    stands_out = text[0].isupper() and all(e.cells.get("text", "").islower() for e in table.lines)
+    if too_many or (sums and (stands_out or count is None)):
+        raise ProtocolError(
+            f'{path}, line {row.number}: "{text}" could be a word or the sum of the rows above.',
+            "If it is their sum, delete the line. If it is a word, move it up.",
+        )
+    return [row]

@@ -18,7 +18,7 @@ _VIDEO = re.compile(
     re.I | re.S,
 )
 _SOUND = re.compile(
-    r".*\.(wav|w64|rf64|flac|aif[fc]?|au|caf|ogg|opus|mp3|m4a|mka|sph|pcm|raw)", re.I | re.S
+    r".*\.(wav|w64|rf64|flac|aif[fc]?|au|caf|ogg|opus|mp3|m4a|aac|mka|sph|pcm|raw)", re.I | re.S
 )
 _NUMBER = re.compile(r"[0-9]+")
 
@@ -49,7 +49,7 @@ class SourceFolder:
     def _by_stem(self) -> dict[str, list[str]]:
         found = defaultdict(list)
         for path in self.paths:
-            if is_video(path) or _SOUND.fullmatch(path):
+            if is_video(path) or is_sound(path):
                 found[_stem(path)].append(path)
         return found
 
@@ -88,6 +88,10 @@ def missing_half(half: str, cause: str = "It has") -> UnusableFileError:
 
 def is_frames(path: str) -> bool:
     return bool(_PICTURE.fullmatch(path))
+
+
+def is_sound(path: str) -> bool:
+    return bool(_SOUND.fullmatch(path))
 
 
 def is_video(path: str) -> bool:

@@ -75,7 +75,7 @@ class Pcm(NamedTuple):
         """Of some samples from all over it, without the zeros."""
         starts = range(0, self.frames + 1, max(self.frames // _PIECES, _PIECE_FRAMES))
         some = np.concatenate([self.read(at, at + _PIECE_FRAMES) for at in starts], axis=None)
-        return np.abs(some[some != 0])
+        return np.asarray(np.abs(some[some != 0]))
 
     def with_true_type(self) -> Self:
         """Python's `wave` calls floats integers. Of real integers, many would be no floats."""

@@ -28,13 +28,14 @@ _ALIASES = {
     **{f"{edge}{unit}": f"{edge}_seconds" for edge in ("start", "end") for unit in ("", "_s")},
 }
 _LIKE_A_TIME = re.compile(r"start|end(_|time)|stop|begin|onset|offset")
+_THOUSANDS = re.compile(r"(?<=\d)(,(?=\d{3}\.)|\.(?=\d{3},)|[ '’](?=\d{3}\b))")
 _TIME = re.compile(
     r"(?:(?:(\d{1,3}):)?(\d{1,4}):)?\+?(\d{1,9}\.?\d*|\.\d+)(e[-+]?\d\d?)? ?s?", re.A
 )
 
 
 def list_by_table(study: Study, root: Path, path: Path, options: PathOptions) -> SourceListing:
-    table = read_input_table(path, "path", _ALIASES)
+    table = read_input_table(path, "path", _ALIASES, as_typed=("word", "participant", "condition"))
     _require_columns(path, table.columns)
     if not table.lines:
         raise DataError(f"{path} has no rows under its header.", "Add a row for each take.")
@@ -116,10 +117,9 @@ def _stretch(row: InputRow, context: float) -> Stretch | None:
 
 
 def _seconds(column: str, cell: str) -> float:
-    """A comma is a decimal one: nobody times a word in whole thousands of seconds."""
-    if not (
-        found := _TIME.fullmatch(unicodedata.normalize("NFKC", cell).lower().replace(",", "."))
-    ):
+    """A lone comma is a decimal one: nobody times a word in whole thousands of seconds."""
+    plain = _THOUSANDS.sub("", unicodedata.normalize("NFKC", cell).lower())
+    if not (found := _TIME.fullmatch(plain.replace(",", "."))):
         cause = f'Its {column}, "{cell}", is no time.' if cell else f"Its row has no {column}."
         raise UnusableFileError(cause, "Write it as in 75.2 or 1:15.2.")
     hours, minutes, seconds, exponent = found.groups("")

@@ -16,6 +16,14 @@ _ABOUT_CONSENT = re.compile(
     "|zustimm|freigabe|(ö|oe)ffentlich|toestemm|samty[ck]|suostum|zgod[ay]|s[oú]u?hlas|beleegyez"
     "|persetujuan|συγκατ|συναίν|соглас|згод|הסכמ|موافق|رضایت|同意|承諾|公開|公开|동의"
 )
+_REFUSAL = re.compile(
+    r"withdr[ae]w|refus|declin|revok|opt(ed|s)?_?out|(record(ing)?|internal|lab)(_use)?_only"
+    r"|(^|_)(no|not|never|don_t|dont|without)_(\w{0,20}_)?(consen|releas|publi[cs]|shar(e|ing))"
+    r"|(^|_)(private|confidential)$"
+)
+# Headings under which a no, or a yes, may be a refusal.
+_ALLOWS = re.compile(r"(^|_)(signed|approv|allow|ok(ay)?(_|$)|open_data|distribut|includ)")
+_FORBIDS = re.compile(r"(^|_)(exclu|privat|confidential|embargo|internal|restrict)")
 _NAMES_A_PERSON = re.compile(
     r"(^|_)((first|last|full|sur|fore|nick|user)?names?|initials|e_?mail|mail|address"
     r"|(tele)?phone_(number|no)|tel|birth(day|date)?|dob|born|signature|notes?|comments?|remarks?)"
@@ -30,6 +38,14 @@ _USUAL = re.compile(
 
 def is_about_consent(column: str) -> bool:
     return bool(_ABOUT_CONSENT.search(column))
+
+
+def may_be_refusal(column: str, cell: str) -> bool:
+    """Of a cell outside the column of consent, such as a note."""
+    answer = {"n": False, "y": True, "x": True}.get(cell.casefold(), cell_value(cell))
+    if answer in (True, False):
+        return bool((_FORBIDS if answer else _ALLOWS).search(column))
+    return bool(_REFUSAL.search(column_name(cell)))
 
 
 def is_attribute(column: str, cells: Collection[str]) -> bool:

@@ -1,5 +1,6 @@
 """Enrolling many participants from a table."""
 
+import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -21,6 +22,7 @@ from lipcmd_collect.study.participants.attributes import (
     attributes_of,
     is_about_consent,
     is_attribute,
+    may_be_refusal,
     require_attribute,
 )
 from lipcmd_collect.study.participants.consent import describe_consent, parse_covers
@@ -132,8 +134,8 @@ def _read_entry(line: InputRow, columns: _Columns, default: ConsentLevel | None)
     cells = line.cells
     if not (id := cells.get("participant", "")):
         raise DataError("The participant's id is missing.", "Fill it in, or delete the line.")
-    typed = cells.get(columns.consent, "")
-    if not (level := _LEVELS.get(typed.casefold()) if typed else default):
+    typed = unicodedata.normalize("NFKC", cells.get(columns.consent, ""))
+    if not (level := _LEVELS.get(typed.casefold().rstrip(".")) if typed else default):
         cause = f'The "{columns.consent}" of {id} is "{typed}".'
         if typed and cell_value(typed) is not True and not get_close_matches(typed, _LEVELS):
             raise DataError(cause, "That may be a refusal. If it is, delete the line.")
@@ -141,6 +143,13 @@ def _read_entry(line: InputRow, columns: _Columns, default: ConsentLevel | None)
             cause if typed else f"{id} has no consent.",
             f'The column "{columns.consent}" must say what {id} agreed to: record, or release.',
         )
+    for name, cell in cells.items():
+        if level == "release" and name != "participant" and may_be_refusal(name, cell):
+            raise DataError(
+                f'{id} would be enrolled for release, but their "{name}" says "{cell:.60}".',
+                "If that is a refusal, write record as their consent, or delete the line. If it "
+                "is not, empty that cell.",
+            )
     attributes = attributes_of({key: cells[key] for key in cells if key in columns.attributes})
     return RosterEntry(id, level, parse_covers(cells.get("covers", "")), attributes)
 
