@@ -142,5 +142,5 @@ def test_the_fades_of_a_released_take_are_no_gap_at_any_length(kind, tmp_path):
     for cut in range(1, 600, 67):
         released = audio.decode(audio.sanitise(audio.encode(dataset[0][0][:, :-cut])))
         assert audio.check(released, ()).reasons == ()
-    released[:, 480:600] = 0
+    released[:, 4800:4920] = 0
     assert audio.check(released, ()).reasons == ("gap",)
