@@ -23,7 +23,7 @@ from lipcmd_collect.names import counted, short_list
 
 if TYPE_CHECKING:
     from lipcmd_collect.study.folder import Study
-    from lipcmd_collect.study.importing.importer import ImportResult
+    from lipcmd_collect.study.importing.result import ImportResult
 
 _MAX_WORDS_NAMED = 100
 
@@ -79,7 +79,8 @@ def import_(
 ) -> None:
     """Bring in recordings made elsewhere."""
     from lipcmd_collect.study.importing.decoding import RawFormat
-    from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
+    from lipcmd_collect.study.importing.importer import import_recordings
+    from lipcmd_collect.study.importing.options import ImportOptions
     from lipcmd_collect.study.importing.sources import PathOptions
     from lipcmd_collect.study.participants.consent import parse_covers
 

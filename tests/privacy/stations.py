@@ -25,7 +25,8 @@ from lipcmd_collect.study.corrections.reassignment import reassign
 from lipcmd_collect.study.corrections.rename import rename
 from lipcmd_collect.study.corrections.reviews import find_takes, review
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
+from lipcmd_collect.study.importing.importer import import_recordings
+from lipcmd_collect.study.importing.options import ImportOptions
 from lipcmd_collect.study.importing.sources import PathOptions
 from lipcmd_collect.study.participants.enrolment import change_consent, enrol, participants
 from lipcmd_collect.study.store import SessionStore

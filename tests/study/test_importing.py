@@ -12,7 +12,8 @@ from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.study.corrections.reassignment import reassign
-from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
+from lipcmd_collect.study.importing.importer import import_recordings
+from lipcmd_collect.study.importing.options import ImportOptions
 from lipcmd_collect.study.importing.pattern import Pattern
 from lipcmd_collect.study.importing.sources import PathOptions
 from lipcmd_collect.study.participants.enrolment import enrol, require_consent

@@ -1,7 +1,8 @@
 """Importing into small studies."""
 
 from lipcmd_collect.dataset.validate import validate
-from lipcmd_collect.study.importing.importer import ImportOptions, import_recordings
+from lipcmd_collect.study.importing.importer import import_recordings
+from lipcmd_collect.study.importing.options import ImportOptions
 from lipcmd_collect.study.importing.sources import PathOptions
 from tests.support.footage import VIDEO, make_video_study
 

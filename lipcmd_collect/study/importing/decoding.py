@@ -17,7 +17,12 @@ import soundfile
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.extras import require_extra
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.study.importing.errors import COPY_AGAIN, IncompleteFileError, NoSoundTrackError
+from lipcmd_collect.study.importing.errors import (
+    COPY_AGAIN,
+    IncompleteFileError,
+    NoSoundTrackError,
+    TooLongError,
+)
 from lipcmd_collect.study.importing.errors import UnusableFileError as UnusableFileError
 from lipcmd_collect.study.importing.pcm import Pcm
 from lipcmd_collect.study.importing.pcm import RawFormat as RawFormat
@@ -243,7 +248,10 @@ def _cut(sound: Sound, stretch: Stretch | None, most_seconds: float) -> DecodedS
     samples = sound.read(start, stop + (not stretch)) if stop - start <= most else None
     if samples is None or samples.shape[1] > most:
         seconds = min(most_seconds, _MAX_SAMPLES // (sound.channels * sound.rate))
-        raise UnusableFileError(f"It is too long for one take. Cut it to at most {seconds:g} s.")
+        raise TooLongError(
+            f"It is too long for one take. Cut it to at most {seconds:g} s.",
+            "Or import it with the times of its takes in a --table.",
+        )
     length = (start + samples.shape[1]) / sound.rate if samples.size else 0
     if stretch and (error := past_the_end(stretch, length)):
         raise error

@@ -10,6 +10,10 @@ class UnusableFileError(DataError):
         super().__init__(cause, remedy)
 
 
+class TooLongError(UnusableFileError):
+    pass
+
+
 class NoSoundTrackError(UnusableFileError):
     pass
 

@@ -30,6 +30,7 @@ from lipcmd_collect.study.importing.decoding import (
     UnusableFileError,
     past_the_end,
 )
+from lipcmd_collect.study.importing.errors import TooLongError
 from lipcmd_collect.study.importing.folder import frame_files, is_frames
 from lipcmd_collect.study.importing.sources import Stretch
 
@@ -132,7 +133,7 @@ class _StretchEncoder:
 
 
 def _too_long(limit: str) -> UnusableFileError:
-    return UnusableFileError(
+    return TooLongError(
         f"It is over {limit}, too long for one take.",
         "Cut it, or give the times of its takes in a --table.",
     )
