@@ -33,8 +33,10 @@ from lipcmd_collect.signals.acoustic.utterances import WORD_HOLD_SECONDS, Uttera
 
 SEARCH_SECONDS = 3  # So much of a stream holds a moment of stillness, even between words.
 _STEP_SECONDS = 0.5  # The most that is taken in at once.
+# The detector costs as much for one block as for ten, so it waits: by whether an utterance is open.
+_BATCH_SECONDS = {False: 0.15, True: 0.03}
 _ABSENT_POINTS = 10  # Then the stimulus has gone.
-_MIN_MOVEMENT_SECONDS = 0.25  # As the detector has it.
+_MIN_MOVEMENT_SECONDS = 0.2  # By the checks, whose window makes any click last half as long.
 _MAX_SPLITS = 3  # Of one utterance, at its gaps, and of each part again.
 _UNREADABLE = {"non_finite", "silence", "no_tone", "no_speaker"}
 
@@ -44,7 +46,7 @@ class _Follower:
 
     def __init__(self, audio: Audio, rate: int, baseline: Baseline, first: int) -> None:
         self.first = self.fed = first
-        self.detector = UtteranceDetector(baseline.detector_rest_db, WORD_HOLD_SECONDS, rises=True)
+        self.detector = UtteranceDetector(baseline.detector_rest_db, WORD_HOLD_SECONDS, uncued=True)
         self.lost_seconds: float | None = None
         self._response = ResponseStream(rate, audio.stimulus, audio.channels, baseline.drift)
         self._usual = 0.0
@@ -128,11 +130,11 @@ class EchoSegmenter:
                 buffer.forget(buffer.frames - self._kept)
             part = block.samples[:, at : at + step]
             buffer.add(Block(part, block.time + at / self._rate, block.gap))
-            yield from self._advance(SEARCH_SECONDS)
+            yield from self._advance(last=False)
 
     def finish(self) -> Iterator[Segment]:
         """The stream has ended, perhaps before the stillness after its last word."""
-        yield from self._advance(SHORTEST_SECONDS + 3 * CONTEXT_SECONDS)
+        yield from self._advance(last=True)
         yield from self._break_off(self._buffer.frames)
         self._ended = True
 
@@ -142,14 +144,15 @@ class EchoSegmenter:
         segment = self._segment(first, self._buffer.frame_of(end + TAIL_SECONDS))
         return self._judged(segment._replace(start=start, end=end))
 
-    def _advance(self, search_seconds: float) -> Iterator[Segment]:
-        buffer = self._buffer
+    def _advance(self, *, last: bool) -> Iterator[Segment]:
         while True:
-            if follower := self._follower:
-                if follower.fed == buffer.frames:
+            follower, frames = self._follower, self._buffer.frames
+            if follower:
+                batch_seconds = _BATCH_SECONDS[follower.detector.is_open]
+                if frames - follower.fed <= (0 if last else self._frames(batch_seconds)):
                     return
                 yield from self._follow(follower)
-            elif buffer.frames - self._first >= self._frames(search_seconds):
+            elif frames - self._first >= self._frames(SHORTEST_SECONDS if last else SEARCH_SECONDS):
                 self._search()
             else:
                 return

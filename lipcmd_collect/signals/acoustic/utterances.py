@@ -27,6 +27,8 @@ _HOLD_SECONDS_PER_DB = 0.05
 _FAINTEST_OVER_REST_DB = 10  # Any fainter, and its end cannot be told.
 _MOVING_UNDER_USUAL_DB = 20  # Weaker movement is the mouth settling.
 _MIN_POINTS = 45  # With the window's length, 0.25 s of movement. Anything shorter is a twitch.
+_MIN_UNCUED_POINTS = 30  # Still more than a gap or a click fills.
+_BASELINE_POINTS = 1000
 _WINDOW_POINTS = 15
 _CALM_POINTS = 8  # With the window's length, about the time that a person takes to react.
 _CALM_UNDER_REST_DB = 5  # The calmest such stretch of mere noise.
@@ -45,13 +47,16 @@ class Utterance(NamedTuple):
 class UtteranceDetector:
     """`rest_db` is `rest_level_db` of the same set-up. Brief or faint movement is ignored.
 
-    With `rises`, for a long stream, the level at rest may also follow the noise upwards.
+    With no cue, a word that it passes over is lost, where a take would only run to its full time.
+    So `uncued` counts briefer movement, and renews the baseline as the hours go by.
     """
 
     def __init__(
-        self, rest_db: float, hold_seconds: float = PHRASE_HOLD_SECONDS, *, rises: bool = False
+        self, rest_db: float, hold_seconds: float = PHRASE_HOLD_SECONDS, *, uncued: bool = False
     ) -> None:
-        self._rest_db, self._max_rest_db = rest_db, 0 if rises else rest_db
+        self._baseline_db = self._rest_db = rest_db
+        self._min_points = _MIN_UNCUED_POINTS if uncued else _MIN_POINTS
+        self._since_baseline: list[float] | None = [] if uncued else None
         self._recent_db = deque([rest_db] * _CALM_POINTS, _CALM_POINTS)
         self._hold_seconds = hold_seconds
         self._tail: Baseband | None = None  # The points that the next window starts with.
@@ -80,14 +85,18 @@ class UtteranceDetector:
     @property
     def _usual_db(self) -> float:
         """The level that it has kept up for long enough, which no click or gap can raise."""
-        return self._strongest[0] if len(self._strongest) == _MIN_POINTS else self._rest_db
+        return self._strongest[0] if len(self._strongest) == self._min_points else self._rest_db
 
     def _follow_rest(self, level_db: float) -> None:
         """A stream that is calmer than its baseline shows that the participant was not still."""
         self._recent_db.append(level_db)
+        if (levels := self._since_baseline) is not None:
+            levels.append(level_db)
+            if len(levels) == _BASELINE_POINTS:
+                self._baseline_db, self._since_baseline = _rest_db(np.array(levels)), []
         calm_db = max(max(self._recent_db) + _CALM_UNDER_REST_DB, MIN_REST_DB)
         risen_db = self._rest_db + _REST_RISE_DB_PER_SECOND / POINTS_PER_SECOND
-        self._rest_db = min(self._max_rest_db, calm_db, risen_db)
+        self._rest_db = min(self._baseline_db, calm_db, risen_db)
 
     def _step(self, level_db: float) -> Utterance | None:
         self._follow_rest(level_db)
@@ -97,7 +106,7 @@ class UtteranceDetector:
         ):
             self._first, self._last = self._first if self._strongest else window, window
             heapq.heappush(self._strongest, level_db)
-            if len(self._strongest) > _MIN_POINTS:
+            if len(self._strongest) > self._min_points:
                 heapq.heappop(self._strongest)
         over_db = self._usual_db - self._rest_db
         counts = over_db >= _FAINTEST_OVER_REST_DB
@@ -113,7 +122,11 @@ class UtteranceDetector:
 
 def rest_level_db(response: Baseband) -> float:
     """The detector's measure while the participant keeps still, for half of the time at least."""
-    return max(quantile(_levels_db(response), 0.35), MIN_REST_DB)
+    return _rest_db(_levels_db(response))
+
+
+def _rest_db(levels_db: NDArray[np.float64]) -> float:
+    return max(quantile(levels_db, 0.35), MIN_REST_DB)
 
 
 def hold_seconds(text: str) -> float:
