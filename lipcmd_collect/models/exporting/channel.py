@@ -7,7 +7,7 @@ import numpy as np
 
 from lipcmd_collect.models.exporting.arithmetic import TINY, Complex, quantile, waves
 from lipcmd_collect.models.exporting.graph import Value
-from lipcmd_collect.models.exporting.response import ChannelResponse, discontinuities, read
+from lipcmd_collect.models.exporting.response import ChannelResponse, jumps, read
 from lipcmd_collect.signals.acoustic import channel
 from lipcmd_collect.signals.acoustic.baseband import LEVEL_SECONDS, baseband_hop
 from lipcmd_collect.signals.acoustic.response import MAX_DRIFT, Demodulator, demodulator
@@ -78,5 +78,5 @@ class GraphChannel(ChannelResponse):
 
 
 def _noise_density(values: Complex, reader: Demodulator) -> Value:
-    steps = quantile(discontinuities(values).reshape(-1), 0.25)
+    steps = quantile(abs(jumps(values)).reshape(-1), 0.25)
     return steps / math.sqrt(-math.log(0.75) * 10 * reader.noise_hz)

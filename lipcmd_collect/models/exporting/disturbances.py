@@ -27,7 +27,7 @@ from lipcmd_collect.models.exporting.graph import (
     repeat,
     where,
 )
-from lipcmd_collect.models.exporting.response import discontinuities
+from lipcmd_collect.models.exporting.response import jumps
 from lipcmd_collect.signals.acoustic import disturbances
 from lipcmd_collect.signals.acoustic.response import Demodulator
 
@@ -53,8 +53,8 @@ def without_clicks(delays: Complex, reader: Demodulator, noise: Value) -> Comple
             clicks = correlate(single(clicks).pad(1, 1)[None], np.ones(3)) > 0
         return where(clicks, usual, parts)
 
-    jumps = typical(discontinuities(delays)).max() > 4 / math.sqrt(min(rows, 4)) * furthest
-    return Complex.unstacked(if_else(jumps, cleaned, delays.stacked))
+    clicked = typical(abs(jumps(delays))).max() > 4 / math.sqrt(min(rows, 4)) * furthest
+    return Complex.unstacked(if_else(clicked, cleaned, delays.stacked))
 
 
 def without_rotations(paths: Complex) -> Complex:

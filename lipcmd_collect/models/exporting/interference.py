@@ -16,25 +16,30 @@ from lipcmd_collect.models.exporting.arithmetic import (
     pieces,
     single,
     waves,
+    windows,
 )
 from lipcmd_collect.models.exporting.graph import (
     Value,
+    arange,
     concatenate,
     constant,
     if_else,
-    repeat,
+    op,
     where,
 )
+from lipcmd_collect.models.exporting.response import jumps, read
 from lipcmd_collect.signals.acoustic import interference
-from lipcmd_collect.signals.acoustic.baseband import baseband_hop, demodulate, jumps
+from lipcmd_collect.signals.acoustic.baseband import baseband_hop
+from lipcmd_collect.signals.acoustic.response import Demodulator
 
-Hertz = tuple[float, ...]
+_LEVEL_SHARE = 1e-6
 
 
-def without_other_tones(samples: Value, rate: int, carriers_hz: Hertz) -> Value:
+def without_other_tones(samples: Value, rate: int, carriers_hz: tuple[float, ...]) -> Value:
     size = interference.piece_frames(rate)
     window, band, min_levels = interference.search_band(size, rate, carriers_hz)
     last = interference.PIECES - 1
+    fine = Demodulator(rate, carriers_hz, baseband_hop(rate), 2, periodic=False)
 
     def spectrum(piece: int) -> Value:
         start = (samples.length() - size) * piece // last
@@ -55,7 +60,7 @@ def without_other_tones(samples: Value, rate: int, carriers_hz: Hertz) -> Value:
         peaks = (sizes >= before) & (sizes > after) & stands_out(sizes)
         count = peaks.count().at_most(interference.MAX_TONES)
         bins = where(peaks, -sizes, 0).smallest(interference.MAX_TONES)[1][:count] + band.start
-        subtract = partial(_subtract, samples, rate, carriers_hz, double(bins) / size)
+        subtract = partial(_subtract, samples, fine, double(bins) / size)
         return if_else(count > 0, subtract, lambda: samples)
 
     middle = spectrum(last // 2)
@@ -73,35 +78,53 @@ def _fft(samples: Value, size: int, band: slice) -> Complex:
     return second.map(lambda part: part.reshape(-1))
 
 
-def _subtract(samples: Value, rate: int, carriers_hz: Hertz, tones: Value) -> Value:
+def _subtract(samples: Value, reader: Demodulator, tones: Value) -> Value:
     """`tones` are in turns a frame."""
-    size, length = interference.BLOCK_POINTS * baseband_hop(rate), samples.length()
-    hop = interference.HOP_POINTS * baseband_hop(rate)
+    size, length = interference.BLOCK_POINTS * reader.hop, samples.length()
+    own = _design(double(np.divide(reader.hz, reader.rate)), interference.CARRIER_DEGREE, size)
     others = _design(tones, interference.TONE_DEGREE, size)
-    own = _design(double(np.divide(carriers_hz, rate)), interference.CARRIER_DEGREE, size)
-    design = concatenate([own, others])
+    design, taper = concatenate([own, others]), constant(np.hanning(size + 2)[1:-1])
     exact = double(design)
     gram = exact @ exact.T + interference.RIDGE * size * identity(design.length(0))
     solver = single(inverse(gram) @ exact).T
-    steps = _steps(size, rate, carriers_hz)
-    to_tones, to_misfit = solver[:, own.length(0) :], steps - solver @ (design @ steps)
-    taper = np.hanning(size + 2)[1:-1]
+    design_jumps = _block_jumps(design.reshape(-1), reader, size)
+    # Weights are relative, and float32 could not hold those of both loud and faint takes.
+    level = (samples * samples).mean().sqrt() * _LEVEL_SHARE + interference.FLOOR
 
-    def add_blocks(number: Value, sums: Value) -> Value:
-        first = where(number < size // hop, number * hop, length % size)
-        blocks = pieces(samples[first:], size)
-        misfit = blocks @ to_misfit
-        # Scaled, as float32 could not hold the weights of both a loud take and a silent one.
-        weight = level / ((misfit * misfit).sum(1)[:, None] + interference.FLOOR)
+    def weighted_sums(first: int | Value, hop: int) -> list[Value]:
+        """Of the tones and of their weights, over a block at every `hop` frames from `first`."""
+        hops, overlap = pieces(samples[first:], hop), size // hop
+        count = hops.length(0) - (overlap - 1)
+        parts = [hops[at : count + at] @ solver[at * hop :][:hop] for at in range(overlap)]
+        fit = op("Sum", *parts)
+        misfit = _block_jumps(samples[first:], reader, hop) - fit @ design_jumps
+        weight = level / ((misfit * misfit).sum(1)[None] + interference.FLOOR)
         weight = weight * weight
-        parts = (weight * (blocks @ to_tones)) @ (others * taper), weight * taper
-        found = concatenate([part.reshape(1, -1) for part in parts])
-        return sums + found.pad(first, length - first - found.length())
+        sums, near = [], windows(hops.length(0) + overlap - 1, overlap)
+        for sizes, shapes in (weight * fit.T[own.length(0) :], others * taper), (weight, taper):
+            # Each hop lies in so many blocks, in the last part of the earliest.
+            blocks = sizes.pad(overlap - 1, overlap - 1).T[near].reshape(hops.length(0), -1)
+            shapes = op("Transpose", shapes.reshape(-1, overlap, hop), perm=[1, 0, 2])
+            total = (blocks @ shapes[np.arange(overlap)[::-1]].reshape(-1, hop)).reshape(-1)
+            sums.append(total.pad(first, length - first - total.length()))
+        return sums
 
-    level = (samples * samples).mean().sqrt() * 1e-6 + interference.FLOOR
-    offsets = (length % hop > 0).astype(np.int64) + size // hop
-    sums = repeat(offsets, add_blocks, constant([[0], [0]]).pad(0, length - 1))
-    return samples - sums[0] / sums[1]
+    hop = interference.HOP_POINTS * reader.hop
+    (found, weights), (last, last_weights) = (
+        weighted_sums(0, hop),
+        weighted_sums(length % size, size),
+    )
+    new = single(length % hop > 0)  # Else the blocks that end with the take are among the others.
+    return samples - (found + new * last) / (weights + new * last_weights)
+
+
+def _block_jumps(samples: Value, reader: Demodulator, hop: int) -> Value:
+    """(blocks, values): the `jumps` within a block at every `hop`, in phase with its start."""
+    steps, every = jumps(read(samples, reader)), hop // reader.hop
+    places = windows(steps.length(), interference.BLOCK_POINTS - interference.EDGE_POINTS, every)
+    turns = waves(np.multiply(reader.hz, hop / reader.rate), arange(places.length(0)))
+    within = (steps[:, places] * turns[..., None]).stacked()
+    return op("Transpose", within, perm=[2, 0, 1, 3]).reshape(places.length(0), -1)
 
 
 def _design(turns: Value, degree: int, size: int) -> Value:
@@ -109,10 +132,3 @@ def _design(turns: Value, degree: int, size: int) -> Value:
     tones = waves(turns, np.arange(size))
     polynomials = legvander(np.linspace(-1, 1, size), degree).T
     return (concatenate([tones.real, tones.imag])[:, None] * polynomials).reshape(-1, size)
-
-
-def _steps(size: int, rate: int, carriers_hz: Hertz) -> Value:
-    """From a block to the jumps of its carriers. That is linear, so impulses tell it."""
-    impulses = np.eye(size, dtype=np.float32)
-    heard = [demodulate(each, rate, carriers_hz, baseband_hop(rate)) for each in impulses]
-    return constant(jumps(np.array(heard)).reshape(size, -1).view(np.float32))

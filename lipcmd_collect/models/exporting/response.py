@@ -48,8 +48,8 @@ def read(samples: Value, reader: Demodulator) -> Complex:
     hops = pieces(samples, reader.hop)
     if reader.periodic:
         bins, seams = response.period_bins(reader)
-        jumps = concatenate([diff(hops[:, 0]), diff(hops[-2:, -1])])
-        heard = spectra(hops, bins, reader.hop) + Complex.of(seams) * jumps[:, None]
+        cuts = concatenate([diff(hops[:, 0]), diff(hops[-2:, -1])])
+        heard = spectra(hops, bins, reader.hop) + Complex.of(seams) * cuts[:, None]
         return sliding_mean(heard.T * 2, reader.hops)
     kernel = baseband.demodulation_kernel(reader.hop, reader.hops, reader.hz, reader.rate)
     parts = (hops @ kernel).T.reshape(reader.hops, 2 * len(reader.hz), -1)
@@ -104,6 +104,6 @@ def _commonest_speed(steps: Value, lag: int) -> Value:
     return speeds[first : first + quarter + 1].mean()
 
 
-def discontinuities(values: Complex) -> Value:
+def jumps(values: Complex) -> Complex:
     weights = baseband.jumps(np.eye(5, dtype=np.complex64))[:, 0].real  # It spans five points.
-    return abs(values.map(lambda part: correlate(part, weights)))
+    return values.map(lambda part: correlate(part, weights))

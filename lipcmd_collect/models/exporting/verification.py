@@ -17,6 +17,7 @@ from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.importing.sound_file import check_recording
 
 TOLERANCE = 1e-3  # Of each probability.
+_HEARD_DBFS = -20
 _WHINE_BELOW_HZ, _WHINE_AMPLITUDE = 700, 0.002
 
 
@@ -39,7 +40,9 @@ def verify(exported: bytes, recognizer: Recognizer) -> None:
 
 
 def _takes(card: ModelCard) -> Iterator[tuple[str, Samples]]:
-    usual = Room(card.sample_rate, card.stimulus.speakers, card.channels)
+    usual = Room(card.sample_rate, card.stimulus.speakers, card.channels, slope_db_per_khz=0)
+    # However faint or high the stimulus, it is heard: no word would leave nothing to compare.
+    usual = replace(usual, gain_db=_HEARD_DBFS - card.stimulus.level_dbfs)
     whine = (card.stimulus.band_hz[0] - _WHINE_BELOW_HZ, _WHINE_AMPLITUDE)
     rooms = {
         "a simulated word": usual,

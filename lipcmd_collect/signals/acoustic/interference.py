@@ -32,7 +32,7 @@ _KAISER_BETA = 10  # Keeps a tone's side lobes under the faintest that counts.
 
 BLOCK_POINTS = 30  # Of the baseband, so about milliseconds.
 HOP_POINTS = 2
-_EDGE_POINTS = 5  # So many of `discontinuities` reach into the next block.
+EDGE_POINTS = 5  # So many of `discontinuities` reach into the next block.
 # Of the polynomial by which each may change within a block. A tone may wander, and have an echo.
 TONE_DEGREE, CARRIER_DEGREE = 2, 4
 RIDGE = 1e-6  # For tones that are nearly the same.
@@ -98,8 +98,8 @@ def _find_tones(samples: Samples, rate: int, carriers_hz: _Hertz) -> _Hertz:
 def _misfit(blocks: Samples, rate: int, carriers_hz: _Hertz) -> Samples:
     """How much of what is left in each block would pass for a jump of a carrier."""
     heard = demodulate(blocks.ravel(), rate, carriers_hz, baseband_hop(rate))
-    steps = np.pad(magnitude(discontinuities(heard)), (0, _EDGE_POINTS))
-    within = steps.reshape(len(blocks), -1)[:, :-_EDGE_POINTS]
+    steps = np.pad(magnitude(discontinuities(heard)), (0, EDGE_POINTS))
+    within = steps.reshape(len(blocks), -1)[:, :-EDGE_POINTS]
     return np.asarray(np.square(within).sum(axis=1, keepdims=True))
 
 
