@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
-from lipcmd_collect.cli.options import CommonOptions, argument, option
+from lipcmd_collect.cli.options import CommonOptions, argument, flag, option
 from lipcmd_collect.cli.output import notify
 from lipcmd_collect.cli.web_options import WebOptions
 
@@ -17,6 +17,9 @@ def export(
     signal: Annotated[
         str | None, option("NAME", "audio: of a model that reads both signals, export the sound.")
     ] = None,
+    reasons: Annotated[
+        bool, flag("--reasons", "Add the outputs heard, moved and unbroken (no audio was lost).")
+    ] = False,
 ) -> None:
     """Write one ONNX file from samples to words, for any program, or a page for phones."""
     from lipcmd_collect.extras import require_extra
@@ -34,7 +37,12 @@ def export(
     card = Recognizer(model).card
     page = cache(lambda: web.files(card))
     path = export_model(
-        model, out, study=common.study, audio_only=audio_only, reasons=web.web, more_files=page
+        model,
+        out,
+        study=common.study,
+        audio_only=audio_only,
+        reasons=reasons or web.web,
+        more_files=page,
     )
     if card.simulated:
         notify("It learned from simulated takes, so it cannot read real lips.")

@@ -104,7 +104,12 @@ def test_the_stimulus_beside_it_loops_without_a_seam_and_is_heard_but_no_word(tm
     loop, rate = soundfile.read(tmp_path / "out" / "stimulus.wav")
     assert rate == json.loads((tmp_path / "out" / "model.json").read_bytes())["sample_rate"]
     assert len(loop) >= rate and len(loop) % SWEEP["period_frames"] == 0
-    assert [each[0] for each in run(session, np.tile(loop, 2)[None])[1:]] == [False, True, False]
+    assert [each[0] for each in run(session, np.tile(loop, 2)[None])[1:]] == [
+        False,
+        True,
+        False,
+        True,
+    ]
 
 
 def test_the_limit_of_the_model_is_inside(dataset, tmp_path):

@@ -42,7 +42,7 @@ def take(kind, take_seconds=1.2, **room):
 
 
 def heard_and_moved(kind, samples):
-    features, heard, moved = run(session(kind, baseband_input), samples)
+    features, heard, moved, _ = run(session(kind, baseband_input), samples)
     assert np.isfinite(features).all()
     return bool(heard), bool(moved)
 
@@ -110,3 +110,14 @@ def test_a_dead_speaker_is_a_missing_stimulus(kind):
     device.loop(audio.stimulus.loop(audio.rate) * [[1], [0]])
     device.on_prompt("p", "camera", {})
     assert heard_and_moved(kind, device.capture(60000).samples[:, 6000:]) == (False, False)
+
+
+@every_stimulus
+def test_lost_audio_is_told_from_a_word_and_from_a_click(kind):
+    word = take(kind)
+    zeroed, clicked = word.copy(), word.copy()
+    zeroed[:, 30000:30500] = 0
+    clicked[:, 20000:20020] += np.random.default_rng(0).normal(0, 0.03, 20)
+    takes = word, clicked, zeroed, np.delete(word, np.s_[30000:30541], axis=1)
+    found = [run(session(kind, baseband_input), each)[3] for each in takes]
+    assert found == [True, True, False, False]

@@ -20,9 +20,9 @@ def run(session, samples):
 
 
 def front_end_session(audio, features):
-    """It gives the features, whether the stimulus is heard, and whether something moves."""
-    outputs = front_end(audio, features)
-    nodes, constants = graph.sources(outputs)
+    """It gives the features, `heard`, `moved` and `unbroken`."""
+    values, findings = front_end(audio, features)
+    nodes, constants = graph.sources(outputs := [values, *findings])
     given = helper.make_tensor_value_info("samples", TensorProto.FLOAT, [1, audio.channels, "n"])
     found = [helper.make_empty_tensor_value_info(each.name) for each in outputs]
     whole = helper.make_graph(nodes, "front end", [given], found, constants)

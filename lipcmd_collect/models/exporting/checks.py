@@ -4,9 +4,11 @@ import math
 import operator
 from collections.abc import Sequence
 from functools import reduce
+from typing import NamedTuple
 
 from lipcmd_collect.models.exporting.arithmetic import TINY
 from lipcmd_collect.models.exporting.channel import GraphChannel
+from lipcmd_collect.models.exporting.gaps import has_gap
 from lipcmd_collect.models.exporting.graph import Value, arange, where
 from lipcmd_collect.models.exporting.movement import moves
 from lipcmd_collect.models.exporting.response import read
@@ -20,6 +22,12 @@ _MIN_POINTS = 5  # Of a response, to measure its noise and find its clicks in.
 _LASTING_SECONDS = 1  # A shorter stimulus must fill half of the take, as in a file.
 
 
+class GraphFindings(NamedTuple):
+    heard: Value  # Every microphone hears the stimulus, and every speaker is heard.
+    moved: Value  # That, and something moves.
+    unbroken: Value  # No audio seems lost.
+
+
 def min_frames(audio: Audio) -> int:
     """Of a take that can be judged."""
     reader = demodulator(audio.stimulus, audio.rate)
@@ -28,8 +36,8 @@ def min_frames(audio: Audio) -> int:
     return max(math.ceil(MIN_SECONDS * audio.rate), (points + reader.hops - 1) * reader.hop)
 
 
-def heard_and_moved(channels: Sequence[Value], audio: Audio) -> tuple[Value, Value]:
-    """Of channels that are already without other tones. Nothing moves unless all are heard."""
+def check_channels(channels: Sequence[Value], audio: Audio) -> GraphFindings:
+    """They are already without other tones."""
     reader = demodulator(audio.stimulus, audio.rate)
     first, stop = _between_ramps(channels, reader)
     stop = (end := stop).at_least(first + min_frames(audio)).at_most(channels[0].length())
@@ -39,7 +47,8 @@ def heard_and_moved(channels: Sequence[Value], audio: Audio) -> tuple[Value, Val
     if audio.stimulus.speakers > 1:
         speakers = reduce(operator.or_, [heard_speakers(each, audio.stimulus) for each in measured])
         heard = heard & (~speakers).count().equals(0)
-    return heard, heard & (end - first >= min_frames(audio)) & moves(measured)
+    moved = heard & (end - first >= min_frames(audio)) & moves(measured)
+    return GraphFindings(heard, moved, ~reduce(operator.or_, map(has_gap, measured)))
 
 
 def _between_ramps(channels: Sequence[Value], reader: Demodulator) -> tuple[Value, Value]:

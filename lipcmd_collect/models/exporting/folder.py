@@ -42,7 +42,7 @@ def export_model(
     """Write `out`/model.onnx, and give that path. A withdrawal in `study` will point to it.
 
     `audio_only` leaves out the video of a model that reads both signals. `reasons` adds the
-    outputs `heard` and `moved`, for a program that tells its user why there is no word.
+    outputs `heard`, `moved` and `unbroken`, for a program that tells its user what went wrong.
     """
     recognizer = Recognizer(model)
     _require_audio(card := recognizer.card, audio_only=audio_only)

@@ -7,7 +7,7 @@ from onnx import TensorProto, compose, helper
 from lipcmd_collect import __version__
 from lipcmd_collect.models.card import METADATA_KEY, ModelCard
 from lipcmd_collect.models.exporting import graph
-from lipcmd_collect.models.exporting.checks import heard_and_moved, min_frames
+from lipcmd_collect.models.exporting.checks import GraphFindings, check_channels, min_frames
 from lipcmd_collect.models.exporting.features import FEATURES
 from lipcmd_collect.models.exporting.graph import Value, constant, if_else, op
 from lipcmd_collect.models.exporting.interference import without_other_tones
@@ -21,8 +21,8 @@ _MAX_ENERGY = 1e15  # Far over that of any sound, even in 16-bit units. More wou
 _NETWORK = "network/"
 
 
-def front_end(audio: Audio, features: Extractor) -> tuple[Value, Value, Value]:
-    """From the input `samples` to its features, whether it holds the stimulus, and movement."""
+def front_end(audio: Audio, features: Extractor) -> tuple[Value, GraphFindings]:
+    """From the input `samples` to its features, and to what the checks find."""
     given = graph.begin("samples")
     length, least = given.length(), min_frames(audio)
     usable = (length >= least) & (op("ReduceSumSquare", given, keepdims=0) < _MAX_ENERGY)  # No NaN.
@@ -32,26 +32,22 @@ def front_end(audio: Audio, features: Extractor) -> tuple[Value, Value, Value]:
     channels = [recorded[at] for at in range(audio.channels)]
     if not reader.periodic:
         channels = [without_other_tones(each, audio.rate, reader.hz) for each in channels]
-    return FEATURES[features](recorded, channels, audio), *heard_and_moved(channels, audio)
+    return FEATURES[features](recorded, channels, audio), check_channels(channels, audio)
 
 
 def with_front_end(network: onnx.ModelProto, card: ModelCard, *, reasons: bool) -> onnx.ModelProto:
-    """With `reasons`, the outputs `heard` and `moved` follow `probabilities` and `known`."""
+    """With `reasons`, the findings are outputs too, after `probabilities` and `known`."""
     echo = card.input.parts[0]
     assert isinstance(echo, EchoInput)
-    features, heard, moved = front_end(Audio.of(card), echo.function)
+    features, findings = front_end(Audio.of(card), echo.function)
     sound, *others = ((1, *shape) for shape in card.input.shapes)
     # A network takes zeros for a signal that is missing.
     parts = [features.reshape(*sound), *(constant(np.zeros(each), np.uint8) for each in others)]
-    heard, moved, inner = (
-        heard[None],
-        moved[None],
-        compose.add_prefix_graph(network.graph, _NETWORK),
-    )
+    inner = compose.add_prefix_graph(network.graph, _NETWORK)
     probabilities, *limit = (each.name for each in inner.output)  # Format 1 has no limit.
-    flags = {"known": [moved.name, *limit]}
-    flags |= {"heard": [heard.name], "moved": [moved.name]} if reasons else {}
-    before, constants = graph.sources([*parts, heard, moved])
+    moved = findings.moved[None]
+    flags = {name: each[None] for name, each in findings._asdict().items() if reasons}
+    before, constants = graph.sources([*parts, moved, *flags.values()])
     nodes = [
         *before,
         *(
@@ -60,7 +56,8 @@ def with_front_end(network: onnx.ModelProto, card: ModelCard, *, reasons: bool) 
         ),
         *inner.node,
         helper.make_node("Identity", [probabilities], ["probabilities"]),
-        *(helper.make_node("And", [of[0], of[-1]], [name]) for name, of in flags.items()),
+        helper.make_node("And", [moved.name, *(limit or [moved.name])], ["known"]),
+        *(helper.make_node("Identity", [each.name], [name]) for name, each in flags.items()),
     ]
     describe = helper.make_tensor_value_info
     whole = helper.make_graph(
@@ -69,7 +66,7 @@ def with_front_end(network: onnx.ModelProto, card: ModelCard, *, reasons: bool) 
         [describe("samples", TensorProto.FLOAT, [1, card.channels, "frames"])],
         [
             describe("probabilities", TensorProto.FLOAT, [1, len(card.words)]),
-            *(describe(name, TensorProto.BOOL, [1]) for name in flags),
+            *(describe(name, TensorProto.BOOL, [1]) for name in ("known", *flags)),
         ],
         [*constants, *inner.initializer],
     )

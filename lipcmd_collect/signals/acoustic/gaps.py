@@ -25,13 +25,13 @@ MIN_JUMP = 0.15  # Of the stimulus's amplitude, or 9 degrees. More than an echo 
 MIN_SLOW_JUMP = 0.35  # The same, for steps so long that the echo can turn round within one.
 HOLE_DEPTH = 0.01  # Of its usual amplitude. Real hands take a tone down to 0.09.
 
-_SLOW_SECONDS = 0.003  # Longer steps are such.
-_OVER_NOISE = 6  # Noise never gets this far over its median.
-_OVER_MOVEMENT = 16  # The sharpest real gesture, a waved sheet of paper, reaches 11.
-_OVER_SLOW_MOVEMENT = 10  # Longer steps are less peaked.
+SLOW_SECONDS = 0.003  # Longer steps are such.
+OVER_NOISE = 6  # Noise never gets this far over its median.
+OVER_MOVEMENT = 16  # The sharpest real gesture, a waved sheet of paper, reaches 11.
+OVER_SLOW_MOVEMENT = 10  # Longer steps are less peaked.
 _OVER_PERIODS = 5  # Real recordings of sweeps reach 4, by the other periods alone.
 _ABRUPT_POINTS = 3  # A gap's step has risen by then.
-_NEIGHBOURS = 15  # Points on each side.
+NEIGHBOURS = 15  # Points on each side.
 _MOMENT_POINTS = 2  # The same, of a moment in another period.
 _SOUNDING = 0.3  # Of the mean amplitude. A sweep has quieter moments, and may pause.
 _HOLE_POINTS = 7
@@ -39,7 +39,7 @@ _DROWNED_SECONDS = 0.03  # Longer than any click.
 _CLICK_BELOW_HZ = (3000, 4500, 6000)  # A click is as strong there as in the band; a gap is not.
 _OVER_CLICK = 3.5
 _CLICK_POINTS = 3  # On each side.
-_LASTING_POINTS = 4  # A click is over by then.
+LASTING_POINTS = 4  # A click is over by then.
 _LASTING_OVER_MOVEMENT = 3
 _QUIET_DEPTH = 0.17  # Of the stimulus. Two equal tones 150 Hz apart beat down to 0.2.
 _QUIET_UNDER_BEATS = 0.6  # More tones beat deeper, but do so all the time.
@@ -63,7 +63,7 @@ class GapFinder:
             bands = np.unique((np.array(reader.hz) - reader.hz[0]) // BASEBAND_HZ)
             self._hz = tuple((reader.hz[0] + (bands + 0.5) * BASEBAND_HZ).tolist())
             self._hop, self._period = baseband_hop(reader.rate), reader.hop / (1 + drift)
-        self._slow = (self._period or self._hop) > _SLOW_SECONDS * self._rate
+        self._slow = (self._period or self._hop) > SLOW_SECONDS * self._rate
         self._period_points = round(self._period / self._hop)
         self._heard = self._read(samples, self._hz) if reader.periodic else response
         self._size = magnitude(self._heard)
@@ -111,17 +111,17 @@ class GapFinder:
             found = found[steps[found] > self._largest_smooth_steps(found)]
         if len(found):
             found = found[~self._are_clicks(found + first, steps[found])]
-        return int(np.sum(np.diff(found, prepend=-np.inf) > _NEIGHBOURS + self._period_points))
+        return int(np.sum(np.diff(found, prepend=-np.inf) > NEIGHBOURS + self._period_points))
 
     def _largest_smooth_steps(self, found: NDArray[np.intp]) -> Samples:
         """What movement and noise could make of each of these steps, to judge by those round it."""
         steps = self._steps
         if not (period := self._period / self._hop):
-            usual = _medians(steps, _NEIGHBOURS, found)
-            over = _OVER_SLOW_MOVEMENT if self._slow else _OVER_MOVEMENT
-            return np.maximum(_OVER_NOISE * usual, over * (usual - quantile(steps, 0.4)))
+            usual = _medians(steps, NEIGHBOURS, found)
+            over = OVER_SLOW_MOVEMENT if self._slow else OVER_MOVEMENT
+            return np.maximum(OVER_NOISE * usual, over * (usual - quantile(steps, 0.4)))
         # The same moment of other periods. A hole shows twice: once more as it is left behind.
-        apart = round(period * max(_NEIGHBOURS // period, 1))
+        apart = round(period * max(NEIGHBOURS // period, 1))
         means = np.pad(_around(steps, _MOMENT_POINTS).mean(axis=1), 2 * apart)
         before, after, later = (means[found + count * apart] for count in (1, 3, 4))
         # And the moments just before and after, as a gap begins and ends at once.
@@ -185,7 +185,7 @@ class GapFinder:
 
     def _falls_quiet(self, at: NDArray[np.intp]) -> NDArray[np.bool]:
         """Whether the whole sound does, near each of these points."""
-        frames, reach = round(_QUIET_SECONDS * self._rate), _LASTING_POINTS * self._hop
+        frames, reach = round(_QUIET_SECONDS * self._rate), LASTING_POINTS * self._hop
         powers = np.asarray(_sums(np.square(self._recorded), frames) * 2 / frames, np.float32)
         beats = quantile(powers[: len(powers) // reach * reach].reshape(-1, reach).min(axis=1), 0.1)
         least = min((_QUIET_DEPTH * self._mean_size) ** 2, _QUIET_UNDER_BEATS**2 * beats)
@@ -194,9 +194,9 @@ class GapFinder:
 
 def _lasts(heard: Baseband, at: NDArray[np.intp]) -> NDArray[np.bool]:
     """Whether the tones go on from other values after each of these points."""
-    smooth = np.pad(sliding_mean(heard, 3), ((0, 0), (2 * _LASTING_POINTS + 1,) * 2), "edge")
-    steps = magnitude(discontinuities(smooth, _LASTING_POINTS))
-    usual = _medians(steps, _LASTING_POINTS * _NEIGHBOURS, at)
+    smooth = np.pad(sliding_mean(heard, 3), ((0, 0), (2 * LASTING_POINTS + 1,) * 2), "edge")
+    steps = magnitude(discontinuities(smooth, LASTING_POINTS))
+    usual = _medians(steps, LASTING_POINTS * NEIGHBOURS, at)
     least = np.maximum(MIN_JUMP * magnitude(heard[:, at]), _LASTING_OVER_MOVEMENT * usual)
     return np.asarray(_around(steps, 2)[at].min(axis=1) > least)
 
