@@ -37,8 +37,14 @@ def linear_model(folder, name="compact", known=True, **settings):
     reads = input_of(name, protocol)
     card = ModelCard(
         **signal_keys(protocol, reads.signals),
-        **{"model": name, "words": ("yes", "no"), "dataset": "d", "simulated": False, "seed": 0},
-        **{"take": protocol.take, "features": reads.kind, "settings": reads.settings},
+        model=name,
+        words=("yes", "no"),
+        dataset="d",
+        simulated=False,
+        seed=0,
+        take=protocol.take,
+        features=reads.kind,
+        settings=reads.settings,
     )
     size, describe = np.prod(reads.shapes[0]), helper.make_tensor_value_info
     weights = np.float32(np.random.default_rng(0).normal(0, size**-0.5, (size, 2)))
