@@ -85,7 +85,9 @@ def _subtract(samples: Value, reader: Demodulator, tones: Value) -> Value:
     others = _design(tones, interference.TONE_DEGREE, size)
     design, taper = concatenate([own, others]), constant(np.hanning(size + 2)[1:-1])
     exact = double(design)
-    gram = exact @ exact.T + interference.RIDGE * size * identity(design.length(0))
+    # onnxruntime 1.20 would fuse a product and a transpose into an operator that lacks float64.
+    gram = op("Einsum", exact, exact, equation="ik,jk->ij")
+    gram = gram + interference.RIDGE * size * identity(design.length(0))
     solver = single(inverse(gram) @ exact).T
     design_jumps = _block_jumps(design.reshape(-1), reader, size)
     # Weights are relative, and float32 could not hold those of both loud and faint takes.
