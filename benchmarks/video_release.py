@@ -37,7 +37,10 @@ def _crops(clips: list[Clip]) -> None:
     mouths = [(clip, mouth) for clip in clips if (mouth := MouthClip.of(clip, Video()))]
     for kind in CROP_SIZES:
         errors = np.concatenate(
-            [m.crops(kind) - mouth_crops(c, Video(), kind).astype(int) for c, m in mouths]
+            [
+                m.crops(kind) - mouth_crops(c, Video(), kind, track_landmarks(c)).astype(int)
+                for c, m in mouths
+            ]
         )
         print(f"{kind}: {abs(errors).mean():.2f} grey levels off, at most {abs(errors).max()}")
 

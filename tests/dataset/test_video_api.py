@@ -46,16 +46,17 @@ def test_the_crops_are_as_good_as_those_cut_from_the_whole_frames(published):
     study, release = published
     clip = study.rows[0].video.load(study.root)
     for kind, most in {"square": 0.5, "lips": 5}.items():
-        direct = mouth_crops(clip, Video(), kind).astype(int)
+        direct = mouth_crops(clip, Video(), kind, track_landmarks(clip)).astype(int)
         assert np.abs(release.mouth_crops(release.rows[0], kind) - direct).mean() < most
 
 
 def test_the_landmarks_are_in_the_crops_pixels(published):
     study, release = published
     clip, lips = study.rows[0].video.load(study.root), release.lip_landmarks(release.rows[0])
-    squares = [square for _, square in mouth_regions(clip.frames())]
+    landmarks = track_landmarks(clip)
+    squares = [square for _, square in mouth_regions(clip.frames(), landmarks=landmarks)]
     back = [square.to_picture(each / 96) for square, each in zip(squares, lips, strict=True)]
-    assert np.abs(back - track_landmarks(clip)[:, LIPS]).max() < 0.01
+    assert np.abs(back - landmarks[:, LIPS]).max() < 0.01
 
 
 def test_items_hold_the_chosen_signals(published):

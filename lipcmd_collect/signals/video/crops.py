@@ -18,7 +18,7 @@ from lipcmd_collect.signals.video.landmarks import (
     eye_distance,
 )
 from lipcmd_collect.signals.video.picture import Frame, Picture, Pixels, grey_of
-from lipcmd_collect.signals.video.track import track_frames
+from lipcmd_collect.signals.video.track import Tracked, track_frames
 from lipcmd_collect.signals.video.video import Box, Video
 from lipcmd_collect.signals.video.warp import Points, Region, warp
 
@@ -44,8 +44,8 @@ def track_landmarks(clip: Clip) -> Points:
 def mouth_crops(
     clip: Clip, video: Video, kind: CropKind = "square", landmarks: Points | None = None
 ) -> Pixels:
-    """Grey, as (frames, height, width), and black where the face is lost. `landmarks` saves the
-    lip box from tracking the face again."""
+    """Grey, as (frames, height, width), and black where the face is lost. `landmarks` saves
+    tracking the face again."""
     return crop_frames(clip.frames(), video, kind, landmarks)
 
 
@@ -107,13 +107,15 @@ def mouth_region(points: Points, kind: CropKind = "square") -> Region:
 def mouth_regions(
     frames: Iterable[Frame], kind: CropKind = "square", landmarks: Points | None = None
 ) -> Iterator[Placed]:
-    """Where each frame is cropped. The square is smoothed, and the lip box follows the lips."""
-    if kind == "square":  # Always from the same track, so that a take has the same crops anywhere.
-        tracked = track_frames(frames, STEP_SECONDS)
-    elif landmarks is None:
-        tracked = track_frames(frames)
-    else:
-        tracked = zip(frames, (None if np.isnan(p[0, 0]) else p for p in landmarks), strict=True)
+    """Where each frame is cropped. With no `landmarks`, a rough track is enough for the square."""
+    if landmarks is None:
+        return regions_of(track_frames(frames, STEP_SECONDS if kind == "square" else 0), kind)
+    known = (None if np.isnan(each[0, 0]) else each for each in landmarks)
+    return regions_of(zip(frames, known, strict=True), kind)
+
+
+def regions_of(tracked: Iterable[Tracked], kind: CropKind = "square") -> Iterator[Placed]:
+    """The square is smoothed, and the lip box follows the lips."""
     placed = ((frame, None if p is None else mouth_region(p, kind)) for frame, p in tracked)
     return _smoothed(placed) if kind == "square" else placed
 

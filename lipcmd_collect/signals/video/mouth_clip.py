@@ -9,7 +9,7 @@ import numpy as np
 
 from lipcmd_collect.signals.base import Files
 from lipcmd_collect.signals.video.codec import Clip, Encoder
-from lipcmd_collect.signals.video.crops import CROP_SIZES, CropKind, box_region, crop, mouth_regions
+from lipcmd_collect.signals.video.crops import CROP_SIZES, CropKind, box_region, crop, regions_of
 from lipcmd_collect.signals.video.landmarks import EYES, LIPS, FaceTracker
 from lipcmd_collect.signals.video.picture import MAX_BAR_GREY, Frame, Picture, Pixels, grey_of
 from lipcmd_collect.signals.video.track import track_frames
@@ -36,9 +36,8 @@ class MouthClip:
                 encoder.add(Frame(Picture.of_grey(crop(picture, box_region(box, picture))), time))
             return cls(encoder.finish(clip.seconds), None)
         lips = np.full((len(clip.times), len(LIPS), 2), np.nan, np.float32)
-        # The square needs only a rough track, and the lips need each frame's own.
-        rough, exact = tee(clip.frames())
-        pairs = zip(mouth_regions(rough), track_frames(exact), strict=True)
+        tracked, for_squares = tee(track_frames(clip.frames()))
+        pairs = zip(regions_of(for_squares), tracked, strict=True)
         for at, ((frame, square), (_, points)) in enumerate(pairs):
             grey = crop(frame.picture, square) if square else np.zeros((_SIDE, _SIDE), np.uint8)
             if square and points is not None:

@@ -16,7 +16,7 @@ Box = tuple[float, float, float, float]  # Left, top, width and height, as share
 
 MOUTH, LANDMARKS = "mouth", "landmarks"  # The files that are derived from a take's.
 
-_RECIPE = 2  # Raise it with any change to the landmarks or the crops.
+_RECIPE = 3  # Raise it with any change to the landmarks or the crops.
 _CROP_BYTES = 6000  # Of one frame's crop and landmarks.
 _BYTES_PER_PIXEL = 0.15  # Of a noisy camera's frames, once they are encoded.
 
