@@ -25,6 +25,10 @@ class LipcmdError(Exception):
     def __str__(self) -> str:
         return f"{self.cause}\n{self.remedy}"
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """So that every subclass can leave a worker process, whatever its own arguments."""
+        return type(self).__new__, (type(self), *self.args), self.__dict__
+
     @property
     def one_line(self) -> str:
         return f"{self.cause} {self.remedy}".strip()

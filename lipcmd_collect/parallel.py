@@ -6,36 +6,30 @@ Only work that pickles can move: a lambda stays in the threads.
 """
 
 import os
-import pickle
 import threading
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing, suppress
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.progress import ProgressCallback, no_progress
-
-if TYPE_CHECKING:
-    from lipcmd_collect.worker import Worker
+from lipcmd_collect.worker import CORES_VARIABLE, Task, WorkerPool
 
 T = TypeVar("T")
 R = TypeVar("R")
-Task = Callable[[Sequence[Any]], Generator[Any, None, None]]  # Yields after each step of a batch.
-
-CORES_VARIABLE = "LIPCMD_COLLECT_CORES"
 
 _MAX_THREADS = 8
-_CORES_FOR_THREADS = 2  # So few are kept busy without workers.
-_MIN_SECONDS_PER_WORKER = 0.2  # Of CPU. Starting one takes about as long.
+_CORES_FOR_THREADS = 2  # Reading, hashing and filtering keep so few busy without workers.
+_MIN_JOB_SECONDS = 1  # Of CPU, for workers to pay.
+_MIN_SECONDS_PER_WORKER = 0.2  # Starting one takes about as long.
 _BYTES_PER_WORKER = 300_000_000  # Of one that tracks faces. Audio needs a fifth of it.
 _BATCH_SECONDS = 0.02  # Long beside handing it over, and short beside a person's wait for Ctrl-C.
 _MIN_TIMED_BATCHES = 4
 _POLL_SECONDS = 0.02
-_KEPT_BYTES = 4_000_000
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -96,10 +90,30 @@ def parallel_steps(
     _Job(partial(_step_by_step, work), items, lambda _, step: receive(step)).run(cpu_seconds)
 
 
-def keep_freed_memory() -> None:
-    """Once glibc has freed a block of this size, it stops returning each take's memory to the
-    system: see mallopt(3). Without it `split` takes a quarter longer."""
-    bytes(_KEPT_BYTES)
+@contextmanager
+def in_workers(
+    work: Callable[[T], R], cpu_seconds: float, threads: int
+) -> Iterator[Callable[[T], R]]:
+    """Gives `work` for a caller that has `threads` of its own, and estimates the whole job."""
+    first_call = threading.Lock()
+    with closing(WorkerPool(partial(_all_at_once, work))) as workers:
+
+        def call(item: T) -> R:
+            if first_call.acquire(blocking=False):
+                workers.start(_worker_count(cpu_seconds, threads), item)
+            results: list[list[R]] = list(workers.run([item]))
+            return results[0][0]
+
+        yield call
+
+
+def _worker_count(cpu_seconds: float, at_most: int) -> int:
+    count = min(usable_cores(), at_most, int(cpu_seconds / _MIN_SECONDS_PER_WORKER))
+    if cpu_seconds < _MIN_JOB_SECONDS or count < 2:
+        return 0
+    import psutil  # type: ignore[import-untyped]
+
+    return min(count, int(psutil.virtual_memory().available) // _BYTES_PER_WORKER)
 
 
 def _all_at_once(work: Callable[[T], R], batch: Sequence[T]) -> Generator[list[R], None, None]:
@@ -112,34 +126,35 @@ def _step_by_step(work: Callable[[T], Iterator[R]], batch: Sequence[T]) -> Gener
 
 
 class _Job:
-    """Each of its threads takes the next batch, and runs it or has its own worker run it."""
+    """Each of its threads takes the next batch, until there are none or one has failed."""
 
     def __init__(
         self, task: Task, items: Sequence[Any], on_step: Callable[[int, Any], None]
     ) -> None:
-        self._task, self._items, self._on_step = task, items, on_step
+        self._workers, self._items, self._on_step = WorkerPool(task), items, on_step
         self._cores = usable_cores()
         self._lock = threading.Lock()
         self._taken = 0
         self._timed: list[tuple[float, int]] = []  # The CPU seconds and the size of each batch.
         self._errors: dict[int, BaseException] = {}  # By where their batches start.
         self._stopped = False
-        self._workers: list[Worker] = []
 
     def run(self, cpu_seconds: float = 0) -> None:
-        keep_freed_memory()
-        threads = min(_MAX_THREADS, self._cores + 1, len(self._items))
-        pool = ThreadPoolExecutor(threads + self._cores)
-        try:
-            if count := self._workers_for(cpu_seconds):
-                self._wait(self._start_workers(pool, count))
-            running = [pool.submit(self._work_here) for _ in range(threads if self._left else 0)]
-            while not count and wait(running, _POLL_SECONDS).not_done:
-                if count := self._workers_for(self._seconds_left()):
-                    running += self._start_workers(pool, count)
-            self._wait(running)
-        finally:
-            self._stop(pool)
+        pool, workers = ThreadPoolExecutor(self._cores + 1), self._workers
+        with closing(workers):
+            try:
+                if count := _worker_count(cpu_seconds, self._left):
+                    workers.start(count, self._items[0])
+                    workers.wait_until_started()
+                threads = count or min(_MAX_THREADS, self._cores + 1, self._left)
+                running = [pool.submit(self._work) for _ in range(threads)]
+                # In turns also because on Windows, Ctrl-C ends no wait that has no limit.
+                while wait(running, _POLL_SECONDS).not_done:
+                    if not count and (count := self._workers_needed()):
+                        workers.start(count, self._items[0])
+                        running += (pool.submit(self._work) for _ in range(threads, count))
+            finally:
+                self._stop(pool)
         if self._errors:
             raise self._errors[min(self._errors)]
 
@@ -147,64 +162,24 @@ class _Job:
     def _left(self) -> int:
         return 0 if self._stopped else len(self._items) - self._taken
 
-    def _wait(self, running: list[Future[None]]) -> None:
-        while wait(running, _POLL_SECONDS).not_done:  # On Windows, Ctrl-C ends no endless wait.
-            if not self._left:
-                self._kill_unused_workers()
-        for each in running:
-            each.result()
-
     def _stop(self, pool: ThreadPoolExecutor) -> None:
-        """Nothing is written once this has returned. A second Ctrl-C does not wait for a step."""
         self._stopped = True
         try:
-            self._kill_unused_workers()
             pool.shutdown()
-        finally:
-            for worker in self._workers:
-                worker.kill()
+        except KeyboardInterrupt:  # A second Ctrl-C does not wait for a step to end.
+            self._workers.kill()
+            raise
 
-    def _kill_unused_workers(self) -> None:
-        for worker in self._workers:
-            if not worker.ready:
-                worker.kill()
-
-    def _seconds_left(self) -> float:
-        if len(timed := sorted(self._timed)) < _MIN_TIMED_BATCHES:
+    def _workers_needed(self) -> int:
+        if self._cores <= _CORES_FOR_THREADS or len(self._timed) < _MIN_TIMED_BATCHES:
             return 0
-        seconds, sizes = zip(*timed[:-1], strict=True)  # The slowest may have imported a library.
-        return float(sum(seconds) / sum(sizes) * self._left)
+        # Without the slowest, which may have imported a library.
+        seconds, sizes = zip(*sorted(self._timed)[:-1], strict=True)
+        return _worker_count(sum(seconds) / sum(sizes) * self._left, self._left)
 
-    def _workers_for(self, cpu_seconds: float) -> int:
-        worthwhile = min(self._cores, int(cpu_seconds / _MIN_SECONDS_PER_WORKER))
-        if worthwhile <= _CORES_FOR_THREADS or self._left < 2:
-            return 0
-        import psutil  # type: ignore[import-untyped]
-
-        fitting: int = psutil.virtual_memory().available // _BYTES_PER_WORKER
-        return min(worthwhile, self._left, fitting)
-
-    def _start_workers(self, pool: ThreadPoolExecutor, count: int) -> list[Future[None]]:
-        """If none can be started, or can load the task, the threads do it all."""
-        from lipcmd_collect.worker import Worker
-
-        with suppress(pickle.PicklingError, AttributeError, TypeError, OSError):
-            greeting = pickle.dumps((self._task, self._items[0]))
-            for _ in range(count):
-                self._workers.append(Worker(greeting))
-        return [pool.submit(self._work_in, worker) for worker in self._workers]
-
-    def _work_here(self) -> None:
-        self._work(self._task, until=lambda: any(worker.ready for worker in self._workers))
-
-    def _work_in(self, worker: "Worker") -> None:
-        with closing(worker):
-            if worker.start():
-                self._work(worker.run, until=lambda: False)
-
-    def _work(self, task: Task, until: Callable[[], bool]) -> None:
+    def _work(self) -> None:
         size = 1
-        while not until():
+        while True:
             with self._lock:
                 if not (left := self._left):
                     return
@@ -213,7 +188,7 @@ class _Job:
                 self._taken += size
             began, cpu_began = time.perf_counter(), time.thread_time()
             try:
-                with closing(task(self._items[start : start + size])) as steps:
+                with closing(self._workers.run(self._items[start : start + size])) as steps:
                     for step in steps:
                         self._on_step(start, step)
                         if self._stopped:

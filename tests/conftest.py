@@ -11,7 +11,7 @@ from tests.support.studies import make_study
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
 os.environ["WAKEPY_FAKE_SUCCESS"] = "1"  # The tests leave the desktop's power settings alone.
-os.environ.setdefault("LIPCMD_COLLECT_CORES", "2")  # No stand-in would reach a worker process.
+os.environ.setdefault("LIPCMD_COLLECT_CORES", "1")  # No stand-in would reach a worker process.
 
 
 @pytest.hookimpl(wrapper=True)

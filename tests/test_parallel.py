@@ -89,7 +89,7 @@ def test_the_first_error_is_raised_as_it_is(moved, monkeypatch):
 
 def test_a_worker_that_dies_or_cannot_send_its_error_says_so(monkeypatch):
     workers.require_workers(monkeypatch)
-    with pytest.raises(LipcmdError, match=f"{CORES_VARIABLE}=2"):
+    with pytest.raises(LipcmdError, match=f"{CORES_VARIABLE}=1"):
         mapped(workers.fail, [0, "die"])
     with pytest.raises(RuntimeError, match="cannot be unpickled"):
         mapped(workers.fail, [0, "awkward"])

@@ -13,6 +13,7 @@ from lipcmd_collect.parallel import parallel_steps
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.recorder.capture.capture import Capture
 from lipcmd_collect.recorder.runner import SessionRunner
+from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol, participants
 from lipcmd_collect.study.rehearsals import has_real_takes, remember_protocol
@@ -33,6 +34,10 @@ def simulate(
         lacking = slots.difference(read_index(study, id).current(simulated=True))
         missing, size = missing + len(lacking), size + study.protocol.bytes_of(lacking)
     require_room(study.root, size, "the simulation")
+    if missing and study.protocol.has_video and not Video.of(study.protocol).fixed_box:
+        from lipcmd_collect.signals.video.face_models import load_face_models
+
+        load_face_models()  # Or the first time, every worker would download them.
     enrol_simulated(study, ids)
     remember_protocol(study, simulated=True)
     takes: list[int] = []

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from lipcmd_collect import parallel
 from lipcmd_collect.errors import DataError
+from lipcmd_collect.worker import WorkerPool
 
 
 def require_workers(monkeypatch):
-    """Every job of several items goes to one worker at once, and fails if it cannot."""
-    run = parallel._Job.run
+    """Every job goes to one worker at once, and fails if it cannot."""
+    start = WorkerPool.start
 
-    def work_here(job):
-        assert len(job._items) == 1, "The work did not reach a worker."
-        job._work(job._task, until=lambda: False)
+    def start_and_wait(pool, count, item):
+        start(pool, count, item)
+        pool.wait_until_started()
+        assert [each.ready for each in pool._workers] == [True], "No worker could load the work."
 
-    monkeypatch.setenv(parallel.CORES_VARIABLE, "1")
-    monkeypatch.setattr(parallel, "_CORES_FOR_THREADS", 0)
-    monkeypatch.setattr(parallel._Job, "run", lambda job, cpu_seconds=0: run(job, 1))
-    monkeypatch.setattr(parallel._Job, "_work_here", work_here)
+    monkeypatch.setattr(parallel, "_worker_count", lambda _, at_most: min(at_most, 1))
+    monkeypatch.setattr(WorkerPool, "start", start_and_wait)
 
 
 def slow_until_moved(parent, folder, item):
