@@ -5,6 +5,7 @@
     * :class:`DataError`: the study or a file is at fault
         * :class:`ProtocolError`
         * :class:`DiskError`
+            * :class:`ReleaseBlockedError`
     * :class:`DeviceError`: a device is at fault
     * :class:`LinkError`: the wire is at fault
 """
@@ -48,6 +49,10 @@ class ProtocolError(DataError):
 
 class DiskError(DataError):
     pass
+
+
+class ReleaseBlockedError(DiskError):
+    """A release is built, but cannot be put in its place yet. What was built is kept."""
 
 
 class DeviceError(LipcmdError):

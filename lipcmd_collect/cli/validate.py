@@ -57,7 +57,7 @@ def _validate_release(release: Path, set_aside: bool, common: CommonOptions) -> 
     paths = (release, common.study / release, common.study / "releases" / release)
     checked = validate_release(next(filter(Path.exists, paths), release), progress_bar)
     _show(checked, checked.files, checked.missing, f"Release {checked.name}", common)
-    if checked.problems:
+    if any(problem.path != "." for problem in checked.problems):  # The others have a remedy.
         common.show(None, "A release is never repaired in place. Download or copy it again.")
     return 1 if checked.problems else 0
 

@@ -43,15 +43,17 @@ class Measured(NamedTuple):
     figures: dict[str, float]
     devices: tuple[str, ...]
     camera_delay_seconds: float | None  # Against the audio, if it was known.
+    time: str
 
     @classmethod
     def of(cls, take: Take) -> "Measured":
         if not (setup := take.setup):
-            return cls(take.record.figures, ("an unknown device",), None)
+            return cls(take.record.figures, ("an unknown device",), None, take.record.time)
         devices = map(DeviceInfo.publishable, setup.devices, take.head.settings.signals)
         camera = setup.more_devices.get(Video.name)
         delay = camera.details.get("delay_seconds") if camera else None
-        return cls(take.record.figures, (*devices,), None if delay is None else float(delay))
+        seconds = None if delay is None else float(delay)
+        return cls(take.record.figures, (*devices,), seconds, take.record.time)
 
 
 class _Usable(NamedTuple):

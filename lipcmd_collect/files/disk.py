@@ -19,7 +19,9 @@ MAX_TEXT_BYTES = 2_000_000  # A protocol, word list or roster; real ones are a f
 MAX_STORED_BYTES = 400_000_000  # A take, record, journal or table: four times the largest.
 
 _JUNCTION = 0xA0000003  # `stat.IO_REPARSE_TAG_MOUNT_POINT`, which only Windows has.
-_RETRY_SECONDS = (0.01, 0.05, 0.2, 0.5, 1)
+_FILE_RETRY_SECONDS = 5
+_FOLDER_RETRY_SECONDS = 30  # Windows renames no folder while any one of its files is open.
+_PASSING_ERRORS = (errno.EBUSY, errno.ENOTEMPTY)
 
 T = TypeVar("T")
 
@@ -91,8 +93,10 @@ def write_durably(path: Path, data: bytes) -> None:
             with partial.open("wb") as file:
                 _write_and_sync(file, data)
             replace(partial, path)
-        finally:
-            partial.unlink(missing_ok=True)
+        except BaseException:
+            with suppress(OSError):  # The first error is the one to tell.
+                _retry(lambda: partial.unlink(missing_ok=True))
+            raise
         if sys.platform == "win32":  # It cannot sync a folder, but a file's sync saves its name.
             sync_file(path)
         sync_folder(path.parent)
@@ -107,7 +111,8 @@ def append_durably(path: Path, size: int, data: bytes) -> None:
 
 
 def replace(source: Path, target: Path) -> None:
-    _retry(lambda: source.replace(target))
+    # A folder waits on Linux too, where a share or WSL shows Windows' locks.
+    _retry(lambda: source.replace(target), _FOLDER_RETRY_SECONDS if source.is_dir() else None)
 
 
 def erase(path: Path) -> None:
@@ -162,7 +167,7 @@ def merge_into(source: Path, target: Path) -> None:
     elif source.is_dir():
         for path in sorted(source.iterdir(), key=Path.is_file):  # Records tell whose folder it is.
             merge_into(path, target / path.name)
-        source.rmdir()
+        _retry(source.rmdir)
     elif is_system_file(source.name) or target.read_bytes().startswith(source.read_bytes()):
         erase(source)
     elif source.read_bytes().startswith(target.read_bytes()):
@@ -220,14 +225,25 @@ def _open_to_change(path: Path) -> BinaryIO:
     return _retry(lambda: path.open("r+b"))
 
 
-def _retry(step: Callable[[], T]) -> T:
+def _retry(step: Callable[[], T], seconds: float | None = None) -> T:
     """On Windows a scanner or an indexer holds a file open for a moment. On macOS the Finder
     writes into a folder that is being removed, and a `._` file vanishes with its own file."""
-    for seconds in _RETRY_SECONDS if sys.platform in ("win32", "darwin") else ():
-        with suppress(OSError):
+    if seconds is None:
+        seconds = _FILE_RETRY_SECONDS if sys.platform in ("win32", "darwin") else 0
+    waited = 0.0
+    while True:
+        try:
             return step()
-        time.sleep(seconds)
-    return step()
+        except OSError as error:
+            passes = (
+                isinstance(error, PermissionError)
+                or error.errno in _PASSING_ERRORS
+                or (error.errno == errno.ENOENT and not waited)
+            )
+            if waited >= seconds or not passes:
+                raise
+        time.sleep(pause := min(max(waited, 0.01), 0.5))
+        waited += pause
 
 
 def require_room(folder: Path, needed_bytes: int, purpose: str) -> None:

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 
-from lipcmd_collect.errors import DataError, UsageError
+from lipcmd_collect.errors import DataError, ReleaseBlockedError, UsageError
 from lipcmd_collect.files.disk import (
     disk_errors,
     erase,
@@ -124,15 +124,20 @@ class Study:
 
     @contextmanager
     def release_lock(self) -> Iterator[Path]:
-        """Keep other releases from being made. Gives the place in which one is built."""
+        """Keep other releases from being made. Gives the place in which one is built, and then
+        clears it, unless it holds a finished release that could not be moved."""
         busy = DataError("A release of this study is being made.", "Wait for it, then try again.")
         with locked(self.root / "manifests" / ".releasing", busy):
-            partial = self.release_history / "partial"
+            partial, keep = self.release_history / "partial", False
             try:
                 yield partial
+            except ReleaseBlockedError:
+                keep = True
+                raise
             finally:
                 with suppress(OSError):
-                    erase(partial)
+                    if not keep:
+                        erase(partial)
                     self.release_history.rmdir()  # Only if it is empty.
 
     def relative(self, path: Path) -> str:

@@ -37,7 +37,7 @@ def discard_simulated(study: Study) -> int:
                     erase(path)
             if len(sessions) == len(index.sessions) and not (index.damage or index.moves):
                 for reviews in journal_paths(folder):
-                    reviews.unlink()
+                    erase(reviews)
         discarded += sum(take.head.simulated for take in index.takes)
         if participant.simulated and not any(
             journal_paths(home / name) for name in list_visible(home)

@@ -9,7 +9,7 @@ import zipfile
 from contextlib import suppress
 from pathlib import Path
 
-from lipcmd_collect.files.disk import read_stored
+from lipcmd_collect.files.disk import erase, read_stored
 from lipcmd_collect.signals.base import Files
 from lipcmd_collect.study.take import StoredFile
 
@@ -54,7 +54,7 @@ def _write(take_file: Path, key: bytes, files: Files) -> None:
                 cache_path(take_file).write_bytes(data.getvalue())
         finally:
             if not take_file.exists():
-                cache_path(take_file).unlink()
+                erase(cache_path(take_file))
 
 
 def _comment(key: bytes, names: list[str]) -> bytes:

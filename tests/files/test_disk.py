@@ -9,11 +9,18 @@ from types import SimpleNamespace
 
 import pytest
 
+from lipcmd_collect.cli.options import CommonOptions
+from lipcmd_collect.cli.participant import rename, withdraw
+from lipcmd_collect.dataset.publish import publish
+from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.errors import DiskError
 from lipcmd_collect.files import disk
 from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.corrections.reassignment import reassign
+from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
-from tests.support.studies import audio, journal_of, tone
+from tests.support.scanner import Scanner
+from tests.support.studies import audio, journal_of, record, tone
 
 
 def pretend(monkeypatch, platform):
@@ -69,3 +76,28 @@ def test_a_full_disk_never_seems_to_have_enough(tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=600_000))
     with pytest.raises(DiskError, match="0 MB free, and this needs 1 MB"):
         disk.require_room(tmp_path, 700_000, "this")
+
+
+def test_a_study_lives_its_whole_life_under_a_scanner_that_holds_every_file(study, monkeypatch):
+    scanner = Scanner(monkeypatch, 3, lambda path: not path.endswith(".lock"))
+    for id in ("p02", "p03"):
+        enrol(study, id, "release")
+    session = record(study)[0].head.session
+    record(study, "p03")
+    reassign(study, session, "p02")
+    rename(CommonOptions(study.root), "p02", "p04")
+    publish(validate(study))
+    withdraw(CommonOptions(study.root), "p03", yes=True)
+    found = validate(study)
+    assert ({row.participant for row in found.rows}, found.problems) == ({"p04"}, [])
+    assert publish(found).release.name == "mini-v2"
+    assert scanner.refusals and not list(study.root.rglob("*.part"))
+
+
+def test_only_what_may_pass_is_waited_for(tmp_path, monkeypatch):
+    scanner = Scanner(monkeypatch, 1e6)
+    with pytest.raises(FileNotFoundError):
+        disk.replace(tmp_path / "missing", tmp_path / "new")
+    assert scanner.now < 0.1
+    with pytest.raises(DiskError, match="new: access is denied"):
+        disk.write_durably(tmp_path / "new", b"1")

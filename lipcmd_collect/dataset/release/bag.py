@@ -13,6 +13,13 @@ DECLARATION = "bagit.txt"
 INFO = "bag-info.txt"
 MANIFEST = "manifest-sha256.txt"
 TAG_MANIFEST = "tagmanifest-sha256.txt"
+GIT_ATTRIBUTES = ".gitattributes"
+
+_KEEP_LINE_ENDS = "# Git must not change line ends: every file is checked by its hash.\n* -text\n"
+# `data/` is uploaded alone, and its copy then replaces Hugging Face's own, which has such lines.
+_LARGE_FILES = "".join(
+    f"*.{suffix} filter=lfs diff=lfs merge=lfs -text\n" for suffix in ("gz", "mp4", "npy", "wav")
+)
 
 
 class PayloadFile(NamedTuple):
@@ -50,6 +57,8 @@ class Bag:
 
         There is no Bagging-Date, which would make two bags of the same data differ.
         """
+        self.add(GIT_ATTRIBUTES, (_KEEP_LINE_ENDS + _LARGE_FILES).encode())
+        write_synced(self._folder / GIT_ATTRIBUTES, _KEEP_LINE_ENDS.encode())
         oxum = f"{sum(size for _, size in self._payload.values())}.{len(self._payload)}"
         tags = {
             DECLARATION: "BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n",

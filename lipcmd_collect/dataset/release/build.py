@@ -11,8 +11,9 @@ from lipcmd_collect.dataset.release.changes import Changes
 from lipcmd_collect.dataset.release.contents import ReleaseContents
 from lipcmd_collect.dataset.release.history import ReleaseRecord
 from lipcmd_collect.dataset.release.layout import ReleaseInfo
+from lipcmd_collect.dataset.release.validate import seal_of
 from lipcmd_collect.dataset.split import store_sides
-from lipcmd_collect.errors import DataError
+from lipcmd_collect.errors import DataError, DiskError, LipcmdError, ReleaseBlockedError, explain
 from lipcmd_collect.files.disk import (
     disk_errors,
     erase,
@@ -39,7 +40,6 @@ class BuildResult(NamedTuple):
 def build_release(contents: ReleaseContents, progress: ProgressCallback) -> BuildResult:
     study = contents.study
     with study.release_lock() as partial:
-        erase(partial)
         records = history.release_records(study)
         latest = max(records, default=0)
         earlier = [record for record in records.values() if record]
@@ -53,7 +53,6 @@ def build_release(contents: ReleaseContents, progress: ProgressCallback) -> Buil
             if _fill(partial, contents, info, earlier[:-1], progress) == last.seal:
                 _commit(partial, contents, last)
                 return BuildResult(folder, True, changes)
-            erase(partial)
         info = contents.info(latest + 1)
         seal = _fill(partial, contents, info, earlier, progress)
         _commit(partial, contents, ReleaseRecord(**dict(info), seal=seal))
@@ -68,6 +67,10 @@ def _fill(
     progress: ProgressCallback,
 ) -> str:
     """Write the release into `partial`, and give its seal."""
+    if seal := seal_of(partial, info, progress):  # An earlier run could not move it.
+        return seal
+    with disk_errors(partial):
+        erase(partial)
     files = (file for row in contents.rows for file in row.files)
     is_raw = contents.card.is_raw
     sizes = (file.signal.release_size(file.frames, raw=is_raw(file.signal.name)) for file in files)
@@ -93,14 +96,31 @@ def _commit(partial: Path, contents: ReleaseContents, record: ReleaseRecord) -> 
             write_durably(path, record.model_dump_json().encode())
             replace(partial, folder)
             _require_unchanged(contents)
-        except BaseException:
+        except BaseException as error:
             if not partial.exists():
-                replace(folder, partial)
+                _take_back(folder, partial)
             if not recorded_before:
-                path.unlink(missing_ok=True)
+                erase(path)
+            if isinstance(error, (OSError, DiskError)):
+                raise _blocked(record.name, explain(error, folder)) from error
             raise
         finally:
             sync_folder(study.releases)
+
+
+def _take_back(folder: Path, partial: Path) -> None:
+    try:
+        replace(folder, partial)
+    except OSError:
+        erase(folder)
+
+
+def _blocked(name: str, error: LipcmdError) -> ReleaseBlockedError:
+    return ReleaseBlockedError(
+        f"{name} is built and kept, but it is not published yet. {error.cause}",
+        f"{error.remedy} A virus scanner lets go by itself, in time. The same command then "
+        "publishes the release without building it again.",
+    )
 
 
 def _require_unchanged(contents: ReleaseContents) -> None:

@@ -93,12 +93,22 @@ class DataCard:
             "conditionsOfAccess": None if self.licence else NO_LICENCE,
             "creator": [{"@type": "sc:Person", "name": name} for name in self.metadata.authors],
             "url": self.metadata.url,
+            "datePublished": self._date,
             "citeAs": self._citation(version),
         }
 
     @property
     def _title(self) -> str:
         return self.metadata.title or self.found.study.name
+
+    @cached_property
+    def _date(self) -> str:
+        """Never today's, or the same data would give other bytes tomorrow. A take's day would tell
+        when somebody came, so only its month is used."""
+        if self.metadata.date:
+            return self.metadata.date.isoformat()
+        newest = max(self.found.measured[row.id].time for side in self.sides for row in side)
+        return f"{newest[: len('YYYY-MM')]}-01"
 
     def _citation(self, version: str) -> str:
         metadata = self.metadata

@@ -34,6 +34,7 @@ _VIDEO_ALONE = {  # In place of those above.
     "sha256": ("sc:Text", "Of the video file."),
 }
 _MEDIA_TYPES = {"wav": "audio/wav", "mp4": "video/mp4", "npy": "application/x-npy"}
+_LABELS = ("split", "id", "participant", "word", "label", "condition")
 _ADDED_FIELDS = {
     "video_path": ("sc:Text", "The video, relative to this file."),
     "video_frames": ("sc:Integer", "The video's length, in frames."),
@@ -111,7 +112,10 @@ def croissant(
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         **{key: value for key, value in about.items() if value},
         "distribution": distribution,
-        "recordSet": [_node("RecordSet", "takes", key={"@id": "takes/path"}, field=fields)],
+        "recordSet": [
+            _node("RecordSet", "takes", key={"@id": "takes/path"}, field=fields),
+            *_media_records(first),
+        ],
     }
     yield "croissant.json", f"{json.dumps(document, ensure_ascii=False, indent=2)}\n".encode()
 
@@ -127,7 +131,39 @@ def _file_sets(row: Row) -> Iterator[dict[str, object]]:
         folders = TrainTest._fields if file.path == row.path else (name,)
         includes = [f"{folder}/*/*.{suffix}" for folder in folders]
         kind = _MEDIA_TYPES.get(suffix, "application/octet-stream")
-        yield _node("FileSet", name, encodingFormat=kind, includes=includes)
+        # mlcroissant opens neither WAV nor MP4, but for the second type it hands over the bytes.
+        kinds = [kind, "text/plain"]
+        yield _node("FileSet", f"{name}_files", encodingFormat=kinds, includes=includes)
+
+
+def _media_records(row: Row) -> Iterator[dict[str, object]]:
+    """For each signal, its files with their labels. To join the two, mlcroissant reads every file
+    into memory, so the files are also offered alone."""
+    for file in row.files:
+        signal, column = file.signal.name, "path" if file.path == row.path else "video_path"
+        yield _media_record(signal, signal, column)
+        yield _media_record(f"{signal}_stream", signal, None)
+
+
+def _media_record(name: str, signal: str, path_column: str | None) -> dict[str, object]:
+    def field(key: str, kind: str, source: object, **more: object) -> dict[str, object]:
+        return _node("Field", f"{name}/{key}", dataType=kind, source=source, **more)
+
+    def of_file(part: str) -> dict[str, object]:
+        return {"fileSet": {"@id": f"{signal}_files"}, "extract": {"fileProperty": part}}
+
+    def of_takes(key: str) -> dict[str, object]:
+        return {"field": {"@id": f"takes/{key}"}}
+
+    # The pattern changes nothing, but makes mlcroissant compare the path as text.
+    path = of_file("fullpath") | {"transform": {"regex": "(.*)"}}
+    join = {"references": of_takes(path_column)} if path_column else {}
+    fields = [
+        field("path", "sc:Text", path, **join),
+        field(signal, f"sc:{signal.capitalize()}Object", of_file("content")),
+        *(field(key, _FIELDS[key][0], of_takes(key)) for key in _LABELS if join),
+    ]
+    return _node("RecordSet", name, key={"@id": f"{name}/path"}, field=fields)
 
 
 def _field(name: str, meanings: dict[str, tuple[str, str]]) -> dict[str, object]:

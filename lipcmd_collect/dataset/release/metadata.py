@@ -1,5 +1,6 @@
 """What the publisher says of a dataset, kept in `publishing/NAME.toml` for every release."""
 
+import datetime
 import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -24,6 +25,7 @@ licence = "none"
 # authors = ["Family, Given"]
 # description = "Anything more that users should know: the room, the devices, the ethics approval."
 # url = "https://doi.org/..."
+# date = 2030-01-31  # Of publication. Default: the first of the month of the newest take.
 # contact = "Where to write with a question"
 # citation = '''@misc{...}'''
 # schemes = ["participants", "sizes"]
@@ -43,6 +45,7 @@ class PublisherMetadata(BaseModel):
     authors: list[SingleLine] = []
     description: str = ""
     url: SingleLine = ""
+    date: datetime.date | None = None
     contact: SingleLine = ""
     citation: str = ""
     schemes: list[str] = []

@@ -13,9 +13,10 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.problems import Problem
 from lipcmd_collect.dataset.release import layout
 from lipcmd_collect.dataset.release.bag import DECLARATION, INFO, MANIFEST, TAG_MANIFEST
+from lipcmd_collect.dataset.release.git_damage import damage_by_git
 from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.files.disk import MAX_STORED_BYTES, is_system_file
+from lipcmd_collect.files.disk import MAX_STORED_BYTES, is_system_file, read_stored
 from lipcmd_collect.parallel import parallel_map
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.loading import read_protocol
@@ -53,6 +54,16 @@ def validate_release(folder: Path, progress: ProgressCallback = no_progress) -> 
     return _ReleaseValidator(folder, bagged=data != folder).run(progress)
 
 
+def seal_of(folder: Path, info: layout.ReleaseInfo, progress: ProgressCallback) -> str | None:
+    """The SHA-256 of its tag manifest, if `folder` holds that very release, whole."""
+    try:
+        seal = hashlib.sha256(read_stored(folder / TAG_MANIFEST)).hexdigest()
+        same = layout.read_info(folder / "data") == info
+    except (OSError, DataError):
+        return None
+    return seal if same and not validate_release(folder, progress).problems else None
+
+
 def _is_bag(folder: Path) -> bool:
     return any((folder / name).exists() for name in (DECLARATION, MANIFEST, TAG_MANIFEST))
 
@@ -88,7 +99,12 @@ class _ReleaseValidator:
         for path, fault in zip(listed + others, faults, strict=True):
             self._note(path, fault)
         checked.files = len(self._hashes.keys() | self._takes.keys())
-        checked.problems = [Problem(*each) for each in sorted(self._faults.items())]
+        hashes = {path: file.sha256 for path, file in self._takes.items()} | self._hashes
+        suspects = {path: hashes.get(path) for path in self._faults if path in self._sizes}
+        for problem, paths in damage_by_git(self._folder, suspects):
+            checked.problems.append(problem)
+            self._faults = {path: said for path, said in self._faults.items() if path not in paths}
+        checked.problems += [Problem(*each) for each in sorted(self._faults.items())]
         return checked
 
     def _note(self, path: str, fault: str | None) -> None:
@@ -143,7 +159,7 @@ class _ReleaseValidator:
                     self._note(name, f"Line {number} is damaged.")
                 elif re.search(r"^/|[\\:]|(^|/)\.\.(/|$)", found[2]):
                     self._note(found[2], f"{name} names a path outside the release.")
-                else:
+                elif not is_system_file(found[2].rpartition("/")[2]):  # Copies may leave it out.
                     hashes[found[2]] = found[1]
         return hashes
 

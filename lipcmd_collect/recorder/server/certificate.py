@@ -13,7 +13,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.files.disk import disk_errors
+from lipcmd_collect.files.disk import disk_errors, replace
 from lipcmd_collect.home import home_folder
 
 _LIFETIME = timedelta(days=820)  # Apple's devices refuse more than 825.
@@ -90,4 +90,4 @@ def _write_privately(path: Path, data: bytes) -> None:
         # A temporary file is its owner's alone from the start.
         with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as file:
             file.write(data)
-        Path(file.name).replace(path)
+        replace(Path(file.name), path)

@@ -135,7 +135,7 @@ def _fetch(folder: Path) -> None:
     notice = f"Downloading Google's two face models, once, with pip ({_PACKAGE}, 35 MB)."
     print(notice, file=sys.stderr, flush=True)
     pip = [sys.executable, "-m", "pip", "download", "--no-deps", "--only-binary=:all:", *_WHEEL]
-    with tempfile.TemporaryDirectory() as download:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as download:
         done = subprocess.run(
             [*pip, "--no-input", "--dest", download, _PACKAGE], capture_output=True
         )

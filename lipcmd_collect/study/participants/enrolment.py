@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.files.disk import list_visible, locked
+from lipcmd_collect.files.disk import erase, list_visible, locked
 from lipcmd_collect.names import name_problem, random_id, suggest
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.study.folder import Study
@@ -117,7 +117,7 @@ def enrol(
     with participant_lock(study, participant_id):
         require_free_id(study, participant_id)
         for left_by_a_crash in folder.glob("consent-*.json"):
-            left_by_a_crash.unlink()
+            erase(left_by_a_crash)
         # The enrolment comes last: until it is there, the id is free and nobody has consented.
         write_consent(study, enrolment, consent, covers, text)
         write_record(folder, enrolment, enrolment.enrolment)

@@ -24,6 +24,7 @@ from lipcmd_collect.study.participants.enrolment import change_consent, enrol
 from lipcmd_collect.study.provenance import Provenance, releases_holding
 from lipcmd_collect.study.store import SessionStore
 from tests.support.processes import cli, cli_json
+from tests.support.scanner import Scanner
 from tests.support.studies import (
     audio,
     cover_voices,
@@ -281,3 +282,45 @@ def test_any_damaged_file_stops_a_split_even_if_nothing_has_changed(study, optio
     (report,) = cli_json("split", *options, study=study, status=1)
     assert [problem["path"] for problem in report["problems"]] == [takes[damaged].path]
     assert files_in(study.releases) == before
+
+
+def is_unmoved_release(path):
+    return path.endswith("partial")
+
+
+def test_a_split_waits_for_a_scanner(study, monkeypatch):
+    record(study)
+    scanner = Scanner(monkeypatch, 20, is_unmoved_release)
+    bagit.Bag(str(released(study))).validate()
+    assert scanner.refusals
+
+
+@pytest.mark.parametrize("then", ["nothing", "damage", "a consent ends", "a withdrawal"])
+def test_a_release_that_cannot_be_moved_is_kept_and_used_only_if_it_still_holds(
+    study, monkeypatch, then
+):
+    enrol(study, "p02", "release")
+    record(study)
+    record(study, "p02")
+    with monkeypatch.context() as patch:
+        Scanner(patch, 1e6, is_unmoved_release)
+        for _ in range(2):
+            with pytest.raises(DiskError, match="mini-v1 is built and kept"):
+                released(study)
+    kept = files_in(partial := study.release_history / "partial")
+    assert not list(study.releases.glob("mini*")) and not history.release_records(study)
+    if then == "nothing":
+        monkeypatch.setattr(build.ReleaseContents, "fill", None)
+    elif then == "damage":
+        next(partial.rglob("*.wav")).write_bytes(b"quarantined")
+    elif then == "a consent ends":
+        narrow(study)
+    else:
+        cli("participant", "withdraw", "p02", "--yes", study=study)
+        assert not partial.exists()
+    release = released(study)
+    assert release.name == "mini-v1" and not partial.exists()
+    if then in ("nothing", "damage"):
+        assert files_in(release) == kept
+    else:
+        assert {row["participant"] for row in tables(release)} == {"p01"}

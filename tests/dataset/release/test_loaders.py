@@ -1,5 +1,6 @@
 """A release that was moved away from its study, in the tools that others will load it with."""
 
+import io
 import shutil
 import subprocess
 import sys
@@ -130,6 +131,36 @@ def test_mlcroissant(release, offline):
             for take in takes
             if take["split"] == side
         } == expected(release, side)
+
+
+def test_mlcroissant_gives_each_takes_audio_with_its_labels(release, offline):
+    import mlcroissant
+
+    dataset = mlcroissant.Dataset(release / "data/croissant.json")
+    found, files = {"train": {}, "test": {}}, {}
+    for take in dataset.records("audio"):
+        split, path, word, who = (
+            take[f"audio/{key}"].decode() for key in ("split", "path", "word", "participant")
+        )
+        files[path] = take["audio/audio"]
+        assert files[path] == (release / "data" / path).read_bytes()
+        assert WORDS[take["audio/label"]] == word
+        found[split][path] = word, who, soundfile.info(io.BytesIO(files[path])).frames
+    assert found == {side: expected(release, side) for side in found}
+    streamed = dataset.records("audio_stream")
+    assert {t["audio_stream/path"].decode(): t["audio_stream/audio"] for t in streamed} == files
+
+
+def test_the_date_is_the_publishers_or_else_the_month_of_the_newest_take(study, offline):
+    def date():
+        return croissant_takes(publish(scan(study)).release)[0].date_published.date().isoformat()
+
+    record(study)
+    month = max(each.time for each in scan(study).measured.values())[:7]
+    assert date() == f"{month}-01"
+    (study.root / "publishing").mkdir(exist_ok=True)
+    (study.root / "publishing/mini.toml").write_text("date = 2031-05-17")
+    assert date() == "2031-05-17"
 
 
 def test_ids_that_are_all_digits_stay_text(tmp_path, offline):

@@ -105,6 +105,16 @@ def test_mlcroissant(made, offline):
     assert [(t["takes/video_path"].decode(), t["takes/video_fps"]) for t in takes] == [
         (row["video_path"], float(row["video_fps"])) for row in rows
     ]
+    for signal in made[0].protocol.signals:
+        column = "path" if signal == "audio" else "video_path"
+        records = mlcroissant.Dataset(data / "croissant.json").records(signal)
+        assert {
+            take[f"{signal}/id"].decode(): (
+                take[f"{signal}/word"].decode(),
+                take[f"{signal}/{signal}"],
+            )
+            for take in records
+        } == {row["id"]: (row["word"], (data / row[column]).read_bytes()) for row in rows}
     described = json.loads((data / "croissant.json").read_text())["distribution"]
     found = {
         path for each in described for glob in each.get("includes", ()) for path in data.glob(glob)
