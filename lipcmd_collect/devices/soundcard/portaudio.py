@@ -26,6 +26,12 @@ from lipcmd_collect.devices.soundcard.selection import (
     choose_pair,
 )
 from lipcmd_collect.devices.soundcard.sound_server import likely_rate, server_channels
+from lipcmd_collect.devices.soundcard.windows import (
+    MIXER_PERIODS_PER_SECOND,
+    RESAMPLING_APIS,
+    WASAPI,
+    true_rate,
+)
 from lipcmd_collect.errors import DeviceError, UsageError
 from lipcmd_collect.signals.acoustic.units import Samples
 
@@ -42,6 +48,8 @@ class DuplexStream:
 
     def __init__(self, sd: Any, choice: SoundCardOptions) -> None:
         devices = _wasapi_devices(sd) if choice.exclusive else list_devices(sd)
+        if choice.exclusive and not devices:
+            raise UsageError("--exclusive is for Windows' sound devices.", "Drop it.")
         microphone, speaker = choose_pair(devices, choice)
         rate = choice.rate or microphone.rate
         names = {"input": microphone.full_name, "output": speaker.full_name}
@@ -52,10 +60,11 @@ class DuplexStream:
         self._input_columns = [channel - 1 for channel in choice.channels.inputs]
         self._output_columns = [channel - 1 for channel in choice.channels.outputs]
         self._overrun, self._rng = False, np.random.default_rng()
+        self._knows_age = microphone.host_api != WASAPI  # Its capture times lie in the future.
         try:
             self.stream = sd.Stream(
                 samplerate=rate,
-                blocksize=BLOCK_FRAMES,
+                blocksize=_block_frames(microphone, rate),
                 device=(microphone.index, speaker.index),
                 channels=(
                     _channels(microphone, "input", choice.channels),
@@ -84,7 +93,7 @@ class DuplexStream:
         played[:, self._output_columns] = sound.T
         try:
             block = heard.T[self._input_columns]
-            age = times.currentTime - times.inputBufferAdcTime
+            age = times.currentTime - times.inputBufferAdcTime if self._knows_age else 0
             self.captured.put_nowait((block, bool(status) or self._overrun, arrived, age))
             self._overrun = False
         except queue.Full:
@@ -114,8 +123,16 @@ class DuplexStream:
                 send(pipe, PacketKind.BLOCK, BLOCK_HEADER.pack(captured, gap) + samples.tobytes())
 
 
-def list_devices(sd: Any, defaults: dict[Direction, int] | None = None) -> list[PortAudioDevice]:
-    host_apis, defaults = sd.query_hostapis(), defaults or sd.default.device
+def list_devices(sd: Any) -> list[PortAudioDevice]:
+    devices, wasapi = _described(sd, sd.default.device), _wasapi_devices(sd)
+    for device in devices:
+        if device.host_api in RESAMPLING_APIS:
+            device.rate = true_rate(device, wasapi)
+    return devices
+
+
+def _described(sd: Any, defaults: dict[Direction, int]) -> list[PortAudioDevice]:
+    host_apis = sd.query_hostapis()
     return [
         _describe(device, host_apis[device["hostapi"]]["name"], defaults)
         for device in sd.query_devices()
@@ -139,11 +156,18 @@ def _describe(device: Any, host_api: str, defaults: dict[Direction, int]) -> Por
 
 def _wasapi_devices(sd: Any) -> list[PortAudioDevice]:
     for api in sd.query_hostapis():
-        if api["name"] == "Windows WASAPI":
+        if api["name"] == WASAPI:
             defaults = api["default_input_device"], api["default_output_device"]
-            devices = list_devices(sd, {"input": defaults[0], "output": defaults[1]})
+            devices = _described(sd, {"input": defaults[0], "output": defaults[1]})
             return [device for device in devices if device.host_api == api["name"]]
-    raise UsageError("--exclusive is for Windows.", "Drop it.")
+    return []
+
+
+def _block_frames(device: PortAudioDevice, rate: int) -> int:
+    """Windows' mixer delivers every 10 ms. Only if a block is whole periods of that do blocks
+    arrive evenly enough for `LossDetector`, and WASAPI tells of a loss in no other way."""
+    mixed = device.host_api in (WASAPI, *RESAMPLING_APIS)
+    return 2 * rate // MIXER_PERIODS_PER_SECOND if mixed else BLOCK_FRAMES
 
 
 def _channels(device: PortAudioDevice, direction: Direction, wanted: ChannelMap) -> int:
