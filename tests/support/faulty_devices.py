@@ -61,6 +61,25 @@ class WrongRateSimulator(Simulator):
         )
 
 
+class ResamplingSimulator(WrongRateSimulator):
+    """As Windows' MME, it never skips, but loses the top of the band at any rate but its true one."""
+
+    def __init__(self, true_rate=48000, cutoff_hz=19000, given_rate=None, **room):
+        super().__init__(true_rate, every_seconds=1e9, **room)
+        self._cutoff_hz, self._given_rate, self._speed = cutoff_hz, given_rate, 100
+        self.try_rate(given_rate or 44100)
+
+    @property
+    def other_rates(self):
+        return () if self._given_rate else super().other_rates
+
+    def try_rate(self, rate):
+        super().try_rate(rate)
+        self.room = replace(
+            self.room, cutoff_hz=None if rate == self._true_rate else self._cutoff_hz
+        )
+
+
 class ZerosSimulator(Simulator):
     """Gives exact zeros until it has been opened so often."""
 

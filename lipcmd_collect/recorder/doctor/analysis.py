@@ -14,6 +14,7 @@ from lipcmd_collect.signals.acoustic.units import Samples, decibels
 # A set-up that only just passes would lose takes whenever the participant shifts.
 HEADROOM_DB = 10
 MAX_ROLL_OFF_DB = 30  # Any further under the loudest carrier, a filter is at work.
+HEARD_DB = 15  # Over the noise. Noise alone stays under it.
 AUDIBLE_HZ = (100, 14000)
 AUDIBLE_UNDER_TONE_DB = 40  # Distortion that is any fainter is lost in a quiet room.
 _AS_GOOD_DB = 3
@@ -75,6 +76,16 @@ def has_room(band: Band, bands: list[Band]) -> bool:
     )
 
 
+def missing_db(band: Band, bands: list[Band]) -> float | None:
+    """How much louder a faint carrier must be, to work with room to spare. None if it is not heard,
+    or is so far under the others that a filter is at work, which no volume cures."""
+    loudest = max(each.tone_dbfs for each in bands)
+    if band.margin_db < HEARD_DB or band.tone_dbfs - _SPARE_DB < loudest - MAX_ROLL_OFF_DB:
+        return None
+    short_db = max(MIN_MARGIN_DB - band.margin_db, MIN_TONE_DBFS - band.tone_dbfs)
+    return short_db + HEADROOM_DB + _SPARE_DB
+
+
 def _least_dbfs(loudest_dbfs: float) -> float:
     return max(MIN_TONE_DBFS + HEADROOM_DB, loudest_dbfs - MAX_ROLL_OFF_DB)
 
@@ -93,7 +104,9 @@ def best_carrier(bands: list[Band], wanted_hz: int | None) -> int | None:
     clearest = max(margins.values())
     if margins.get(wanted_hz or 0, -np.inf) >= clearest - 2 * _AS_GOOD_DB:
         return wanted_hz
-    return max(hz for hz, margin in margins.items() if margin >= clearest - _AS_GOOD_DB)
+    roomy = {band.frequency_hz for band in working if has_room(band, bands)}
+    as_good = (hz for hz, margin in margins.items() if margin >= clearest - _AS_GOOD_DB)
+    return max(as_good, key=lambda hz: (hz in roomy, hz))
 
 
 def level_dbfs(samples: Samples, rate: int, stimulus: Stimulus) -> float:

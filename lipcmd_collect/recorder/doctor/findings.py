@@ -1,8 +1,11 @@
 """What `doctor`'s measurements mean, and what to change."""
 
+import math
 from collections.abc import Iterator
 
 from lipcmd_collect.protocol.model import Protocol
+from lipcmd_collect.recorder.capture.audio_sensor import RateTooLowError
+from lipcmd_collect.recorder.doctor.analysis import has_room, missing_db
 from lipcmd_collect.recorder.doctor.carriers import lost_carriers, one_tone_hz
 from lipcmd_collect.recorder.doctor.measurement import (
     HOLD_SECONDS,
@@ -13,14 +16,18 @@ from lipcmd_collect.recorder.doctor.measurement import (
 from lipcmd_collect.recorder.doctor.paths import Finding as Finding
 from lipcmd_collect.recorder.doctor.paths import path_findings
 from lipcmd_collect.signals.acoustic.resample import survives
-from lipcmd_collect.signals.verdict import REASONS, Verdict, by_severity
+from lipcmd_collect.signals.verdict import REASONS, Advice, Verdict, by_severity
 from lipcmd_collect.wire import Cue
 
 MAX_GAIN_CHANGE_DB = 3  # More than sitting still changes the level, and than any word does.
 MAX_FADE_DB = 6
 
 _ENHANCEMENTS = "Turn off the system's audio enhancements for the microphone and the speaker"
-_CARD_SKIPS = "Close other programs. If it goes on, give the device's true rate with --device-rate."
+_LOUDER = "Turn the volume up, or bring the speaker and the microphone closer"
+_CARD_SKIPS = (
+    "Close other programs. If it goes on, give the device's true rate with --device-rate, or "
+    "leave that option out to have the rate found."
+)
 _PHONE_SKIPS = "Close the phone's other apps and tabs, and turn its power saving off."
 
 
@@ -55,48 +62,78 @@ def of_checks(verdict: Verdict, code: str) -> Finding:
 
 def _of_sweep(found: DoctorResult, protocol: Protocol) -> Iterator[Finding]:
     lost, too_many = lost_carriers(protocol.stimulus, found.paths)
-    if too_many or not protocol.stimulus.fits(found.device.rate):
-        yield Finding("no_tone", _why_lost(found, protocol, lost), _other_stimulus(found, protocol))
-    elif lost:
-        cause = f"A part of the protocol's band is too faint, at {_listed(lost)} Hz."
-        yield Finding("narrow_band", cause, _other_stimulus(found, protocol), fails=False)
+    fails = too_many or not protocol.stimulus.fits(found.device.rate)
+    if fails or lost:
+        cause, remedy = _why_lost(found, protocol, lost)
+        if not fails:
+            cause = f"A part of the protocol's band is too faint, at {_listed(lost)} Hz."
+        remedy = _remedies(remedy, _other_stimulus(found, protocol))
+        yield Finding("no_tone" if fails else "narrow_band", cause, remedy, fails)
+    if found.failed_rate:
+        yield Finding(
+            "other_rate",
+            f"The stimulus gets through at {found.device.rate} Hz, but not at the "
+            f"{found.failed_rate} Hz at which the device opens by itself.",
+            f"Give every session --device-rate {found.device.rate}.",
+            fails=False,
+        )
     if found.bands and found.round_trip_seconds is None:
         yield Finding("no_beep", *REASONS["no_beep"])
 
 
-def _why_lost(found: DoctorResult, protocol: Protocol, lost: list[int]) -> str:
+def _why_lost(found: DoctorResult, protocol: Protocol, lost: list[int]) -> Advice:
+    """With what would let this very stimulus through, if anything on this device would."""
     stimulus, rate = protocol.stimulus, found.device.rate
-    working = [band.frequency_hz for band in found.bands if band.works]
     if not stimulus.fits(rate):
-        return f"At {rate} Hz, the device cannot carry the {stimulus}."
+        cause = f"At {rate} Hz, the device cannot carry the {stimulus}."
+        return Advice(cause, RateTooLowError(found.device, stimulus).remedy)
     if not survives(lost[0], rate, protocol.sample_rate):
-        return (
+        cause = (
             f"The change from the device's {rate} Hz to the protocol's {protocol.sample_rate} Hz "
             f"takes out most of a tone at {_listed(lost)} Hz."
         )
-    if working and max(working) < lost[0]:
-        return (
-            f"The speaker or the microphone carries nothing of use above {max(working)} Hz, "
+        same_rate = f"Set sample_rate = {rate} in the protocol, before its first take."
+        return Advice(cause, same_rate if protocol.tone else "")  # A period is in frames.
+    bands = [band for band in found.bands if band.frequency_hz in lost]
+    missing = [missing_db(band, found.bands) for band in bands]
+    where = "" if one_tone_hz(stimulus) else f" at {_listed(lost)} Hz"
+    if bands and all(missing):
+        most, worst = max(zip(filter(None, missing), bands, strict=True), key=lambda pair: pair[0])
+        return Advice(
+            f"The {stimulus} is too faint{where}: {worst.tone_dbfs:.0f} dBFS, and "
+            f"{worst.margin_db:.0f} dB over the noise.",
+            f"{_LOUDER}: {math.ceil(most)} dB more will do.",
+        )
+    if not any(has_room(band, found.bands) for band in found.bands):
+        cause = f"Too little is heard of the {stimulus}: it is faint against the noise."
+        return Advice(cause, f"{_LOUDER}. {_ENHANCEMENTS}. Bluetooth cannot carry the stimulus.")
+    top_hz = max(band.frequency_hz for band in found.bands if band.works)
+    if top_hz < lost[0]:
+        cause = (
+            f"The speaker or the microphone carries nothing of use above {top_hz} Hz, "
             f"and the protocol has the {stimulus}."
         )
-    where = "" if one_tone_hz(stimulus) or not working else f", at {_listed(lost)} Hz"
-    return f"Too little is heard of the {stimulus}{where}: it is faint against the noise."
+        return Advice(cause, "")
+    return Advice(f"The {stimulus} is faint{where}, beside other frequencies.", "")
 
 
 def _other_stimulus(found: DoctorResult, protocol: Protocol) -> str:
+    """Only one with room to spare, which will pass when it is measured again."""
+    roomy = {band.frequency_hz for band in found.bands if has_room(band, found.bands)}
     if found.proposal and not one_tone_hz(protocol.stimulus):
-        change = f"Give the protocol the {found.proposal}, as in the lines proposed"
-    elif found.best_carrier_hz:
-        change = f"Set frequency_hz = {found.best_carrier_hz} under [tone] in the protocol"
+        change = f"give the protocol the {found.proposal}, as in the lines proposed"
+    elif found.best_carrier_hz in roomy:
+        change = f"set frequency_hz = {found.best_carrier_hz} under [tone] in the protocol"
         change += "" if protocol.tone else ", in place of its stimulus"
-    elif not protocol.stimulus.fits(found.device.rate):
-        return "Use a device at 44100 Hz or more. Bluetooth cannot carry the stimulus."
     else:
-        return (
-            f"Turn the volume up and bring the two closer. {_ENHANCEMENTS}. "
-            "Bluetooth cannot carry the stimulus."
-        )
-    return f"{change}, before its first take. Or use another device."
+        return ""
+    return f"{change}, before its first take."
+
+
+def _remedies(for_this_stimulus: str, other_stimulus: str) -> str:
+    if for_this_stimulus:
+        return f"{for_this_stimulus} Or {other_stimulus}" if other_stimulus else for_this_stimulus
+    return f"Use another device, or {other_stimulus}" if other_stimulus else f"{_LOUDER}."
 
 
 def _listed(frequencies_hz: list[int]) -> str:

@@ -1,5 +1,6 @@
 """Playing `doctor`'s sounds on a device, and listening. From seven seconds of audio."""
 
+import math
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
@@ -78,6 +79,7 @@ class DoctorResult:
     proposal: Stimulus | None = None  # and a stimulus that fills it.
     hold: SteadyTone | None = None  # None: no carrier works.
     verdict: Verdict = field(default_factory=Verdict)  # Of the checks, on what was held.
+    failed_rate: int | None = None  # The device's first, if only another carries the stimulus.
     sample_faults: set[str] = field(default_factory=set)
 
 
@@ -177,7 +179,7 @@ class _Measurement:
         if not found.best_carrier_hz:
             found.hold = None
             return
-        if not sound.fits(found.device.rate) or lost_carriers(sound, found.paths)[1]:
+        if not self._carries(found):
             sound = self._tone(found.best_carrier_hz)
         self._play(sound)
         await self._read(self._delay_seconds)
@@ -192,13 +194,17 @@ class _Measurement:
         found.hold = self._figures(sound, dropouts, held, softer, await self._reading())
 
     async def retry_at_other_rate(self, *, rate_is_known: bool) -> None:
-        """A wrong rate may skip too seldom for the set-up check to show it. And if a whine hid the
-        probe, skips may have spread that whine over every carrier."""
-        first, other_rates = self.found, self._device.other_rates
-        drowned = not (rate_is_known or first.hold) and any(path.is_heard for path in first.paths)
-        if not (other_rates and (drowned or (first.hold and first.hold.dropouts))):
+        """A wrong rate may skip too seldom for the set-up check to show it. If a whine hid the
+        probe, skips may have spread that whine over every carrier. And a system's resampler may
+        take the stimulus out with no skip at all, which the lower probe does not show."""
+        first, rates = self.found, self._device.other_rates
+        skips = bool(first.hold and first.hold.dropouts)
+        drowned = not (rate_is_known or first.hold)
+        if not (skips or drowned):
+            rates = () if self._carries(first) else tuple(filter(self._stimulus.fits, rates))
+        if not (rates and any(path.is_heard for path in first.paths)):
             return
-        self._device.try_rate(other_rates[0])
+        self._device.try_rate(rates[0])
         self.found = replace(first, device=await self._capture.open())
         hz = first.hold.carrier_hz if first.hold else None
         if (tone := self._tone(hz or _PROBE_HZ)).fits(self.found.device.rate):
@@ -207,8 +213,21 @@ class _Measurement:
             await self.time_beep()
             await self.sweep()  # What is stored of each carrier depends on the device's rate.
             await self.hold()
-        if not self.found.hold or (first.hold and self.found.hold.dropouts >= first.hold.dropouts):
+        if self._merit(self.found) <= self._merit(first):
             self.found = first
+        elif (
+            not (skips or drowned)
+            and self._carries(self.found)
+            and self.found.device != first.device
+        ):
+            self.found.failed_rate = first.device.rate
+
+    def _carries(self, found: DoctorResult) -> bool:
+        stimulus = self._stimulus
+        return stimulus.fits(found.device.rate) and not lost_carriers(stimulus, found.paths)[1]
+
+    def _merit(self, found: DoctorResult) -> tuple[float, bool]:
+        return -found.hold.dropouts if found.hold else -math.inf, self._carries(found)
 
     async def _sweep_on(self, speaker: int, carriers: list[int]) -> Samples:
         device, pieces = self._device, []

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from operator import attrgetter
 from typing import Literal, NamedTuple
 
-from lipcmd_collect.recorder.doctor.analysis import Band
+from lipcmd_collect.recorder.doctor.analysis import HEARD_DB, Band
 
 End = Literal["speaker", "microphone"]
 ENDS: tuple[End, ...] = ("microphone", "speaker")
 
 WEAK_DB = 15  # Under the strongest. Two ends of one phone differ by about so much.
-_HEARD_DB = 15  # Over the noise. Noise alone stays under it.
 _REMEDIES = {
     "microphone": "Check its cable, its gain and --input-channel, or use fewer `channels`.",
     "speaker": "Check its cable, the system's balance and --output-channel.",
@@ -38,7 +37,7 @@ class SoundPath:
 
     @property
     def is_heard(self) -> bool:
-        return any(band.margin_db >= _HEARD_DB for band in self.bands)
+        return any(band.margin_db >= HEARD_DB for band in self.bands)
 
     @property
     def loudest(self) -> Band:
