@@ -2,9 +2,11 @@
 
 import os
 from collections.abc import Callable
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from lipcmd_collect import __version__
 from lipcmd_collect.cli import (
@@ -31,8 +33,34 @@ from lipcmd_collect.cli import (
     validate,
 )
 from lipcmd_collect.cli.option_groups import with_option_groups
+from lipcmd_collect.errors import UsageError
+
+
+class _Commands(TyperGroup):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        if "--install-completion" in args and not ctx.resilient_parsing:
+            _refuse_powershell(args)
+        return super().parse_args(ctx, args)
+
+
+def _refuse_powershell(args: list[str]) -> None:
+    """There, Typer would set the execution policy to Unrestricted without asking."""
+    import shellingham
+
+    names = set(args)
+    with suppress(shellingham.ShellDetectionFailure):
+        names.add(shellingham.detect_shell()[0])
+    if names & {"powershell", "pwsh"}:
+        raise UsageError(
+            "Installing completion in PowerShell would change its execution policy, so nothing "
+            "was changed.",
+            "Run this line in each window, or put it in your $PROFILE:\n"
+            "  lipcmd-collect --show-completion | Out-String | Invoke-Expression",
+        )
+
 
 app = typer.Typer(
+    cls=_Commands,
     help="Record, check and publish acoustic silent-speech datasets. "
     "Begin with `demo`; then `init`, `collect` and `split`.",
     no_args_is_help=True,

@@ -14,6 +14,7 @@ from lipcmd_collect import wire
 from lipcmd_collect.cli.device_options import DeviceOptions
 from lipcmd_collect.cli.options import CommonOptions
 from lipcmd_collect.cli.output import has_terminal, lines, notify, notify_next
+from lipcmd_collect.cli.windows_loop import make_runner
 from lipcmd_collect.controller.client import Client
 from lipcmd_collect.controller.headless import HeadlessController, Notice
 from lipcmd_collect.errors import LipcmdError, UsageError
@@ -50,7 +51,8 @@ def run(work: Coroutine[Any, Any, None], interrupted_status: int = 130) -> None:
                 signal.signal(number, handler)
 
     try:
-        asyncio.run(until_signalled())
+        with make_runner() as runner:
+            runner.run(until_signalled())
     except asyncio.CancelledError:
         raise typer.Exit(interrupted_status) from None
 
