@@ -62,7 +62,7 @@ class WrongRateSimulator(Simulator):
 
 
 class ResamplingSimulator(WrongRateSimulator):
-    """As Windows' MME, it never skips, but loses the top of the band at any rate but its true one."""
+    """As MME, it never skips, but loses the top of the band at any rate but its true one."""
 
     def __init__(self, true_rate=48000, cutoff_hz=19000, given_rate=None, **room):
         super().__init__(true_rate, every_seconds=1e9, **room)
