@@ -58,9 +58,9 @@ class Bag:
         There is no Bagging-Date, which would make two bags of the same data differ.
         """
         self.add(GIT_ATTRIBUTES, (_KEEP_LINE_ENDS + _LARGE_FILES).encode())
-        write_synced(self._folder / GIT_ATTRIBUTES, _KEEP_LINE_ENDS.encode())
         oxum = f"{sum(size for _, size in self._payload.values())}.{len(self._payload)}"
         tags = {
+            GIT_ATTRIBUTES: _KEEP_LINE_ENDS,
             DECLARATION: "BagIt-Version: 1.0\nTag-File-Character-Encoding: UTF-8\n",
             INFO: "".join(f"{k}: {v}\n" for k, v in {**info, "Payload-Oxum": oxum}.items()),
             MANIFEST: _listing({name: each[0] for name, each in self._payload.items()}),

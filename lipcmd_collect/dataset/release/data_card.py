@@ -108,7 +108,7 @@ class DataCard:
         if self.metadata.date:
             return self.metadata.date.isoformat()
         newest = max(self.found.measured[row.id].time for side in self.sides for row in side)
-        return f"{newest[: len('YYYY-MM')]}-01"
+        return newest[: len("YYYY-MM")]
 
     def _citation(self, version: str) -> str:
         metadata = self.metadata

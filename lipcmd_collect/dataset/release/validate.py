@@ -12,7 +12,13 @@ from typing import TypeVar
 from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.problems import Problem
 from lipcmd_collect.dataset.release import layout
-from lipcmd_collect.dataset.release.bag import DECLARATION, INFO, MANIFEST, TAG_MANIFEST
+from lipcmd_collect.dataset.release.bag import (
+    DECLARATION,
+    GIT_ATTRIBUTES,
+    INFO,
+    MANIFEST,
+    TAG_MANIFEST,
+)
 from lipcmd_collect.dataset.release.git_damage import damage_by_git
 from lipcmd_collect.dataset.split import TrainTest
 from lipcmd_collect.errors import DataError, UsageError
@@ -62,6 +68,10 @@ def seal_of(folder: Path, info: layout.ReleaseInfo, progress: ProgressCallback) 
     except (OSError, DataError):
         return None
     return seal if same and not validate_release(folder, progress).problems else None
+
+
+def _is_litter(path: str) -> bool:
+    return is_system_file(name := path.rpartition("/")[2]) or name in _MAC_FILES
 
 
 def _is_bag(folder: Path) -> bool:
@@ -122,7 +132,9 @@ class _ReleaseValidator:
                 self._note(prefix or ".", f"The folder cannot be read: {error.strerror}.")
                 continue
             for entry in entries:
-                if is_system_file(entry.name) or entry.name in _MAC_FILES:
+                if _is_litter(entry.name) and not (
+                    entry.name == GIT_ATTRIBUTES and entry.is_file()
+                ):
                     continue
                 if entry.is_file(follow_symlinks=False):
                     if (size := entry.stat().st_size) > MAX_STORED_BYTES:
@@ -143,7 +155,7 @@ class _ReleaseValidator:
             elif name not in tags:
                 self._note(TAG_MANIFEST, f"It does not list {name}.")
         for path in self._sizes if payload else ():
-            if path.startswith("data/") and path not in payload:
+            if path.startswith("data/") and path not in payload and not _is_litter(path):
                 self._note(path, "The release does not list this file. Remove it.")
 
     def _listing(self, name: str) -> dict[str, str]:
@@ -159,7 +171,7 @@ class _ReleaseValidator:
                     self._note(name, f"Line {number} is damaged.")
                 elif re.search(r"^/|[\\:]|(^|/)\.\.(/|$)", found[2]):
                     self._note(found[2], f"{name} names a path outside the release.")
-                elif not is_system_file(found[2].rpartition("/")[2]):  # Copies may leave it out.
+                else:
                     hashes[found[2]] = found[1]
         return hashes
 
@@ -224,7 +236,11 @@ class _ReleaseValidator:
 
     def _fault_of(self, path: str) -> str | None:
         if path not in self._sizes:
-            return MISSING
+            return (
+                f"{MISSING} Some ways of copying leave hidden files out."
+                if _is_litter(path)
+                else MISSING
+            )
         if path in self._faults:
             return self._faults[path]
         try:

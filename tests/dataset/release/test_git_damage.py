@@ -53,9 +53,9 @@ def test_a_release_or_its_data_comes_through_git_unchanged(git, release, tmp_pat
         bagit.Bag(str(clone)).validate()
 
 
-def test_a_copy_that_lost_its_hidden_files_is_valid(release, tmp_path):
+def test_a_copy_that_lost_its_hidden_files_is_told_so(release, tmp_path):
     copy = shutil.copytree(release, tmp_path / "copy", ignore=shutil.ignore_patterns(".*"))
-    assert validate_release(copy).problems == []
+    assert ["hidden" in each.message for each in validate_release(copy).problems] == [True, True]
 
 
 def test_converted_line_ends_are_one_problem_whose_remedy_works(git, tmp_path):
@@ -65,6 +65,8 @@ def test_converted_line_ends_are_one_problem_whose_remedy_works(git, tmp_path):
     said = cli("validate", clone, status=1).stdout
     assert "line ends" in said and "1 problem." in said and "copy it again" not in said
     git(*re.search("`git (.*) URL`", said)[1].split(), "origin", "again")
+    assert validate_release(tmp_path / "again").problems == []
+    (tmp_path / "again/data/.gitattributes").write_text("* -text")  # The publisher's own cure.
     assert validate_release(tmp_path / "again").problems == []
     with (clone / "data/README.md").open("ab") as card:
         card.write(b"And an edit.\r\n")

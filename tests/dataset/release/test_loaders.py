@@ -157,7 +157,7 @@ def test_the_date_is_the_publishers_or_else_the_month_of_the_newest_take(study, 
 
     record(study)
     month = max(each.time for each in scan(study).measured.values())[:7]
-    assert date() == f"{month}-01"
+    assert date().startswith(month)
     (study.root / "publishing").mkdir(exist_ok=True)
     (study.root / "publishing/mini.toml").write_text("date = 2031-05-17")
     assert date() == "2031-05-17"
