@@ -11,6 +11,8 @@
 """
 
 import errno
+import os
+import sys
 
 
 class LipcmdError(Exception):
@@ -63,6 +65,7 @@ class LinkError(LipcmdError):
     pass
 
 
+_MAX_WINDOWS_FOLDER_CHARACTERS = 247  # A file's path may have 12 more.
 _DISK_REMEDIES: dict[int | None, str] = {
     errno.ENOSPC: "Free some space on that disk, then try again. Nothing that was saved is lost.",
     errno.EDQUOT: "Free some of your disk quota, then try again. Nothing that was saved is lost.",
@@ -77,7 +80,22 @@ def explain(error: LipcmdError | OSError, path: object = None) -> LipcmdError:
     if isinstance(error, LipcmdError):
         return error
     place = path or error.filename2 or error.filename or "the disk"
+    if _is_too_long(error):
+        return DiskError(
+            f"Cannot use {place}: the path is too long for this system.",
+            "Use a shorter name, or move the study nearer to the top of its drive.",
+        )
     return DiskError(
         f"Cannot use {place}: {(error.strerror or str(error)).lower()}.",
         _DISK_REMEDIES.get(error.errno, "Check the path and the disk, then try again."),
     )
+
+
+def _is_too_long(error: OSError) -> bool:
+    """Unless long paths are switched on, Windows says that such a file does not exist."""
+    names = (name for name in (error.filename, error.filename2) if isinstance(name, str))
+    over_limit = sys.platform == "win32" and any(
+        len(os.path.abspath(name)) > _MAX_WINDOWS_FOLDER_CHARACTERS  # noqa: PTH100
+        for name in names
+    )
+    return error.errno == errno.ENAMETOOLONG or (error.errno == errno.ENOENT and over_limit)

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import tomllib
 import zipfile
 from importlib.metadata import packages_distributions
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from packaging.requirements import Requirement
@@ -20,6 +22,7 @@ from lipcmd_collect.errors import UsageError
 from lipcmd_collect.study.folder import BUNDLED
 from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.processes import cli
+from tests.support.sound_card import require_program
 from tests.support.studies import files_in, make_study, record
 
 CHECKOUT = Path(__file__).parents[1]
@@ -111,3 +114,74 @@ def test_an_install_from_git_gets_its_extra_from_the_same_commit(tmp_path, monke
     with pytest.raises(UsageError) as refusal:
         extras.require_extra("models", "`train`")
     assert "lipcmd-collect[models] @ git+https://example.org/lab.git@ab12" in str(refusal.value)
+
+
+def required_on(extra, machine, python="3.13"):
+    system = {"sys_platform": "darwin", "platform_machine": machine, "python_version": python}
+    lines = PROJECT["optional-dependencies"][extra] if extra else PROJECT["dependencies"]
+    return [r for r in map(Requirement, lines) if not r.marker or r.marker.evaluate(system)]
+
+
+@pytest.mark.parametrize("machine", ["x86_64", "arm64"])
+def test_only_an_intel_mac_is_held_to_the_last_cryptography_with_a_wheel_for_it(machine):
+    limits = [each.specifier for each in required_on("", machine) if each.name == "cryptography"]
+    assert all("48.0.1" in each for each in limits)
+    assert all("49.0.0" in each for each in limits) == (machine == "arm64")
+
+
+@pytest.mark.parametrize(
+    ("extra", "library", "machine", "macos", "python", "said"),
+    [
+        ("models", "torch", "x86_64", "15.1", (3, 12), "no longer built for Intel Macs"),
+        ("models", "torch", "arm64", "13.6", (3, 12), "Install it with"),
+        ("recognize", "onnxruntime", "x86_64", "15.1", (3, 14), "3.11 to 3.13"),
+        ("recognize", "onnxruntime", "x86_64", "15.1", (3, 13), "Install it with"),
+        ("recognize", "onnxruntime", "x86_64", "10.16", (3, 11), "Install it with"),
+        ("recognize", "onnxruntime", "arm64", "12.7", (3, 13), "not built for this macOS"),
+        ("video", "av", "arm64", "13.6", (3, 12), "Update to macOS 14"),
+        ("video", "av", "x86_64", "13.6", (3, 14), "Install it with"),
+    ],
+)
+def test_a_mac_is_told_to_install_only_what_is_built_for_it(
+    monkeypatch, extra, library, machine, macos, python, said
+):
+    mac = SimpleNamespace(mac_ver=lambda: (macos,), machine=lambda: machine)
+    monkeypatch.setattr(extras, "platform", mac)
+    monkeypatch.setattr(
+        extras, "sys", SimpleNamespace(platform="darwin", executable="py", version_info=python)
+    )
+    monkeypatch.setitem(sys.modules, library, None)
+    with pytest.raises(UsageError, match=said):
+        extras.require_extra(extra, "This")
+    if machine == "x86_64":  # Then the extra itself installs, without that library.
+        names = {each.name for each in required_on(extra, machine, "{}.{}".format(*python))}
+        assert (library in names) == (said == "Install it with")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows is installed without make")
+def test_make_names_an_old_python_and_then_takes_a_newer_one_from_beside_it(tmp_path):
+    def python(path, version, status):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(
+            f"#!/bin/sh\ncase $1 in -V) echo Python {version};; -c) exit {status};; "
+            '*) echo "ran $0 $*"; exit 1;; esac\n'
+        )
+        path.chmod(0o755)
+
+    def make():
+        command = [shutil.which("make"), "-f", CHECKOUT / "Makefile", "demo"]
+        env = {"PATH": str(tmp_path / "bin")}
+        done = subprocess.run(command, cwd=tmp_path, env=env, capture_output=True, text=True)
+        return done.stdout + done.stderr
+
+    require_program("make", "make")
+    (tmp_path / "pyproject.toml").touch()
+    python(tmp_path / "bin/python3", "3.9.6", 1)
+    (tmp_path / "bin/grep").symlink_to(shutil.which("grep"))
+    assert "3.11 or later is needed, and python3 is Python 3.9.6" in (said := make())
+    assert "ran" not in said
+    python(tmp_path / "bin/python3.13", "3.13.1", 0)
+    assert "python3.13 -m venv .venv" in make()
+    for name in ("python", "pip"):
+        python(tmp_path / ".venv/bin" / name, "3.9.6", 1)
+    assert "Delete that folder" in make()

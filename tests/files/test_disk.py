@@ -9,6 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from lipcmd_collect import errors
 from lipcmd_collect.cli.options import CommonOptions
 from lipcmd_collect.cli.participant import rename, withdraw
 from lipcmd_collect.dataset.publish import publish
@@ -101,3 +102,10 @@ def test_only_what_may_pass_is_waited_for(tmp_path, monkeypatch):
     assert scanner.now < 0.1
     with pytest.raises(DiskError, match="new: access is denied"):
         disk.write_durably(tmp_path / "new", b"1")
+
+
+def test_a_path_that_windows_finds_too_long_is_not_called_missing(tmp_path, monkeypatch):
+    monkeypatch.setattr(errors, "sys", SimpleNamespace(platform="win32"))
+    for folders, cause in ((1, "no such file"), (30, "too long")):
+        with pytest.raises(DiskError, match=cause):
+            disk.append_durably(tmp_path / ("recordings/" * folders) / "journal", 0, b"1")

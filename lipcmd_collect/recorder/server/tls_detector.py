@@ -7,7 +7,7 @@ import sys
 from contextlib import suppress
 from typing import cast
 
-MAX_WAITING = 128  # A browser opens about six.
+MAX_WAITING = 64  # A browser opens about six. Each takes two of the 256 files that macOS allows.
 _FIRST_REQUEST_SECONDS = 10
 _POLL_SECONDS = 0.01
 _TLS_HANDSHAKE = b"\x16"
