@@ -80,6 +80,7 @@ def three_bytes(values):
 
 
 WRITTEN = {
+    "header written twice": wav(wav(size=0), size=0),
     "size in bits": wav(size=8 * N),
     "no alignment or byte rate": wav(align=0, byte_rate=0),
     "no bits": wav(bits=0, align=2),
@@ -158,6 +159,19 @@ def test_saving_a_refused_file_anew_keeps_what_the_remedy_says(tmp_path, content
     (old := tmp_path / "old.wav").write_bytes(content)
     subprocess.run(["sox", "-V0", old, new := tmp_path / "new.wav"], check=True)
     assert np.array_equal(read_sound(new).channels * 32768, [PCM[:frames]])
+
+
+@pytest.mark.parametrize("endian", ["BIG", "LITTLE"])
+@pytest.mark.parametrize(
+    ("form", "name", "at"), [("AIFF", b"SSND", 4), ("CAF", b"data", 8), ("AU", b"", 8)]
+)
+def test_an_old_size_in_another_format_loses_no_sound(read, form, name, at, endian):
+    soundfile.write(file := io.BytesIO(), PCM, RATE, "PCM_16", endian, form)
+    at += (data := file.getvalue()).index(name)
+    for size in (8, 20000):
+        stated = size.to_bytes(4, endian.lower() if form == "AU" else "big")
+        assert np.array_equal(read(data[:at] + stated + data[at + 4 :]), [PCM])
+    assert np.array_equal(read(data), [PCM])
 
 
 def test_a_header_overrules_both_raw_and_the_name(read):

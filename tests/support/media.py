@@ -100,11 +100,12 @@ def spoil_packet(path, number):
     path.write_bytes(data)
 
 
-def write_sound(path, pcm, form, codec, options=None, rate=44100):
+def write_sound(path, pcm, form, codec, options=None, rate=44100, bit_rate=0):
     """Mono 16-bit samples, in any container and codec."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(path), "w", form, options=options) as container:
         stream = container.add_stream(codec, rate, layout="mono")
+        stream.codec_context.bit_rate = bit_rate
         frame = av.AudioFrame.from_ndarray(pcm[None], "s16", "mono")
         frame.sample_rate, frame.pts = rate, 0
         container.mux(stream.encode(frame) + stream.encode())

@@ -128,7 +128,7 @@ def _stillest_piece(channels: Samples, rate: int) -> tuple[Samples, float] | Non
     if correlation <= _MIN_CORRELATION:
         return None
     piece = _without_whines(pieces[best], rate, frames)
-    return piece, _period(piece, rate)[1] or frames
+    return piece, frames if piece is pieces[best] else _period(piece, rate)[1] or frames
 
 
 def _without_whines(piece: Samples, rate: int, period_frames: float) -> Samples:

@@ -72,6 +72,6 @@ class SoundTrack:
         if not (codec := stream.codec_context.codec).lossless:
             self.lossy_codec = _CODEC_NAMES.get(codec.canonical_name, codec.canonical_name.upper())
         for packet in packets_of(self._path, stream, _END_TOLERANCE_SECONDS):
-            if packet.is_corrupt:  # The file ends within it.
+            if packet.is_corrupt and not codec.name.startswith("pcm"):  # The file ends within it.
                 raise CutShortError(self._path, "is cut short.", "")
             yield from stream.decode(packet)

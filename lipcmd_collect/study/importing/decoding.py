@@ -19,15 +19,23 @@ from lipcmd_collect.extras import require_extra
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.study.importing.errors import (
     COPY_AGAIN,
+    OPEN_AS_RAW,
     IncompleteFileError,
     NoSoundTrackError,
     TooLongError,
 )
 from lipcmd_collect.study.importing.errors import UnusableFileError as UnusableFileError
-from lipcmd_collect.study.importing.pcm import Pcm
+from lipcmd_collect.study.importing.header_repair import (
+    HEADER_BYTES,
+    UNKNOWN_SIZE,
+    WAV,
+    Bytes,
+    beyond_stated_size,
+    repair_wav,
+)
+from lipcmd_collect.study.importing.pcm import ByteOrder, Pcm
 from lipcmd_collect.study.importing.pcm import RawFormat as RawFormat
 from lipcmd_collect.study.importing.sources import Stretch
-from lipcmd_collect.study.importing.wav_repair import HEADER_BYTES, UNKNOWN_SIZE, WAV, repair_wav
 
 MIN_SECONDS = 0.25  # A Doppler window, and a few hops.
 MAX_SECONDS = 60  # One utterance, with room to spare.
@@ -39,11 +47,13 @@ _MAX_SAMPLES = 50_000_000  # Of all channels: 200 MB in memory.
 _CUT_SHORT = re.compile(
     r"^ *(?:data|SSND|riff|Riff size|Data Size) *: (\d+) \(should be (\d+)\)", re.M
 )
+_HAS_SIZE = re.compile(rb"FORM|\.snd|dns\.|caff")  # AIFF, AU and CAF, in which it may be too small.
+_WIDTHS = {"PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8}
 _NO_LENGTH = 2**63 - 1  # libsndfile's count of the frames of a FLAC file that was piped.
 _LOSSY = {"OPUS": "Opus", "VORBIS": "Vorbis", "MPEG_LAYER_III": "MP3", "MPEG_LAYER_II": "MP2"}
 
 # Raw samples can pass for an MP3 frame, so libsndfile is not asked whether there is a header.
-_SIGNATURES = re.compile(rb"RIFF|RIFX|RF64|BW64|riff|FORM|\.snd|caff|fLaC|OggS|ID3[\2-\4]\0")
+_SIGNATURES = re.compile(rb"RIFF|RIFX|RF64|BW64|riff|FORM|\.snd|dns\.|caff|fLaC|OggS|ID3[\2-\4]\0")
 # MP4 and MOV, Matroska and WebM, AVI, MPEG's program stream, WMA, AMR and WavPack.
 _FOR_FFMPEG = re.compile(
     rb"....(ftyp|moov|wide|mdat)|\x1aE\xdf\xa3|RIFF....AVI |\0\0\x01\xba[!-\x7f]"
@@ -131,7 +141,7 @@ def open_sound(
             yield Sound(pcm.format.rate, pcm.format.channels, pcm.read, pcm.frames)
         else:
             try:
-                sound = stack.enter_context(_open_with_libsndfile(path, file))
+                sound = stack.enter_context(_open_with_libsndfile(path, file, head))
             except _NotDecodedError:
                 if not _ALSO_FOR_FFMPEG.match(head):
                     raise
@@ -145,27 +155,31 @@ class _NotDecodedError(UnusableFileError):
 
 def _bare_samples(file: io.FileIO, head: bytes, suffix: str, raw: RawFormat | None) -> Pcm | None:
     if WAV.match(head):
-        return repair_wav(np.frombuffer(_mapped(file), np.uint8))
+        return repair_wav(_mapped_bytes(file))
     if _SIGNATURES.match(head):
         return None
     if not raw and suffix.lower() in _RAW_SUFFIXES:
         raise UnusableFileError("It has no header to give its rate.", _RAW_REMEDY)
-    return raw and Pcm(np.frombuffer(_mapped(file), np.uint8), raw).with_true_scale()
+    return raw and Pcm(_mapped_bytes(file), raw).with_true_scale()
+
+
+def _mapped_bytes(file: io.FileIO) -> Bytes:
+    return np.frombuffer(_mapped(file), np.uint8)
 
 
 def _mapped(file: io.FileIO) -> mmap.mmap | bytes:
     try:
         return mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     except OSError:  # Some network drives cannot.
-        file.seek(0)
-        return file.readall()
+        return Path(file.name).read_bytes()
 
 
 @contextmanager
-def _open_with_libsndfile(path: Path, file: io.FileIO) -> Iterator[Sound]:
+def _open_with_libsndfile(path: Path, file: io.FileIO, head: bytes) -> Iterator[Sound]:
     # By its bytes on Linux and macOS, where a name need not be valid text.
     source: str | bytes | io.FileIO = str(path) if os.name == "nt" else bytes(path)
-    if path.suffix.lower() == ".raw":  # soundfile would go by that name.
+    # soundfile would go by the name .raw. Of the others, it must show where the samples start.
+    if path.suffix.lower() == ".raw" or _HAS_SIZE.match(head):
         file.seek(0)
         source = io.FileIO(file.fileno(), closefd=False)
     try:
@@ -175,11 +189,19 @@ def _open_with_libsndfile(path: Path, file: io.FileIO) -> Iterator[Sound]:
             raise _NotDecodedError(
                 "It has no header of any known sound file.", _RAW_REMEDY
             ) from None
-        raise _NotDecodedError(f"It cannot be read as sound: {error.error_string}") from None
+        cause = f"Its header cannot be read: {error.error_string}"
+        raise _NotDecodedError(cause, OPEN_AS_RAW) from None
     with opened:
         if opened.frames == _NO_LENGTH:
             raise _NotDecodedError("Its header does not give its length.")
         _require_whole(opened)
+        if _HAS_SIZE.match(head) and (width := _WIDTHS.get(opened.subtype)):
+            order: ByteOrder = "<" if opened.endian == "LITTLE" else ">"
+            is_float = not opened.subtype.startswith("PCM")
+            form = RawFormat(opened.samplerate, opened.channels, width, is_float, order)
+            if pcm := beyond_stated_size(_mapped_bytes(file), file.tell(), opened.frames, form):
+                yield Sound(form.rate, form.channels, pcm.read, pcm.frames)
+                return
         codec = _LOSSY.get(opened.subtype, "")
         yield Sound(
             opened.samplerate, opened.channels, partial(_read, opened), opened.frames, codec
@@ -230,7 +252,10 @@ def _read(file: soundfile.SoundFile, start: int, stop: int) -> Samples:
     try:
         if start != file.tell():
             file.seek(start)
-        frames = file.read(stop - start, dtype="float32", always_2d=True)
+        if file.subtype == "PCM_16":  # numpy scales them three times as fast.
+            frames = file.read(stop - start, dtype="int16", always_2d=True) * np.float32(2**-15)
+        else:
+            frames = file.read(stop - start, dtype="float32", always_2d=True)
     except soundfile.LibsndfileError:
         raise IncompleteFileError("It is cut short or damaged: its decoder stops midway.") from None
     if len(frames) < stop - start and file.format != "MP3":  # Its length is an estimate.

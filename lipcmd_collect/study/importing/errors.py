@@ -3,6 +3,7 @@
 from lipcmd_collect.errors import DataError
 
 COPY_AGAIN = "Copy it again from where it was made."
+OPEN_AS_RAW = "Open it as raw data in a sound editor, and save it anew."
 
 
 class UnusableFileError(DataError):

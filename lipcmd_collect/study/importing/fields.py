@@ -1,13 +1,15 @@
 """What a piece of a path, or a table's cell, means in the protocol."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from itertools import count
 
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import name_matcher, name_problem, normalise_text, suggest
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.pattern import FieldParser
 from lipcmd_collect.study.importing.sources import PathOptions, SourceFile, SourceListing
+from lipcmd_collect.study.participants.enrolment import participants
 
 _MAX_SUGGESTIONS = 200  # Each is a search of all the words.
 
@@ -20,6 +22,7 @@ class Fields:
         self._given = _fixed_fields(study, options, present)
         self.meanings = _field_parsers(study, options.aliases)
         self._reasons: dict[tuple[str, str], str] = {}
+        self._free_ids = _free_ids(study, options.aliases.values())
 
     def source(self, path: str, values: Mapping[str, str]) -> SourceFile:
         """`values` are what `meanings` gave."""
@@ -46,7 +49,8 @@ class Fields:
 
     def _reason(self, name: str, piece: str) -> str:
         if name == "participant":
-            return f'"{piece}" cannot be a participant\'s id. Give one: --alias "{piece}=p01".'
+            alias = f'--alias "{piece}={next(self._free_ids)}"'
+            return f'"{piece}" cannot be a participant\'s id. Give theirs, or a new one: {alias}.'
         if name == "repetition":
             return f'The repetition "{piece}" is no whole number.'
         protocol = self._study.protocol
@@ -54,6 +58,12 @@ class Fields:
         near = suggest(piece, known) if len(self._reasons) < _MAX_SUGGESTIONS else ""
         near = near if near.startswith("Did") or name == "condition" else ""
         return f'"{self._study.name}" has no {name} "{piece}". {near}'.strip()
+
+
+def _free_ids(study: Study, given: Iterable[str]) -> Iterator[str]:
+    """To propose. Someone else's would give that person the takes."""
+    taken = {id.lower() for id in (*given, *(each.id for each in participants(study)))}
+    yield from (id for number in count(1) if (id := f"new{number:02}") not in taken)
 
 
 def _fixed_fields(study: Study, options: PathOptions, present: Collection[str]) -> dict[str, str]:

@@ -1,6 +1,5 @@
 """Giving each source file a slot, and storing it."""
 
-import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -14,6 +13,7 @@ from lipcmd_collect.files.disk import (
     erase,
     write_durably,
 )
+from lipcmd_collect.parallel import keep_freed_memory, usable_cores
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.damage import IMPORT_MARK
@@ -44,10 +44,10 @@ from lipcmd_collect.study.store import SessionStore, UnsavedTake
 from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
-_VIDEO_THREADS = (os.cpu_count() or 1) + 2  # Some always wait for the disk.
-_AUDIO_THREADS = min(8, _VIDEO_THREADS)
+_WAITING_THREADS = 2  # Beyond the cores, as some always wait for the disk.
+_MAX_AUDIO_THREADS = 8
 # Takes that share one flush of the folder and the journal. Clips are large, so theirs is small.
-_AUDIO_BATCH, _VIDEO_BATCH = 32, 2 * _VIDEO_THREADS
+_AUDIO_BATCH, _CLIPS_PER_THREAD = 32, 2
 _OVERLAPS = (
     "It overlaps an earlier take, so the same samples could be both learned and tested on. Give "
     "less --context, `reject` that take, or add --keep-faulty."
@@ -62,12 +62,13 @@ def import_recordings(
     """Safe to interrupt: a second run adds what the first did not, in the same slots."""
     require_compatible(study, simulated=False)
     require_fitting(study, options)
+    keep_freed_memory()
     done = ImportResult(list_sources(study, options.folder, options.paths))
     by_person: dict[str, list[SourceFile]] = defaultdict(list)
     for file in done.listing.files:
         by_person[file.participant].append(file)
     with (
-        ThreadPoolExecutor(_VIDEO_THREADS if study.protocol.has_video else _AUDIO_THREADS) as pool,
+        ThreadPoolExecutor(_threads(study)) as pool,
         progress("Importing", len(done.listing.files)) as advance,
     ):
         importer = _Importer(study, options, done, pool)
@@ -75,6 +76,11 @@ def import_recordings(
             for handled in importer.add_person(participant, files):
                 advance(handled)
     return done
+
+
+def _threads(study: Study) -> int:
+    threads = usable_cores() + _WAITING_THREADS
+    return threads if study.protocol.has_video else min(threads, _MAX_AUDIO_THREADS)
 
 
 class _Importer:
@@ -137,7 +143,8 @@ class _Importer:
         self, files: list[SourceFile], refusal: str | None
     ) -> Iterator[list[tuple[SourceFile, _Loaded]]]:
         """Read one batch ahead, and no more, which keeps memory flat."""
-        size = _VIDEO_BATCH if self._study.protocol.has_video else _AUDIO_BATCH
+        filmed = self._study.protocol.has_video
+        size = _CLIPS_PER_THREAD * _threads(self._study) if filmed else _AUDIO_BATCH
         cuts = self._cuts(files, refusal)
         ahead = self._pool.map(self._load, islice(cuts, size))
         for start in range(0, len(files), size):

@@ -23,6 +23,7 @@ from lipcmd_collect.study.importing.missing_stimulus import faintness, why_missi
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.
 _FADE_SECONDS = 0.05  # After digital silence, while the stimulus comes in.
 _MIN_SOUNDING_SECONDS = 1  # Any less is a whistle, or a stimulus that broke off.
+_GLANCE_SECONDS = 0.5
 _UNHEARD = {"no_tone", "silence", "non_finite"}
 _KEEP = "--keep-faulty brings it in with a flag."
 
@@ -213,6 +214,10 @@ def _other_stimulus(
     low, high = stimulus.band_hz
     if low == high and is_alone(samples[0], rate, low):
         return None
+    if found and low < high:  # Most files hold just that, which one piece shows sooner.
+        heard = identify(samples[:, -round(_GLANCE_SECONDS * rate) :], rate)
+        if heard and type(heard) is type(stimulus) and is_only(heard, stimulus, found=True):
+            return None
     heard = identify(samples, rate)
     return None if heard is None or is_only(heard, stimulus, found=found) else heard
 

@@ -1,4 +1,4 @@
-"""Finding the samples of a WAV file whose header is wrong.
+"""Finding the samples of a file whose header is wrong.
 
 libsndfile and FFmpeg both believe a stated size, and so drop sound or play metadata without a word.
 """
@@ -11,7 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lipcmd_collect.study.importing.errors import COPY_AGAIN, IncompleteFileError, UnusableFileError
+from lipcmd_collect.study.importing.errors import (
+    COPY_AGAIN,
+    OPEN_AS_RAW,
+    IncompleteFileError,
+    UnusableFileError,
+)
 from lipcmd_collect.study.importing.pcm import ByteOrder, Pcm, RawFormat
 
 UNKNOWN_SIZE = 0x7FFF0000  # And above: what a program that writes to a pipe puts in a header.
@@ -58,7 +63,10 @@ def repair_wav(file: Bytes) -> Pcm | None:
     form, whole = stated.form, _size_at(file, 4, order)
     if b"ds64" in found and start - found[b"ds64"][0] >= 16:
         whole, size = struct.unpack_from("<QQ", file.data, found[b"ds64"][0])
-    stop = _end_of_samples(file, start, size, form, is_whole=whole in (len(file), len(file) - 8))
+    if WAV.match(file.data, start) and _name_at(file, 2 * start - 8) == b"data":  # Written twice.
+        start, size, whole = 2 * start, _size_at(file, 2 * start - 4, order), 0
+    is_whole = whole in (len(file), len(file) - 8)
+    stop = _end_of_samples(file, start, size, form, order, is_whole=is_whole)
     pcm = Pcm(file[start:stop], form)
     if (form.width, stated.bits) == (4, 24):  # ALSA pads them above, and the standard below.
         lowest = pcm.data[3 if order == ">" else 0 :: 4]
@@ -66,6 +74,15 @@ def repair_wav(file: Bytes) -> Pcm | None:
     pcm = pcm.with_true_type().with_true_scale()
     as_stated = (len(file) - 8, stop - start, pcm.format, pcm.gain) == (whole, size, form, 1)
     return None if as_stated and stated.is_usual else pcm
+
+
+def beyond_stated_size(file: Bytes, start: int, frames: int, form: RawFormat) -> Pcm | None:
+    """For a header that the decoder has read, such as AIFF's. None if no more sound follows."""
+    size = frames * form.frame_bytes
+    if len(file) - start - size < _BRIEF_SECONDS * form.rate * form.frame_bytes:
+        return None
+    stop = _end_of_samples(file, start, size, form, ">", is_whole=True)
+    return Pcm(file[start:stop], form) if stop > start + size else None
 
 
 def _name_at(file: Bytes, at: int) -> bytes:
@@ -98,7 +115,7 @@ def _format(chunk: Bytes, order: ByteOrder) -> _StatedFormat | None:
     if not (rate and channels):
         raise UnusableFileError(
             f"Its header gives {rate} Hz and {channels} channels.",
-            "Open it as raw data in a sound editor, and save it anew.",
+            OPEN_AS_RAW,
         )
     width = -(-bits // 8) or frame_bytes // channels
     if bits == 24 and (frame_bytes, byte_rate) == (4 * channels, 4 * channels * rate):
@@ -110,13 +127,13 @@ def _format(chunk: Bytes, order: ByteOrder) -> _StatedFormat | None:
     return _StatedFormat(form, bits, bool(decoded and frame_bytes == form.frame_bytes))
 
 
-def _end_of_samples(file: Bytes, start: int, size: int, form: RawFormat, *, is_whole: bool) -> int:
+def _end_of_samples(
+    file: Bytes, start: int, size: int, form: RawFormat, order: ByteOrder, *, is_whole: bool
+) -> int:
     """`is_whole`: the file is as long as its header says."""
     stated = start + size
     after = stated + (size % 2 and stated < len(file) and not file[stated])
-    seems_right = after == len(file) or (
-        after < len(file) and _is_metadata(file, after, form.order)
-    )
+    seems_right = after == len(file) or (after < len(file) and _is_metadata(file, after, order))
     first = max(start, stated - _NEAR_BYTES if seems_right else len(file) - _MAX_METADATA_BYTES)
     if WAV.search(file.data, first if seems_right else start) or _name_at(file, after) == b"data":
         raise UnusableFileError(
@@ -124,7 +141,7 @@ def _end_of_samples(file: Bytes, start: int, size: int, form: RawFormat, *, is_w
             "Import the separate files, or join them in a sound editor.",
         )
     starts = (each.start() for each in _MAY_BE_METADATA.finditer(file.data, first))
-    stop = next((at for at in starts if _is_metadata(file, at, form.order)), len(file))
+    stop = next((at for at in starts if _is_metadata(file, at, order)), len(file))
     if seems_right:
         return min(stated, stop)
     if stated < stop:
