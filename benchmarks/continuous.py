@@ -9,7 +9,6 @@ Simulated streams test the code. They say nothing about real lips.
 
 import argparse
 import json
-import os
 import tempfile
 import threading
 import time

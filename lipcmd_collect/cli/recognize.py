@@ -107,9 +107,9 @@ def recognize(
 
 
 def _from_file(job: _Job, path: Path, raw: "RawFormat | None") -> bool:
-    from lipcmd_collect.models.continuous.recordings import in_file, require_one_utterance
+    from lipcmd_collect.models.continuous.recordings import in_file, read_one_word
     from lipcmd_collect.models.continuous.segment import StreamResult
-    from lipcmd_collect.study.importing.decoding import UnusableFileError
+    from lipcmd_collect.study.importing.errors import UnusableFileError
 
     recognizer = job.recognizer
 
@@ -127,8 +127,7 @@ def _from_file(job: _Job, path: Path, raw: "RawFormat | None") -> bool:
             if not result:
                 notice("No movement is seen in it.")
         else:
-            held, verdict = recognizer.read(path, job.signals, raw)
-            require_one_utterance(recognizer, path, held, raw)
+            held, verdict = read_one_word(recognizer, path, job.signals, raw)
             show(*_describe(recognizer, recognizer.answer(held, verdict), verdict, [*held]))
     except UnusableFileError as error:
         show({"word": None, "error": error.one_line}, "")

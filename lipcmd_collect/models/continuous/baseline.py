@@ -26,9 +26,12 @@ class NoBaseline(NamedTuple):
     samples: Samples
     verdict: Verdict
 
-    def cause(self, audio: Audio) -> str:
+    def energy(self) -> float:
+        return float(np.square(self.samples).sum())
+
+    def cause(self, audio: Audio, lossy_codec: str = "") -> str:
         """It takes a while, as it looks for any other stimulus."""
-        cause = why_unreadable(self.samples, audio.rate, audio.stimulus, self.verdict)
+        cause = why_unreadable(self.samples, audio.rate, audio.stimulus, self.verdict, lossy_codec)
         return cause or Verdict(self.verdict.reasons, imported=True).advice
 
 
@@ -36,7 +39,7 @@ def find_baseline(samples: Samples, audio: Audio) -> FoundBaseline | NoBaseline:
     """That of the calmest moment which would pass a set-up check."""
     length = min(round(LISTEN_SECONDS * audio.rate), samples.shape[1])
     found, failed = [], []
-    for start in range(0, samples.shape[1] - length + 1, length // 2):
+    for start in range(0, samples.shape[1] - length + 1, length // 4):
         part = samples[:, start : start + length]
         verdict, baseline = check_baseline(part, audio.rate, audio.stimulus)
         if baseline:
@@ -44,7 +47,7 @@ def find_baseline(samples: Samples, audio: Audio) -> FoundBaseline | NoBaseline:
         else:
             failed.append(NoBaseline(part, verdict))
     if not found:
-        return max(failed, key=lambda each: float(each.samples.std()))
+        return max(failed, key=NoBaseline.energy)._replace(samples=samples)
     _, baseline, part, verdict = min(found, key=lambda each: each[1].detector_rest_db)
     if why_unreadable(part, audio.rate, audio.stimulus, verdict):  # It is part of another stimulus.
         return NoBaseline(part, verdict)

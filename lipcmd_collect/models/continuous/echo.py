@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
@@ -29,15 +30,18 @@ from lipcmd_collect.signals.acoustic.checks import Baseline
 from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS
 from lipcmd_collect.signals.acoustic.response import POINTS_PER_SECOND, ResponseStream
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.signals.acoustic.utterances import WORD_HOLD_SECONDS, UtteranceDetector
+from lipcmd_collect.signals.acoustic.utterances import (
+    WORD_HOLD_SECONDS,
+    Utterance,
+    UtteranceDetector,
+)
 
 SEARCH_SECONDS = 3  # So much of a stream holds a moment of stillness, even between words.
 _STEP_SECONDS = 0.5  # The most that is taken in at once.
 # The detector costs as much for one block as for ten, so it waits: by whether an utterance is open.
 _BATCH_SECONDS = {False: 0.15, True: 0.03}
 _ABSENT_POINTS = 10  # Then the stimulus has gone.
-_MIN_MOVEMENT_SECONDS = 0.2  # By the checks, whose window makes any click last half as long.
-_MAX_SPLITS = 3  # Of one utterance, at its gaps, and of each part again.
+_MAX_SPLITS = 4  # Of one utterance, at its gaps, and of each part again.
 _UNREADABLE = {"non_finite", "silence", "no_tone", "no_speaker"}
 
 
@@ -84,7 +88,7 @@ class EchoSegmenter:
     ) -> None:
         self._audio, self._rate, self._max_seconds = audio, rate, max_seconds
         self._live = live
-        self.failure: NoBaseline | None = None  # While it searches in vain.
+        self.failure: NoBaseline | None = None  # The loudest, while it searches in vain.
         self._kept = self._frames(max_seconds + ENDLESS_SECONDS + 1)
         self._buffer = CaptureBuffer(rate, 1.5 * self._kept / rate)
         self._baseline = baseline
@@ -141,8 +145,8 @@ class EchoSegmenter:
     def cut(self, start: float, end: float) -> Segment:
         """The movement between these times, which are recent."""
         first = self._buffer.frame_of(start - LEAD_SECONDS)
-        segment = self._segment(first, self._buffer.frame_of(end + TAIL_SECONDS))
-        return self._judged(segment._replace(start=start, end=end))
+        stop = self._buffer.frame_of(end + TAIL_SECONDS)
+        return self._judged(self._segment(first, stop, start, end))
 
     def _advance(self, *, last: bool) -> Iterator[Segment]:
         while True:
@@ -160,13 +164,8 @@ class EchoSegmenter:
     def _follow(self, follower: _Follower) -> Iterator[Segment]:
         if follower.fed == follower.first:
             self._since = self._time(follower.first)
-        response = follower.feed(self._buffer[follower.fed :])
-        for utterance in follower.detector.feed(response):
-            start, end = (follower.first + self._frames(each) for each in utterance[:2])
-            first = max(start - self._frames(LEAD_SECONDS), follower.first)
-            whole = self._segment(first, stop := end + self._frames(TAIL_SECONDS))
-            whole = whole._replace(start=self._time(start), end=self._time(end))
-            yield from self._parts(whole, first, stop)
+        for utterance in follower.detector.feed(follower.feed(self._buffer[follower.fed :])):
+            yield from self._without_gaps(utterance, follower.first, follower.fed, _MAX_SPLITS)
         opened = follower.first + self._frames(follower.detector.settled_seconds)
         if follower.lost_seconds is not None:
             lost = follower.first + self._frames(follower.lost_seconds)
@@ -180,50 +179,51 @@ class EchoSegmenter:
     def _break_off(self, stop: int) -> Iterator[Segment]:
         if not (follower := self._follower) or follower.fed == follower.first:
             return
-        first = follower.first + self._frames(
-            max(follower.detector.settled_seconds - LEAD_SECONDS, 0)
-        )
-        if follower.detector.is_open and stop - first >= self._frames(SHORTEST_SECONDS):
-            whole = self._segment(first, stop)
-            yield from self._parts(whole, first, stop) if _moves(whole) else ()
+        if follower.detector.is_open:
+            lead = max(follower.detector.settled_seconds - LEAD_SECONDS, 0)
+            yield from self._detect_again(follower.first + self._frames(lead), stop, _MAX_SPLITS)
         self._stop_following(max(stop, follower.first))
 
     def _stop_following(self, frame: int) -> None:
         self._followed.append((self._since, self._time(frame)))
         self._follower, self._first, self._since = None, frame, math.inf
 
-    def _parts(self, whole: Segment, first: int, stop: int) -> list[Segment]:
-        """A gap looks like movement. One that lies beside a word, or between two, is cut away."""
-        if "gap" in whole.verdict.reasons:
-            parts = [each for each in self._split(whole, first, stop, _MAX_SPLITS) if _moves(each)]
+    def _detect_again(self, first: int, stop: int, splits: int) -> Iterator[Segment]:
+        """In these frames alone, as if the stream held nothing else."""
+        assert self._follower and self._baseline
+        baseline = replace(self._baseline, detector_rest_db=self._follower.detector.rest_db)
+        if stop - first >= self._frames(SHORTEST_SECONDS):
+            part = _Follower(self._audio, self._rate, baseline, first)
+            found = part.detector.feed(part.feed(self._buffer[first:stop]))
+            for utterance in found + part.detector.finish():
+                yield from self._without_gaps(utterance, first, stop, splits)
+
+    def _without_gaps(
+        self, utterance: Utterance, origin: int, limit: int, splits: int
+    ) -> list[Segment]:
+        """A gap looks like movement. One that lies beside a word, or between two, is cut away.
+
+        The utterance was found in the frames from `origin` to `limit`.
+        """
+        start, end = (origin + self._frames(each) for each in utterance[:2])
+        first = max(start - self._frames(LEAD_SECONDS), origin)
+        stop = min(end + self._frames(TAIL_SECONDS), limit)
+        whole = self._segment(first, stop, self._time(start), self._time(end))
+        if splits and "gap" in whole.verdict.reasons:
+            gap = first + self._frames(_sharpest_seconds(whole.held[Audio.name], self._audio))
+            guard = self._frames(LEVEL_SECONDS)
+            sides = (first, gap - guard), (gap + guard, stop)
+            parts = [each for side in sides for each in self._detect_again(*side, splits - 1)]
             found = {code for each in parts for code in each.verdict.reasons + each.verdict.flags}
-            if found.isdisjoint({"gap", "starts_early", "ends_late"}):
-                return list(map(self._judged, parts))
+            if parts and found.isdisjoint({"gap", "starts_early", "ends_late"}):
+                return parts
         return [self._judged(whole)]
 
-    def _split(self, whole: Segment, first: int, stop: int, splits: int) -> Iterator[Segment]:
-        if "gap" not in whole.verdict.reasons or not splits:
-            yield whole
-            return
-        audio, samples = self._audio, whole.held[Audio.name]
-        response = ResponseStream(audio.rate, audio.stimulus, audio.channels).feed(samples)
-        sharpest = int(np.argmax(magnitude(np.diff(response)))) + 0.5
-        # A point is of the `LEVEL_SECONDS` that start there.
-        gap = first + self._frames(sharpest / POINTS_PER_SECOND + LEVEL_SECONDS / 2)
-        guard = self._frames(LEVEL_SECONDS)
-        for part in ((first, gap - guard), (gap + guard, stop)):
-            if part[1] - part[0] >= self._frames(SHORTEST_SECONDS):
-                yield from self._split(self._segment(*part), *part, splits - 1)
-
-    def _segment(self, first: int, stop: int) -> Segment:
-        """With the times that the checks find."""
-        cut = self._cut(first, stop)
-        assert cut.samples is not None
-        verdict = self._audio.check(cut.samples, cut.faults, self._baseline)
-        start = verdict.figures.get("movement_start_seconds", 0)
-        end = verdict.figures.get("movement_end_seconds", cut.samples.shape[1] / self._audio.rate)
-        held = {Audio.name: cut.samples}
-        return Segment(cut.time + start, cut.time + end, held, verdict, cut.time)
+    def _segment(self, first: int, stop: int, start: float, end: float) -> Segment:
+        samples, faults, time = self._cut(first, stop)
+        assert samples is not None
+        verdict = self._audio.check(samples, faults, self._baseline)
+        return Segment(start, end, {Audio.name: samples}, verdict, time)
 
     def _judged(self, segment: Segment) -> Segment:
         if segment.end - segment.start > self._max_seconds:
@@ -236,10 +236,12 @@ class EchoSegmenter:
         samples = self._cut(self._first, stop := self._buffer.frames).samples
         assert samples is not None
         found = find_baseline(samples, self._audio)
-        self.failure = found if isinstance(found, NoBaseline) else None
         if isinstance(found, NoBaseline):
+            self.failure = max(found, self.failure or found, key=NoBaseline.energy)
             self._first = max(stop - self._frames(LISTEN_SECONDS), (self._first + stop) // 2)
-        elif found.arrival_seconds:  # A better baseline may come after it.
+            return
+        self.failure = None
+        if found.arrival_seconds:  # A better baseline may come after it.
             self._first += self._frames(found.arrival_seconds)
         else:
             self._baseline = found.baseline
@@ -261,6 +263,10 @@ class EchoSegmenter:
         return self._buffer.time_of(max(frame, self._buffer.first))
 
 
-def _moves(segment: Segment) -> bool:
-    lasts = segment.end - segment.start >= _MIN_MOVEMENT_SECONDS
-    return lasts and "no_movement" not in segment.verdict.flags
+def _sharpest_seconds(samples: Samples, audio: Audio) -> float:
+    """When the response changes most."""
+    response = ResponseStream(audio.rate, audio.stimulus, audio.channels).feed(samples)
+    point = int(np.argmax(magnitude(np.diff(response)))) + 0.5
+    return (
+        point / POINTS_PER_SECOND + LEVEL_SECONDS / 2
+    )  # A point is of the time that starts there.

@@ -77,7 +77,7 @@ class LipSegmenter:
             return Segment(start, end, {}, Verdict(("dropped_frames",)))
         first, last = inside[0][0].time, min(last, self.latest + 1e-3)
         verdict = check_video(since(first, (seen for _, seen in inside)), last - first)
-        if self._live and not verdict.accepted:
+        if not any(seen.shape for _, seen in inside) or (self._live and not verdict.accepted):
             return Segment(start, end, {}, verdict)
         encoder = Encoder((video := Video.of(self._card)).fps)
         for (picture, time), _ in inside:

@@ -19,18 +19,19 @@ from lipcmd_collect.models.take_files import Held, half_with, require_fit, signa
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.inputs import one_take
 from lipcmd_collect.signals.acoustic.units import Samples, finite
+from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, open_sound
+from lipcmd_collect.study.importing.decoding import RawFormat, open_sound
+from lipcmd_collect.study.importing.errors import TooLongError, UnusableFileError
 from lipcmd_collect.study.importing.sound_file import check_channel
 
 if TYPE_CHECKING:
     from lipcmd_collect.models.recognizer import Recognizer
 
-USE_CONTINUOUS = "`recognize --continuous` names each word in a recording of any length."
-
 _BLOCK_SECONDS = 0.5
 _PATIENCE_SECONDS = 10  # For the stimulus, in blocks that may never end.
+_USE_CONTINUOUS = "Add --continuous, which names each word in a recording of any length."
 _TOO_SHORT = "It is too short for a word."
 
 
@@ -89,30 +90,41 @@ def in_file(
                 errors[name] = error
         yield from _read(StreamListener(recognizer, echo, lips, notice), card, blocks, frames)
     if echo and not echo.found:
-        errors[Audio.name] = UnusableFileError(_why_unheard(echo, card))
+        errors[Audio.name] = UnusableFileError(_why_unheard(echo, card, sound.lossy_codec))
     if lips and lips.face_seen is None:
         errors[Video.name] = UnusableFileError("No face is seen in it.")
     if len(errors) == len(signals):
         raise errors.get(signal_of(path) or "", errors[signals[0]])
 
 
-def require_one_utterance(
+def read_one_word(
+    recognizer: "Recognizer", path: Path, signals: Sequence[str], raw: RawFormat | None
+) -> tuple[Held, Verdict]:
+    """As `Recognizer.read`, but a file whose movements no one take could hold is refused."""
+    try:
+        held, verdict = recognizer.read(path, signals, raw)
+    except TooLongError as error:
+        raise UnusableFileError(error.cause, _USE_CONTINUOUS) from None
+    if (count := _count_movements(recognizer, path, held, raw)) > 1:
+        cause = f"It holds {count} separate movements, not one word."
+        raise UnusableFileError(cause, _USE_CONTINUOUS)
+    return held, verdict
+
+
+def _count_movements(
     recognizer: "Recognizer", path: Path, held: Held, raw: RawFormat | None
-) -> None:
-    """Refuse a file whose movements no one take could hold. `held` is what was read of it."""
+) -> int:
+    """All that would fit in one take count as one."""
     card = recognizer.card
     sound = held.get(Audio.name)
     seconds = held[Video.name].times[-1] if sound is None else sound.shape[1] / card.sample_rate
     if seconds <= card.take.seconds:
-        return
+        return 1
     try:
-        found = [each[:2] for each, _ in in_file(recognizer, path, [*held], lambda _: None, raw)]
+        found = [each for each, _ in in_file(recognizer, path, [*held], lambda _: None, raw)]
     except UnusableFileError:  # It has no clean moment to judge stillness by.
-        return
-    if found[1:] and found[-1][1] - found[0][0] > card.take.seconds:
-        raise UnusableFileError(
-            f"It holds {len(found)} separate movements, not one word.", USE_CONTINUOUS
-        )
+        return 1
+    return len(found) if found and found[-1].end - found[0].start > card.take.seconds else 1
 
 
 def _read(
@@ -182,5 +194,5 @@ def _with_stimulus(blocks: Iterator[Samples], rate: int, card: ModelCard) -> Ite
         yield block[number - 1 : number]
 
 
-def _why_unheard(echo: EchoSegmenter, card: ModelCard) -> str:
-    return echo.failure.cause(Audio.of(card)) if echo.failure else _TOO_SHORT
+def _why_unheard(echo: EchoSegmenter, card: ModelCard, lossy_codec: str = "") -> str:
+    return echo.failure.cause(Audio.of(card), lossy_codec) if echo.failure else _TOO_SHORT

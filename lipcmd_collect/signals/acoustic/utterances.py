@@ -54,7 +54,7 @@ class UtteranceDetector:
     def __init__(
         self, rest_db: float, hold_seconds: float = PHRASE_HOLD_SECONDS, *, uncued: bool = False
     ) -> None:
-        self._baseline_db = self._rest_db = rest_db
+        self._baseline_db = self.rest_db = rest_db
         self._min_points = _MIN_UNCUED_POINTS if uncued else _MIN_POINTS
         self._since_baseline: list[float] | None = [] if uncued else None
         self._recent_db = deque([rest_db] * _CALM_POINTS, _CALM_POINTS)
@@ -72,6 +72,10 @@ class UtteranceDetector:
         closed = [self._step(level_db) for level_db in _levels_db(response).tolist()]
         return [utterance for utterance in closed if utterance]
 
+    def finish(self) -> list[Utterance]:
+        """The stream has ended, so an utterance that is open waits for no more stillness."""
+        return [utterance] if self.is_open and (utterance := self._close()) else []
+
     @property
     def is_open(self) -> bool:
         return bool(self._strongest)
@@ -85,7 +89,7 @@ class UtteranceDetector:
     @property
     def _usual_db(self) -> float:
         """The level that it has kept up for long enough, which no click or gap can raise."""
-        return self._strongest[0] if len(self._strongest) == self._min_points else self._rest_db
+        return self._strongest[0] if len(self._strongest) == self._min_points else self.rest_db
 
     def _follow_rest(self, level_db: float) -> None:
         """A stream that is calmer than its baseline shows that the participant was not still."""
@@ -95,28 +99,35 @@ class UtteranceDetector:
             if len(levels) == _BASELINE_POINTS:
                 self._baseline_db, self._since_baseline = _rest_db(np.array(levels)), []
         calm_db = max(max(self._recent_db) + _CALM_UNDER_REST_DB, MIN_REST_DB)
-        risen_db = self._rest_db + _REST_RISE_DB_PER_SECOND / POINTS_PER_SECOND
-        self._rest_db = min(self._baseline_db, calm_db, risen_db)
+        risen_db = self.rest_db + _REST_RISE_DB_PER_SECOND / POINTS_PER_SECOND
+        self.rest_db = min(self._baseline_db, calm_db, risen_db)
 
     def _step(self, level_db: float) -> Utterance | None:
         self._follow_rest(level_db)
         window, self._windows = self._windows, self._windows + 1
         if level_db > max(
-            self._rest_db + _MOVING_OVER_REST_DB, self._usual_db - _MOVING_UNDER_USUAL_DB
+            self.rest_db + _MOVING_OVER_REST_DB, self._usual_db - _MOVING_UNDER_USUAL_DB
         ):
             self._first, self._last = self._first if self._strongest else window, window
             heapq.heappush(self._strongest, level_db)
             if len(self._strongest) > self._min_points:
                 heapq.heappop(self._strongest)
-        over_db = self._usual_db - self._rest_db
+        over_db = self._usual_db - self.rest_db
         counts = over_db >= _FAINTEST_OVER_REST_DB
         more_seconds = _HOLD_SECONDS_PER_DB * max(_CLEAR_OVER_REST_DB - over_db, 0) if counts else 0
         still_seconds = (window + _WINDOW_POINTS - self._last) / POINTS_PER_SECOND
         if not self._strongest or still_seconds < self._hold_seconds + more_seconds:
             return None
-        self._strongest = []
+        return self._close()
+
+    def _close(self) -> Utterance | None:
+        counts, self._strongest = self._usual_db - self.rest_db >= _FAINTEST_OVER_REST_DB, []
         # Movement enters a window at its end, and leaves it at its start.
-        points = self._first + _WINDOW_POINTS - 1, self._last + 1, window + _WINDOW_POINTS
+        points = (
+            self._first + _WINDOW_POINTS - 1,
+            self._last + 1,
+            self._windows + _WINDOW_POINTS - 1,
+        )
         return Utterance(*(point / POINTS_PER_SECOND for point in points)) if counts else None
 
 
