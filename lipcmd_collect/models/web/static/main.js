@@ -7,7 +7,9 @@ import { Model } from "./model.js";
 import { $, element, stayAwake, write } from "./page.js";
 import { Recording } from "./recording.js";
 
-const SETTLE_MS = 1000; // For the sound to arrive. A speaker also overshoots as it wakes.
+const SETTLE_MS = 600; // For the sound to arrive. A speaker also overshoots as it wakes.
+const CHECK_SECONDS = 0.5;
+const MAX_CHECKS = 6;
 const IDLE_MS = 60_000; // The sound should not play to an empty room.
 const SLOW_MS = 300; // A model that takes longer is worth a frame that says so.
 
@@ -15,14 +17,15 @@ const cue = (look, title, detail = "", word = "") => ({ look, title, detail, wor
 const LOADING = cue("rest", "Loading", "The model comes to this phone, and runs here.");
 const WAITING = cue("ready", "Tap Start", "Turn the volume up and Bluetooth off. The phone will play a very high sound, and listen to its echo.");
 const STARTING = cue("rest", "Starting", "Allow the microphone when the browser asks.");
-const READY = cue("ready", "Hold the button", "Put the microphone 2–4 cm from your lips.\nHold the button, mouth one word, and let go.");
+const CHECKING = cue("rest", "Keep still", "Listening to the sound…");
+const READY = cue("ready", "Hold the button", "With the microphone 2–4 cm from your lips, hold it, mouth one word, and let go.");
 const MOUTH = cue("speak", "Mouth one word", "Then let go.");
 const READING = cue("rest", "Reading");
 const TOO_SHORT = cue("again", "Too short", "Keep holding the button until the word is over.");
 const TOO_LONG = cue("again", "Too long", "Let go as soon as the word is over, and try again.");
 const CANCELLED = cue("again", "No word", "The hold was broken off. Try again.");
 const BROKEN = cue("again", "No word", "The sound broke up. Try again, with other apps closed.");
-const STILL = cue("again", "No word", "Nothing moved. Put the microphone 2–4 cm from your lips, and mouth while you hold.");
+const STILL = cue("again", "No word", "Nothing moved. Bring the microphone closer to your lips, and mouth while you hold.");
 const UNHEARD = cue("fault", "No sound", "The microphone does not hear the speaker. Turn the volume up and Bluetooth off. Some phones cannot carry so high a sound.");
 const UNKNOWN = cue("again", "Don't know", "That is none of the model's words.");
 const IDLE = cue("rest", "Paused", "Nothing was mouthed for a minute, so the sound is off.");
@@ -35,6 +38,7 @@ let audio = null;
 let filter = null;
 let ready = false; // The sound plays, and no answer is being worked out.
 let recording = null;
+let onFull = null;
 let timer = null; // Until the sound has settled, and then until it is idle.
 
 function show(what) {
@@ -91,9 +95,25 @@ function play({ rate, inputs, outputs }) {
   filter = fitting.filter;
   audio.tell(welcome);
   audio.tell(fitting.loop);
-  show({ ...STARTING, detail: "" });
+  show(CHECKING);
   $("hold").focus({ focusVisible: false });
-  after(SETTLE_MS, () => becomeReady(READY));
+  after(SETTLE_MS, () => checkSound(MAX_CHECKS));
+}
+
+/** Until the microphone hears the sound whole. The button works even if it never does. */
+function checkSound(checksLeft) {
+  record(CHECK_SECONDS, () =>
+    read((answer) => {
+      if (answer.heard && answer.unbroken) becomeReady(READY);
+      else if (checksLeft > 1) checkSound(checksLeft - 1);
+      else becomeReady(cueOf(answer));
+    }),
+  );
+}
+
+function record(seconds, whenFull) {
+  recording = new Recording(filter, model.channels, Math.round(seconds * model.settings.sample_rate));
+  onFull = whenFull;
 }
 
 function tooFew(direction, count) {
@@ -106,38 +126,44 @@ function fromAudio(capture) {
   audio.tell({ type: "beat" }); // With none, as when this thread is frozen, the sound stops.
   $("meter").value = Math.max(0, $("meter").max + levelDb(capture)) || 0;
   recording?.add(capture);
-  if (recording?.full) becomeReady(TOO_LONG);
+  if (recording?.full) onFull();
 }
 
 function press() {
   if (!ready) return false;
-  const { max_seconds, sample_rate } = model.settings;
-  recording = new Recording(filter, model.channels, Math.round(max_seconds * sample_rate));
+  record(model.settings.max_seconds, () => becomeReady(TOO_LONG));
   after(IDLE_MS, () => stop(IDLE));
   show(MOUTH);
   return true;
 }
 
-async function release(timeStamp) {
-  const [held, heldWith] = [recording, audio];
-  if (!held) return;
-  if (held.frames < model.settings.min_seconds * model.settings.sample_rate) return becomeReady(TOO_SHORT);
-  if (held.broken) return becomeReady(BROKEN);
+function release(timeStamp) {
+  const { min_seconds, sample_rate } = model.settings;
+  if (!ready || !recording) return;
+  if (recording.frames < min_seconds * sample_rate) return becomeReady(TOO_SHORT);
+  read((answer) => becomeReady(cueOf(answer, performance.now() - timeStamp)));
+}
+
+/** End the recording, and hand the model's answer on unless the sound was stopped meanwhile. */
+async function read(then) {
+  const [recorded, heardBy, held] = [recording, audio, ready];
   [ready, recording] = [false, null];
-  if (model.runMs > SLOW_MS) {
+  if (held && model.runMs > SLOW_MS) {
     show(READING);
     await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
   }
   try {
-    const answer = await model.answer(held.samples());
-    if (audio === heldWith) becomeReady(cueOf(answer, performance.now() - timeStamp));
+    const answer = await model.answer(recorded.samples());
+    if (audio === heardBy) then({ ...answer, unbroken: answer.unbroken && !recorded.broken });
   } catch (error) {
     stop(cue("fault", "The model failed", `${error.message}\nLoad the page again.`));
   }
 }
 
-function cueOf({ heard, moved, known, word, probability }, ms) {
-  if (!known) return !heard ? UNHEARD : moved ? UNKNOWN : STILL;
+function cueOf({ heard, unbroken, moved, known, word, probability }, ms) {
+  if (!heard) return UNHEARD;
+  if (!unbroken) return BROKEN;
+  if (!known) return moved ? UNKNOWN : STILL;
   return cue("done", "Recognised", `${Math.round(100 * probability)}%, in ${Math.round(ms)} ms`, word);
 }
 
@@ -151,7 +177,7 @@ async function load() {
   show(WAITING);
 }
 
-onHold($("hold"), { press, release, cancel: () => recording && becomeReady(CANCELLED) });
+onHold($("hold"), { press, release, cancel: () => ready && recording && becomeReady(CANCELLED) });
 $("start").onclick = start;
 $("stop").onclick = () => stop(WAITING);
 document.addEventListener("visibilitychange", () => document.hidden && audio && stop(HIDDEN));

@@ -70,8 +70,8 @@ export class Model {
     this.runMs = performance.now() - began;
     const probabilities = out.probabilities.data;
     const best = probabilities.indexOf(Math.max(...probabilities));
-    const [heard, moved, known] = [out.heard, out.moved, out.known].map(({ data }) => Boolean(data[0]));
-    return { heard, moved, known, word: this.settings.words[best], probability: probabilities[best] };
+    const flags = ["heard", "unbroken", "moved", "known"].map((name) => [name, Boolean(out[name].data[0])]);
+    return { ...Object.fromEntries(flags), word: this.settings.words[best], probability: probabilities[best] };
   }
 
   /** A browser compiles code well only once it has run, which the first word should not wait for. */
