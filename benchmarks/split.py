@@ -27,7 +27,7 @@ from tests.support.processes import COMMAND
 
 CORES = os.cpu_count() or 1
 ROUNDS = 3
-TARGET = 2
+TARGET = 3
 MAX_MEGABYTES = 300
 
 

@@ -103,7 +103,7 @@ def main():
         ]
         if given.files:
             ours, sox = importing(Path(scratch), given.files)
-            rows.append((f"`import` of {given.files:,} files", ours, "A loop of sox", sox, 0.5))
+            rows.append((f"`import` of {given.files:,} files", ours, "A loop of sox", sox, 0.33))
     print(f"{given.takes:,} simulated takes, in the page cache.\n")
     print("| Job | Seconds | Against | Seconds | Ratio | Target |\n" + "| --- " * 6 + "|")
     for job, ours, rival, theirs, target in rows:

@@ -4,15 +4,29 @@ import os
 import subprocess
 import sys
 import time
+from typing import NamedTuple
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float  # The peak of its largest process.
+    cpu_seconds: float  # With those of its workers.
+
+
+def usage_of(*command, cwd=None, **options):
+    began = time.perf_counter()
+    process = subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.DEVNULL, cwd=cwd, **options
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    assert status == 0, command
+    megabytes = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return Usage(time.perf_counter() - began, megabytes, usage.ru_utime + usage.ru_stime)
 
 
 def measured(*command, cwd=None):
     """The seconds and peak megabytes of one run."""
-    began = time.perf_counter()
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL, cwd=cwd)
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0, command
-    return time.perf_counter() - began, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    return usage_of(*command, cwd=cwd)[:2]
 
 
 def timed(*command, runs=1, cwd=None):
