@@ -53,7 +53,7 @@ def import_(
         ),
     ] = None,
     context: Annotated[
-        float, option("SECONDS", "Take so much more on each side of a table's stretches.")
+        float, option("SECONDS", "Take so much more on each side of a table's segments.")
     ] = 0,
     fps: Annotated[float | None, option("N", "The frame rate of folders of frames.")] = None,
     participant: Annotated[

@@ -1,4 +1,4 @@
-"""Reading the cells of an Excel or OpenDocument workbook as text."""
+"""Reading the cells of an Excel workbook as text."""
 
 import io
 import re
@@ -10,10 +10,11 @@ from pathlib import Path
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import MAX_TEXT_BYTES
 
-_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # .xlsx and .ods; .xls.
+_SIGNATURES = (b"PK\3\4", b"\xd0\xcf\x11\xe0")  # .xlsx and .xls.
 _MAX_UNPACKED_BYTES = 20 * MAX_TEXT_BYTES
 _MAX_CELLS = 2_000_000  # calamine makes room for all, up to the farthest that is filled.
 _FILLED_CELL = re.compile(rb'<(?:\w+:)?c\b[^<>]{0,99}?\br="([A-Z]{1,3})(\d{1,7})"[^<>/]{0,99}>')
+_NO_RESULT = re.compile(rb'<c r="(\w+)"(?: s="\d+")?><f>[^<]*</f>(<v ?/>|<v></v>)?</c>')
 _AS_CSV = 'Save its table as "CSV UTF-8".'
 
 
@@ -34,11 +35,11 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
 
     sheets = {}
     try:
-        _require_small(path)
+        _require_readable(path)
         book = calamine.load_workbook(io.BytesIO(path.read_bytes()))
         for each in book.sheets_metadata:
             if each.visible == calamine.SheetVisibleEnum.Visible:
-                sheet = book.get_sheet_by_name(each.name, load_merged_cells=not _is_ods(path))
+                sheet = book.get_sheet_by_name(each.name, load_merged_cells=True)
                 sheets[each.name] = rows = [
                     [
                         _text(cell.value if isinstance(cell, calamine.CellError) else cell)
@@ -46,7 +47,7 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
                     ]
                     for row in sheet.to_python(skip_empty_area=False, preserve_errors=True)
                 ]
-                for (top, left), (bottom, _) in [] if _is_ods(path) else sheet.merged_cell_ranges:
+                for (top, left), (bottom, _) in sheet.merged_cell_ranges:
                     for row in rows[top + 1 : bottom + 1]:
                         row[left : left + 1] = rows[top][left : left + 1]
     except calamine.PasswordError:
@@ -56,11 +57,7 @@ def read_sheets(path: Path) -> dict[str, list[list[str]]]:
     return sheets
 
 
-def _is_ods(path: Path) -> bool:
-    return b"opendocument" in path.read_bytes()[:100]
-
-
-def _require_small(path: Path) -> None:
+def _require_readable(path: Path) -> None:
     if path.stat().st_size > MAX_TEXT_BYTES:
         raise DataError(f"{path} is over the limit of {MAX_TEXT_BYTES // 10**6} MB.", _AS_CSV)
     if not zipfile.is_zipfile(path):
@@ -68,16 +65,27 @@ def _require_small(path: Path) -> None:
     with zipfile.ZipFile(path) as archive:
         if sum(each.file_size for each in archive.infolist()) > _MAX_UNPACKED_BYTES:
             raise DataError(f"{path} is too large when unpacked.", _AS_CSV)
+        if "content.xml" in archive.namelist():  # calamine cannot see its merged cells.
+            raise DataError(f"{path} is an OpenDocument file.", "Save it as .xlsx, or as CSV.")
         for name in (each for each in archive.namelist() if "worksheets/" in each):
-            cells = _FILLED_CELL.findall(archive.read(name)) or [(b"A", b"1")]
-            column = max({letters for letters, _ in cells}, key=lambda each: (len(each), each))
-            rows = max(int(row) for _, row in cells)
-            columns = sum((letter - 64) * 26**at for at, letter in enumerate(column[::-1]))
-            if rows * columns > _MAX_CELLS:
-                raise DataError(
-                    f"{path} has cells as far as column {column.decode()} and row {rows:,}.",
-                    "Delete whatever lies far outside its table.",
-                )
+            _require_readable_sheet(path, archive.read(name))
+
+
+def _require_readable_sheet(path: Path, xml: bytes) -> None:
+    if found := _NO_RESULT.search(xml):  # It would read as an empty cell.
+        raise DataError(
+            f"{path}: the formula in {found[1].decode()} has never been worked out.",
+            "Open the file in a spreadsheet, and save it again.",
+        )
+    cells = _FILLED_CELL.findall(xml) or [(b"A", b"1")]
+    column = max({letters for letters, _ in cells}, key=lambda each: (len(each), each))
+    rows = max(int(row) for _, row in cells)
+    columns = sum((letter - 64) * 26**at for at, letter in enumerate(column[::-1]))
+    if rows * columns > _MAX_CELLS:
+        raise DataError(
+            f"{path} has cells as far as column {column.decode()} and row {rows:,}.",
+            "Delete whatever lies far outside its table.",
+        )
 
 
 def _text(cell: object) -> str:

@@ -91,11 +91,12 @@ def test_a_workbook_reads_as_its_table_would(tmp_path):
     ("sheets", "said"),
     [
         ([[["word"], [DATE]]], 'line 2: the spreadsheet has turned its text into "2024-01-02"'),
+        ([[["word"], ["=B1"]]], "formula in A2"),
         ([[["word"], [0.5]]], 'into "0.5"'),
         ([[["word"], ["yes"]], [["word"], ["no"]]], "in two sheets"),
         ([[["word", *[None] * 24, "far"], *[[]] * 100_000, ["no"]]], "column Z and row 100,002"),
     ],
-    ids=["date", "fraction", "sheets", "far"],
+    ids=["date", "formula", "fraction", "sheets", "far"],
 )
 def test_a_workbook_that_is_in_doubt_is_refused_with_its_cause(tmp_path, sheets, said):
     with pytest.raises(DataError) as refusal:

@@ -48,6 +48,8 @@ def _relations(*relations):
 def _cell(place, value):
     if isinstance(value, date):
         return f'<c r="{place}" s="1"><v>{(value - date(1899, 12, 30)).days}</v></c>'
+    if str(value).startswith("="):
+        return f'<c r="{place}"><f>{value[1:]}</f><v /></c>'
     if isinstance(value, str):
         return f'<c r="{place}" t="{"e" if value[0] == "#" else "str"}"><v>{value}</v></c>'
     return "" if value is None else f'<c r="{place}"><v>{value}</v></c>'

@@ -39,7 +39,7 @@ from lipcmd_collect.study.importing.sources import Stretch
 
 MIN_SECONDS = 0.25  # A Doppler window, and a few hops.
 MAX_SECONDS = 60  # One utterance, with room to spare.
-ADD_CONTEXT = "Give a longer stretch, or add to each side with --context."
+ADD_CONTEXT = "Give a longer segment, or add to each side with --context."
 _END_TOLERANCE_SECONDS = 0.05  # A table's times are rounded.
 _MAX_SAMPLES = 50_000_000  # Of all channels: 200 MB in memory.
 
@@ -104,7 +104,7 @@ def past_the_end(stretch: Stretch, seconds: float) -> UnusableFileError | None:
     if stretch.end <= seconds + _END_TOLERANCE_SECONDS:
         return None
     return UnusableFileError(
-        "Its stretch ends after the file does.", "Give times in seconds from the file's start."
+        "Its segment ends after the file does.", "Give times in seconds from the file's start."
     )
 
 

@@ -30,7 +30,7 @@ def list_sources(study: Study, folder: Path, options: PathOptions) -> SourceList
         listing = _list_by_pattern(study, folder, Pattern(options.pattern or ""), options)
     if options.context_seconds and listing.files and not any(f.stretch for f in listing.files):
         raise UsageError(
-            "--context adds to stretches, and these are whole files.",
+            "--context adds to segments, and these are whole files.",
             "Leave it out, or give a --table with start_seconds and end_seconds.",
         )
     listing.counts_from_zero = any(file.repetition == 0 for file in listing.files)

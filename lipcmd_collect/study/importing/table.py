@@ -111,7 +111,7 @@ def _stretch(row: InputRow, context: float) -> Stretch | None:
         raise UnusableFileError("Its end_seconds is not after its start_seconds.")
     if end - start + 2 * context > MAX_SECONDS:
         raise UnusableFileError(
-            f"Its stretch is over {MAX_SECONDS} s, too long for one take.", "Give times in seconds."
+            f"Its segment is over {MAX_SECONDS} s, too long for one take.", "Give times in seconds."
         )
     return Stretch(start, end, context)
 
