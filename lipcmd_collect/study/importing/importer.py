@@ -13,7 +13,7 @@ from lipcmd_collect.files.disk import (
     erase,
     write_durably,
 )
-from lipcmd_collect.parallel import keep_freed_memory, usable_cores
+from lipcmd_collect.parallel import usable_cores
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.damage import IMPORT_MARK
@@ -62,7 +62,6 @@ def import_recordings(
     """Safe to interrupt: a second run adds what the first did not, in the same slots."""
     require_compatible(study, simulated=False)
     require_fitting(study, options)
-    keep_freed_memory()
     done = ImportResult(list_sources(study, options.folder, options.paths))
     by_person: dict[str, list[SourceFile]] = defaultdict(list)
     for file in done.listing.files:
