@@ -45,3 +45,15 @@ jobs:
       - run: python -m pip install -e ".[test]"
       - run: lipcmd-collect demo --headless
       - run: env -u CI pytest
+
+  # An Intel Mac has no PyTorch, and so no test suite. All else must install with no compiler.
+  intel-mac:
+    runs-on: macos-15-intel
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.13"
+      - run: python -m pip install --only-binary ":all:" ".[recognize,video]"
+      - run: lipcmd-collect demo --headless

@@ -17,7 +17,8 @@ _ACCEPT_AGAIN_SECONDS = 0.02  # So that a fault that lasts takes no whole core.
 def make_runner() -> asyncio.Runner:
     if sys.platform != "win32":
         return asyncio.Runner()
-    loop = asyncio.ProactorEventLoop(ResetTolerantProactor(asyncio.IocpProactor()))
+    proactor: Any = ResetTolerantProactor(asyncio.IocpProactor())
+    loop = asyncio.ProactorEventLoop(proactor)
     loop.set_exception_handler(ignore_resets)
     return asyncio.Runner(loop_factory=lambda: loop)
 

@@ -3,7 +3,10 @@
 import errno
 import os
 from collections import defaultdict
+from pathlib import Path
 from types import SimpleNamespace
+
+import psutil
 
 from lipcmd_collect.files import disk
 
@@ -24,6 +27,7 @@ class Scanner:
 
     def _unless_held(self, step):
         def guarded(path, *more, **options):
+            assert not any(map(_is_open_here, (path, *more))), "Windows would never allow this"
             # shutil.rmtree names its files relative to their folder. Those are left alone.
             if os.path.isabs(path) and os.path.lexists(path) and self._holds(str(path)):  # noqa: PTH117
                 if self.now < self._since[str(path)] + self.seconds:
@@ -33,3 +37,8 @@ class Scanner:
             return step(path, *more, **options)
 
         return guarded
+
+
+def _is_open_here(path):
+    files = (Path(each.path) for each in psutil.Process().open_files())
+    return Path(path).is_absolute() and any(file.is_relative_to(path) for file in files)
