@@ -78,7 +78,11 @@ class Description:
     @property
     def summary(self) -> str:
         """It reads on from "holds"."""
-        return f"{self._name}, {self.faint}" if self.faint else self._name
+        if not self.faint:
+            return self._name
+        low, high = self.heard.band_hz  # Named to the hertz, it would seem to be off pitch.
+        name = f"a tone near {low / 1000:.1f} kHz" if low == high else self._name
+        return f"{name} that is {self.faint}"
 
     @property
     def _name(self) -> str:
