@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+import soundfile
 
 from lipcmd_collect import open_dataset, parallel
 from lipcmd_collect.dataset.publish import InvalidStudyError, publish
@@ -20,7 +21,8 @@ from lipcmd_collect.parallel import CORES_VARIABLE, parallel_map, parallel_steps
 from lipcmd_collect.progress import no_progress
 from lipcmd_collect.recorder.simulate import simulate
 from tests.support import workers
-from tests.support.studies import copy_of, files_in, make_study, record
+from tests.support.importing import bring, reasons
+from tests.support.studies import copy_of, files_in, make_study, record, tone
 
 # With no `if __name__ == "__main__"`.
 SCRIPT = """
@@ -193,3 +195,18 @@ def test_workers_simulate_every_person(tmp_path, monkeypatch):
         assert simulate(study, 2) >= 30
     found = validate(study)
     assert (len(found.rows), found.problems) == (30, [])
+
+
+def test_workers_import_and_refuse_the_same_files_as_threads(tmp_path, monkeypatch):
+    def imported(name):
+        study = make_study(tmp_path / name)
+        done = bring(study, source, "{participant}/{word}_{repetition}.wav", covers=())
+        return [(row.slot, row.sha256, row.flags) for row in validate(study).rows], reasons(done)
+
+    (source := tmp_path / "source").joinpath("p01").mkdir(parents=True)
+    for number, (hz, level) in enumerate([(20000, 0.1), (20000, 0.2), (18000, 0.1), (20000, 2)], 1):
+        soundfile.write(source / f"p01/help_{number}.wav", tone(48000, 48000, hz, level), 48000)
+    takes, refused = imported("in-threads")
+    assert (len(takes), len(refused)) == (2, 2)
+    workers.require_workers(monkeypatch)
+    assert imported("in-workers") == (takes, refused)

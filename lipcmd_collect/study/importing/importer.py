@@ -13,8 +13,9 @@ from lipcmd_collect.files.disk import (
     erase,
     write_durably,
 )
-from lipcmd_collect.parallel import usable_cores
+from lipcmd_collect.parallel import in_workers, usable_cores
 from lipcmd_collect.progress import ProgressCallback, no_progress
+from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.damage import IMPORT_MARK
 from lipcmd_collect.study.folder import Study
@@ -46,6 +47,8 @@ from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
 _WAITING_THREADS = 2  # Beyond the cores, as some always wait for the disk.
 _MAX_AUDIO_THREADS = 8
+_WRITING_THREADS = 8  # Their own, so that the next batch is checked while they wait for the disk.
+_TONE_CPU_SECONDS, _OTHER_CPU_SECONDS = 0.0015, 0.01  # Of checking one channel of one file.
 # Takes that share one flush of the folder and the journal. Clips are large, so theirs is small.
 _AUDIO_BATCH, _CLIPS_PER_THREAD = 32, 2
 _OVERLAPS = (
@@ -66,15 +69,31 @@ def import_recordings(
     by_person: dict[str, list[SourceFile]] = defaultdict(list)
     for file in done.listing.files:
         by_person[file.participant].append(file)
+    protocol, threads = study.protocol, _threads(study)
+    load = partial(
+        load_take, protocol=protocol, channel=options.channel, keep_faulty=options.keep_faulty
+    )
     with (
-        ThreadPoolExecutor(_threads(study)) as pool,
+        in_workers(
+            load, len(done.listing.files) * _cpu_seconds(protocol), threads
+        ) as load_anywhere,
+        ThreadPoolExecutor(threads) as pool,
+        ThreadPoolExecutor(_WRITING_THREADS) as writers,
         progress("Importing", len(done.listing.files)) as advance,
     ):
-        importer = _Importer(study, options, done, pool)
+        importer = _Importer(study, options, done, load_anywhere, pool, writers)
         for participant, files in by_person.items():
             for handled in importer.add_person(participant, files):
                 advance(handled)
     return done
+
+
+def _cpu_seconds(protocol: Protocol) -> float:
+    """That a file needs of the interpreter. Decoding and tracking video free it."""
+    if protocol.has_video:
+        return 0
+    low_hz, high_hz = protocol.stimulus.band_hz
+    return protocol.channels * (_TONE_CPU_SECONDS if low_hz == high_hz else _OTHER_CPU_SECONDS)
 
 
 def _threads(study: Study) -> int:
@@ -84,9 +103,16 @@ def _threads(study: Study) -> int:
 
 class _Importer:
     def __init__(
-        self, study: Study, options: ImportOptions, done: ImportResult, pool: Executor
+        self,
+        study: Study,
+        options: ImportOptions,
+        done: ImportResult,
+        load: Callable[[CutTake], LoadedTake],
+        pool: Executor,
+        writers: Executor,
     ) -> None:
         self._study, self._options, self._done, self._pool = study, options, done, pool
+        self._load_take, self._writers = load, writers
         self._known_files = KnownFiles(study, done.listing.files)
         done.other_contexts = self._known_files.other_contexts
         self._reader = RecordingReader(
@@ -115,7 +141,7 @@ class _Importer:
                         store = store or stack.enter_context(self._open(participant))
                         if not mark:
                             write_durably(mark := store.folder / IMPORT_MARK, b"")
-                        save_batch(store, ready, self._pool)
+                        save_batch(store, ready, self._writers)
                     yield len(batch)
                 if store and mark:
                     erase(mark)
@@ -158,17 +184,16 @@ class _Importer:
             yield from (partial(recording.take, number) for number in range(len(alike)))
 
     def _load(self, get_cut: Callable[[], CutResult]) -> _Loaded:
-        options, protocol = self._options, self._study.protocol
         if not isinstance(cut := get_cut(), CutTake):
             return cut
         try:
-            take = load_take(cut, protocol, options.channel, keep_faulty=options.keep_faulty)
+            take = self._load_take(cut)
         except OtherStimulusError as error:
             return error.with_traceback(None)  # Which would keep its samples.
         except UnusableFileError as error:
             return error.one_line
         gone = self._tombstones.of(*take.source.hashes, *(t.sha256 for t in take.tracks.values()))
-        if gone and not options.new_consent:
+        if gone and not self._options.new_consent:
             return (
                 f"It is a recording of {gone.participant}, who has withdrawn. Delete it, or if "
                 "they have consented anew, add --new-consent."
