@@ -63,8 +63,11 @@ def train(
     job = TrainJob(dataset, chosen, model, options, None, out, resume, checkpoint_seconds)
     with process_group(learning.device) as group:
         trained = train(job, group, training_callbacks(group))
-    if trained:
-        text = f"Accuracy on {counted(trained.after.takes, 'test take')}: {trained.after}"
+    if trained and (after := trained.after):
+        text = lines(
+            f"Accuracy on {counted(after.score.takes, 'test take')}: {after.score}",
+            f"With its limit for unknown movements: {after.outcomes()}",
+        )
         _show_trained(trained, common, {"scheme": scheme, "processes": group.size}, text)
 
 
@@ -80,10 +83,10 @@ def finetune(
     resume: ResumeOption = True,
     checkpoint_seconds: CheckpointOption = CHECKPOINT_SECONDS,
 ) -> None:
-    """Adapt a model to a new person, distance or device.
+    """Adapt a model to a new person, distance or device, or teach it new words.
 
-    Unless some are named, it adapts to the people and conditions that are new to the model, or
-    else to the last participant.
+    Unless some are named, it adapts to the people and conditions that are new to the model or have
+    new words, or else to the last participant.
     """
     from lipcmd_collect.extras import require_extra
 
@@ -101,6 +104,7 @@ def finetune(
     people = sorted({row.participant for row in target.rows})
     conditions = sorted({row.condition for row in target.rows})
     new = bool(len(finetuning.unseen(target, base)))
+    adds = any(row.word not in base.run.card.words for row in fold.train)
     job = TrainJob(
         target, fold, base.run.card.model, options, base, out, resume, checkpoint_seconds
     )
@@ -108,24 +112,44 @@ def finetune(
         if group.is_main:
             notify(
                 f"Adapting {base.folder.name} to {', '.join(people)} ({', '.join(conditions)})."
-                + ("" if new else "\nIt has learned from them already, so expect little change.")
+                + (
+                    ""
+                    if new or adds
+                    else "\nIt has learned from them already, so expect little change."
+                )
             )
         trained = train(job, group, training_callbacks(group))
-    if trained and trained.before:
-        record = {
-            "before": trained.before.accuracy,
-            "before_interval": trained.before.interval,
-            "after": trained.after.accuracy,
-            "base": str(base.folder.absolute()),
-            "participants": people,
-            "conditions": conditions,
-            "new_to_base": new,
+    if not trained:
+        return
+    old = base.run.card.words
+    added = trained.run.card.words[len(old) :]
+    record: dict[str, object] = {
+        "base": str(base.folder.absolute()),
+        "participants": people,
+        "conditions": conditions,
+        "new_to_base": new,
+        "added_words": added,
+    }
+    text = [f"Added: {', '.join(added)}."] if added else []
+    if (before := trained.before) and (after := trained.after):
+        record |= {
+            "before": before.score.accuracy,
+            "before_interval": before.score.interval,
+            "before_named": before.outcomes()._asdict(),
+            "after": after.score.accuracy,
         }
-        text = (
-            f"Accuracy on {counted(trained.after.takes, 'test take')}\n"
-            f"  before: {trained.before}\n  after:  {trained.after}"
-        )
-        _show_trained(trained, common, record, text)
+        text += [
+            f"Accuracy on {counted(after.score.takes, 'test take')}",
+            f"  before: {before.score}; {before.outcomes()}",
+            f"  after:  {after.score}; {after.outcomes()}",
+        ]
+        for name, words in (("old", old), ("new", added)) if added else ():
+            if any(outcomes := after.outcomes(words)):
+                record[f"{name}_words_named"] = outcomes._asdict()
+                text.append(f"    {name} words: {outcomes}")
+    else:
+        text.append("There are no test takes, so it is not scored.")
+    _show_trained(trained, common, record, lines(*text))
 
 
 def _show_trained(
@@ -136,8 +160,9 @@ def _show_trained(
     card, recipe = trained.run.card, trained.run.recipe
     record = {
         **card.model_dump(include={"model", "features", "dataset", "simulated", "seed"}),
-        **trained.after.record(),
+        **(trained.after.record() if trained.after else {}),
         "train": recipe.takes,
+        "held_out": trained.held_out,
         "epochs": recipe.epochs,
         "path": str(trained.folder.absolute()),
         "onnx": str(trained.folder.absolute() / MODEL_FILE),

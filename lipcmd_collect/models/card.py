@@ -40,6 +40,7 @@ class ModelCard(SignalSettings):
     format: int = FORMAT
     model: str
     words: tuple[str, ...]  # In output order.
+    still_words: tuple[str, ...] = ()  # Those of them that stand for rest, and are never named.
     features: str
     settings: FeatureSettings
     take: TakeSettings

@@ -18,7 +18,7 @@ from lipcmd_collect.models.card import (
     require_same_settings,
 )
 from lipcmd_collect.models.paths import MODEL_FILE
-from lipcmd_collect.models.take_files import Held, read_take, why_unreadable
+from lipcmd_collect.models.take_files import Held, only_flagged, read_take, why_unreadable
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.inputs import one_take
 from lipcmd_collect.signals.acoustic.resample import resample
@@ -65,11 +65,16 @@ class Recognizer:
         text = self._session.get_modelmeta().custom_metadata_map.get(METADATA_KEY, "")
         self.card = card = parse(ModelCard, text, self.path)
         require_same_settings(card, self.path)
+        if self._session.get_inputs()[0].name == "samples":
+            raise UsageError(
+                f"{self.path} is an export, which is for other programs.",
+                "Give the trained model that it was exported from: its folder in models/.",
+            )
         tensors = [*self._session.get_inputs(), *self._session.get_outputs()]
         found = [(each.name, *each.shape[1:]) for each in tensors]
         parts = zip(card.input.names, card.input.shapes, strict=True)
         wanted = [*((name, *shape) for name, shape in parts), ("probabilities", len(card.words))]
-        if found != (wanted if card.format == 1 else [*wanted, ("known",)]):
+        if found not in (wanted, [*wanted, ("known",)]):
             raise not_a_model(self.path)
 
     def read(
@@ -80,6 +85,17 @@ class Recognizer:
     ) -> tuple[Held, Verdict]:
         """What a file holds of the model's signals, or of only those named, and its verdict."""
         return read_take(Path(path), self.card, signals or self.card.signals, raw)
+
+    def read_samples(self, samples: ArrayLike, rate: int | None = None) -> tuple[Held, Verdict]:
+        """As `read`, from (channels, frames) at `rate`, by default the model's."""
+        if not self.card.has_audio:
+            raise UsageError(
+                "This model reads video, not samples.",
+                "Call `recognizer.answer(*recognizer.read(path))` with a video file.",
+            )
+        rate = self.card.sample_rate if rate is None else int(rate)
+        verdict = self._check(take := one_take(samples, self.card.channels), rate)
+        return {Audio.name: resample(take, rate, self.card.sample_rate)}, only_flagged(verdict)
 
     def answer(self, held: Held, verdict: Verdict) -> Answer:
         """For a file or a take that has been checked."""
@@ -93,21 +109,15 @@ class Recognizer:
 
         It raises NoMovementError for still samples, and another LipcmdError for unusable ones.
         """
-        if not self.card.has_audio:
-            raise UsageError(
-                "This model reads video, not samples.",
-                "Call `recognizer.answer(*recognizer.read(path))` with a video file.",
-            )
-        rate = self.card.sample_rate if rate is None else int(rate)
-        take = one_take(samples, self.card.channels)
-        if not _moves({Audio.name}, self._check(take, rate)):
+        held, verdict = self.read_samples(samples, rate)
+        if not _moves(held, verdict):
             raise NoMovementError(*FLAGS["no_movement"])
-        return self._run({Audio.name: resample(take, rate, self.card.sample_rate)})[0]
+        return self._run(held)[0]
 
     def recognize(
         self, samples: ArrayLike, top: int = TOP, rate: int | None = None
     ) -> list[Candidate]:
-        """The likeliest words of `probabilities`, best first."""
+        """The likeliest words of `probabilities`, best first, even if `answer` would name none."""
         return self._ranked(self.probabilities(samples, rate), top)
 
     def stream(

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from lipcmd_collect.dataset.manifest import Row
@@ -44,6 +44,24 @@ class Score(NamedTuple):
     def __str__(self) -> str:
         low, high = self.interval
         return f"{self.accuracy:.1%} ({low:.1%} to {high:.1%})"
+
+
+class Outcomes(NamedTuple):
+    """How many takes a model named rightly or wrongly, and how many it refused to name."""
+
+    right: int
+    wrong: int
+    refused: int
+
+    @classmethod
+    def of(cls, answers: Sequence[Prediction], still_words: Collection[str] = ()) -> "Outcomes":
+        """For a take of rest, no word is the right answer."""
+        right = sum(word == ("" if row.word in still_words else row.word) for row, word in answers)
+        wrong = sum(word not in ("", row.word) for row, word in answers)
+        return cls(right, wrong, len(answers) - right - wrong)
+
+    def __str__(self) -> str:
+        return f"{self.right:,} named rightly, {self.wrong:,} wrongly, {self.refused:,} refused"
 
 
 def predictions(rows: Sequence[Row], words: Iterable[str]) -> list[Prediction]:

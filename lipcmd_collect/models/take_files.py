@@ -143,8 +143,12 @@ def _read_sound(path: Path, card: ModelCard, raw: RawFormat | None) -> tuple[Sam
     verdict = check_recording(channels, rate, card.stimulus)
     if cause := why_unreadable(channels, rate, card.stimulus, verdict, codec):
         raise UnusableFileError(cause)
-    flagged = Verdict((), (*verdict.reasons, *verdict.flags), verdict.figures, imported=True)
-    return resample(channels, rate, card.sample_rate), flagged
+    return resample(channels, rate, card.sample_rate), only_flagged(verdict)
+
+
+def only_flagged(verdict: Verdict) -> Verdict:
+    """A fault that a model can read past is no reason to refuse a recording."""
+    return Verdict((), (*verdict.reasons, *verdict.flags), verdict.figures, imported=True)
 
 
 def why_unreadable(

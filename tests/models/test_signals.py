@@ -90,7 +90,7 @@ def test_a_network_of_both_signals_is_trained_and_exported_with_one_missing(
     monkeypatch.setitem(NETWORKS, "both", spec)
     job = TrainJob(filmed, filmed.folds()[0], "both", TrainOptions(epochs=2), out=tmp_path)
     trained = train(job, CPU, Callbacks())
-    assert trained.run.recipe.takes + trained.after.takes == 10
+    assert trained.run.recipe.takes + trained.after.score.takes == 10
     reads = Recognizer(tmp_path).card.input
     parts = [reads.read(filmed, row) for row in filmed.rows]
     audio, video = map(np.stack, zip(*parts, strict=True))

@@ -1,33 +1,23 @@
-"""A trained network as one ONNX file, with its card inside and no distillation heads."""
+"""A network as one ONNX file, with its card and calibration, and no distillation heads."""
 
-import copy
 import logging
 import warnings
+from collections.abc import Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 
 from lipcmd_collect.models.card import METADATA_KEY, ModelCard
-from lipcmd_collect.models.networks.learner import Learner, as_floats
+from lipcmd_collect.models.networks.calibration import CalibratedNetwork, Calibration, Embedder
+from lipcmd_collect.models.networks.learner import Learner
 
 _OPSET = 18
 
 
-class _Exported(nn.Module):
-    def __init__(self, network: nn.Module) -> None:
-        super().__init__()
-        self.network = network
-
-    def forward(self, parts: list[Tensor]) -> tuple[Tensor, Tensor]:
-        logits: Tensor = self.network(*map(as_floats, parts))
-        probabilities = logits.softmax(dim=1)
-        return probabilities, probabilities.amax(dim=1) > 0
-
-
-def to_onnx(learner: Learner, card: ModelCard) -> bytes:
+def to_onnx(learner: Learner, card: ModelCard, calibrations: Sequence[Calibration] = ()) -> bytes:
     """From a batch of any size for each part of the input to `probabilities` and `known`."""
-    network, reads = _Exported(copy.deepcopy(learner.network)).eval(), card.input
+    embedder, reads = Embedder(learner.network, len(card.words)), card.input
+    network = CalibratedNetwork(embedder, calibrations, len(card.words))
     parts = [
         torch.from_numpy(np.zeros((2, *shape), part.dtype))
         for part, shape in zip(reads.parts, reads.shapes, strict=True)

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -16,6 +16,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.models.card import FORMAT, METADATA_KEY, not_a_model
 from lipcmd_collect.models.networks.arcface import last_layer
+from lipcmd_collect.models.networks.calibration import Calibration
 
 
 class Epoch(BaseModel):
@@ -89,9 +90,33 @@ def write_tensors(
     )
 
 
-def read_weights(path: Path, learner: nn.Module) -> None:
+def read_weights(path: Path, learner: nn.Module, new_words: int = 0) -> None:
+    """The outputs for the learner's last `new_words` start as the mean of the others."""
     with _reraise_as(not_a_model(path)):
-        learner.load_state_dict(load(path.read_bytes()))
+        stored = load(path.read_bytes())
+        for name, weight in learner.state_dict().items():
+            if (old := stored[name]).shape != weight.shape and old.ndim:
+                stored[name] = torch.cat([old, old.mean(0).expand(new_words, *old.shape[1:])])
+        learner.load_state_dict(stored)
+
+
+def write_calibrations(path: Path, calibrations: Sequence[Calibration]) -> None:
+    fields = zip(Calibration._fields, zip(*calibrations, strict=True), strict=True)
+    tensors = {f"{at}/{name}": t.clone() for name, each in fields for at, t in enumerate(each)}
+    write_tensors(path, tensors)
+
+
+def read_calibrations(path: Path, count: int, words: int, width: int) -> list[Calibration]:
+    """A model of format 1 has none."""
+    if not path.exists():
+        return []
+    with _reraise_as(not_a_model(path)):
+        stored = load(path.read_bytes())
+        fields = Calibration._fields
+        found = [Calibration(*(stored[f"{at}/{name}"] for name in fields)) for at in range(count)]
+    if any(each.means.shape != (words, width) for each in found):
+        raise not_a_model(path)
+    return found
 
 
 def read_pretrained(path: Path, network: nn.Module, words: int) -> None:

@@ -92,9 +92,12 @@ def unseen(dataset: Dataset, base: SavedModel) -> Dataset:
 
 
 def default_target(dataset: Dataset, base: SavedModel) -> Dataset:
-    """All that is new to the model, or else the last participant."""
-    if len(new := unseen(dataset, base)):
-        return new
+    """The people and conditions that are new to the model or have words that are, or else the last
+    participant."""
+    words = set(base.run.card.words)
+    rows = [*unseen(dataset, base).rows, *(row for row in dataset.rows if row.word not in words)]
+    if new := {(row.participant, row.condition) for row in rows}:
+        return dataset.subset(r for r in dataset.rows if (r.participant, r.condition) in new)
     return dataset.subset(
         row for row in dataset.rows if row.participant == dataset.rows[-1].participant
     )
@@ -102,12 +105,11 @@ def default_target(dataset: Dataset, base: SavedModel) -> Dataset:
 
 def few_shots(target: Dataset, base: SavedModel, shots: int) -> Fold:
     """The first training takes of each word by digest, and the test takes that are new."""
-    _refuse_unknown_words(target, base.run.card.words, base.folder)
     (fold,) = target.folds()
     seed = target.protocol.split.seed
     ranked = sorted(fold.train, key=lambda row: digest(seed, row.participant, row.slot))
     ids = learned(target, base)
-    if not (test := [row for row in fold.test if row.id not in ids]):
+    if not (test := [row for row in fold.test if row.id not in ids]) and fold.test:
         raise DataError(
             f"{base.folder} has learned from all of these test takes, so none can score it.",
             "Record more repetitions, or name another model with --model.",
@@ -138,12 +140,3 @@ def _reads_alike(one: Stimulus, other: Stimulus) -> bool:
     if all(isinstance(each, Tones) and len(each.frequencies_hz) == 1 for each in (one, other)):
         return True
     return replace(one, level_dbfs=other.level_dbfs) == other
-
-
-def _refuse_unknown_words(target: Dataset, words: tuple[str, ...], folder: Path) -> None:
-    if unknown := sorted({row.word for row in target.rows}.difference(words)):
-        raise DataError(
-            f'{folder} does not know {len(unknown)} of these words, such as "{unknown[0]}".',
-            "Fine-tuning keeps a model's words. Name another with --model, or `train` a new one, "
-            "which can start from this one with --pretrained.",
-        )

@@ -36,7 +36,7 @@ from lipcmd_collect.models.training.step import TrainingStep
 from lipcmd_collect.models.training.threads import resume_threads
 from lipcmd_collect.progress import ProgressCallback, no_progress
 
-_PREDICTION_BATCH = 32
+PREDICTION_BATCH = 32
 _UNKNOWN = -100
 # Of input, over a whole run. On an H100 compiling takes 50 s, and saves LipReader that much on
 # 2.2 million takes.
@@ -83,7 +83,7 @@ class Classifier:
     def logits(self, rows: Sequence[Row]) -> Tensor:
         """In float32, as the exported model runs."""
         network, positions = self.learner.eval().network, torch.tensor(self.cache.positions(rows))
-        batches = map(self.batch, torch.split(positions, _PREDICTION_BATCH))
+        batches = map(self.batch, torch.split(positions, PREDICTION_BATCH))
         return torch.cat([network(*map(as_floats, each)) for each in batches]).cpu()
 
     def predict(self, rows: Sequence[Row]) -> list[str]:

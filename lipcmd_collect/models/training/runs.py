@@ -1,12 +1,12 @@
 """Training or fine-tuning one model, from its takes to its folder.
 
 The folder holds `run.json` from the start, a checkpoint while it trains, and at the end the
-weights and the ONNX file.
+weights, the calibration and the ONNX file.
 """
 
 import hashlib
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,9 +15,10 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from lipcmd_collect.dataset.api import Dataset
+from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.files.disk import list_visible, locked, write_durably
+from lipcmd_collect.files.disk import erase, list_visible, locked, write_durably
 from lipcmd_collect.models import paths
 from lipcmd_collect.models.card import (
     FORMAT,
@@ -29,19 +30,34 @@ from lipcmd_collect.models.card import (
 )
 from lipcmd_collect.models.inputs.cache import FeatureCache, left_out_text
 from lipcmd_collect.models.inputs.kinds import ModelInput, reads_video
+from lipcmd_collect.models.networks.arcface import last_layer
+from lipcmd_collect.models.networks.calibration import (
+    Calibration,
+    signal_sets,
+)
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import WEIGHTS_FILE
 from lipcmd_collect.models.registry import NETWORKS
-from lipcmd_collect.models.scores import Score, predictions
 from lipcmd_collect.models.selection import words_in
-from lipcmd_collect.models.training.checkpoint import Checkpoint, Epoch, read_weights, write_tensors
+from lipcmd_collect.models.training.calibrating import calibrate
+from lipcmd_collect.models.training.checkpoint import (
+    Checkpoint,
+    Epoch,
+    read_calibrations,
+    read_weights,
+    write_calibrations,
+    write_tensors,
+)
 from lipcmd_collect.models.training.distributed import Distributed
-from lipcmd_collect.models.training.folds import usable_fold, with_validation
+from lipcmd_collect.models.training.evaluation import Evaluation, evaluate
+from lipcmd_collect.models.training.folds import for_calibration, usable_fold, with_validation
 from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 from lipcmd_collect.models.training.recipe import Recipe, TrainOptions
+from lipcmd_collect.names import counted
 from lipcmd_collect.study.records import fingerprint
 
 CHECKPOINT_FILE = "checkpoint.safetensors"
+CALIBRATION_FILE = "calibration.safetensors"
 
 
 class Run(BaseModel):
@@ -66,8 +82,9 @@ class SavedModel(NamedTuple):
 class TrainResult(NamedTuple):
     folder: Path
     run: Run
-    before: Score | None  # Of the base model, on the same test takes.
-    after: Score
+    held_out: int  # The number of takes that it was calibrated on, and did not learn from.
+    before: Evaluation | None  # Of the base model, on the same test takes.
+    after: Evaluation | None  # None with no test takes.
 
 
 @dataclass(frozen=True)
@@ -104,29 +121,68 @@ def train(job: TrainJob, group: Distributed, callbacks: Callbacks) -> TrainResul
     if cache.left_out:
         callbacks.notify(left_out_text(cache.left_out))
     fold = usable_fold(fold, cache, tested=group.is_main)
+    learns, held_out = fold.train, list[Row]()
     if not job.base:
         fold = with_validation(job.model, fold, job.dataset.protocol)
-    run = _plan(job := replace(job, fold=fold, options=options), cache.input)
+        learns, held_out = for_calibration(fold, job.dataset.protocol)
+    run = _plan(job := replace(job, fold=fold, options=options), cache.input, len(learns))
     classifier = Classifier(job.model, run.card.words, cache, group, options)
-
-    def tested() -> Score:
-        return Score.of(predictions(fold.test, classifier.predict(fold.test)))
-
+    before, earlier = None, []
     if job.base:
-        read_weights(job.base.folder / WEIGHTS_FILE, classifier.learner)
-    before = tested() if job.base and group.is_main else None
+        earlier = _restore(job.base, classifier)
+        if group.is_main:
+            before = evaluate(classifier, job.base.run.card, earlier, fold.test)
+    if frozen := _must_freeze(job, earlier, callbacks):
+        run.recipe = replace(run.recipe, epochs=0)
     with _locked_folder(job, run, group) as folder:
         checkpoint = Checkpoint(folder / CHECKPOINT_FILE, job.checkpoint_seconds)
-        run.epochs = Trainer(classifier, run.recipe, fold.train, fold.validation, checkpoint).run(
-            callbacks
-        )
+        if not frozen:
+            trainer = Trainer(classifier, run.recipe, learns, fold.validation, checkpoint)
+            run.epochs = trainer.run(callbacks)
         if not group.is_main:
             return None
+        still = run.card.still_words
+        calibrations = calibrate(classifier, learns, held_out, still, earlier if frozen else ())
+        write_calibrations(folder / CALIBRATION_FILE, calibrations)
         write_tensors(folder / WEIGHTS_FILE, classifier.learner.state_dict())
         _write_run(folder, run)
-        write_durably(folder / paths.MODEL_FILE, to_onnx(classifier.learner, run.card))
-        checkpoint.path.unlink(missing_ok=True)
-    return TrainResult(folder, run, before, tested())
+        write_durably(
+            folder / paths.MODEL_FILE, to_onnx(classifier.learner, run.card, calibrations)
+        )
+        erase(checkpoint.path)
+    after = evaluate(classifier, run.card, calibrations, fold.test)
+    return TrainResult(folder, run, len(held_out), before, after)
+
+
+def _restore(base: SavedModel, classifier: Classifier) -> list[Calibration]:
+    """Give the classifier the model's weights, and return the calibrations that go with them."""
+    learner, words, old = classifier.learner, len(classifier.words), len(base.run.card.words)
+    read_weights(base.folder / WEIGHTS_FILE, learner, words - old)
+    count = len(signal_sets(len(classifier.cache.arrays)))
+    width = last_layer(learner.network, words)[1].in_features
+    return read_calibrations(base.folder / CALIBRATION_FILE, count, old, width)
+
+
+def _must_freeze(job: TrainJob, earlier: Sequence[Calibration], callbacks: Callbacks) -> bool:
+    """A network that is trained without some of its words forgets them."""
+    if not job.base:
+        return False
+    old, given = job.base.run.card.words, {row.word for row in job.fold.train}
+    if not (missing := [word for word in old if word not in given]):
+        return False
+    lack = f'{counted(len(missing), "word")} of the model, such as "{missing[0]}"'
+    if earlier:
+        callbacks.notify(
+            f"These takes lack {lack}. So that none is forgotten, the network is not trained: "
+            "the takes only show what their words look like."
+        )
+    elif given.difference(old):
+        raise DataError(
+            f"These takes lack {lack}, and {job.base.folder} has no {CALIBRATION_FILE} to keep "
+            "them by.",
+            "Record a few takes of its old words too, or `train` it again first.",
+        )
+    return bool(earlier)
 
 
 def read_model(path: Path) -> SavedModel:
@@ -144,15 +200,23 @@ def read_model(path: Path) -> SavedModel:
     return SavedModel(folder, run)
 
 
-def _plan(job: TrainJob, reads: ModelInput) -> Run:
+def _plan(job: TrainJob, reads: ModelInput, takes: int) -> Run:
     dataset, protocol = job.dataset, job.dataset.protocol
     base = earlier.run if (earlier := job.earlier) else None
     # Live takes must have room for any word.
     seconds = max(protocol.seconds_of(row.word) for row in job.fold.train)
+    still = protocol.still_words
+    if kept := job.base and job.base.run.card:
+        given = (row.word for row in sorted(job.fold.train, key=lambda row: row.label))
+        words = tuple(dict.fromkeys([*kept.words, *given]))
+        seconds, still = max(seconds, kept.take.seconds), still.union(kept.still_words)
+    else:
+        words = tuple(words_in(job.fold.train))
     card = ModelCard(
         **signal_keys(protocol, reads.signals),
         model=job.model,
-        words=job.base.run.card.words if job.base else tuple(words_in(job.fold.train)),
+        words=words,
+        still_words=tuple(word for word in words if word in still),
         features=reads.kind,
         settings=reads.settings,
         take=protocol.take.model_copy(update={"seconds": seconds}),
@@ -164,7 +228,7 @@ def _plan(job: TrainJob, reads: ModelInput) -> Run:
     hashes = [base.model_dump_json() if base else "", *(row.sha256 for row in rows)]
     return Run(
         card=card,
-        recipe=job.options.recipe(job.model, len(job.fold.train), fine_tuning=bool(job.base)),
+        recipe=job.options.recipe(job.model, takes, fine_tuning=bool(job.base)),
         takes_sha256=hashlib.sha256("\n".join(hashes).encode()).hexdigest(),
         takes=sorted({row.id for row in rows}.union(base.takes if base else ())),
         fingerprints=sorted(
@@ -190,7 +254,7 @@ def _locked_folder(job: TrainJob, run: Run, group: Distributed) -> Iterator[Path
     with paths.registered(learned, "model", [folder], base), locked(folder, busy):
         paths.keep_sides(job.dataset.subset([*learned.rows, *job.fold.test]))
         if not job.resume:
-            (folder / CHECKPOINT_FILE).unlink(missing_ok=True)
+            erase(folder / CHECKPOINT_FILE)
         _write_run(folder, run)
         yield group.broadcast(folder)
 

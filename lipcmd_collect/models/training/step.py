@@ -1,4 +1,4 @@
-"""One step of training: augment a batch, mix its takes, and move the weights.
+"""One step of training: put outliers in a batch, augment and mix its takes, and move the weights.
 
 Nothing in it is copied from the host or depends on a tensor's value, so a GPU can replay it.
 """
@@ -12,8 +12,13 @@ from lipcmd_collect.models.inputs.kinds import one_or_all
 from lipcmd_collect.models.networks.learner import Learner, as_floats
 from lipcmd_collect.models.registry import NetworkSpec, resolve
 from lipcmd_collect.models.training.distributed import Distributed
+from lipcmd_collect.models.training.outliers import echo_outliers
 from lipcmd_collect.models.training.recipe import Recipe
 from lipcmd_collect.protocol.signal_settings import SignalSettings
+
+# Of a batch of `baseband`, so many takes give way to outliers, in which every word has the same
+# share (Hendrycks et al., 2019). The papers' networks keep their recipes, and clips gain nothing.
+OUTLIER_SHARE = 3 / 16
 
 
 class TrainingStep:
@@ -42,6 +47,7 @@ class TrainingStep:
         self._model: Callable[..., Tensor] = group.wrap(learner)
         self._slowed: Callable[[str], None] | None = None  # Set until a compiled model has run.
         self._learner = learner
+        self._outlier_share = OUTLIER_SHARE if spec.features == "baseband" else 0
 
     def compile(self, slowed: Callable[[str], None]) -> None:
         """In the next step. If that fails, `slowed` is told why, and the step goes on."""
@@ -49,9 +55,13 @@ class TrainingStep:
 
     def __call__(self, labels: Tensor, *parts: Tensor) -> None:
         recipe, words = self._recipe, self._words
-        batch = self._augment(one_or_all([as_floats(each) for each in parts]), self._takes)
-        inputs = list(batch) if isinstance(batch, tuple) else [batch]
+        inputs = [as_floats(each) for each in parts]
         shares = (labels[:, None] == torch.arange(words, device=labels.device)).float()
+        if count := int(self._outlier_share * len(labels)):
+            inputs = [torch.cat([echo_outliers(inputs[0], labels, count), inputs[0][count:]])]
+            shares[:count].fill_(1 / words)
+        batch = self._augment(one_or_all(inputs), self._takes)
+        inputs = list(batch) if isinstance(batch, tuple) else [batch]
         if recipe.mixup:
             shares, *inputs = (each.roll(1, 0).lerp(each, self.mix) for each in (shares, *inputs))
         shares = shares * (1 - recipe.label_smoothing) + recipe.label_smoothing / words

@@ -1,0 +1,216 @@
+"""Setting a trained network's temperature and limits. It is never given a test take."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from itertools import cycle, islice
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.models.inputs.kinds import one_or_all
+from lipcmd_collect.models.networks.calibration import (
+    ALWAYS,
+    NEVER,
+    Calibration,
+    Embedded,
+    Embedder,
+    is_present,
+    signal_sets,
+)
+from lipcmd_collect.models.networks.learner import as_floats
+from lipcmd_collect.models.registry import resolve, spec_of
+from lipcmd_collect.models.training.loop import PREDICTION_BATCH, Classifier
+from lipcmd_collect.models.training.outliers import clip_outliers, echo_outliers
+
+# The limit refuses this share of the outliers, unless it would then refuse more than the next
+# share of the words. Where those are training takes, fresh ones will fare worse.
+_OUTLIERS_REFUSED = 0.92
+_HELD_OUT_REFUSED, _TRAINING_REFUSED = 0.03, 0.01
+_TAKES_PER_WORD = 48  # More would not move a mean.
+_VIEWS = 512  # Few takes are augmented until there are so many,
+_MAX_VIEWS_PER_TAKE = 4  # but more of one take would tell little.
+_DIRECTIONS = 64
+_SHRINKAGE = 0.3  # Of the mean variance. It is added to each, as few takes show too little.
+_TEMPERATURES = torch.logspace(-2.5, 1.5, 161)
+
+Change = Callable[[list[Tensor], Tensor], list[Tensor]]  # Of a batch's parts, given its labels.
+
+
+class _Sampler:
+    """What a network makes of takes, with only some parts of their input."""
+
+    def __init__(self, classifier: Classifier, embedder: Embedder, parts: list[int]) -> None:
+        self._classifier, self._embedder, self._parts = classifier, embedder, parts
+
+    def usable(self, rows: Sequence[Row]) -> list[Row]:
+        """Takes of the model's words that have those parts, and not too many of any word."""
+        classifier, counts, kept = self._classifier, Counter[str](), []
+        for row in (rows[at] for at in torch.randperm(len(rows)).tolist()):
+            if row.word in classifier.words and counts[row.word] < _TAKES_PER_WORD:
+                batch = self._batch([row])
+                if all(is_present(batch[at]) for at in self._parts):
+                    counts[row.word] += 1
+                    kept.append(row)
+        return kept
+
+    def plain(self, rows: Sequence[Row]) -> tuple[Embedded, Tensor]:
+        """With their labels."""
+        return self._embed(rows, lambda parts, labels: parts)
+
+    def augmented(self, rows: Sequence[Row]) -> tuple[Embedded, Tensor]:
+        views = max(len(rows), min(_VIEWS, _MAX_VIEWS_PER_TAKE * len(rows)))
+        return self._embed(list(islice(cycle(rows), views)), self._augment)
+
+    def outliers(self, rows: Sequence[Row]) -> Embedded:
+        views = min(_VIEWS, _MAX_VIEWS_PER_TAKE * len(rows))
+        return self._embed(list(islice(cycle(rows), views)), self._spoil)[0]
+
+    def _augment(self, parts: list[Tensor], labels: Tensor) -> list[Tensor]:
+        augment = resolve(spec_of(self._classifier.model).augmentation)
+        batch = augment(one_or_all(list(map(as_floats, parts))), self._classifier.cache.input.takes)
+        return list(batch) if isinstance(batch, tuple) else [batch]
+
+    def _spoil(self, parts: list[Tensor], labels: Tensor) -> list[Tensor]:
+        """Each take is paired with the one after it."""
+        count, labels = len(labels), torch.cat([labels, labels[:1]]).to(parts[0].device)
+        return [
+            echo_outliers(torch.cat([part, part[:1]]).float(), labels, count)
+            if part.is_floating_point()
+            else clip_outliers(part)
+            for part in parts
+        ]
+
+    def _batch(self, rows: Sequence[Row]) -> list[Tensor]:
+        return self._classifier.batch(torch.tensor(self._classifier.cache.positions(rows)))
+
+    def _embed(self, rows: Sequence[Row], change: Change) -> tuple[Embedded, Tensor]:
+        labels, found = self._classifier.labels(rows), []
+        for start in range(0, len(rows), PREDICTION_BATCH):
+            some = slice(start, start + PREDICTION_BATCH)
+            parts = change(self._batch(rows[some]), labels[some])
+            found.append(self._embedder([p * (at in self._parts) for at, p in enumerate(parts)]))
+        return Embedded(*(torch.cat(each).cpu() for each in zip(*found, strict=True))), labels
+
+
+@torch.no_grad()
+def calibrate(
+    classifier: Classifier,
+    train: Sequence[Row],
+    held_out: Sequence[Row],
+    still_words: Collection[str],
+    earlier: Sequence[Calibration] = (),
+) -> list[Calibration]:
+    """One for each of `signal_sets`. With no takes held out, augmented training takes serve.
+
+    `earlier` are those of the same weights, which then get the words and the takes of `train`.
+    """
+    torch.manual_seed(classifier.options.seed)
+    embedder, found = Embedder(classifier.learner.network, len(classifier.words)), []
+    still = torch.tensor([word in still_words for word in classifier.words])
+    for at, parts in enumerate(signal_sets(len(classifier.cache.arrays))):
+        sampler = _Sampler(classifier, embedder, parts)
+        fitted = Calibration.neutral(len(still), embedder.last.in_features)
+        if rows := sampler.usable(train):
+            fitted = (
+                _extended(earlier[at], sampler, rows, len(still))
+                if earlier
+                else _fitted(fitted, sampler, rows, sampler.usable(held_out), still)
+            )
+        elif earlier:
+            fitted = _widened(earlier[at], len(still))
+        found.append(fitted._replace(limits=fitted.limits.masked_fill(still, NEVER)))
+    return found
+
+
+def _fitted(
+    neutral: Calibration, sampler: _Sampler, train: list[Row], held_out: list[Row], still: Tensor
+) -> Calibration:
+    learned, labels = sampler.augmented(train)
+    means, counts = _means(learned.embeddings, labels, len(still))
+    fitted = neutral._replace(
+        means=means,
+        centre=means[counts > 0].mean(dim=0),
+        directions=_directions(learned.embeddings - means[labels]),
+    )
+    takes, labels = sampler.augmented(held_out) if held_out else (learned, labels)
+    own = fitted.similarities(takes.embeddings).gather(1, labels[:, None])[:, 0]
+    right = own[(takes.logits.argmax(dim=1) == labels) & ~still[labels]]
+    outliers = sampler.outliers(train)
+    named = outliers.logits.argmax(dim=1, keepdim=True)
+    limit = fitted.similarities(outliers.embeddings).gather(1, named).quantile(_OUTLIERS_REFUSED)
+    if len(right):
+        limit = limit.minimum(right.quantile(_HELD_OUT_REFUSED if held_out else _TRAINING_REFUSED))
+    takes, labels = sampler.plain(held_out) if held_out else (takes, labels)
+    return fitted._replace(
+        temperature=temperature_of(takes.logits, labels, len(held_out or train)),
+        limits=torch.where(counts > 0, limit, ALWAYS),
+    )
+
+
+def _extended(earlier: Calibration, sampler: _Sampler, rows: list[Row], words: int) -> Calibration:
+    """An old word's mean moves half way to its new takes.
+
+    The network has not learned to draw a new word's takes together, so their limit is lower.
+    """
+    (plain, labels), (views, view_labels) = sampler.plain(rows), sampler.augmented(rows)
+    means, counts = _means(plain.embeddings, labels, words)
+    wide, is_new = _widened(earlier, words), torch.arange(words) >= len(earlier.limits)
+    shares = torch.where(is_new, 1.0, 0.5) * (counts > 0)
+    wide = wide._replace(means=wide.means.lerp(means, shares[:, None]))
+    limit = earlier.limits[earlier.limits < NEVER].max()
+    if len(paired := (is_new & (counts > 1))[labels].nonzero()[:, 0]):
+        takes, of = plain.embeddings[paired], labels[paired]
+        without = (means[of] * counts[of, None] - takes) / (counts[of, None] - 1)
+        own = (wide.whitened(takes) * wide.whitened(without)).sum(dim=1)
+        limit = limit.minimum(own.quantile(_HELD_OUT_REFUSED))
+    wide = wide._replace(limits=torch.where(is_new & (counts > 0), limit, wide.limits))
+    if not wide.by_similarity:
+        return wide
+    similarities = wide.similarities(views.embeddings)
+    return wide._replace(temperature=temperature_of(similarities, view_labels, len(rows)))
+
+
+def _widened(earlier: Calibration, words: int) -> Calibration:
+    """With room for more words, which are never named."""
+    more = words - len(earlier.limits)
+    return earlier._replace(
+        by_similarity=earlier.by_similarity | (more > 0),
+        means=torch.cat([earlier.means, earlier.centre.expand(more, -1)]),
+        limits=functional.pad(earlier.limits, (0, more), value=NEVER),
+    )
+
+
+def temperature_of(logits: Tensor, labels: Tensor, takes: int) -> Tensor:
+    """The one with the least cross entropy (Guo et al., 2017).
+
+    As in Platt's scaling, the labels are doubted by one part in `takes` + 2. Else takes that were
+    all named rightly would make the model certain of everything.
+    """
+    doubt = 1 / (takes + 2)
+    rivals = logits.scatter(1, labels[:, None], -math.inf).argmax(dim=1)
+    losses = [
+        functional.cross_entropy(logits / each, labels).lerp(
+            functional.cross_entropy(logits / each, rivals), doubt
+        )
+        for each in _TEMPERATURES
+    ]
+    return _TEMPERATURES[torch.stack(losses).argmin()].clone()
+
+
+def _means(embeddings: Tensor, labels: Tensor, words: int) -> tuple[Tensor, Tensor]:
+    """Each word's mean, and its number of takes."""
+    counts = labels.bincount(minlength=words)
+    sums = embeddings.new_zeros(words, embeddings.shape[1]).index_add(0, labels, embeddings)
+    return sums / counts.clamp(min=1)[:, None], counts
+
+
+def _directions(residuals: Tensor) -> Tensor:
+    """D, such that I - DᵀD whitens the residuals along their main axes, and leaves the rest."""
+    _, sizes, axes = torch.svd_lowrank(residuals, min(_DIRECTIONS, *residuals.shape), niter=4)
+    floor = _SHRINKAGE * residuals.square().mean() + torch.finfo(residuals.dtype).tiny
+    kept = (floor / (floor + sizes.square() / len(residuals))).sqrt()
+    directions: Tensor = (axes * (1 - kept).sqrt()).T
+    return directions
