@@ -48,7 +48,7 @@ def test_but_for_noise_a_baseband_signal_is_changed_in_time_only(monkeypatch):
     changed = augment.augment(torch.ones(50, 2, 600), TONE)
     assert changed.shape == (50, 2, 600)
     assert changed.min() == 0
-    torch.testing.assert_close(changed.median(dim=2).values, torch.ones(50, 2))
+    torch.testing.assert_close(changed.median(dim=2).values, changed.amax(dim=2))
 
 
 def test_noise_keeps_to_its_band_and_leaves_the_padding_and_the_scale():

@@ -16,6 +16,7 @@ from lipcmd_collect.models.networks.learner import Learner
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import find_model
 from lipcmd_collect.models.recognizer import NoMovementError, Recognizer
+from lipcmd_collect.models.scores import Outcomes, predictions
 from lipcmd_collect.signals.acoustic.resample import resample
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of, tone
@@ -63,13 +64,17 @@ def test_files_are_named_without_pytorch_as_well_as_in_training(spoken, dataset,
     rows = [row for row in dataset.test.rows if row.participant == "sim01"]
     paths = [row.path for row in rows]  # As the manifest has them.
     lines = cli_json("recognize", *paths, study=spoken, env=without(tmp_path, *HEAVY))
-    right = [line["word"] == row.word for line, row in zip(lines, rows, strict=True)]
+    right = [line["top"][0]["word"] == row.word for line, row in zip(lines, rows, strict=True)]
     assert np.mean(right) == compact["accuracy"] > 0.7
+    answers = predictions(rows, (line["word"] or "" for line in lines))
+    assert Outcomes.of(answers)._asdict() == compact["named"]
+    assert compact["named"]["right"] > 0.7 * len(rows)
     for line in lines:
         probabilities = [guess["probability"] for guess in line["top"]]
         assert len(probabilities) == 3
         assert probabilities == sorted(probabilities, reverse=True)
-        assert (line["probability"], line["simulated"]) == (probabilities[0], True)
+        assert line["probability"] == (line["word"] and probabilities[0])
+        assert line["simulated"]
 
 
 def test_other_forms_are_read_and_each_bad_file_gets_one_message(dataset, compact, tmp_path):

@@ -136,8 +136,11 @@ def _fitted(
         directions=_directions(learned.embeddings - means[labels]),
     )
     takes, labels = sampler.augmented(held_out) if held_out else (learned, labels)
-    own = fitted.similarities(takes.embeddings).gather(1, labels[:, None])[:, 0]
-    right = own[(takes.logits.argmax(dim=1) == labels) & ~still[labels]]
+    if held_out:
+        own = fitted.similarities(takes.embeddings).gather(1, labels[:, None])[:, 0]
+    else:
+        own = _similarity_to_others(fitted, takes.embeddings, labels, len(train))
+    right = own[(takes.logits.argmax(dim=1) == labels) & ~still[labels] & own.isfinite()]
     outliers = sampler.outliers(train)
     named = outliers.logits.argmax(dim=1, keepdim=True)
     limit = fitted.similarities(outliers.embeddings).gather(1, named).quantile(_OUTLIERS_REFUSED)
@@ -161,16 +164,25 @@ def _extended(earlier: Calibration, sampler: _Sampler, rows: list[Row], words: i
     shares = torch.where(is_new, 1.0, 0.5) * (counts > 0)
     wide = wide._replace(means=wide.means.lerp(means, shares[:, None]))
     limit = earlier.limits[earlier.limits < NEVER].max()
-    if len(paired := (is_new & (counts > 1))[labels].nonzero()[:, 0]):
-        takes, of = plain.embeddings[paired], labels[paired]
-        without = (means[of] * counts[of, None] - takes) / (counts[of, None] - 1)
-        own = (wide.whitened(takes) * wide.whitened(without)).sum(dim=1)
+    own = _similarity_to_others(wide, plain.embeddings, labels, len(rows))
+    if len(own := own[is_new[labels] & own.isfinite()]):
         limit = limit.minimum(own.quantile(_HELD_OUT_REFUSED))
     wide = wide._replace(limits=torch.where(is_new & (counts > 0), limit, wide.limits))
     if not wide.by_similarity:
         return wide
     similarities = wide.similarities(views.embeddings)
     return wide._replace(temperature=temperature_of(similarities, view_labels, len(rows)))
+
+
+def _similarity_to_others(
+    fitted: Calibration, embeddings: Tensor, labels: Tensor, takes: int
+) -> Tensor:
+    """Of each view to its word's other takes, or NaN with none. The views repeat the takes."""
+    of_take = torch.arange(len(labels)) % takes
+    (words, in_word), (own, in_take) = (_means(embeddings, each) for each in (labels, of_take))
+    in_word, in_take = in_word[labels, None], in_take[of_take, None]
+    others = (words[labels] * in_word - own[of_take] * in_take) / (in_word - in_take)
+    return (fitted.whitened(embeddings) * fitted.whitened(others)).sum(dim=1)
 
 
 def _widened(earlier: Calibration, words: int) -> Calibration:
@@ -200,10 +212,10 @@ def temperature_of(logits: Tensor, labels: Tensor, takes: int) -> Tensor:
     return _TEMPERATURES[torch.stack(losses).argmin()].clone()
 
 
-def _means(embeddings: Tensor, labels: Tensor, words: int) -> tuple[Tensor, Tensor]:
+def _means(embeddings: Tensor, labels: Tensor, words: int = 0) -> tuple[Tensor, Tensor]:
     """Each word's mean, and its number of takes."""
     counts = labels.bincount(minlength=words)
-    sums = embeddings.new_zeros(words, embeddings.shape[1]).index_add(0, labels, embeddings)
+    sums = embeddings.new_zeros(len(counts), embeddings.shape[1]).index_add(0, labels, embeddings)
     return sums / counts.clamp(min=1)[:, None], counts
 
 
