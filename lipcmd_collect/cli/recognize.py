@@ -238,8 +238,6 @@ def _describe(
     read: Sequence[str] | None = None,
 ) -> Line:
     """`read` has the signals that the answer rests on."""
-    from lipcmd_collect.signals.verdict import FILE_ADVICE
-
     record: dict[str, object] = {
         "word": None,
         "probability": None,
@@ -253,7 +251,7 @@ def _describe(
         record["signals"] = list(read)
         doubts += f"  [{read[0]} alone]" if len(read) == 1 else ""
     if not answer.candidates:
-        why = FILE_ADVICE["no_movement"] if verdict.imported else verdict.advice
+        why = verdict.advice_on("no_movement") if verdict.imported else verdict.advice
         return record, f"no word. {why}{doubts}"
     best, *others = answer.candidates
     if not answer.known:

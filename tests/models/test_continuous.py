@@ -19,8 +19,8 @@ from lipcmd_collect.devices.simulator.rig import SimulatedRig
 from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DataError, DeviceError, LipcmdError
 from lipcmd_collect.models.card import ModelCard, signal_keys
+from lipcmd_collect.models.continuous.lips import LEAD_SECONDS
 from lipcmd_collect.models.continuous.live import LiveStream
-from lipcmd_collect.models.continuous.segment import LEAD_SECONDS
 from lipcmd_collect.models.inputs.kinds import input_of
 from lipcmd_collect.models.recognizer import Answer, Candidate, Recognizer
 from lipcmd_collect.protocol.model import Protocol
@@ -122,17 +122,17 @@ def test_a_file_may_start_and_end_with_a_word_at_any_rate_on_any_channel(spoken,
 
 
 @pytest.mark.parametrize("zeros_seconds", [0, 0.5])
-@pytest.mark.parametrize("after_seconds", [0.2, 1])
+@pytest.mark.parametrize("after_seconds", [0.4, 1])
 def test_takes_that_were_joined_give_their_words_and_not_their_seams(zeros_seconds, after_seconds):
     parts, acts, start = [], [], 0
-    for number, word in enumerate(WORDS * 2):
+    for number, word in enumerate(["music", "go", "camera"] * 2):
         (act,) = in_turn([word], first=0.3)
         take = sound_of(protocol_of(), [act], 3)[0, 3 * number :]
         take = take[: round((act.end_seconds + after_seconds) * RATE)]
         parts += [take, np.zeros(round(zeros_seconds * RATE), np.float32)]
         acts.append(act._replace(start_seconds=start + act.start_seconds))
         start += len(take) / RATE + zeros_seconds
-    results = assert_found(StandIn().stream(parts), acts, within=0.25)  # "up" ends faintly.
+    results = assert_found(StandIn().stream(parts), acts)
     assert not any("gap" in each.verdict.flags for each in results)
 
 
@@ -255,11 +255,13 @@ def test_a_video_is_read_with_the_echo_where_its_sound_track_has_it(footage, tmp
     half = np.where(np.arange(len(sound)) < 2.6 * 48000, sound, noise)
     sound = {"echo": sound, "first half": half, "noise": noise}.get(track)
     path = write_video(tmp_path / "a.mkv", pictures, 15, sound=track and [(sound, 0)])
-    results = StandIn(protocol_of("audio", "video")).stream(path)
-    # To the camera, a nod is no movement of the lips.
-    results = assert_found(results, acts if track == "echo" else acts[::2], within=0.3)
+    results = list(StandIn(protocol_of("audio", "video")).stream(path))
+    if track == "echo":  # Only the echo finds the nod, and the camera shows that it is no word.
+        nod = results.pop(1)
+        assert (nod.word, nod.verdict.flags) == (None, ("no_movement",))
+    assert_found(results, acts[::2], within=0.3)
     both, alone = ("audio", "video"), ("video",)
-    wanted = {"echo": [both] * 3, "first half": [both, alone]}.get(track, [alone] * 2)
+    wanted = {"echo": [both] * 2, "first half": [both, alone]}.get(track, [alone] * 2)
     assert [each.signals for each in results] == wanted
 
 

@@ -16,7 +16,6 @@ from lipcmd_collect.models.continuous.baseline import (
 )
 from lipcmd_collect.models.continuous.segment import (
     ENDLESS_SECONDS,
-    LEAD_SECONDS,
     TAIL_SECONDS,
     TOO_LONG,
     Segment,
@@ -37,6 +36,7 @@ from lipcmd_collect.signals.acoustic.utterances import (
 )
 
 SEARCH_SECONDS = 3  # So much of a stream holds a moment of stillness, even between words.
+_LEAD_SECONDS = 0.3  # Of stillness, kept before the movement.
 _STEP_SECONDS = 0.5  # The most that is taken in at once.
 # The detector costs as much for one block as for ten, so it waits: by whether an utterance is open.
 _BATCH_SECONDS = {False: 0.15, True: 0.03}
@@ -144,7 +144,7 @@ class EchoSegmenter:
 
     def cut(self, start: float, end: float) -> Segment:
         """The movement between these times, which are recent."""
-        first = self._buffer.frame_of(start - LEAD_SECONDS)
+        first = self._buffer.frame_of(start - _LEAD_SECONDS)
         stop = self._buffer.frame_of(end + TAIL_SECONDS)
         return self._judged(self._segment(first, stop, start, end))
 
@@ -180,7 +180,7 @@ class EchoSegmenter:
         if not (follower := self._follower) or follower.fed == follower.first:
             return
         if follower.detector.is_open:
-            lead = max(follower.detector.settled_seconds - LEAD_SECONDS, 0)
+            lead = max(follower.detector.settled_seconds - _LEAD_SECONDS, 0)
             yield from self._detect_again(follower.first + self._frames(lead), stop, _MAX_SPLITS)
         self._stop_following(max(stop, follower.first))
 
@@ -206,7 +206,7 @@ class EchoSegmenter:
         The utterance was found in the frames from `origin` to `limit`.
         """
         start, end = (origin + self._frames(each) for each in utterance[:2])
-        first = max(start - self._frames(LEAD_SECONDS), origin)
+        first = max(start - self._frames(_LEAD_SECONDS), origin)
         stop = min(end + self._frames(TAIL_SECONDS), limit)
         whole = self._segment(first, stop, self._time(start), self._time(end))
         if splits and "gap" in whole.verdict.reasons:

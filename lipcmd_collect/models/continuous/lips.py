@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.continuous.segment import (
     ENDLESS_SECONDS,
-    LEAD_SECONDS,
     TAIL_SECONDS,
     TOO_LONG,
     Segment,
@@ -24,6 +23,7 @@ from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.utterances import LipDetector
 from lipcmd_collect.signals.video.video import Video
 
+LEAD_SECONDS = 0.45  # Kept before the movement, of which the detector misses the first part.
 _PARTED_SECONDS = 1  # A take waits on for lips that have only parted. A stream waits so long.
 _SPARE_SECONDS = 2  # Of frames, past the longest word: its stillness, and the other signal's lag.
 _MIN_FRAMES = 2

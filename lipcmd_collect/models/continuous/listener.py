@@ -151,7 +151,11 @@ class StreamListener:
         parts = [heard, seen] if heard.held else [seen]
         parts = [each for each in parts if each.verdict.accepted] or parts
         held = {name: samples for each in parts for name, samples in each.held.items()}
-        return heard._replace(held=held, verdict=reduce(operator.or_, (p.verdict for p in parts)))
+        still = (
+            seen.verdict.figures.get("lip_movement", 1) < 1
+        )  # So the echo is a hand's or a nod's.
+        verdict = reduce(operator.or_, (each.verdict for each in parts))
+        return heard._replace(held={} if still else held, verdict=verdict)
 
     def _at(self, time: float) -> str:
         return f"{time - self._origin:.1f} s"

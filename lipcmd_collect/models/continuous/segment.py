@@ -8,8 +8,7 @@ from lipcmd_collect.signals.verdict import Verdict
 if TYPE_CHECKING:
     from lipcmd_collect.models.recognizer import Answer
 
-# Of stillness, on each side of the movement. The second is there as soon as an utterance closes.
-LEAD_SECONDS, TAIL_SECONDS = 0.3, 0.35
+TAIL_SECONDS = 0.35  # Of stillness, kept after the movement. It is there as an utterance closes.
 ENDLESS_SECONDS = 8  # Past the longest word. Movement is then reported, though it has not stopped.
 
 

@@ -89,7 +89,17 @@ class UtteranceDetector:
     @property
     def _usual_db(self) -> float:
         """The level that it has kept up for long enough, which no click or gap can raise."""
-        return self._strongest[0] if len(self._strongest) == self._min_points else self.rest_db
+        return self._strongest[0] if len(self._strongest) == _MIN_POINTS else self.rest_db
+
+    @property
+    def _over_rest_db(self) -> float:
+        """The level that it has kept up for as long as the briefest utterance."""
+        levels = sorted(self._strongest, reverse=True)[self._min_points - 1 :]
+        return levels[0] - self.rest_db if levels else 0
+
+    @property
+    def _counts(self) -> bool:
+        return self._over_rest_db >= _FAINTEST_OVER_REST_DB
 
     def _follow_rest(self, level_db: float) -> None:
         """A stream that is calmer than its baseline shows that the participant was not still."""
@@ -110,18 +120,17 @@ class UtteranceDetector:
         ):
             self._first, self._last = self._first if self._strongest else window, window
             heapq.heappush(self._strongest, level_db)
-            if len(self._strongest) > self._min_points:
+            if len(self._strongest) > _MIN_POINTS:
                 heapq.heappop(self._strongest)
-        over_db = self._usual_db - self.rest_db
-        counts = over_db >= _FAINTEST_OVER_REST_DB
-        more_seconds = _HOLD_SECONDS_PER_DB * max(_CLEAR_OVER_REST_DB - over_db, 0) if counts else 0
         still_seconds = (window + _WINDOW_POINTS - self._last) / POINTS_PER_SECOND
-        if not self._strongest or still_seconds < self._hold_seconds + more_seconds:
+        if not self._strongest or still_seconds < self._hold_seconds:
             return None
-        return self._close()
+        faint_db = max(_CLEAR_OVER_REST_DB - self._over_rest_db, 0) if self._counts else 0
+        waits = still_seconds < self._hold_seconds + _HOLD_SECONDS_PER_DB * faint_db
+        return None if waits else self._close()
 
     def _close(self) -> Utterance | None:
-        counts, self._strongest = self._usual_db - self.rest_db >= _FAINTEST_OVER_REST_DB, []
+        counts, self._strongest = self._counts, []
         # Movement enters a window at its end, and leaves it at its start.
         points = (
             self._first + _WINDOW_POINTS - 1,
