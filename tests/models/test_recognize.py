@@ -85,6 +85,9 @@ def test_other_forms_are_read_and_each_bad_file_gets_one_message(dataset, compac
     soundfile.write(tmp_path / "other-tone.wav", tone(88200, frequency_hz=17000), 44100)
     soundfile.write(tmp_path / "silent.wav", 0 * samples, 44100)
     (tmp_path / "cut.wav").write_bytes((dataset.root / row.path).read_bytes()[:99_000])
+    hiss = np.random.default_rng(0).normal(0, 0.003, 44100)
+    soundfile.write(tmp_path / "faint.flac", tone(44100, level=0.001) + hiss, 44100)
+    soundfile.write(tmp_path / "lossy.mp3", hiss, 44100)
     (tmp_path / "text.wav").write_text("no sound")
     (tmp_path / "._stereo.wav").write_text("a Mac's")
     lines = cli_json("recognize", tmp_path, "absent.wav", "--model", compact["onnx"], status=1)
@@ -95,6 +98,8 @@ def test_other_forms_are_read_and_each_bad_file_gets_one_message(dataset, compac
         "other-tone": "no tone of 20000 Hz, whose echo the model reads. It holds one tone at 17000",
         "silent": "silence",
         "cut": "cut short",
+        "faint": "too faint against the noise",
+        "lossy": "its codec, MP3,",
         "text": "cannot be read",
         "absent": "no such file",
     }

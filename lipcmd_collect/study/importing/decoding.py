@@ -187,9 +187,9 @@ def _open_with_libsndfile(path: Path, file: io.FileIO, head: bytes) -> Iterator[
     except soundfile.LibsndfileError as error:
         if error.code == _UNRECOGNISED:
             raise _NotDecodedError(
-                "It has no header of any known sound file.", _RAW_REMEDY
+                "It cannot be read as sound: it has no known header.", _RAW_REMEDY
             ) from None
-        cause = f"Its header cannot be read: {error.error_string}"
+        cause = f"It cannot be read as sound: {error.error_string}"
         raise _NotDecodedError(cause, OPEN_AS_RAW) from None
     with opened:
         if opened.frames == _NO_LENGTH:
