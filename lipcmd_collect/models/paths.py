@@ -94,8 +94,8 @@ def registered_export(root: Path, model: Path, path: Path) -> Iterator[None]:
                     f"{', '.join(gone)} withdrew from the takes that {model} learned from.",
                     "Train another model, and export that.",
                 )
-            made_from = _model_provenance(study, model)
-            stack.enter_context(writing_outputs(study, [path], "model", made_from))
+            if (made_from := _model_provenance(study, model)) != Provenance():
+                stack.enter_context(writing_outputs(study, [path], "model", made_from))
         yield
 
 

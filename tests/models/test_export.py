@@ -16,6 +16,7 @@ from lipcmd_collect.models.inputs.kinds import input_of
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.study.folder import Study
+from lipcmd_collect.study.provenance import Provenance, register_output
 from tests.support.exports import run, session_of
 from tests.support.processes import cli, cli_json
 from tests.support.studies import files_in
@@ -155,16 +156,20 @@ def test_nothing_is_replaced_and_the_same_export_may_be_made_again(old, tmp_path
     for out in (*places, study.releases / "mini-v1" / "app", study.recordings / "app"):
         with pytest.raises(UsageError):
             export_model(model, out)
-    export_model(model / "model.onnx", tmp_path / "out")
     assert files_in(tmp_path) == before
+    first = files_in(tmp_path / "out")
+    export_model(model / "model.onnx", tmp_path / "out")
+    assert files_in(tmp_path / "out") == first
 
 
 def test_a_withdrawal_recalls_exports_and_their_model_is_exported_no_more(old, tmp_path):
     study, model = old
     (app := tmp_path / "app").mkdir()
-    (app / "main.js").touch()
+    (app / ".gitignore").touch()
     export_model(model, tmp_path / "out")
-    export_model(shutil.copytree(model, tmp_path / "copy"), app, study=study.root)
+    elsewhere = shutil.copytree(model, tmp_path / "elsewhere")  # As by `train --out`.
+    register_output(study, elsewhere, "model", Provenance.of_names(study, ["p01"]))
+    export_model(elsewhere, app, study=study.root)
     said = cli("participant", "withdraw", "p01", "--yes", study=study).stdout
     assert str(tmp_path / "out") in said and str(app / "model.onnx") in said
     with pytest.raises(UsageError, match="p01 withdrew"):

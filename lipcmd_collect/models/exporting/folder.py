@@ -9,7 +9,7 @@ import numpy as np
 import onnx
 
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.files.disk import disk_errors, list_visible, make_folder, write_durably
+from lipcmd_collect.files.disk import disk_errors, make_folder, write_durably
 from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.exporting.checks import min_frames
 from lipcmd_collect.models.exporting.model import with_front_end
@@ -55,7 +55,8 @@ def export_model(
         new = {name: data for name, data in files.items() if not _is_written(out / name, data)}
         verify(exported, recognizer)
         # A withdrawal meanwhile erases what is registered, so that must be nobody else's.
-        ours = out / MODEL_FILE if set(list_visible(out)) - set(files) else out
+        shared = out.is_dir() and any(each.name not in files for each in out.iterdir())
+        ours = out / MODEL_FILE if shared else out
         with registered_export(study, recognizer.path, ours):
             make_folder(out)
             for name, data in new.items():
