@@ -59,11 +59,15 @@ class DataOptions:
         None
     )
 
-    def open(self, common: CommonOptions) -> "Dataset":
+    def open(self, common: CommonOptions, *, corrections: bool = False) -> "Dataset":
         from lipcmd_collect.dataset.api import open_dataset
         from lipcmd_collect.models.selection import select_takes
 
         dataset = open_dataset(self.release or common.study, common.protocol)
+        if corrections:
+            from lipcmd_collect.models.correction_store import with_corrections
+
+            dataset = with_corrections(dataset)
         return select_takes(dataset, self.participant or (), self.condition or ())
 
 

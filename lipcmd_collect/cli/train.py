@@ -86,12 +86,12 @@ def finetune(
     """Adapt a model to a new person, distance or device, or teach it new words.
 
     Unless some are named, it adapts to the people and conditions that are new to the model or have
-    new words, or else to the last participant.
+    new words or corrections, or else to the last participant.
     """
     from lipcmd_collect.extras import require_extra
 
     require_extra("models", "`finetune`")
-    options, target = learning.options(), source.open(common)
+    options, target = learning.options(), source.open(common, corrections=True)
 
     from lipcmd_collect.models.training import finetuning
     from lipcmd_collect.models.training.distributed import process_group
@@ -105,6 +105,7 @@ def finetune(
     conditions = sorted({row.condition for row in target.rows})
     new = bool(len(finetuning.unseen(target, base)))
     adds = any(row.word not in base.run.card.words for row in fold.train)
+    corrected = finetuning.new_corrections(target, base)
     job = TrainJob(
         target, fold, base.run.card.model, options, base, out, resume, checkpoint_seconds
     )
@@ -114,10 +115,12 @@ def finetune(
                 f"Adapting {base.folder.name} to {', '.join(people)} ({', '.join(conditions)})."
                 + (
                     ""
-                    if new or adds
+                    if new or adds or corrected
                     else "\nIt has learned from them already, so expect little change."
                 )
             )
+            if corrected:
+                notify(f"That includes {counted(len(corrected), 'newly corrected take')}.")
         trained = train(job, group, training_callbacks(group))
     if not trained:
         return
@@ -129,6 +132,7 @@ def finetune(
         "conditions": conditions,
         "new_to_base": new,
         "added_words": added,
+        "corrected": len(corrected),
     }
     text = [f"Added: {', '.join(added)}."] if added else []
     if (before := trained.before) and (after := trained.after):

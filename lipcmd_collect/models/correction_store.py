@@ -3,11 +3,12 @@
 They fill no slot, so they are in no manifest, no release and no test set.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Self
 
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row
+from lipcmd_collect.dataset.release.metadata import Publishing
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.models.card import ModelCard, signal_keys
 from lipcmd_collect.protocol.model import Slot
@@ -18,7 +19,7 @@ from lipcmd_collect.study.participants.enrolment import require_recordable
 from lipcmd_collect.study.records import UNPROMPTED, Setup
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take import Take
-from lipcmd_collect.study.take_index import read_index
+from lipcmd_collect.study.take_index import read_indexes
 
 
 class CorrectionStore:
@@ -53,22 +54,21 @@ class CorrectionStore:
         self._store.decide([take], "reject")
 
 
-def corrected_rows(
-    dataset: Dataset, participants: Collection[str], conditions: Collection[str]
-) -> list[Row]:
-    """The stored corrections of these people in these conditions. A release has none."""
+def with_corrections(dataset: Dataset) -> Dataset:
+    """With everyone's corrected takes too, as training takes. A release has none."""
     if dataset.root != dataset.study_root:
-        return []
+        return dataset
     study = Study(dataset.root, dataset.name)
-    takes = [
-        take
-        for participant in sorted(participants)
-        for take in read_index(study, participant).takes
-        if take.is_unprompted and take.usable and take.record.condition in conditions
+    dropping = Publishing.read(study).metadata.flagged == "drop"
+    rows = [
+        Row.of(take, take.files)._replace(kept_side="train")
+        for _, index in read_indexes(study)
+        for take in index.takes
+        if take.is_unprompted and take.usable and not (dropping and take.doubts)
     ]
-    if takes:
+    if rows:
         require_compatible(study, simulated=False)
-    return [Row.of(take, take.files)._replace(kept_side="train") for take in takes]
+    return dataset.subset([*dataset.rows, *rows])
 
 
 def _require_same_recording(study: Study, card: ModelCard, signals: Sequence[str]) -> None:

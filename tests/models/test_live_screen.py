@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,10 +17,13 @@ from lipcmd_collect.devices.phone.device import Phone
 from lipcmd_collect.errors import DiskError, UsageError
 from lipcmd_collect.models import live_screen
 from lipcmd_collect.models.card import ModelCard, signal_keys
-from lipcmd_collect.models.correction_store import CorrectionStore, corrected_rows
+from lipcmd_collect.models.correction_store import CorrectionStore, with_corrections
 from lipcmd_collect.models.inputs.kinds import input_of
 from lipcmd_collect.models.live_screen import LiveScreen
+from lipcmd_collect.models.paths import RUN_FILE
 from lipcmd_collect.models.recognizer import Answer, Candidate
+from lipcmd_collect.models.training.finetuning import few_shots
+from lipcmd_collect.models.training.runs import read_model
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.recorder.server.listener import Server
 from lipcmd_collect.signals.base import Track
@@ -28,8 +32,8 @@ from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
 from tests.support.browser import chromium, headed
-from tests.support.processes import cli
-from tests.support.studies import WORDS, files_in, make_study, record, tone
+from tests.support.processes import cli, cli_json
+from tests.support.studies import WORDS, copy_of, files_in, make_study, record, tone
 
 HELP = Answer([Candidate("help", 0.7), Candidate("play", 0.2)], known=True)
 UNKNOWN = HELP._replace(known=False)
@@ -67,7 +71,7 @@ def stored(study):
     seeds = [tone(44100, seed=seed) for seed in range(5)]
     return [
         (row.word, int(np.argmin([np.abs(dataset.load(row) - each).max() for each in seeds])))
-        for row in corrected_rows(dataset, ["p01"], ["default"])
+        for row in with_corrections(dataset).rows
     ]
 
 
@@ -216,6 +220,35 @@ def test_a_correction_is_checked_and_erased_but_never_published_or_tested(study)
     assert [each.path for each in validate(study).problems] == [moved.path]
     cli("participant", "withdraw", "p02", "--yes", study=study)
     assert not path.exists()
+
+
+def test_finetune_learns_from_corrections_alone_and_a_withdrawal_finds_that_model(
+    spoken, compact, dataset, tmp_path
+):
+    study = copy_of(spoken, tmp_path / "study")
+    enrol(study, "p01", "record")
+    row = dataset.rows[-1]
+    with store_of(study) as store:
+        tracks = {"audio": Track(dataset.load(row)[None] * 0.9)}
+        take = store.save(row.word, CapturedTake(tracks, Verdict()), None)
+    base = study.root / "models" / Path(compact["path"]).name
+    (tuned,) = cli_json("finetune", "--model", base, "--participant", "p01", study=study)
+    assert (tuned["corrected"], tuned["train"], "after" in tuned) == (1, 1, False)
+    assert take.id in json.loads((Path(tuned["path"]) / RUN_FILE).read_text("utf-8"))["takes"]
+    said = cli("participant", "withdraw", "p01", "--yes", study=study)
+    assert Path(tuned["path"]).name in said.stdout + said.stderr
+
+
+def test_corrections_come_on_top_of_the_shots_and_are_never_tested(spoken, compact, tmp_path):
+    enrol(study := copy_of(spoken, tmp_path / "study"), "p01", "record")
+    record(study, slots=[slot for slot in study.protocol.slots if slot.word == "help"])
+    with store_of(study) as store:
+        ids = {store.save("help", take_of(seed), None).id for seed in range(6)}
+    fold = few_shots(
+        with_corrections(open_dataset(study.root)), read_model(Path(compact["path"])), 1
+    )
+    assert (len(fold.train), len(fold.test)) == (7, 6)
+    assert ids < {row.id for row in fold.train} and ids.isdisjoint(row.id for row in fold.test)
 
 
 def test_storing_is_refused_unless_the_person_and_the_protocol_fit(study):

@@ -4,8 +4,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from lipcmd_collect.dataset.api import Dataset
+from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.release.layout import protocol_of
-from lipcmd_collect.dataset.schemes import Fold
+from lipcmd_collect.dataset.schemes import PAPER, Fold
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.models import paths
 from lipcmd_collect.models.inputs.kinds import input_of
@@ -15,7 +16,7 @@ from lipcmd_collect.protocol.split_rule import SplitRule, digest
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance
-from lipcmd_collect.study.records import fingerprint
+from lipcmd_collect.study.records import UNPROMPTED, fingerprint
 
 
 def base_model(dataset: Dataset, typed: Path | None) -> SavedModel:
@@ -91,11 +92,18 @@ def unseen(dataset: Dataset, base: SavedModel) -> Dataset:
     )
 
 
+def new_corrections(dataset: Dataset, base: SavedModel) -> list[Row]:
+    """The takes that were corrected in `recognize`, and that the model has not learned from."""
+    ids = learned(dataset, base)
+    return [row for row in dataset.rows if row.repetition == UNPROMPTED and row.id not in ids]
+
+
 def default_target(dataset: Dataset, base: SavedModel) -> Dataset:
-    """The people and conditions that are new to the model or have words that are, or else the last
-    participant."""
+    """The people and conditions that are new to the model or have words or corrections that are, or
+    else the last participant."""
     words = set(base.run.card.words)
     rows = [*unseen(dataset, base).rows, *(row for row in dataset.rows if row.word not in words)]
+    rows += new_corrections(dataset, base)
     if new := {(row.participant, row.condition) for row in rows}:
         return dataset.subset(r for r in dataset.rows if (r.participant, r.condition) in new)
     return dataset.subset(
@@ -104,8 +112,11 @@ def default_target(dataset: Dataset, base: SavedModel) -> Dataset:
 
 
 def few_shots(target: Dataset, base: SavedModel, shots: int) -> Fold:
-    """The first training takes of each word by digest, and the test takes that are new."""
-    (fold,) = target.folds()
+    """The first training takes of each word by digest, any corrected takes, and the test takes
+    that are new."""
+    corrected = [row for row in target.rows if row.repetition == UNPROMPTED]
+    prompted = target.subset(row for row in target.rows if row.repetition != UNPROMPTED)
+    (fold,) = prompted.folds() if len(prompted.test) else [Fold(PAPER, prompted.rows, [])]
     seed = target.protocol.split.seed
     ranked = sorted(fold.train, key=lambda row: digest(seed, row.participant, row.slot))
     ids = learned(target, base)
@@ -114,7 +125,8 @@ def few_shots(target: Dataset, base: SavedModel, shots: int) -> Fold:
             f"{base.folder} has learned from all of these test takes, so none can score it.",
             "Record more repetitions, or name another model with --model.",
         )
-    return replace(fold, train=replace(fold, shots=ranked).first_shots(shots), test=test)
+    train = replace(fold, shots=ranked).first_shots(shots) + corrected
+    return replace(fold, train=train, test=test)
 
 
 def _refuse_other_signal(target: Dataset, base: SavedModel) -> None:

@@ -38,7 +38,6 @@ def _settings(card: ModelCard, channels: ChannelMap) -> dict[str, Any]:
     return {
         "words": card.words,
         "simulated": card.simulated,
-        "stimulus": str(stimulus),
         "sample_rate": own,
         "min_seconds": MIN_SECONDS,
         "max_seconds": card.take.seconds + _SPARE_SECONDS,

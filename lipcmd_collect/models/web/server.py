@@ -27,7 +27,7 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
 }
-_WRONG_TOKEN = "Each start makes a new token. Scan the code in the terminal again"
+_SCAN_AGAIN = "Each start makes a new token. Scan the code in the terminal again"
 
 
 class PageServer(ThreadingTCPServer):
@@ -71,6 +71,10 @@ class PageServer(ThreadingTCPServer):
 class _PageRequest(BaseHTTPRequestHandler):
     server: PageServer
     timeout = 60
+    error_message_format = (
+        '<!doctype html><meta name="viewport" content="width=device-width">'
+        "<h1>%(message)s</h1><p>%(explain)s.</p>"
+    )
 
     def do_GET(self) -> None:
         path, _, query = self.path.partition("?")
@@ -80,7 +84,7 @@ class _PageRequest(BaseHTTPRequestHandler):
         if name not in self.server.names or not file.is_file():
             return self.send_error(HTTPStatus.NOT_FOUND)
         if suffix not in _CODE and not secrets.compare_digest(offered, self.server.token.encode()):
-            return self.send_error(HTTPStatus.UNAUTHORIZED, explain=_WRONG_TOKEN)
+            return self.send_error(HTTPStatus.UNAUTHORIZED, "Wrong token", _SCAN_AGAIN)
         status = file.stat()
         tag = f'"{status.st_mtime_ns}-{status.st_size}"'
         unchanged = self.headers["If-None-Match"] == tag

@@ -83,13 +83,13 @@ async function start() {
 }
 
 function play({ rate, inputs, outputs }) {
-  const { welcome, stimulus, rates } = model.settings;
+  const { welcome, rates } = model.settings;
   const fitting = model.atRate(rate);
   if (audio.processing) throw new Error(`This browser keeps ${audio.processing} on, which spoils the echo.`);
   if (inputs < Math.max(...welcome.input_channels)) throw tooFew("input", inputs);
   if (outputs < Math.max(...welcome.output_channels)) throw tooFew("output", outputs);
   if (!fitting) {
-    const why = `The audio runs at ${rate} Hz, and the ${stimulus} needs one of ${Object.keys(rates).join(", ")}.`;
+    const why = `The audio runs at ${rate} Hz, and this model needs one of these rates: ${Object.keys(rates).join(", ")}.`;
     return stop(cue("fault", "Cannot record", `${why}\nSwitch Bluetooth off, then tap Start.`));
   }
   filter = fitting.filter;
