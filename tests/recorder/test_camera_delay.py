@@ -120,6 +120,9 @@ def test_when_the_two_do_not_match_doctor_fails_and_keeps_nothing(filming, home,
         sound.room = replace(sound.room, echo_db=-100)
     assert codes(doctor(filming.protocol, sound, camera)) == {"no_match": True}
     assert not home.exists()
+    if trouble == "too late":  # The remedy: --camera-delay.
+        camera.delay_seconds = 0.9
+        assert codes(doctor(filming.protocol, sound, camera)) == {}
 
 
 def test_a_failed_match_leaves_the_earlier_delay_in_use(filming):

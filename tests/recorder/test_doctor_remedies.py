@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -66,7 +67,8 @@ async def test_a_carrier_that_is_offered_passes_when_it_is_measured_again(gain_d
 
 async def test_the_devices_own_rate_saves_a_tone_that_our_resampler_takes_out():
     tone = {"frequency_hz": 21500}
-    fault = (await told(device(rate=48000), protocol(tone=tone)))["no_tone"]
+    (sound := ResamplingSimulator(cutoff_hz=None)).try_rate(48000)
+    fault = (await told(sound, protocol(tone=tone)))["no_tone"]
     mended = protocol(tone=tone, sample_rate=number("sample_rate = N", fault))
     assert await told(device(rate=48000), mended) == {}
 
@@ -92,6 +94,17 @@ async def test_a_device_that_fails_at_both_rates_is_judged_at_its_first():
     found = await measure(sound := ResamplingSimulator(true_rate=96000), protocol())
     assert (sound.openings, found.device.rate) == ([44100, 48000], 44100)
     assert [each.code for each in findings(found, protocol())] == ["no_tone"]
+
+
+async def test_a_faint_tone_that_passes_a_second_time_by_chance_is_not_blamed_on_the_rate():
+    class Quieter(ResamplingSimulator):
+        def try_rate(self, rate):
+            super().try_rate(rate)
+            self.room = replace(self.room, noise_dbfs_per_hz=-97 if rate == 44100 else -103)
+
+    sound = Quieter(cutoff_hz=None, gain_db=-32)
+    assert "too faint" in (await told(sound))["no_tone"].cause
+    assert sound.openings == [44100, 48000]
 
 
 async def test_leaving_a_wrong_rate_out_cures_its_skips():

@@ -30,7 +30,7 @@ from lipcmd_collect.recorder.doctor.carriers import (
 from lipcmd_collect.recorder.doctor.paths import SoundPath, common_bands
 from lipcmd_collect.signals.acoustic.checks import check_baseline
 from lipcmd_collect.signals.acoustic.microphones import sample_faults
-from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample
+from lipcmd_collect.signals.acoustic.resample import CONTEXT_SECONDS, resample, survives
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus, Tones
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
 from lipcmd_collect.signals.verdict import Verdict
@@ -40,6 +40,7 @@ from lipcmd_collect.wire import Cue
 HOLD_SECONDS = 2.1  # A wrong rate may glitch only every two seconds.
 STEP_DOWN_DB = 12
 _PROBE_HZ = 17011  # Nearly every device carries it, and no buffer holds whole periods of it.
+_RESAMPLER_LOSS_DB = 3  # Two readings of one tone differ by far less.
 _PROBE_SECONDS = 0.25
 _WAKE_SECONDS = 0.75
 _BAND_SECONDS = 0.24
@@ -198,10 +199,12 @@ class _Measurement:
         probe, skips may have spread that whine over every carrier. And a system's resampler may
         take the stimulus out with no skip at all, which the lower probe does not show."""
         first, rates = self.found, self._device.other_rates
-        skips = bool(first.hold and first.hold.dropouts)
-        drowned = not (rate_is_known or first.hold)
-        if not (skips or drowned):
-            rates = () if self._carries(first) else tuple(filter(self._stimulus.fits, rates))
+        skips = first.hold.dropouts > 0 if first.hold else not rate_is_known
+        if not skips:
+            # What our own resampler takes out has another remedy, at the device's true rate.
+            ours = not survives(self._stimulus.band_hz[1], first.device.rate, self._rate)
+            ours = ours and self._stimulus.fits(first.device.rate)
+            rates = () if ours or self._carries(first) else (*filter(self._stimulus.fits, rates),)
         if not (rates and any(path.is_heard for path in first.paths)):
             return
         self._device.try_rate(rates[0])
@@ -213,21 +216,28 @@ class _Measurement:
             await self.time_beep()
             await self.sweep()  # What is stored of each carrier depends on the device's rate.
             await self.hold()
-        if self._merit(self.found) <= self._merit(first):
-            self.found = first
-        elif (
-            not (skips or drowned)
-            and self._carries(self.found)
-            and self.found.device != first.device
-        ):
-            self.found.failed_rate = first.device.rate
+        second, self.found = self.found, first
+        if not second.hold:
+            return
+        if skips:
+            if not first.hold or second.hold.dropouts < first.hold.dropouts:
+                self.found = second
+        elif not second.hold.dropouts and self._carries(second) and self._is_louder(second, first):
+            self.found = replace(second, failed_rate=first.device.rate)
+
+    def _is_louder(self, second: DoctorResult, first: DoctorResult) -> bool:
+        """Where the first lost the stimulus. A faint one may pass a second time by chance."""
+        before = {band.frequency_hz: band.tone_dbfs for band in first.bands}
+        lost, _ = lost_carriers(self._stimulus, first.paths)
+        return any(
+            band.tone_dbfs - before.get(band.frequency_hz, -math.inf) >= _RESAMPLER_LOSS_DB
+            for band in second.bands
+            if band.frequency_hz in lost
+        )
 
     def _carries(self, found: DoctorResult) -> bool:
         stimulus = self._stimulus
         return stimulus.fits(found.device.rate) and not lost_carriers(stimulus, found.paths)[1]
-
-    def _merit(self, found: DoctorResult) -> tuple[float, bool]:
-        return -found.hold.dropouts if found.hold else -math.inf, self._carries(found)
 
     async def _sweep_on(self, speaker: int, carriers: list[int]) -> Samples:
         device, pieces = self._device, []
