@@ -107,7 +107,7 @@ def recognize(
 
 
 def _from_file(job: _Job, path: Path, raw: "RawFormat | None") -> bool:
-    from lipcmd_collect.models.continuous.recordings import in_file, read_one_word
+    from lipcmd_collect.models.continuous.recordings import as_one_word, in_file
     from lipcmd_collect.models.continuous.segment import StreamResult
     from lipcmd_collect.study.importing.errors import UnusableFileError
 
@@ -127,8 +127,7 @@ def _from_file(job: _Job, path: Path, raw: "RawFormat | None") -> bool:
             if not result:
                 notice("No movement is seen in it.")
         else:
-            held, verdict = read_one_word(recognizer, path, job.signals, raw)
-            show(*_describe(recognizer, recognizer.answer(held, verdict), verdict, [*held]))
+            show(*_describe(recognizer, *as_one_word(recognizer, path, job.signals, raw)))
     except UnusableFileError as error:
         show({"word": None, "error": error.one_line}, "")
         notice(error.one_line)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +15,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.continuous.echo import SEARCH_SECONDS, EchoSegmenter
 from lipcmd_collect.models.continuous.listener import Named, Notice, StreamListener
-from lipcmd_collect.models.take_files import Held, half_with, require_fit, signal_of
+from lipcmd_collect.models.take_files import half_with, require_fit, signal_of
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.inputs import one_take
 from lipcmd_collect.signals.acoustic.units import Samples, finite
@@ -27,7 +27,7 @@ from lipcmd_collect.study.importing.errors import TooLongError, UnusableFileErro
 from lipcmd_collect.study.importing.sound_file import check_channel
 
 if TYPE_CHECKING:
-    from lipcmd_collect.models.recognizer import Recognizer
+    from lipcmd_collect.models.recognizer import Answer, Recognizer
 
 _BLOCK_SECONDS = 0.5
 _PATIENCE_SECONDS = 10  # For the stimulus, in blocks that may never end.
@@ -97,34 +97,25 @@ def in_file(
         raise errors.get(signal_of(path) or "", errors[signals[0]])
 
 
-def read_one_word(
+def as_one_word(
     recognizer: "Recognizer", path: Path, signals: Sequence[str], raw: RawFormat | None
-) -> tuple[Held, Verdict]:
-    """As `Recognizer.read`, but a file whose movements no one take could hold is refused."""
+) -> tuple["Answer", Verdict, list[str]]:
+    """With the signals that were read. A word among other movements is not the file's one word."""
     try:
         held, verdict = recognizer.read(path, signals, raw)
     except TooLongError as error:
         raise UnusableFileError(error.cause, _USE_CONTINUOUS) from None
-    if (count := _count_movements(recognizer, path, held, raw)) > 1:
-        cause = f"It holds {count} separate movements, not one word."
-        raise UnusableFileError(cause, _USE_CONTINUOUS)
-    return held, verdict
-
-
-def _count_movements(
-    recognizer: "Recognizer", path: Path, held: Held, raw: RawFormat | None
-) -> int:
-    """All that would fit in one take count as one."""
-    card = recognizer.card
+    card, answer, found = recognizer.card, recognizer.answer(held, verdict), []
     sound = held.get(Audio.name)
     seconds = held[Video.name].times[-1] if sound is None else sound.shape[1] / card.sample_rate
-    if seconds <= card.take.seconds:
-        return 1
-    try:
-        found = [each for each, _ in in_file(recognizer, path, [*held], lambda _: None, raw)]
-    except UnusableFileError:  # It has no clean moment to judge stillness by.
-        return 1
-    return len(found) if found and found[-1].end - found[0].start > card.take.seconds else 1
+    if seconds > card.take.seconds:
+        with suppress(UnusableFileError):  # It has no clean moment to judge stillness by.
+            found = list(in_file(recognizer, path, [*held], lambda _: None, raw))
+    several = found[1:] and found[-1][0].end - found[0][0].start > card.take.seconds
+    if several and (answer.known or any(each.known for _, each in found)):
+        cause = f"It holds {len(found)} separate movements, not one word."
+        raise UnusableFileError(cause, _USE_CONTINUOUS)
+    return answer, verdict, [*held]
 
 
 def _read(

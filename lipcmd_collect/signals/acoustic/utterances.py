@@ -61,7 +61,7 @@ class UtteranceDetector:
         self._hold_seconds = hold_seconds
         self._tail: Baseband | None = None  # The points that the next window starts with.
         self._windows = 0
-        self._first = self._last = 0  # The windows in which the open utterance moved,
+        self._moved: deque[tuple[int, float]] = deque()  # The open utterance's windows and levels,
         self._strongest: list[float] = []  # and a heap of its highest levels. Empty: none is open.
 
     def feed(self, response: Baseband) -> list[Utterance]:
@@ -83,7 +83,7 @@ class UtteranceDetector:
     @property
     def settled_seconds(self) -> float:
         """No utterance that is still to be given starts earlier."""
-        window = self._first if self.is_open else self._windows
+        window = self._moved[0][0] if self.is_open else self._windows
         return (window + _WINDOW_POINTS - 1) / POINTS_PER_SECOND
 
     @property
@@ -118,25 +118,32 @@ class UtteranceDetector:
         if level_db > max(
             self.rest_db + _MOVING_OVER_REST_DB, self._usual_db - _MOVING_UNDER_USUAL_DB
         ):
-            self._first, self._last = self._first if self._strongest else window, window
+            self._moved.append((window, level_db))
             heapq.heappush(self._strongest, level_db)
             if len(self._strongest) > _MIN_POINTS:
                 heapq.heappop(self._strongest)
-        still_seconds = (window + _WINDOW_POINTS - self._last) / POINTS_PER_SECOND
-        if not self._strongest or still_seconds < self._hold_seconds:
+            self._trim_start()
+        if not self.is_open:
+            return None
+        still_seconds = (window + _WINDOW_POINTS - self._moved[-1][0]) / POINTS_PER_SECOND
+        if still_seconds < self._hold_seconds:
             return None
         faint_db = max(_CLEAR_OVER_REST_DB - self._over_rest_db, 0) if self._counts else 0
         waits = still_seconds < self._hold_seconds + _HOLD_SECONDS_PER_DB * faint_db
         return None if waits else self._close()
 
+    def _trim_start(self) -> None:
+        """Faint movement that only ran into an utterance, such as breathing, is no part of it."""
+        moved, weak_db = self._moved, self._usual_db - _MOVING_UNDER_USUAL_DB
+        faint = self._usual_db - self.rest_db < _FAINTEST_OVER_REST_DB
+        while moved[0][1] <= weak_db or (faint and moved[0][0] < moved[-1][0] - POINTS_PER_SECOND):
+            moved.popleft()
+
     def _close(self) -> Utterance | None:
-        counts, self._strongest = self._counts, []
+        counts, (first, _), (last, _) = self._counts, self._moved[0], self._moved[-1]
+        self._strongest, self._moved = [], deque()
         # Movement enters a window at its end, and leaves it at its start.
-        points = (
-            self._first + _WINDOW_POINTS - 1,
-            self._last + 1,
-            self._windows + _WINDOW_POINTS - 1,
-        )
+        points = first + _WINDOW_POINTS - 1, last + 1, self._windows + _WINDOW_POINTS - 1
         return Utterance(*(point / POINTS_PER_SECOND for point in points)) if counts else None
 
 

@@ -47,6 +47,20 @@ def test_a_faint_utterance_needs_more_stillness():
     assert 0.2 < faint.closed_seconds - clear.closed_seconds <= 0.5
 
 
+@pytest.mark.parametrize("echo", [0.0035, 0.008])
+def test_faint_movement_that_runs_into_an_utterance_is_not_its_start(echo):
+    heard = response((0.5, 4), echo=echo)
+    heard[:, 400:] += response((4, 5), echo=0.3)[:, 400:] - response(echo=0.3)[:, 400:]
+    (found,) = utterances(heard)
+    assert found.start_seconds == pytest.approx(4, abs=0.1)
+
+
+def test_only_with_no_cue_does_a_brief_word_count():
+    rest_db, heard = rest_level_db(response()), response((1, 1.2), echo=0.3)
+    found = [UtteranceDetector(rest_db, uncued=each).feed(heard) for each in (False, True)]
+    assert list(map(len, found)) == [0, 1]
+
+
 def test_a_twitch_is_no_utterance_however_strong():
     (found,) = utterances(response((0.5, 0.7), (2, 3), echo=0.3))
     assert found.start_seconds == pytest.approx(2, abs=0.06)
