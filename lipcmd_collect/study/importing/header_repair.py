@@ -69,7 +69,7 @@ def repair_wav(file: Bytes) -> Pcm | None:
     stop = _end_of_samples(file, start, size, form, order, is_whole=is_whole)
     pcm = Pcm(file[start:stop], form)
     if (form.width, stated.bits) == (4, 24):  # ALSA pads them above, and the standard below.
-        lowest = pcm.data[3 if order == ">" else 0 :: 4]
+        lowest = pcm.data[3 if order == ">" else 0 : _MAX_METADATA_BYTES : 4]
         return pcm._replace(padding_bits=8) if lowest.any() else pcm
     pcm = pcm.with_true_type().with_true_scale()
     as_stated = (len(file) - 8, stop - start, pcm.format, pcm.gain) == (whole, size, form, 1)
@@ -134,13 +134,17 @@ def _end_of_samples(
     stated = start + size
     after = stated + (size % 2 and stated < len(file) and not file[stated])
     seems_right = after == len(file) or (after < len(file) and _is_metadata(file, after, order))
-    first = max(start, stated - _NEAR_BYTES if seems_right else len(file) - _MAX_METADATA_BYTES)
-    if WAV.search(file.data, first if seems_right else start) or _name_at(file, after) == b"data":
+    # Only the file's end is searched, and the stated one, so that hours take no longer.
+    near, end = max(start, stated - _NEAR_BYTES), max(start, len(file) - _MAX_METADATA_BYTES)
+    places = (near,) if seems_right else (min(near, len(file)), end)
+    joined = any(WAV.search(file.data, at, at + _MAX_METADATA_BYTES) for at in places)
+    if joined or _name_at(file, after) == b"data":
         raise UnusableFileError(
             "It is several recordings joined end to end, each with its own header.",
             "Import the separate files, or join them in a sound editor.",
         )
-    starts = (each.start() for each in _MAY_BE_METADATA.finditer(file.data, first))
+    span = (near, stated + _NEAR_BYTES) if seems_right else (end, len(file))
+    starts = (each.start() for each in _MAY_BE_METADATA.finditer(file.data, *span))
     stop = next((at for at in starts if _is_metadata(file, at, order)), len(file))
     if seems_right:
         return min(stated, stop)
@@ -171,7 +175,7 @@ def _is_more_sound(pcm: Pcm, stated_bytes: int) -> bool:
     before, after = pcm.read(max(edge - rate, 0), edge), pcm.read(edge, edge + rate)
     if edge < _BRIEF_SECONDS * rate or not before.any():  # That was never the whole recording.
         return True
-    if not pcm.data[stated_bytes:].any():
+    if len(rest := pcm.data[stated_bytes:]) < _MAX_METADATA_BYTES and not rest.any():
         return False
     if after.shape[1] < _BRIEF_SECONDS * rate:
         return bool(np.abs(after).max(initial=0) <= 1.1 * np.abs(before).max())
@@ -180,7 +184,7 @@ def _is_more_sound(pcm: Pcm, stated_bytes: int) -> bool:
     if level < max(_NOISE_RMS, 1.2 * usual):
         return True
     raise UnusableFileError(
-        f"Its header gives {edge / rate:.3f} s, and {len(pcm.data) - stated_bytes:,} bytes follow "
+        f"Its header gives {edge / rate:.3f} s, and {len(rest):,} bytes follow "
         "that may or may not be sound.",
         "To keep only what the header gives, save it anew in a sound editor.",
     )
