@@ -1,10 +1,17 @@
 """Timing a command, and printing a table."""
 
+import compileall
 import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 from typing import NamedTuple
+
+import lipcmd_collect
+
+# As pip does. Under PYTHONDONTWRITEBYTECODE, a clone would be compiled anew by every command.
+compileall.compile_dir(Path(lipcmd_collect.__file__).parent, quiet=1)
 
 
 class Usage(NamedTuple):

@@ -12,6 +12,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import closing, contextmanager, suppress
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,7 +30,8 @@ _MIN_SECONDS_PER_WORKER = 0.2  # Starting one takes about as long.
 _BYTES_PER_WORKER = 300_000_000  # Of one that tracks faces. Audio needs a fifth of it.
 _BATCH_SECONDS = 0.02  # Long beside handing it over, and short beside a person's wait for Ctrl-C.
 _MIN_TIMED_BATCHES = 4
-_POLL_SECONDS = 0.02
+_FIRST_POLLS_SECONDS = (0.02,) * 25
+_POLL_SECONDS = 0.2  # On Windows, Ctrl-C ends no wait that has no limit.
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 
 
@@ -148,8 +150,8 @@ class _Job:
                     workers.wait_until_started()
                 threads = count or min(_MAX_THREADS, self._cores + 1, self._left)
                 running = [pool.submit(self._work) for _ in range(threads)]
-                # In turns also because on Windows, Ctrl-C ends no wait that has no limit.
-                while wait(running, _POLL_SECONDS).not_done:
+                polls = chain(_FIRST_POLLS_SECONDS, repeat(_POLL_SECONDS))
+                while wait(running, next(polls)).not_done:
                     if not count and (count := self._workers_needed()):
                         workers.start(count, self._items[0])
                         running += (pool.submit(self._work) for _ in range(threads, count))

@@ -129,6 +129,12 @@ class Row(NamedTuple):
 
     def file_cells(self) -> dict[str, str | int | float]:
         """Of the video, and of each file after the first."""
+        if (
+            len(self.files) == 1
+            and self.files[0].signal.name != Video.name
+            and not self.extra_files
+        ):
+            return {}
         named = [(file.signal.name, file, _FILE_COLUMNS) for file in self.files[1:]]
         named += [(name, file, _EXTRA_COLUMNS) for name, file in self.extra_files]
         cells = {f"{name}_{key}": getattr(file, key) for name, file, keys in named for key in keys}
@@ -163,15 +169,17 @@ class TableColumns:
         self.names = [*own, *self.added]
 
     def cells(self, row: Row) -> tuple[Cell, ...]:
-        of_files, added = row.file_cells(), self.added_cells(row).values() if self.added else ()
+        of_files, added = row.file_cells(), self.added_cells(row).values()
         return (
             *_own_cells(row),
-            *(str(of_files.get(name, "")) for name in self._of_files),
-            *("" if each is None else str(each) for each in added),
+            *[str(of_files.get(name, "")) for name in self._of_files],
+            *["" if each is None else str(each) for each in added],
         )
 
     def added_cells(self, row: Row) -> dict[str, str | float | None]:
         """The words' own are all text, so that a column has one type in every split."""
+        if not self.added:
+            return {}
         start = [row.loop_start_seconds] if self._looped else []
         attributes = self._protocol.words[row.label].attributes
         speech = [self._protocol.speech_in(row.condition)] if self._spoken else []

@@ -1,6 +1,9 @@
 """Writing a BagIt bag (RFC 8493) whose bytes depend on its contents alone."""
 
 import hashlib
+import os
+import sys
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -31,11 +34,15 @@ class PayloadFile(NamedTuple):
 def write_payload(folder: Path, name: str, data: bytes) -> PayloadFile:
     """From any thread or process. The bag in `folder` must then `record` it."""
     path = folder / f"data/{name}"
-    try:
-        path.write_bytes(data)
-    except FileNotFoundError:
+    if not path.parent.is_dir():
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(data)
+    with path.open("wb") as file:
+        file.write(data)
+        if sys.platform == "linux":
+            # This starts the disk on it now, so that `seal` has little left to wait for.
+            file.flush()
+            with suppress(OSError):
+                os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
     return PayloadFile(name, hashlib.sha256(data).hexdigest(), len(data))
 
 
