@@ -1,7 +1,8 @@
 """From a network's outputs to calibrated probabilities, and to whether a take is a known word.
 
 Softmax gives any movement to one of the words. So a take is also compared with that word's
-training takes, in the embedding, which is what the network's last layer reads.
+training takes, in the embedding, which is what the network's last layer reads. Its
+confidence in a word is that similarity times the word's probability.
 """
 
 import copy
@@ -15,7 +16,7 @@ from torch.nn import functional
 from lipcmd_collect.models.networks.arcface import last_layer
 from lipcmd_collect.models.networks.learner import as_floats
 
-ALWAYS, NEVER = -2.0, 2.0  # As limits: no cosine is under the one, or reaches the other.
+ALWAYS, NEVER = -2.0, 2.0  # As limits: no confidence is under the one, or reaches the other.
 
 
 class Embedded(NamedTuple):
@@ -44,17 +45,21 @@ class Calibration(NamedTuple):
     """It holds means over takes, and nothing of any one take."""
 
     temperature: Tensor
-    by_similarity: Tensor  # Words were added to a network that was not trained on them.
-    limits: Tensor  # For each word, the least similarity at which it is named.
+    limits: Tensor  # For each word, the least confidence at which it is named.
     means: Tensor  # (words, width)
     centre: Tensor  # (width)
     directions: Tensor  # (directions, width): in which one word's takes differ, so they count less.
+    # For each word, whether it has takes that the network was not trained on. If any has, the
+    # probabilities come from the similarities, at a temperature of their own.
+    by_example: Tensor
+    example_temperature: Tensor
 
     @classmethod
     def neutral(cls, words: int, width: int) -> Self:
         """Plain softmax, which names a word for every take."""
         zeros, limits = torch.zeros(words, width), torch.full((words,), ALWAYS)
-        return cls(torch.tensor(1.0), torch.tensor(False), limits, zeros, zeros[0], zeros[:1])
+        one, none = torch.tensor(1.0), torch.zeros(words, dtype=torch.bool)
+        return cls(one, limits, zeros, zeros[0], zeros[:1], none, one)
 
     def similarities(self, embeddings: Tensor) -> Tensor:
         """(takes, words): the cosine with each word's mean."""
@@ -64,17 +69,23 @@ class Calibration(NamedTuple):
         centred = embeddings - self.centre
         return functional.normalize(centred - centred @ self.directions.T @ self.directions)
 
-    def logits(self, takes: Embedded) -> Tensor:
-        """Before the temperature. A network may have outputs for words that are yet to be added."""
-        own = takes.logits[:, : len(self.limits)]
-        return torch.where(self.by_similarity, self.similarities(takes.embeddings), own)
+    def confidences(self, logits: Tensor, similarities: Tensor) -> Tensor:
+        """(takes, words): what is held against the limits."""
+        learned = (logits / self.temperature).softmax(dim=1)
+        return torch.where(self.by_example, similarities, similarities * learned)
 
     def answer(self, takes: Embedded) -> tuple[Tensor, Tensor]:
         """The probabilities, and whether the likeliest word is named."""
-        logits = self.logits(takes)
-        margins = self.similarities(takes.embeddings) - self.limits
-        known = margins.gather(1, logits.argmax(dim=1, keepdim=True))[:, 0] >= 0
-        return (logits / self.temperature).softmax(dim=1), known
+        logits = takes.logits[:, : len(self.limits)]  # The rest are of words yet to be added.
+        similarities = self.similarities(takes.embeddings)
+        margins = self.confidences(logits, similarities) - self.limits
+        scores = torch.where(
+            self.by_example.float().sum() > 0,
+            similarities / self.example_temperature,
+            logits / self.temperature,
+        )
+        known = margins.gather(1, scores.argmax(dim=1, keepdim=True))[:, 0] >= 0
+        return scores.softmax(dim=1), known
 
 
 def signal_sets(parts: int) -> list[list[int]]:

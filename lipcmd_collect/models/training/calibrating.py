@@ -26,9 +26,12 @@ from lipcmd_collect.models.training.loop import PREDICTION_BATCH, Classifier
 from lipcmd_collect.models.training.outliers import clip_outliers, echo_outliers
 
 # The limit refuses this share of the outliers, unless it would then refuse more than the next
-# share of the words. Where those are training takes, fresh ones will fare worse.
-_OUTLIERS_REFUSED = 0.92
-_HELD_OUT_REFUSED, _TRAINING_REFUSED = 0.03, 0.01
+# share of the words.
+_OUTLIERS_REFUSED = 0.99
+_WORDS_REFUSED = 0.03
+_OUTLIERS_REFUSED_BLINDLY = 0.5  # With one take a word, nothing shows how two takes differ.
+_EXAMPLE_LIMITS = (0.5, 0.85)  # A few takes may be very unlike, or very alike, by chance.
+_ONE_EXAMPLE_LIMIT = 0.6
 _TAKES_PER_WORD = 48  # More would not move a mean.
 _VIEWS = 512  # Few takes are augmented until there are so many,
 _MAX_VIEWS_PER_TAKE = 4  # but more of one take would tell little.
@@ -113,14 +116,12 @@ def calibrate(
     for at, parts in enumerate(signal_sets(len(classifier.cache.arrays))):
         sampler = _Sampler(classifier, embedder, parts)
         fitted = Calibration.neutral(len(still), embedder.last.in_features)
-        if rows := sampler.usable(train):
-            fitted = (
-                _extended(earlier[at], sampler, rows, len(still))
-                if earlier
-                else _fitted(fitted, sampler, rows, sampler.usable(held_out), still)
-            )
-        elif earlier:
+        rows = sampler.usable(train)
+        if earlier:
             fitted = _widened(earlier[at], len(still))
+            fitted = _extended(fitted, sampler, rows) if rows else fitted
+        elif rows:
+            fitted = _fitted(fitted, sampler, rows, sampler.usable(held_out), still)
         found.append(fitted._replace(limits=fitted.limits.masked_fill(still, NEVER)))
     return found
 
@@ -128,57 +129,55 @@ def calibrate(
 def _fitted(
     neutral: Calibration, sampler: _Sampler, train: list[Row], held_out: list[Row], still: Tensor
 ) -> Calibration:
-    learned, labels = sampler.augmented(train)
-    means, counts = _means(learned.embeddings, labels, len(still))
+    takes, labels = sampler.augmented(train)
+    means, counts = _means(takes.embeddings, labels, len(still))
+    directions = _directions(takes.embeddings - means[labels])
+    takes, labels = sampler.augmented(held_out) if held_out else (takes, labels)
     fitted = neutral._replace(
+        temperature=temperature_of(takes.logits, labels, len(labels if held_out else train)),
         means=means,
         centre=means[counts > 0].mean(dim=0),
-        directions=_directions(learned.embeddings - means[labels]),
+        directions=directions,
     )
-    takes, labels = sampler.augmented(held_out) if held_out else (learned, labels)
+
+    def confidence(takes: Embedded, similarities: Tensor) -> Tensor:
+        named = takes.logits.argmax(dim=1, keepdim=True)
+        return fitted.confidences(takes.logits, similarities).gather(1, named)[:, 0]
+
     if held_out:
-        own = fitted.similarities(takes.embeddings).gather(1, labels[:, None])[:, 0]
+        own = confidence(takes, fitted.similarities(takes.embeddings))
     else:
-        own = _similarity_to_others(fitted, takes.embeddings, labels, len(train))
+        own = confidence(takes, _similarity_to_others(fitted, takes, labels, len(train))[:, None])
     right = own[(takes.logits.argmax(dim=1) == labels) & ~still[labels] & own.isfinite()]
     outliers = sampler.outliers(train)
-    named = outliers.logits.argmax(dim=1, keepdim=True)
-    limit = fitted.similarities(outliers.embeddings).gather(1, named).quantile(_OUTLIERS_REFUSED)
+    limit = confidence(outliers, fitted.similarities(outliers.embeddings))
+    limit = limit.quantile(_OUTLIERS_REFUSED if len(right) else _OUTLIERS_REFUSED_BLINDLY)
     if len(right):
-        limit = limit.minimum(right.quantile(_HELD_OUT_REFUSED if held_out else _TRAINING_REFUSED))
-    takes, labels = sampler.plain(held_out) if held_out else (takes, labels)
-    return fitted._replace(
-        temperature=temperature_of(takes.logits, labels, len(held_out or train)),
-        limits=torch.where(counts > 0, limit, ALWAYS),
-    )
+        limit = limit.minimum(right.quantile(_WORDS_REFUSED))
+    return fitted._replace(limits=torch.where(counts > 0, limit, ALWAYS))
 
 
-def _extended(earlier: Calibration, sampler: _Sampler, rows: list[Row], words: int) -> Calibration:
-    """An old word's mean moves half way to its new takes.
-
-    The network has not learned to draw a new word's takes together, so their limit is lower.
-    """
+def _extended(earlier: Calibration, sampler: _Sampler, rows: list[Row]) -> Calibration:
+    """A new word gets the mean of its takes, and an old word's mean moves half way to them."""
     (plain, labels), (views, view_labels) = sampler.plain(rows), sampler.augmented(rows)
-    means, counts = _means(plain.embeddings, labels, words)
-    wide, is_new = _widened(earlier, words), torch.arange(words) >= len(earlier.limits)
-    shares = torch.where(is_new, 1.0, 0.5) * (counts > 0)
-    wide = wide._replace(means=wide.means.lerp(means, shares[:, None]))
-    limit = earlier.limits[earlier.limits < NEVER].max()
-    own = _similarity_to_others(wide, plain.embeddings, labels, len(rows))
-    if len(own := own[is_new[labels] & own.isfinite()]):
-        limit = limit.minimum(own.quantile(_HELD_OUT_REFUSED))
-    wide = wide._replace(limits=torch.where(is_new & (counts > 0), limit, wide.limits))
-    if not wide.by_similarity:
-        return wide
-    similarities = wide.similarities(views.embeddings)
-    return wide._replace(temperature=temperature_of(similarities, view_labels, len(rows)))
+    means, counts = _means(plain.embeddings, labels, len(earlier.limits))
+    shares = torch.where(earlier.limits == NEVER, 1.0, 0.5) * (counts > 0)
+    moved = earlier._replace(means=earlier.means.lerp(means, shares[:, None]))
+    similarities = moved.similarities(views.embeddings)
+    own = _similarity_to_others(moved, plain, labels, len(rows))
+    limit = own.nanquantile(_WORDS_REFUSED).nan_to_num(_ONE_EXAMPLE_LIMIT).clamp(*_EXAMPLE_LIMITS)
+    return moved._replace(
+        limits=torch.where(counts > 0, limit, earlier.limits),
+        by_example=earlier.by_example | (counts > 0),
+        example_temperature=temperature_of(similarities, view_labels, len(rows)),
+    )
 
 
 def _similarity_to_others(
-    fitted: Calibration, embeddings: Tensor, labels: Tensor, takes: int
+    fitted: Calibration, views: Embedded, labels: Tensor, takes: int
 ) -> Tensor:
     """Of each view to its word's other takes, or NaN with none. The views repeat the takes."""
-    of_take = torch.arange(len(labels)) % takes
+    embeddings, of_take = views.embeddings, torch.arange(len(labels)) % takes
     (words, in_word), (own, in_take) = (_means(embeddings, each) for each in (labels, of_take))
     in_word, in_take = in_word[labels, None], in_take[of_take, None]
     others = (words[labels] * in_word - own[of_take] * in_take) / (in_word - in_take)
@@ -189,7 +188,7 @@ def _widened(earlier: Calibration, words: int) -> Calibration:
     """With room for more words, which are never named."""
     more = words - len(earlier.limits)
     return earlier._replace(
-        by_similarity=earlier.by_similarity | (more > 0),
+        by_example=functional.pad(earlier.by_example, (0, more)),
         means=torch.cat([earlier.means, earlier.centre.expand(more, -1)]),
         limits=functional.pad(earlier.limits, (0, more), value=NEVER),
     )
