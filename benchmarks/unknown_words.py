@@ -10,6 +10,7 @@ Every answer is the ONNX file's, on takes that the model was neither trained nor
 
 import argparse
 import json
+import subprocess
 import tempfile
 from pathlib import Path
 
@@ -28,7 +29,7 @@ from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.models.training.runs import CALIBRATION_FILE, TrainJob, read_model, train
 from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.study.folder import Study
-from tests.support.processes import cli
+from tests.support.processes import COMMAND
 
 DIGITS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 HEADINGS = ("Model", "Takes", "Number", "Named rightly", "Named wrongly", "Refused")
@@ -73,11 +74,8 @@ def calibration_error(probabilities, labels):
 
 
 def chosen(dataset, words, people=None):
-    return dataset.subset(
-        row
-        for row in dataset.rows
-        if row.word in words and row.participant in (people or [row.participant])
-    )
+    rows = (row for row in dataset.rows if row.word in words)
+    return dataset.subset(row for row in rows if not people or row.participant in people)
 
 
 def simulated(given, root):
@@ -136,19 +134,12 @@ def grid(given, root):
     """Each half of the digits is the known one in turn."""
     if not (protocol := root / "protocols/digits.toml").exists():
         Study.create(root)
-        protocol.write_text(
-            f'words = {json.dumps(DIGITS)}\nrepetitions = 50\nsignals = ["video"]\n'
-        )
-        table = ("--table", given.folder.resolve() / "digits.csv", "--context", 0.2)
-        person = ("--participant", "p01", "--consent", "record", "--covers", "video")
-        cli(
-            "import",
-            given.folder.resolve(),
-            *table,
-            *person,
-            study=Study(root, "digits"),
-            timeout=3600,
-        )
+        words = json.dumps(DIGITS)
+        protocol.write_text(f'words = {words}\nrepetitions = 50\nsignals = ["video"]\n')
+        command = [*COMMAND, "import", given.folder, "--table", given.folder / "digits.csv"]
+        command += ["--context", "0.2", "--participant", "p01", "--consent", "record"]
+        command += ["--covers", "video", "--study", root, "--protocol", "digits"]
+        subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     dataset = open_dataset(root, "digits").with_mouths()
     for own, others in ((DIGITS[:5], DIGITS[5:]), (DIGITS[5:], DIGITS[:5])):
         (fold,) = chosen(dataset, own).folds()

@@ -93,7 +93,7 @@ def parse(kind: type[T], text: str | bytes, path: Path) -> T:
 def not_a_model(path: Path) -> DataError:
     return DataError(
         f"{path} is damaged, or is not a model that lipcmd-collect made.",
-        "Give --model a folder that `train` or `finetune` wrote, or copy it again.",
+        "Give a folder that `train` or `finetune` wrote, or copy it again.",
     )
 
 

@@ -179,7 +179,7 @@ def _open(path: Path, threads: int) -> onnxruntime.InferenceSession:
     if not path.is_file():
         raise UsageError(
             f"There is no model at {path}.",
-            "Give --model a folder that `train` wrote. If it was stopped, run it again to finish.",
+            "Give a folder that `train` wrote. If it was stopped, run it again to finish.",
         )
     if path.stat().st_size > MAX_MODEL_BYTES:
         raise not_a_model(path)
