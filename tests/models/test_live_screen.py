@@ -14,14 +14,17 @@ from websockets.asyncio.client import connect
 from lipcmd_collect import open_dataset
 from lipcmd_collect.dataset.validate import validate
 from lipcmd_collect.devices.phone.device import Phone
+from lipcmd_collect.devices.simulator.device import Simulator
+from lipcmd_collect.devices.simulator.room import Room
 from lipcmd_collect.errors import DiskError, UsageError
 from lipcmd_collect.models import live_screen
 from lipcmd_collect.models.card import ModelCard, signal_keys
 from lipcmd_collect.models.correction_store import CorrectionStore, with_corrections
 from lipcmd_collect.models.inputs.kinds import input_of
+from lipcmd_collect.models.live import recognize_live
 from lipcmd_collect.models.live_screen import LiveScreen
 from lipcmd_collect.models.paths import RUN_FILE
-from lipcmd_collect.models.recognizer import Answer, Candidate
+from lipcmd_collect.models.recognizer import Answer, Candidate, Recognizer
 from lipcmd_collect.models.training.finetuning import few_shots
 from lipcmd_collect.models.training.runs import read_model
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
@@ -187,6 +190,26 @@ async def test_the_buttons_go_by_themselves_and_a_touch_holds_them(study, monkey
         await screen.wait_for_taps()
         after = await page.shown()
     assert (holds, after["cue"]["word"], after["choices"]) == ([True], "help", None)
+
+
+async def test_a_touch_puts_the_next_beep_off(compact, monkeypatch):
+    monkeypatch.setattr("lipcmd_collect.models.live.CHOICE_SECONDS", 3)
+    recognizer = Recognizer(compact["path"])
+    protocol, touched, beeped = recognizer.card.protocol, [], []
+    capture = Capture(device := Simulator(Room.for_protocol(protocol, "a"), 100), protocol)
+    screen, advance = LiveScreen(capture, WORDS), capture.advance
+
+    def touch_once():
+        if capture.phase == "countdown" and not touched:
+            touched.append(capture.seconds)
+            screen.on_hold()
+        return advance()
+
+    capture.advance = touch_once
+    results = recognize_live(recognizer, capture, 1, lambda: beeped.append(capture.seconds), screen)
+    assert len([each async for each in results]) == 1
+    await device.close()
+    assert beeped[0] - touched[0] == pytest.approx(3 + 1, abs=0.2)
 
 
 async def test_a_take_that_the_disk_refuses_can_be_tried_again(study, store, monkeypatch):
