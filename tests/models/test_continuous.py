@@ -12,6 +12,8 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lipcmd_collect.cli import recognize
+from lipcmd_collect.cli.options import CommonOptions
 from lipcmd_collect.devices.simulator.camera import CameraTiming
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.free_talker import FIDGETS
@@ -22,6 +24,7 @@ from lipcmd_collect.models.card import ModelCard, signal_keys
 from lipcmd_collect.models.continuous.lips import LEAD_SECONDS
 from lipcmd_collect.models.continuous.live import LiveStream
 from lipcmd_collect.models.inputs.kinds import input_of
+from lipcmd_collect.models.live_screen import LiveScreen
 from lipcmd_collect.models.recognizer import Answer, Candidate, Recognizer
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.camera_delay import keep_delay
@@ -275,6 +278,16 @@ def test_with_no_face_the_echo_is_read_alone_or_the_file_is_refused(footage, tmp
         list(StandIn(protocol_of("video")).stream(path))
 
 
+def test_a_video_that_is_cut_short_gives_its_words_and_then_says_so(footage, tmp_path):
+    acts, pictures, _ = footage
+    data = (path := write_video(tmp_path / "a.mkv", pictures, 15)).read_bytes()
+    path.write_bytes(data[: len(data) // 2])
+    results = StandIn(protocol_of("audio", "video")).stream(path)
+    assert_found([next(results)], acts[:1], within=0.3)
+    with pytest.raises(DataError, match="cut short"):
+        next(results)
+
+
 def test_every_fidget_begins_and_ends_at_rest_and_none_is_twice_alike():
     acts = in_turn([*FIDGETS] * 2, kind="fidget")
     assert all(not each.echo.shifts_m[:, [0, -1]].any() for each in acts)
@@ -337,3 +350,13 @@ async def test_live_the_picture_is_lined_up_by_the_cameras_measured_delay(measur
     late = middle - (LEAD_SECONDS + (segment.end - segment.start) / 2)
     assert late == pytest.approx(0 if measured else 0.3, abs=0.14)
     assert ["not measured" in each for each in notices] == [True] * (not measured)
+
+
+async def test_recognition_after_a_beep_applies_the_measured_delay_too():
+    protocol = protocol_of("audio", "video")
+    sound, camera = synchrony.devices(protocol, CameraTiming(0.3))
+    keep_delay(camera.info, sound.info, 0.3)
+    capture = Capture(sound, protocol, {"video": camera})
+    job = recognize._Job(StandIn(protocol), protocol.signals, CommonOptions(), False, takes=1)
+    await recognize._after_cues(job, capture, LiveScreen(capture, WORDS))
+    assert camera.delay_seconds == 0.3

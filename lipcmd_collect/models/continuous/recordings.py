@@ -1,11 +1,11 @@
 """The utterances of a file, or of a caller's blocks of samples. Neither is ever held whole."""
 
-import math
+import heapq
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, suppress
 from itertools import chain, islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -28,6 +28,8 @@ from lipcmd_collect.study.importing.sound_file import check_channel
 
 if TYPE_CHECKING:
     from lipcmd_collect.models.recognizer import Answer, Recognizer
+
+T = TypeVar("T")
 
 _BLOCK_SECONDS = 0.5
 _PATIENCE_SECONDS = 10  # For the stimulus, in blocks that may never end.
@@ -122,33 +124,34 @@ def _read(
     listener: StreamListener, card: ModelCard, blocks: Iterator[Block], frames: Iterator[Frame]
 ) -> Iterator[Named]:
     """The sound runs ahead, so that it is known whether the echo or the lips will find a word."""
-    heard_until, echo_over = -math.inf, False
+    errors: list[UnusableFileError] = []
 
-    def hear(until: float) -> Iterator[Named]:
-        nonlocal heard_until, echo_over
-        while heard_until < until and not echo_over:
-            if (block := next(blocks, None)) is None:
-                echo_over = True
-                listener.finish_hearing()
-            else:
-                heard_until = block.time
-                listener.hear(block)
-            yield from listener.results()
+    def as_far_as_it_goes(parts: Iterator[T]) -> Iterator[T]:
+        try:
+            yield from parts
+        except UnusableFileError as error:  # It is cut short. What it holds until then counts.
+            errors.append(error)
 
-    try:
-        if listener.lips:
-            from lipcmd_collect.signals.video.observation import Observer
+    def hear() -> Iterator[float]:
+        for block in as_far_as_it_goes(blocks):
+            yield block.time - SEARCH_SECONDS
+            listener.hear(block)
+        listener.finish_hearing()
 
-            observer = Observer(Video.of(card))
-            for frame in frames:
-                yield from hear(frame.time + SEARCH_SECONDS)
-                listener.see(frame, observer.observe(frame))
-                yield from listener.results()
-        yield from hear(math.inf)
-    except UnusableFileError:  # It is cut short. What it held until then still counts.
-        yield from listener.finish()
-        raise
+    def see() -> Iterator[float]:
+        from lipcmd_collect.signals.video.observation import Observer
+
+        observer = Observer(Video.of(card))
+        for frame in as_far_as_it_goes(frames):
+            yield frame.time
+            listener.see(frame, observer.observe(frame))
+
+    # Each says when its next step is due, and takes that step when it is asked again.
+    for _ in heapq.merge(hear(), see() if listener.lips else ()):
+        yield from listener.results()
     yield from listener.finish()
+    if errors:
+        raise errors[0]
 
 
 def _frames(path: Path) -> Iterator[Frame]:
