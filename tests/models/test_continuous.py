@@ -193,6 +193,7 @@ def test_stillness_is_measured_afresh_when_the_noise_changes(before_db, after_db
     [
         ("up there", [None, "up there"], ["up there"]),
         ("up there", ["up", "up there"], ["up there"]),
+        ("up there", ["up", None, "music"], ["up", "music"]),  # The two together are no phrase.
         ("good bye", ["up", "music"], ["up", "music"]),
         ("november", [None, "music"], [None, "music"]),
     ],

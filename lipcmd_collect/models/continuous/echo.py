@@ -19,8 +19,8 @@ from lipcmd_collect.models.continuous.segment import (
     TAIL_SECONDS,
     TOO_LONG,
     Segment,
-    as_in_a_file,
 )
+from lipcmd_collect.models.take_files import only_flagged
 from lipcmd_collect.recorder.capture.cutter import SHORTEST_SECONDS, CaptureBuffer, Cut
 from lipcmd_collect.recorder.capture.setup_check import LISTEN_SECONDS
 from lipcmd_collect.signals.acoustic.audio import Audio
@@ -230,7 +230,7 @@ class EchoSegmenter:
             return segment._replace(held={}, verdict=TOO_LONG)
         if self._live or _UNREADABLE.intersection(segment.verdict.reasons):
             return segment
-        return segment._replace(verdict=as_in_a_file(segment.verdict))
+        return segment._replace(verdict=only_flagged(segment.verdict))
 
     def _search(self) -> None:
         samples = self._cut(self._first, stop := self._buffer.frames).samples

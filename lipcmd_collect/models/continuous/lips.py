@@ -10,9 +10,8 @@ from lipcmd_collect.models.continuous.segment import (
     TAIL_SECONDS,
     TOO_LONG,
     Segment,
-    as_in_a_file,
 )
-from lipcmd_collect.models.take_files import mouth_of
+from lipcmd_collect.models.take_files import mouth_of, only_flagged
 from lipcmd_collect.recorder.capture.video_cutter import since
 from lipcmd_collect.signals.acoustic.utterances import WORD_HOLD_SECONDS
 from lipcmd_collect.signals.verdict import Verdict
@@ -85,5 +84,5 @@ class LipSegmenter:
         if not (mouth := mouth_of(encoder.finish(last - first), self._card, video)):
             return Segment(start, end, {}, Verdict(("no_face",)))
         return Segment(
-            start, end, {Video.name: mouth}, verdict if self._live else as_in_a_file(verdict)
+            start, end, {Video.name: mouth}, verdict if self._live else only_flagged(verdict)
         )

@@ -34,7 +34,8 @@ class StreamListener:
     """While the stimulus is heard, the echo finds the utterances, as it does a take's span.
 
     An utterance closes after a single word's stillness. If that may be a pause in one of the
-    model's phrases, its answer is held back for a phrase's stillness, and joined to what follows.
+    model's phrases, its answer is held back for a phrase's stillness. If what follows by then
+    makes it a phrase, the two are one utterance.
     """
 
     def __init__(
@@ -50,7 +51,7 @@ class StreamListener:
         words = recognizer.card.words
         self._phrases = [each for each in words if hold_seconds(each) > WORD_HOLD_SECONDS]
         self._waiting: deque[Segment] = deque()  # For the camera to catch up.
-        self._held_back: Named | None = None
+        self._held_back: list[Named] = []
         self._until = -math.inf  # The end of the last utterance.
         self._echo_missed = self._face_missed = False
 
@@ -67,9 +68,7 @@ class StreamListener:
         lips = self.lips
         assert lips
         self._add_seen(lips.feed(frame, seen))
-        lips.forget(
-            min(self._settled_until, self._held_back[0].start if self._held_back else math.inf)
-        )
+        lips.forget(min([self._settled_until, *(each.start for each, _ in self._held_back)]))
         missed = lips.face_seen is not None and frame.time - lips.face_seen > _NO_FACE_SECONDS
         if missed and not self._face_missed:
             self._notice(f"No face is seen from {self._at(lips.face_seen or 0)} on.")
@@ -79,7 +78,7 @@ class StreamListener:
     def due(self) -> bool:
         """Whether `results` has work to do."""
         if not self._waiting:
-            return self._held_back is not None and self._is_over(self._held_back[0])
+            return self._pause_is_over(self._settled_until)
         end = self._waiting[0].end + TAIL_SECONDS
         late = self.echo and self.echo.settled_until > end + _MAX_CAMERA_LAG_SECONDS
         return not self.lips or self.lips.latest >= end or bool(late)
@@ -113,30 +112,41 @@ class StreamListener:
         leader = finders[:1] if self.echo and self.echo.leads else finders[-1:]
         return min(leader + [each.start for each in self._waiting])
 
-    def _is_over(self, segment: Segment) -> bool:
-        return self._settled_until - segment.end >= PHRASE_HOLD_SECONDS
+    def _pause_is_over(self, time: float) -> bool:
+        return bool(self._held_back) and time - self._held_back[-1][0].end >= PHRASE_HOLD_SECONDS
 
     def _next(self) -> Iterator[Named]:
-        before, self._held_back = self._held_back, None
-        segment = self._waiting.popleft() if self._waiting else None
-        if before and segment and self._continues(before[0], segment):
-            start, end = before[0].start, segment.end
-            heard = self.echo if Audio.name in segment.held else None
-            segment = heard.cut(start, end) if heard else segment._replace(start=start)
-        elif before:
-            yield before
-        if not segment or segment.end <= self._until:  # Both signals found it, as the echo came.
+        held_back = self._held_back
+        if not self._waiting or self._pause_is_over(self._waiting[0].start):
+            self._held_back = []
+            yield from held_back
             return
-        segment, self._until = self._with_lips(segment), segment.end
-        answer = self._recognizer.answer(segment.held, segment.verdict)
-        if self._may_go_on(answer):
-            self._held_back = segment, answer
+        segment = self._waiting.popleft()
+        if segment.end <= self._until:  # Both signals found it, as the echo came.
+            return
+        self._until = segment.end
+        while (
+            held_back and segment.end - held_back[0][0].start > self._recognizer.card.take.seconds
+        ):
+            yield held_back.pop(0)
+        for at, (before, _) in enumerate(held_back):
+            joined = segment._replace(start=before.start)
+            if self.echo and Audio.name in segment.held:
+                joined = self.echo.cut(before.start, segment.end)
+            if (named := self._name(joined))[1].word in self._phrases:
+                yield from held_back[:at]
+                held_back.clear()
+                break
         else:
-            yield segment, answer
+            named = self._name(segment)
+        if held_back or self._may_go_on(named[1]):
+            held_back.append(named)
+        else:
+            yield named
 
-    def _continues(self, before: Segment, segment: Segment) -> bool:
-        fits = segment.end - before.start <= self._recognizer.card.take.seconds
-        return fits and segment.start - before.end < PHRASE_HOLD_SECONDS
+    def _name(self, found: Segment) -> Named:
+        segment = self._with_lips(found)
+        return segment, self._recognizer.answer(segment.held, segment.verdict)
 
     def _may_go_on(self, answer: "Answer") -> bool:
         start = (answer.word or "").casefold()

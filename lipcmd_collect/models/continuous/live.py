@@ -91,7 +91,8 @@ class LiveStream:
         scenes = (getattr(each.device, "scene", None) for each in self._capture.sensors.values())
         if scene := next(filter(None, scenes), None):
             self._scene = scene
-            acts = free_talk("sim01", card.words, seed=random_id(), take_seconds=card.take.seconds)
+            words = [each for each in card.words if each not in card.still_words]
+            acts = free_talk("sim01", words, seed=random_id(), take_seconds=card.take.seconds)
             scene.perform("sim01", acts)
 
     def _listener(self) -> StreamListener:

@@ -51,8 +51,3 @@ class StreamResult(NamedTuple):
     def word(self) -> str | None:
         """None for a movement that is none of the model's words."""
         return self.answer.word
-
-
-def as_in_a_file(verdict: Verdict) -> Verdict:
-    """A recording cannot be made again, so its faults only flag an utterance."""
-    return Verdict((), (*verdict.reasons, *verdict.flags), verdict.figures, imported=True)
