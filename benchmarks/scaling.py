@@ -62,8 +62,8 @@ def measure(root, takes, cores):
 
 
 def projections(root, takes):
-    """The main process's other threads count as if only one could run at a time. Waiting for the
-    disk does not count."""
+    """The range is from the main process's other threads taking turns, to their running side by
+    side. Waiting for the disk does not count."""
     for job in jobs(root, takes):
         done = subprocess.run(
             [sys.executable, "-c", WITH_CPU_TIMES, *job],
@@ -74,9 +74,16 @@ def projections(root, takes):
         )
         serial, process, workers = json.loads(done.stderr.splitlines()[-1])
         threads = process - serial
-        few, many = (serial + max(threads, (threads + workers) / n) for n in (2, PROJECTED_CORES))
+        two = serial + (threads + workers) / 2
+        spread = (threads + workers) / PROJECTED_CORES
+        least, most = (two / (serial + each) for each in (max(threads, spread), spread))
         cells = (f"{seconds:.2f}" for seconds in (serial, threads, workers))
-        yield f"`{job[0]}`", *cells, f"{process / (process + workers):.0%}", f"{few / many:.1f}x"
+        yield (
+            f"`{job[0]}`",
+            *cells,
+            f"{serial / (process + workers):.0%}",
+            f"{least:.1f}x to {most:.1f}x",
+        )
 
 
 def main():
@@ -90,7 +97,7 @@ def main():
             measure(root, takes, cores)
             return
         headings = ["Job", "CPU seconds, main thread", "Its other threads", "Workers"]
-        headings += ["In the main process", f"Projected: {PROJECTED_CORES} cores against 2"]
+        headings += ["Serial share", f"Projected: {PROJECTED_CORES} cores against 2"]
         print_table(headings, list(projections(root, takes)))
 
 

@@ -57,23 +57,26 @@ def parallel_map(
 ) -> list[R]:
     """The results, in order. If items fail, the error is that of the first."""
     results: list[Any] = [None] * len(items)
-    parallel_each(work, items, results.__setitem__, title, progress)
+
+    def keep(start: int, some: list[R]) -> None:
+        results[start : start + len(some)] = some
+
+    parallel_batches(work, items, keep, title, progress)
     return results
 
 
-def parallel_each(
+def parallel_batches(
     work: Callable[[T], R],
     items: Sequence[T],
-    receive: Callable[[int, R], None],
+    receive: Callable[[int, list[R]], None],
     title: str,
     progress: ProgressCallback,
 ) -> None:
-    """For large results. Any thread of this process may `receive` one, with its position."""
+    """For large results. Any thread here may `receive` some in a row, with the first's position."""
     with (progress if items else no_progress)(title, len(items)) as advance:
 
         def on_step(start: int, results: list[R]) -> None:
-            for position, result in enumerate(results, start):
-                receive(position, result)
+            receive(start, results)
             advance(len(results))
 
         _Job(partial(_all_at_once, work), items, on_step).run()

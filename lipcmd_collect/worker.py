@@ -86,6 +86,7 @@ class _Worker:
         # Off the terminal's signals, so that Ctrl-C reaches only the parent, which stops it.
         self._process = process = subprocess.Popen(
             [sys.executable or "", "-c", _PROGRAM, *map(str, sys.path)],
+            bufsize=_PIPE_BYTES,
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,

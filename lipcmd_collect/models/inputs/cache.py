@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 from typing import IO
 
@@ -18,7 +19,7 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.disk import disk_errors, require_room
 from lipcmd_collect.models.inputs.kinds import ModelInput
 from lipcmd_collect.names import counted
-from lipcmd_collect.parallel import parallel_each
+from lipcmd_collect.parallel import parallel_batches
 from lipcmd_collect.progress import ProgressCallback
 from lipcmd_collect.signals.base import Array
 from lipcmd_collect.signals.video.inputs import ClipSize
@@ -35,23 +36,30 @@ def write_features(
 ) -> list[Row]:
     """Append each part of each row's features to its file. Give the rows that have any.
 
-    Each is written as it comes, so none wait in memory.
+    Each batch is written as it comes, so none wait in memory.
     """
     starts, lock = [file.tell() for file, _ in files], threading.Lock()
-    written = [False] * len(rows)
+    left_out: set[int] = set()
 
-    def write(position: int, parts: list[Array]) -> None:
-        for values, (file, _), start in zip(parts, files, starts, strict=False):
-            with lock:
-                file.seek(start + position * values.nbytes)
-                file.write(values.data)
-        written[position] = bool(parts)
+    def write(first: int, takes: list[list[Array]]) -> None:
+        for has_parts, group in groupby(enumerate(takes, first), lambda each: bool(each[1])):
+            positions, parts = zip(*group, strict=True)
+            if not has_parts:
+                left_out.update(positions)
+                continue
+            for arrays, (file, _), start in zip(
+                zip(*parts, strict=True), files, starts, strict=True
+            ):
+                data = b"".join(each.data for each in arrays)
+                with lock:
+                    file.seek(start + positions[0] * arrays[0].nbytes)
+                    file.write(data)
 
     work = partial(_parts_as_stored, read, dataset.bare, [dtype for _, dtype in files])
-    parallel_each(work, rows, write, "Features", progress)
+    parallel_batches(work, rows, write, "Features", progress)
     for file, _ in files:
         file.flush()
-    return require_faces([row for row, done in zip(rows, written, strict=True) if done])
+    return require_faces([row for at, row in enumerate(rows) if at not in left_out])
 
 
 def _parts_as_stored(
