@@ -179,7 +179,8 @@ def _is_called(folder: Path, name: str) -> bool:
 
 def no_model(models: Path, which: str = "") -> UsageError:
     names = [folder.name for folder in finished_models(models)]
-    remedy = "Name one with --model, or make one with `lipcmd-collect train`."
+    name = "Name another" if which.endswith('"') else "Name one with --model"
+    remedy = f"{name}, or make one with `lipcmd-collect train`."
     return UsageError(
         f"There is no trained model{which} in {models.absolute()}.",
         f"{remedy} {suggest('', names)}".strip(),
