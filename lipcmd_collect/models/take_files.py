@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from lipcmd_collect.errors import LipcmdError
 from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.inputs.kinds import MouthInput
 from lipcmd_collect.names import counted
@@ -34,6 +35,7 @@ from lipcmd_collect.study.importing.sound_file import check_channel, check_recor
 
 if TYPE_CHECKING:
     from lipcmd_collect.signals.video.codec import Clip
+    from lipcmd_collect.signals.video.mouth_clip import MouthClip
 
 Held = dict[str, Any]  # By signal: (channels, frames) of audio at the model's rate, or a `Mouth`.
 
@@ -77,9 +79,11 @@ def mouth_of(clip: "Clip", card: ModelCard, video: Video) -> Mouth | None:
     """Cropped as a study's takes are. None if no face is seen."""
     from lipcmd_collect.signals.video.mouth_clip import MouthClip
 
-    if not (found := MouthClip.of(clip, video)):
-        return None
-    return Mouth(found.crops(_video_part(card).crop), np.array(clip.times))
+    return _mouth(found, card) if (found := MouthClip.of(clip, video)) else None
+
+
+def _mouth(found: "MouthClip", card: ModelCard) -> Mouth:
+    return Mouth(found.crops(_video_part(card).crop), np.array(found.clip.times))
 
 
 def _takes_in(folder: Path, signals: Sequence[str]) -> list[Path]:
@@ -107,6 +111,7 @@ def _video_part(card: ModelCard) -> MouthInput:
 
 def _read_video(path: Path, card: ModelCard) -> tuple[Mouth, Verdict]:
     from lipcmd_collect.signals.video.crops import CROP_SIZES
+    from lipcmd_collect.signals.video.mouth_clip import MouthClip
     from lipcmd_collect.study.importing.video_file import cut_video
 
     if signal_of(path) == Audio.name:
@@ -122,9 +127,24 @@ def _read_video(path: Path, card: ModelCard) -> tuple[Mouth, Verdict]:
                 "Give the whole video, or score the release with `bench`.",
             )
         video = Video(view="mouth")
-    if not (mouth := mouth_of(cut.clip, card, video)):
-        raise UnusableFileError("No face is seen in it.", "The model reads a whole face.")
-    return mouth, cut.check(video)
+    if not (found := MouthClip.of(cut.clip, video)):
+        raise UnusableFileError(
+            "No face is seen in it.", "The model reads a whole face, from the eyebrows to the chin."
+        )
+    if video.view == "mouth" and not video.box and _shows_face(found):
+        raise UnusableFileError(
+            "It shows a whole face, and the model reads a picture of only the mouth.",
+            'Crop it as the model\'s takes were, or train under a protocol with view = "face".',
+        )
+    return _mouth(found, card), cut.check(video)
+
+
+def _shows_face(found: "MouthClip") -> bool:
+    """A model of the mouth must work where the face models cannot be loaded."""
+    try:
+        return found.find_face() == "whole"
+    except LipcmdError:
+        return False
 
 
 def require_fit(rate: int, channels: int, card: ModelCard) -> None:

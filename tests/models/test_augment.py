@@ -51,6 +51,18 @@ def test_but_for_noise_a_baseband_signal_is_changed_in_time_only(monkeypatch):
     torch.testing.assert_close(changed.median(dim=2).values, changed.amax(dim=2))
 
 
+def test_trimming_keeps_the_whole_movement_and_centres_it():
+    torch.manual_seed(0)
+    takes = 0.1 * torch.randn(40, 2, 600)
+    takes[..., 100:250] += 2
+    trimmed = augment.trim(takes)
+    cut = (trimmed != takes).any(dim=(1, 2))
+    assert 10 < cut.sum() < 30
+    assert ((trimmed[:, 0] > 1).sum(dim=1) == 150).all()
+    assert (trimmed[cut, :, 300] > 1).all()
+    assert not trimmed[cut, :, -50:].any()
+
+
 def test_noise_keeps_to_its_band_and_leaves_the_padding_and_the_scale():
     noisy = augment.add_noise(torch.nn.functional.pad(torch.ones(50, 2, 400), (100, 100)), 40)
     assert not noisy[..., :100].any()

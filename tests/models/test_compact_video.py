@@ -103,12 +103,14 @@ def fused(simulated, tmp_path_factory):
 
 @pytest.mark.parametrize("given", [BOTH, ("audio",), ("video",)])
 def test_a_fused_model_names_simulated_words_by_the_files_there(simulated, fused, given, tmp_path):
-    right = 0
+    right = named = 0
     for n, row in enumerate(simulated.test.rows):
         for name in given:
             source = simulated.root / (row.video.path if name == "video" else row.path)
             path = shutil.copy(source, tmp_path / f"{n}{source.suffix}")
         held, verdict = fused.read(path)
         assert tuple(held) == given
-        right += fused.answer(held, verdict).candidates[0].word == row.word
+        right += (answer := fused.answer(held, verdict)).candidates[0].word == row.word
+        named += answer.word == row.word
     assert right >= 7  # Of 8.
+    assert named >= 5  # Each signal alone has a limit of its own.

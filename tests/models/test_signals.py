@@ -19,7 +19,7 @@ from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, ModelInput, MouthInp
 from lipcmd_collect.models.paths import registered
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.models.registry import NETWORKS, Method, NetworkSpec
-from lipcmd_collect.models.take_files import take_files
+from lipcmd_collect.models.take_files import read_take, take_files
 from lipcmd_collect.models.training.distributed import Distributed
 from lipcmd_collect.models.training.finetuning import (
     base_model,
@@ -38,7 +38,7 @@ from lipcmd_collect.signals.video.inputs import ClipSize
 from lipcmd_collect.study.importing.decoding import UnusableFileError
 from lipcmd_collect.study.withdrawal.plan import plan_withdrawal
 from tests.support.filmed_takes import film
-from tests.support.footage import BOTH, VIDEO, make_video_study
+from tests.support.footage import BOTH, VIDEO, make_video_study, write_footage
 from tests.support.processes import cli, cli_json
 from tests.support.studies import copy_of
 
@@ -133,11 +133,20 @@ def test_a_video_model_validates_on_training_takes_and_names_words_in_files(mout
     done = cli("recognize", *paths, "--json", study=study, status=1)
     *named, broken = map(json.loads, done.stdout.splitlines())
     right = sum(each["word"] == row.word for each, row in zip(named, tests, strict=True))
-    assert right == line["correct"] >= 8
+    assert right == line["named"]["right"]
+    assert line["correct"] >= 8
     assert broken["error"]
     (tmp_path / "sound.wav").touch()
     with pytest.raises(UnusableFileError, match="the model reads video"):
         Recognizer(line["path"]).read(tmp_path / "sound.wav")
+
+
+def test_a_picture_that_is_framed_otherwise_than_the_models_takes_is_refused(mouthed, tmp_path):
+    card = Recognizer(mouthed[1]["path"]).card
+    of_faces = card.model_copy(update={"video": card.video.model_copy(update={"view": "face"})})
+    for view, model, cause in (("face", card, "a whole face"), ("mouth", of_faces, "No face")):
+        with pytest.raises(UnusableFileError, match=cause):
+            read_take(write_footage(tmp_path / f"{view}.mp4", view=view), model, ["video"], None)
 
 
 def test_a_video_model_names_words_live(mouthed):

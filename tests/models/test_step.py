@@ -37,9 +37,10 @@ class NoHostTensors(TorchDispatchMode):
 def step_of(name, device, **options):
     spec, group = NETWORKS[name], Distributed(torch.device(device))
     reads = ModelInput(spec.features, BOTH, ClipSize(4, 16, 16))
+    takes = 6 if name == "compact" else 2  # Enough for one outlier.
     with group.device:
         learner = Learner(name, reads.shape, 3, **options)
-        batch = [torch.arange(2), *(torch.rand(2, *shape) for shape in reads.shapes)]
+        batch = [torch.arange(takes) % 3, *(torch.rand(takes, *shape) for shape in reads.shapes)]
     return TrainingStep(learner, spec, TrainOptions().recipe(name, 2), BOTH, 3, group), batch
 
 

@@ -41,7 +41,7 @@ def trim(signals: Tensor) -> Tensor:
     """Cut half of the takes close to their movement and centre them, as a stream's words are."""
     takes, width, device = len(signals), signals.shape[-1], signals.device
     ends = _FAINT_SHARE + (1 - 2 * _FAINT_SHARE) * torch.arange(2, device=device)
-    first, last = movement_place(signals, ends.expand(takes, 2)).split(1, dim=1)
+    first, last = movement_place(signals, ends.expand(takes, 2)).chunk(2, dim=1)
     first = first - torch.randint(*_LEAD_STEPS, (takes, 1), device=device)
     last = last + torch.randint(*_TAIL_STEPS, (takes, 1), device=device)
     steps = torch.arange(width, device=device)

@@ -30,6 +30,7 @@ from lipcmd_collect.models.training.outliers import clip_outliers, echo_outliers
 _OUTLIERS_REFUSED = 0.99
 _WORDS_REFUSED = 0.03
 _OUTLIERS_REFUSED_BLINDLY = 0.5  # With one take a word, nothing shows how two takes differ.
+_MEMORISED_TAKES = 2  # The fewer takes a network has, the more alike it makes just those.
 _EXAMPLE_LIMITS = (0.5, 0.85)  # A few takes may be very unlike, or very alike, by chance.
 _ONE_EXAMPLE_LIMIT = 0.6
 _TAKES_PER_WORD = 48  # More would not move a mean.
@@ -148,6 +149,7 @@ def _fitted(
         own = confidence(takes, fitted.similarities(takes.embeddings))
     else:
         own = confidence(takes, _similarity_to_others(fitted, takes, labels, len(train))[:, None])
+        own *= 1 - _MEMORISED_TAKES / len(train)
     right = own[(takes.logits.argmax(dim=1) == labels) & ~still[labels] & own.isfinite()]
     outliers = sampler.outliers(train)
     limit = confidence(outliers, fitted.similarities(outliers.embeddings))

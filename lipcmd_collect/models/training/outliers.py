@@ -20,7 +20,7 @@ _STOPS = 5  # Of a clip that is played to and fro.
 def echo_outliers(batch: Tensor, labels: Tensor, count: int) -> Tensor:
     """Of the first takes: played backwards, or spliced or overlaid with one of the last.
 
-    A complex signal may also move the other way, or be the echo of one thing that swings.
+    A complex signal may also move the other way, be the echo of one swinging thing, or be noise.
     """
     takes, others = batch[:count].flatten(1, -2), batch[-count:].flatten(1, -2)
     # Two takes of one word would make that word again.
@@ -33,7 +33,8 @@ def echo_outliers(batch: Tensor, labels: Tensor, count: int) -> Tensor:
     if batch.ndim == 3:
         signs = 1 - 2 * (torch.arange(takes.shape[1], device=takes.device) % 2)
         swings = _swings(takes)
-        kinds += [takes * signs[:, None], swings, swings]
+        stillness = torch.randn_like(takes).diff(prepend=takes[..., :1] * 0) * (takes != 0)
+        kinds += [takes * signs[:, None], swings, swings, stillness]
     return scaled(_one_of(kinds)).view_as(batch[:count])
 
 
