@@ -40,7 +40,9 @@ _DIRECTIONS = 64
 _SHRINKAGE = 0.3  # Of the mean variance. It is added to each, as few takes show too little.
 _TEMPERATURES = torch.logspace(-2.5, 1.5, 161)
 
-Change = Callable[[list[Tensor], Tensor], list[Tensor]]  # Of a batch's parts, given its labels.
+_BatchChange = Callable[
+    [list[Tensor], Tensor], list[Tensor]
+]  # Of a batch's parts, given its labels.
 
 
 class _Sampler:
@@ -90,7 +92,7 @@ class _Sampler:
     def _batch(self, rows: Sequence[Row]) -> list[Tensor]:
         return self._classifier.batch(torch.tensor(self._classifier.cache.positions(rows)))
 
-    def _embed(self, rows: Sequence[Row], change: Change) -> tuple[Embedded, Tensor]:
+    def _embed(self, rows: Sequence[Row], change: _BatchChange) -> tuple[Embedded, Tensor]:
         labels, found = self._classifier.labels(rows), []
         for start in range(0, len(rows), PREDICTION_BATCH):
             some = slice(start, start + PREDICTION_BATCH)
@@ -163,13 +165,14 @@ def _extended(earlier: Calibration, sampler: _Sampler, rows: list[Row]) -> Calib
     """A new word gets the mean of its takes, and an old word's mean moves half way to them."""
     (plain, labels), (views, view_labels) = sampler.plain(rows), sampler.augmented(rows)
     means, counts = _means(plain.embeddings, labels, len(earlier.limits))
-    shares = torch.where(earlier.limits == NEVER, 1.0, 0.5) * (counts > 0)
+    is_new = (earlier.limits == NEVER) & (counts > 0)
+    shares = torch.where(is_new, 1.0, 0.5) * (counts > 0)
     moved = earlier._replace(means=earlier.means.lerp(means, shares[:, None]))
     similarities = moved.similarities(views.embeddings)
-    own = _similarity_to_others(moved, plain, labels, len(rows))
+    own = _similarity_to_others(moved, plain, labels, len(rows)).where(is_new[labels], math.nan)
     limit = own.nanquantile(_WORDS_REFUSED).nan_to_num(_ONE_EXAMPLE_LIMIT).clamp(*_EXAMPLE_LIMITS)
     return moved._replace(
-        limits=torch.where(counts > 0, limit, earlier.limits),
+        limits=torch.where(is_new, limit, earlier.limits),
         by_example=earlier.by_example | (counts > 0),
         example_temperature=temperature_of(similarities, view_labels, len(rows)),
     )
