@@ -22,11 +22,11 @@ if TYPE_CHECKING:
     from lipcmd_collect.signals.verdict import Verdict
     from lipcmd_collect.study.importing.decoding import RawFormat
 
-Line = tuple[dict[str, object], str]  # As JSON, and as text.
+RecordAndText = tuple[dict[str, object], str]  # As JSON, and as text.
 
 
 @dataclass(frozen=True)
-class _Job:
+class _Request:
     recognizer: "Recognizer"
     signals: Sequence[str]
     common: CommonOptions
@@ -94,40 +94,40 @@ def recognize(
         notify("It learned from simulated takes, so it cannot read real lips.")
     if gone := paths.withdrawn_from(common.study, model):
         notify(f"Recall this model and train another: {', '.join(gone)} withdrew from its takes.")
-    job = _Job(recognizer, signals, common, continuous, takes)
+    request = _Request(recognizer, signals, common, continuous, takes)
     try:
         if not files:
-            return run(_live(job, audio, participant, condition), interrupted_status=0)
+            return run(_live(request, audio, participant, condition), interrupted_status=0)
         found = take_files(files, common.study, signals)
-        usable = [_from_file(job, path, raw_format) for path in found]
+        usable = [_from_file(request, path, raw_format) for path in found]
     except BrokenPipeError:  # The reader has had enough. Python would flush once more as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return None
     raise typer.Exit(0 if all(usable) else 1)
 
 
-def _from_file(job: _Job, path: Path, raw: "RawFormat | None") -> bool:
+def _from_file(request: _Request, path: Path, raw: "RawFormat | None") -> bool:
     from lipcmd_collect.models.continuous.recordings import as_one_word, in_file
     from lipcmd_collect.models.continuous.segment import StreamResult
     from lipcmd_collect.study.importing.errors import UnusableFileError
 
-    recognizer = job.recognizer
+    recognizer = request.recognizer
 
     def show(record: dict[str, object], text: str) -> None:
-        job.common.show({"path": str(path), **record}, text and f"{path}: {text}")
+        request.common.show({"path": str(path), **record}, text and f"{path}: {text}")
 
     def notice(text: str) -> None:
         notify(f"{path}: {text}")
 
     try:
-        if job.continuous:
+        if request.continuous:
             result = None
-            for named in in_file(recognizer, path, job.signals, notice, raw):
+            for named in in_file(recognizer, path, request.signals, notice, raw):
                 show(*_describe_utterance(recognizer, result := StreamResult.of(*named)))
             if not result:
                 notice("No movement is seen in it.")
         else:
-            show(*_describe(recognizer, *as_one_word(recognizer, path, job.signals, raw)))
+            show(*_describe(recognizer, *as_one_word(recognizer, path, request.signals, raw)))
     except UnusableFileError as error:
         show({"word": None, "error": error.one_line}, "")
         notice(error.one_line)
@@ -136,7 +136,7 @@ def _from_file(job: _Job, path: Path, raw: "RawFormat | None") -> bool:
 
 
 async def _live(
-    job: _Job, options: DeviceOptions, participant: str | None, condition: str | None
+    request: _Request, options: DeviceOptions, participant: str | None, condition: str | None
 ) -> None:
     from contextlib import AsyncExitStack
 
@@ -145,14 +145,14 @@ async def _live(
     from lipcmd_collect.models.live_screen import LiveScreen
     from lipcmd_collect.recorder.capture.capture import Capture
 
-    recognizer, signals, common = job.recognizer, job.signals, job.common
+    recognizer, signals, common = request.recognizer, request.signals, request.common
     protocol = recognizer.card.protocol_of(signals)
     if options.camera and not protocol.has_video:
         raise UsageError(
             "No video is read, so --camera has no use.", "Drop it, or name another --model."
         )
     options.require_use_in(protocol)
-    if participant and job.continuous and protocol.has_video:
+    if participant and request.continuous and protocol.has_video:
         raise UsageError(
             "With --continuous, only takes of sound alone can be stored.",
             "Drop --continuous to store corrected takes, or drop --participant.",
@@ -172,14 +172,14 @@ async def _live(
         notify(f"Keep still while the {'sound' if sound else 'picture'} is checked.")
         capture = Capture(devices[signals[0]], protocol, devices)
         screen = LiveScreen(capture, recognizer.card.words, store, notify)
-        await (_continuously if job.continuous else _after_cues)(job, capture, screen)
+        await (_continuously if request.continuous else _after_cues)(request, capture, screen)
 
 
-async def _after_cues(job: _Job, capture: "Capture", screen: "LiveScreen") -> None:
+async def _after_cues(request: _Request, capture: "Capture", screen: "LiveScreen") -> None:
     from lipcmd_collect.models.live import ABANDONED, check_setup, recognize_live
     from lipcmd_collect.recorder.camera_delay import SessionDelay
 
-    beeps = "audio" in job.signals
+    beeps = "audio" in request.signals
     await check_setup(capture)
     (delay := SessionDelay(capture)).apply()
     for warning in delay.warnings:
@@ -187,14 +187,18 @@ async def _after_cues(job: _Job, capture: "Capture", screen: "LiveScreen") -> No
     cue = "beep" if beeps else '"Now"'
     notify(f"After each {cue}, mouth one word. {screen.note} Ctrl-C stops.")
     async for number, verdict, answer, mouthed, abandoned in recognize_live(
-        job.recognizer, capture, job.takes, lambda: None if beeps else notify("Now."), screen
+        request.recognizer,
+        capture,
+        request.takes,
+        lambda: None if beeps else notify("Now."),
+        screen,
     ):
-        _show_live(job, number, mouthed, *_describe(job.recognizer, answer, verdict))
+        _show_live(request, number, mouthed, *_describe(request.recognizer, answer, verdict))
         if abandoned:
             notify(ABANDONED)
 
 
-async def _continuously(job: _Job, capture: "Capture", screen: "LiveScreen") -> None:
+async def _continuously(request: _Request, capture: "Capture", screen: "LiveScreen") -> None:
     from contextlib import aclosing
 
     from lipcmd_collect.models.continuous.live import LiveStream, as_take
@@ -203,28 +207,28 @@ async def _continuously(job: _Job, capture: "Capture", screen: "LiveScreen") -> 
     def on_ready() -> None:
         notify(f"Mouth words, and keep still between them. {screen.note} Ctrl-C stops.")
 
-    live, number = LiveStream(job.recognizer, capture, notify, on_ready), 0
+    live, number = LiveStream(request.recognizer, capture, notify, on_ready), 0
     async with aclosing(live.results()) as results:
         async for segment, answer in results:
             number += 1
             result = StreamResult.of(segment, answer, live.origin)
             mouthed = live.mouthed(segment.start, segment.end)
-            _show_live(job, number, mouthed, *_describe_utterance(job.recognizer, result))
+            _show_live(request, number, mouthed, *_describe_utterance(request.recognizer, result))
             screen.show_answer(number, answer, as_take(segment))
-            if number == job.takes:
+            if number == request.takes:
                 break
     await screen.wait_for_taps()
 
 
 def _show_live(
-    job: _Job, number: int, mouthed: str | None, record: dict[str, object], text: str
+    request: _Request, number: int, mouthed: str | None, record: dict[str, object], text: str
 ) -> None:
     if mouthed:
         record, text = {"mouthed": mouthed, **record}, f'simulated "{mouthed}": {text}'
-    job.common.show({"take": number, **record}, f"{number:>3}  {text}")
+    request.common.show({"take": number, **record}, f"{number:>3}  {text}")
 
 
-def _describe_utterance(recognizer: "Recognizer", result: "StreamResult") -> Line:
+def _describe_utterance(recognizer: "Recognizer", result: "StreamResult") -> RecordAndText:
     start, end, answer, verdict, signals = result
     record, text = _describe(recognizer, answer, verdict, signals)
     return record | {"start_seconds": start, "end_seconds": end}, f"{start:.1f}-{end:.1f} s  {text}"
@@ -235,7 +239,7 @@ def _describe(
     answer: "Answer",
     verdict: "Verdict",
     read: Sequence[str] | None = None,
-) -> Line:
+) -> RecordAndText:
     """`read` has the signals that the answer rests on."""
     record: dict[str, object] = {
         "word": None,

@@ -358,6 +358,8 @@ async def test_recognition_after_a_beep_applies_the_measured_delay_too():
     sound, camera = synchrony.devices(protocol, CameraTiming(0.3))
     keep_delay(camera.info, sound.info, 0.3)
     capture = Capture(sound, protocol, {"video": camera})
-    job = recognize._Job(StandIn(protocol), protocol.signals, CommonOptions(), False, takes=1)
-    await recognize._after_cues(job, capture, LiveScreen(capture, WORDS))
+    request = recognize._Request(
+        StandIn(protocol), protocol.signals, CommonOptions(), False, takes=1
+    )
+    await recognize._after_cues(request, capture, LiveScreen(capture, WORDS))
     assert camera.delay_seconds == 0.3

@@ -62,6 +62,14 @@ def test_live_lines_come_at_once_and_a_closed_pipe_ends_them_quietly(compact, pr
     assert process.stderr.read().endswith("Ctrl-C stops.\n")
 
 
+def test_a_script_may_end_with_its_stream_open(compact):
+    script = f"""from lipcmd_collect.devices.simulator.device import Room, Simulator
+from lipcmd_collect.models.recognizer import Recognizer
+next(stream := Recognizer({compact["path"]!r}).stream(audio=Simulator(Room(), speed=20)))"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, b"")
+
+
 def test_the_documented_script_drives_a_program_through_portaudio(
     compact, protocol, sound_card, tmp_path
 ):

@@ -17,7 +17,7 @@ OTHER_WORDS = ("window", "because", "table", "yesterday", "coffee", "morning", "
 
 Kind = Literal["word", "unknown", "fidget"]
 Values = NDArray[np.float64]
-Moved = tuple[MovingMouth, Values]  # An act's `echo` and `seen`.
+EchoAndPicture = tuple[MovingMouth, Values]  # An act's `echo` and `seen`.
 
 _SHARES: dict[Kind, float] = {"word": 0.5, "unknown": 0.2, "fidget": 0.3}
 _FIRST_SECONDS = 1.0
@@ -88,17 +88,19 @@ def act(
     return Act(kind, name, start_seconds, mouth, np.pad(mouth.poses, ((0, 2), (0, 0))))
 
 
-def _lips(mouth: MovingMouth, poses: Values) -> Moved:
+def _lips(mouth: MovingMouth, poses: Values) -> EchoAndPicture:
     return mouth._replace(shifts_m=TRAVELS_M @ poses), np.pad(poses, ((0, 2), (0, 0)))
 
 
-def _head(mouth: MovingMouth, way_m: Values, away: Values, right: float, down: float) -> Moved:
+def _head(
+    mouth: MovingMouth, way_m: Values, away: Values, right: float, down: float
+) -> EchoAndPicture:
     """`away` is each part's share of the way, towards or from the microphone."""
     echo = MovingMouth(_HEAD_ECHO * mouth.echoes, mouth.rests_m, np.outer(away, way_m))
     return echo, np.outer([0, 0, right, down], way_m / _FACE_PICTURE_M)
 
 
-def _hand(way_m: Values, rng: np.random.Generator) -> Moved:
+def _hand(way_m: Values, rng: np.random.Generator) -> EchoAndPicture:
     echoes = _HAND_ECHOES * 10 ** rng.uniform(-1.2, 0) * rng.uniform(0.7, 1.3, 3)
     rests_m = rng.uniform(0.1, 0.4) + rng.uniform(0, 0.08, 3)
     shares = [1, rng.uniform(1, 1.4), rng.uniform(0.2, 0.7)]
@@ -135,49 +137,49 @@ def _stay(
     return _path([rng.uniform(*size)] * 2, [there, rng.uniform(*stay_seconds), back])
 
 
-def _nod(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _nod(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     way_m = _swings(rng, (1, 5), (0.004, 0.015), (0.18, 0.4), back=-0.3)
     return _head(mouth, way_m, rng.uniform(0.3, 0.8) * np.array([0.8, 0.9, 1.2]), 0, 1)
 
 
-def _shake(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _shake(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     way_m = _swings(rng, (2, 6), (0.005, 0.02), (0.18, 0.35))
     return _head(mouth, way_m, rng.uniform(0.1, 0.5) * rng.uniform(0.8, 1.2, 3), 1, 0)
 
 
-def _lean(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _lean(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     way_m = _stay(rng, (0.003, 0.025), (0.4, 1.3), (0.1, 3))
     return _head(mouth, way_m, rng.uniform(0.9, 1.1, 3), *rng.uniform(-0.5, 0.5, 2))
 
 
-def _wave(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _wave(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     return _hand(_swings(rng, (2, 8), (0.01, 0.05), (0.18, 0.35)), rng)
 
 
-def _reach(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _reach(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     return _hand(-_stay(rng, (0.03, 0.1), (0.35, 0.9), (0.05, 2)), rng)
 
 
-def _scratch(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _scratch(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     return _hand(_swings(rng, (4, 16), (0.002, 0.008), (0.09, 0.16)), rng)
 
 
-def _yawn(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _yawn(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     opening = _stay(rng, (1, 1.6), (0.5, 1.2), (0.2, 1.5))
     return _lips(mouth, np.outer([1, rng.uniform(-0.2, 0.3)], opening))
 
 
-def _chew(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _chew(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     opening = _swings(rng, (3, 11), (0.2, 0.5), (0.25, 0.4), back=0)
     return _lips(mouth, np.outer([1, rng.uniform(-0.5, 0.5)], opening))
 
 
-def _smile(mouth: MovingMouth, rng: np.random.Generator) -> Moved:
+def _smile(mouth: MovingMouth, rng: np.random.Generator) -> EchoAndPicture:
     spread = _stay(rng, (0.4, 1), (0.25, 0.6), (0.1, 2))
     return _lips(mouth, np.outer([rng.uniform(0, 0.3), -1], spread))
 
 
-FIDGETS: dict[str, Callable[[MovingMouth, np.random.Generator], Moved]] = {
+FIDGETS: dict[str, Callable[[MovingMouth, np.random.Generator], EchoAndPicture]] = {
     each.__name__.lstrip("_"): each
     for each in (_nod, _wave, _yawn, _shake, _reach, _chew, _lean, _scratch, _smile)
 }

@@ -1,6 +1,7 @@
 """What `Recognizer.stream` does with each kind of source."""
 
 import asyncio
+import atexit
 import logging
 import os
 import threading
@@ -29,7 +30,6 @@ Source = str | os.PathLike[str] | Iterable[ArrayLike] | None
 DeviceChoice = str | Device[Any] | None
 
 _POLL_SECONDS = 0.2  # On Windows, Ctrl-C does not end a wait.
-_CLOSE_SECONDS = 5
 _log = logging.getLogger("lipcmd_collect")
 
 
@@ -75,14 +75,20 @@ def _live(
 
     def run() -> None:
         try:
-            with suppress(asyncio.CancelledError):
+            with suppress(asyncio.CancelledError), asyncio.Runner(loop_factory=lambda: loop):
                 loop.run_until_complete(task)
         except Exception as error:
             results.put(error)
 
+    def stop() -> None:
+        with suppress(RuntimeError):  # The loop has closed by itself.
+            loop.call_soon_threadsafe(task.cancel)
+        thread.join()
+
     loop = asyncio.new_event_loop()
     task = loop.create_task(listen())
     (thread := threading.Thread(target=run, daemon=True)).start()
+    atexit.register(stop)  # A script may end with its stream still open.
     try:
         while True:
             with suppress(Empty):
@@ -90,10 +96,8 @@ def _live(
                     raise result
                 yield result
     finally:
-        loop.call_soon_threadsafe(task.cancel)
-        thread.join(_CLOSE_SECONDS)
-        if not thread.is_alive():  # At the interpreter's exit, it runs no more.
-            loop.close()
+        atexit.unregister(stop)
+        stop()
 
 
 def _devices(

@@ -267,6 +267,5 @@ def _sharpest_seconds(samples: Samples, audio: Audio) -> float:
     """When the response changes most."""
     response = ResponseStream(audio.rate, audio.stimulus, audio.channels).feed(samples)
     point = int(np.argmax(magnitude(np.diff(response)))) + 0.5
-    return (
-        point / POINTS_PER_SECOND + LEVEL_SECONDS / 2
-    )  # A point is of the time that starts there.
+    # A point is of the `LEVEL_SECONDS` that start there.
+    return point / POINTS_PER_SECOND + LEVEL_SECONDS / 2

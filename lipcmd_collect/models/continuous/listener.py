@@ -23,8 +23,8 @@ if TYPE_CHECKING:
     from lipcmd_collect.models.recognizer import Answer, Recognizer
     from lipcmd_collect.signals.video.observation import Observation
 
-Named = tuple[Segment, "Answer"]
-Notice = Callable[[str], None]
+NamedSegment = tuple[Segment, "Answer"]
+NoticeCallback = Callable[[str], None]
 
 _MAX_CAMERA_LAG_SECONDS = 5  # Then the echo is read alone.
 _NO_FACE_SECONDS = 3
@@ -43,7 +43,7 @@ class StreamListener:
         recognizer: "Recognizer",
         echo: EchoSegmenter | None,
         lips: "LipSegmenter | None",
-        notice: Notice,
+        notice: NoticeCallback,
         origin: float = 0,
     ) -> None:
         self.echo, self.lips = echo, lips
@@ -51,7 +51,7 @@ class StreamListener:
         words = recognizer.card.words
         self._phrases = [each for each in words if hold_seconds(each) > WORD_HOLD_SECONDS]
         self._waiting: deque[Segment] = deque()  # For the camera to catch up.
-        self._held_back: list[Named] = []
+        self._held_back: list[NamedSegment] = []
         self._until = -math.inf  # The end of the last utterance.
         self._echo_missed = self._face_missed = False
 
@@ -83,7 +83,7 @@ class StreamListener:
         late = self.echo and self.echo.settled_until > end + _MAX_CAMERA_LAG_SECONDS
         return not self.lips or self.lips.latest >= end or bool(late)
 
-    def results(self) -> Iterator[Named]:
+    def results(self) -> Iterator[NamedSegment]:
         while self.due:
             yield from self._next()
 
@@ -92,7 +92,7 @@ class StreamListener:
         if self.echo:
             self._waiting.extend(self.echo.finish())
 
-    def finish(self) -> Iterator[Named]:
+    def finish(self) -> Iterator[NamedSegment]:
         """The stream has ended."""
         self.finish_hearing()
         if self.lips:
@@ -115,7 +115,7 @@ class StreamListener:
     def _pause_is_over(self, time: float) -> bool:
         return bool(self._held_back) and time - self._held_back[-1][0].end >= PHRASE_HOLD_SECONDS
 
-    def _next(self) -> Iterator[Named]:
+    def _next(self) -> Iterator[NamedSegment]:
         held_back = self._held_back
         if not self._waiting or self._pause_is_over(self._waiting[0].start):
             self._held_back = []
@@ -144,7 +144,7 @@ class StreamListener:
         else:
             yield named
 
-    def _name(self, found: Segment) -> Named:
+    def _name(self, found: Segment) -> NamedSegment:
         segment = self._with_lips(found)
         return segment, self._recognizer.answer(segment.held, segment.verdict)
 

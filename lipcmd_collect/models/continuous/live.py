@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from lipcmd_collect.devices.base import Block
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.models.continuous.echo import EchoSegmenter
-from lipcmd_collect.models.continuous.listener import Named, Notice, StreamListener
+from lipcmd_collect.models.continuous.listener import NamedSegment, NoticeCallback, StreamListener
 from lipcmd_collect.models.continuous.segment import Segment
 from lipcmd_collect.models.live import check_setup
 from lipcmd_collect.recorder.camera_delay import SessionDelay
@@ -43,7 +43,7 @@ class LiveStream:
         self,
         recognizer: "Recognizer",
         capture: Capture,
-        notice: Notice,
+        notice: NoticeCallback,
         on_ready: Callable[[], None] = lambda: None,
     ) -> None:
         self.origin = 0.0  # When it first listened, by the devices' clock.
@@ -59,7 +59,7 @@ class LiveStream:
                 return f"({act.name})" if act.kind == "fidget" else act.name
         return None
 
-    async def results(self) -> AsyncGenerator[Named, None]:
+    async def results(self) -> AsyncGenerator[NamedSegment, None]:
         await self._prepare()
         self.origin = self._capture.device.now
         self._start_simulated_talker()
@@ -107,7 +107,7 @@ class LiveStream:
             camera.watching, lips = True, LipSegmenter(card, live=True)
         return StreamListener(self._recognizer, echo, lips, self._notice, self.origin)
 
-    async def _listen(self, listener: StreamListener) -> AsyncGenerator[Named, None]:
+    async def _listen(self, listener: StreamListener) -> AsyncGenerator[NamedSegment, None]:
         """Until a device is lost, or asks to be opened again."""
         arrived: asyncio.Queue[tuple[Any, Any]] = asyncio.Queue(_MAX_BACKLOG)
 

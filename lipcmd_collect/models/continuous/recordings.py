@@ -14,7 +14,7 @@ from lipcmd_collect.devices.base import Block
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.continuous.echo import SEARCH_SECONDS, EchoSegmenter
-from lipcmd_collect.models.continuous.listener import Named, Notice, StreamListener
+from lipcmd_collect.models.continuous.listener import NamedSegment, NoticeCallback, StreamListener
 from lipcmd_collect.models.take_files import half_with, require_fit, signal_of
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.inputs import one_take
@@ -38,8 +38,8 @@ _TOO_SHORT = "It is too short for a word."
 
 
 def in_blocks(
-    recognizer: "Recognizer", blocks: Iterable[ArrayLike], rate: int, notice: Notice
-) -> Iterator[Named]:
+    recognizer: "Recognizer", blocks: Iterable[ArrayLike], rate: int, notice: NoticeCallback
+) -> Iterator[NamedSegment]:
     card = recognizer.card
     if not card.has_audio:
         raise UsageError("This model reads video, not samples.", "Give a video file, or a camera.")
@@ -63,9 +63,9 @@ def in_file(
     recognizer: "Recognizer",
     path: Path,
     signals: Sequence[str],
-    notice: Notice,
+    notice: NoticeCallback,
     raw: RawFormat | None = None,
-) -> Iterator[Named]:
+) -> Iterator[NamedSegment]:
     """Of two signals, each may be in a file of the same stem, and one that is usable is enough."""
     if not path.is_file():
         raise UnusableFileError("It is a folder." if path.is_dir() else "There is no such file.")
@@ -122,7 +122,7 @@ def as_one_word(
 
 def _read(
     listener: StreamListener, card: ModelCard, blocks: Iterator[Block], frames: Iterator[Frame]
-) -> Iterator[Named]:
+) -> Iterator[NamedSegment]:
     """The sound runs ahead, so that it is known whether the echo or the lips will find a word."""
     errors: list[UnusableFileError] = []
 
