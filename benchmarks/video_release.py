@@ -15,10 +15,12 @@ from pathlib import Path
 
 import numpy as np
 
+from lipcmd_collect.signals.base import Array
 from lipcmd_collect.signals.video.codec import Clip, Encoder, read_frames
-from lipcmd_collect.signals.video.crops import CROP_SIZES, mouth_crops, track_landmarks
+from lipcmd_collect.signals.video.crops import CROP_SIZES, CropKind, crop, regions_of
 from lipcmd_collect.signals.video.landmarks import EYES
 from lipcmd_collect.signals.video.mouth_clip import MouthClip
+from lipcmd_collect.signals.video.track import track_frames
 from lipcmd_collect.signals.video.video import Video
 
 _TAKES = 60
@@ -33,14 +35,18 @@ def _clip(path: Path) -> Clip:
     return encoder.finish(len(frames) / _FPS)
 
 
+def _from_whole_frames(clip: Clip, kind: CropKind) -> Array:
+    black, placed = np.zeros(CROP_SIZES[kind][::-1]), regions_of(track_frames(clip.frames()), kind)
+    return np.array(
+        [crop(f.picture, region, kind) if region else black for f, region in placed], int
+    )
+
+
 def _crops(clips: list[Clip]) -> None:
     mouths = [(clip, mouth) for clip in clips if (mouth := MouthClip.of(clip, Video()))]
     for kind in CROP_SIZES:
         errors = np.concatenate(
-            [
-                m.crops(kind) - mouth_crops(c, Video(), kind, track_landmarks(c)).astype(int)
-                for c, m in mouths
-            ]
+            [mouth.crops(kind) - _from_whole_frames(clip, kind) for clip, mouth in mouths]
         )
         print(f"{kind}: {abs(errors).mean():.2f} grey levels off, at most {abs(errors).max()}")
 
@@ -48,7 +54,10 @@ def _crops(clips: list[Clip]) -> None:
 def _faces(clips: list[Clip]) -> None:
     found: dict[str, Counter[str | None]] = {}
     for clip in clips:
-        face = track_landmarks(clip)[0] / next(clip.frames()).picture.size
+        first, points = next(track_frames(clip.frames()))
+        if points is None:
+            continue
+        face = points / first.picture.size
         (left, top), (right, bottom) = face.min(axis=0), face.max(axis=0)
         eyes = face[EYES, 1].mean()
         tops = {"forehead": top, "eyebrows": eyes - 0.06, "cheeks": eyes + 0.06}

@@ -86,7 +86,7 @@ def take_image(study: Study, take: Take) -> Array:
         raise DataError(
             f"Take {take.id} has no audio.", "It was rejected before anything was recorded."
         )
-    maps = files[0].signal.preview(files[0].load(study.root))
+    maps = take.head.settings.audio.preview(files[0].load(study.root))
     return padded_maps(maps, take.seconds) if take.head.settings.has_video else maps
 
 

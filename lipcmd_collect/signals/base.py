@@ -1,4 +1,4 @@
-"""The interface of a signal. Sessions, the store, validation and releases know no other."""
+"""The interface of a signal, through which takes are stored, validated and published."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection
@@ -56,10 +56,6 @@ class Signal(ABC, Generic[SamplesT]):
     @abstractmethod
     def check(self, samples: SamplesT, faults: Collection[str]) -> Verdict:
         """`faults` holds those that were seen as the samples were captured."""
-
-    @abstractmethod
-    def preview(self, samples: SamplesT) -> Array:
-        """Pictures of bytes, one for each channel, with time along their rows."""
 
     @property
     def recipe(self) -> str:

@@ -11,8 +11,9 @@ from lipcmd_collect import open_dataset
 from lipcmd_collect.dataset.publish import publish
 from lipcmd_collect.dataset.scan import scan
 from lipcmd_collect.errors import DataError, UsageError
-from lipcmd_collect.signals.video.crops import mouth_crops, mouth_regions, track_landmarks
+from lipcmd_collect.signals.video.crops import crop, crop_frames, regions_of
 from lipcmd_collect.signals.video.landmarks import LIPS
+from lipcmd_collect.signals.video.track import track_frames
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.take_cache import cache_path
@@ -46,15 +47,17 @@ def test_the_crops_are_as_good_as_those_cut_from_the_whole_frames(published):
     study, release = published
     clip = study.rows[0].video.load(study.root)
     for kind, most in {"square": 0.5, "lips": 5}.items():
-        direct = mouth_crops(clip, Video(), kind, track_landmarks(clip)).astype(int)
+        placed = regions_of(track_frames(clip.frames()), kind)
+        direct = np.array([crop(frame.picture, region, kind) for frame, region in placed], int)
         assert np.abs(release.mouth_crops(release.rows[0], kind) - direct).mean() < most
 
 
 def test_the_landmarks_are_in_the_crops_pixels(published):
     study, release = published
     clip, lips = study.rows[0].video.load(study.root), release.lip_landmarks(release.rows[0])
-    landmarks = track_landmarks(clip)
-    squares = [square for _, square in mouth_regions(clip.frames(), landmarks=landmarks)]
+    tracked = list(track_frames(clip.frames()))
+    landmarks = np.array([points for _, points in tracked])
+    squares = [square for _, square in regions_of(tracked)]
     back = [square.to_picture(each / 96) for square, each in zip(squares, lips, strict=True)]
     assert np.abs(back - landmarks[:, LIPS]).max() < 0.01
 
@@ -103,7 +106,7 @@ def test_a_take_with_no_face_is_told_and_remembered(tmp_path, monkeypatch):
 def test_a_mouth_alone_has_crops_and_no_landmarks(tmp_path):
     study = film(make_video_study(tmp_path, VIDEO, video='view = "mouth"'), view="mouth")
     clip = scan(study).rows[0].video.load(study.root)
-    direct = mouth_crops(clip, Video("mouth"), "lips").astype(int)
+    direct = crop_frames(clip.frames(), Video("mouth"), "lips").astype(int)
     for dataset in map(open_dataset, (study.root, publish(scan(study)).release)):
         assert np.abs(dataset.mouth_crops(dataset.rows[0], "lips") - direct).mean() < 3  # No bars.
         with pytest.raises(UsageError, match="no landmarks"):

@@ -46,9 +46,6 @@ class Pressure(Signal):
     def check(self, samples, faults):
         return Verdict(tuple(faults), figures={"pressure_frames": samples.shape[-1]})
 
-    def preview(self, samples):
-        return samples[:1].astype(np.uint8)
-
     def publish(self, data, derived, *, raw):
         return {self.name: self.encode(self.decode(data) * [[1], [0]])}
 

@@ -8,15 +8,7 @@ from typing import Literal
 import numpy as np
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.signals.video.codec import Clip
-from lipcmd_collect.signals.video.landmarks import (
-    EYES,
-    LANDMARKS,
-    LIPS,
-    MOUTH_CORNERS,
-    angle_of,
-    eye_distance,
-)
+from lipcmd_collect.signals.video.landmarks import EYES, LIPS, MOUTH_CORNERS, angle_of, eye_distance
 from lipcmd_collect.signals.video.picture import Frame, Picture, Pixels, grey_of
 from lipcmd_collect.signals.video.track import Tracked, track_frames
 from lipcmd_collect.signals.video.video import Box, Video
@@ -35,30 +27,12 @@ _SMOOTHING_SECONDS = 0.2  # On each side of a frame.
 _MAX_SMOOTHED_SHIFT = 0.15
 
 
-def track_landmarks(clip: Clip) -> Points:
-    """(frames, 468, 2), each frame's own. Those of a loss too long to bridge are NaN."""
-    missing = np.full((LANDMARKS, 2), np.nan, np.float32)
-    return np.stack([missing if each is None else each for _, each in track_frames(clip.frames())])
-
-
-def mouth_crops(
-    clip: Clip, video: Video, kind: CropKind = "square", landmarks: Points | None = None
-) -> Pixels:
-    """Grey, as (frames, height, width), and black where the face is lost. `landmarks` saves
-    tracking the face again."""
-    return crop_frames(clip.frames(), video, kind, landmarks)
-
-
-def crop_frames(
-    frames: Iterable[Frame],
-    video: Video,
-    kind: CropKind = "square",
-    landmarks: Points | None = None,
-) -> Pixels:
-    """As `mouth_crops`, in one pass that holds under a second of frames."""
+def crop_frames(frames: Iterable[Frame], video: Video, kind: CropKind = "square") -> Pixels:
+    """Grey, as (frames, height, width), and black where the face is lost. It makes one pass, which
+    holds under a second of frames."""
     if box := video.fixed_box:
         return np.stack([crop(each, box_region(box, each), kind) for each, _ in frames])
-    placed = mouth_regions(frames, kind, landmarks)
+    placed = mouth_regions(frames, kind)
     crops = [region and crop(frame.picture, region, kind) for frame, region in placed]
     if all(each is None for each in crops):
         raise DataError("No face is seen in the video.", 'For a mouth alone, set view = "mouth".')
@@ -104,14 +78,9 @@ def mouth_region(points: Points, kind: CropKind = "square") -> Region:
     return Region(x - down * math.sin(angle), y + down * math.cos(angle), side, side, angle)
 
 
-def mouth_regions(
-    frames: Iterable[Frame], kind: CropKind = "square", landmarks: Points | None = None
-) -> Iterator[Placed]:
-    """Where each frame is cropped. With no `landmarks`, a rough track is enough for the square."""
-    if landmarks is None:
-        return regions_of(track_frames(frames, STEP_SECONDS if kind == "square" else 0), kind)
-    known = (None if np.isnan(each[0, 0]) else each for each in landmarks)
-    return regions_of(zip(frames, known, strict=True), kind)
+def mouth_regions(frames: Iterable[Frame], kind: CropKind = "square") -> Iterator[Placed]:
+    """Where each frame is cropped. A rough track is enough for the square."""
+    return regions_of(track_frames(frames, STEP_SECONDS if kind == "square" else 0), kind)
 
 
 def regions_of(tracked: Iterable[Tracked], kind: CropKind = "square") -> Iterator[Placed]:

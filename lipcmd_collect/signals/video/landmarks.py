@@ -11,7 +11,6 @@ from lipcmd_collect.signals.video.face_models import Tensor, load_face_models
 from lipcmd_collect.signals.video.picture import Frame, Picture
 from lipcmd_collect.signals.video.warp import Points, Region, warp
 
-LANDMARKS = 468
 EYES = [33, 263]  # Their outer corners. Left and right are as the picture has them.
 EYE_CORNERS = [[33, 133], [362, 263]]
 MOUTH_CORNERS = [61, 291]

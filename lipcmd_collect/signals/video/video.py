@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Self
 
-from lipcmd_collect.signals.base import Array, Files, Signal
+from lipcmd_collect.signals.base import Files, Signal
 from lipcmd_collect.signals.verdict import Verdict
 
 if TYPE_CHECKING:
@@ -65,13 +65,6 @@ class Video(Signal["Clip"]):
 
         seen = list(map(Observer(self).observe, samples.frames()))
         return Verdict.of_faults(faults) | check_video(seen, samples.seconds)
-
-    def preview(self, samples: "Clip") -> Array:
-        import numpy as np
-
-        from lipcmd_collect.signals.video.crops import mouth_crops
-
-        return np.hstack(list(mouth_crops(samples, self)))[None]
 
     @property
     def recipe(self) -> str:

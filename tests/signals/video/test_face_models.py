@@ -10,8 +10,9 @@ import pytest
 
 from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.signals.video import face_models
-from lipcmd_collect.signals.video.crops import mouth_crops, track_landmarks
+from lipcmd_collect.signals.video.crops import crop_frames
 from lipcmd_collect.signals.video.face_models import FOLDER_VARIABLE, load_face_models
+from lipcmd_collect.signals.video.track import track_frames
 from lipcmd_collect.signals.video.video import Video
 from tests.support.footage import clip_of, filmed
 
@@ -83,11 +84,14 @@ def test_an_intel_mac_is_told_what_works_on_it(fresh, monkeypatch):
         Video().check(clip, ())
     for video in (Video("mouth"), Video(box=(0.1, 0.1, 0.8, 0.8))):
         assert video.check(clip, ()).accepted
-        assert mouth_crops(clip, video).any()
+        assert crop_frames(clip.frames(), video).any()
     assert fresh.downloads == 0
 
 
 def test_threads_side_by_side_find_what_one_does():
+    def track_landmarks(clip):
+        return [points for _, points in track_frames(clip.frames())]
+
     clips = [clip_of(filmed(seconds=0.5, who=f"p{n}")) for n in range(4)]
     with ThreadPoolExecutor(4) as threads:
         together = list(threads.map(track_landmarks, clips))
