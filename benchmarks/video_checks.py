@@ -17,9 +17,9 @@ from benchmarks.timing import print_table
 from lipcmd_collect.recorder.capture.video_cutter import LEAD_IN_SECONDS
 from lipcmd_collect.signals.acoustic.utterances import PHRASE_HOLD_SECONDS, WORD_HOLD_SECONDS
 from lipcmd_collect.signals.video.checks import check_video
-from lipcmd_collect.signals.video.codec import read_frames
 from lipcmd_collect.signals.video.crops import mouth_region
 from lipcmd_collect.signals.video.landmarks import MOUTH_CORNERS, FaceTracker
+from lipcmd_collect.signals.video.media_file import read_frames
 from lipcmd_collect.signals.video.observation import Observer
 from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.utterances import LipDetector

@@ -18,9 +18,9 @@ from PIL import Image
 
 from benchmarks.timing import print_table
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.signals.video.codec import read_frames
 from lipcmd_collect.signals.video.crops import STEP_SECONDS, crop_frames
 from lipcmd_collect.signals.video.landmarks import MOUTH_CORNERS, FaceTracker
+from lipcmd_collect.signals.video.media_file import read_frames
 from lipcmd_collect.signals.video.track import track_frames
 from lipcmd_collect.signals.video.video import Video
 

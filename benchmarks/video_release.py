@@ -16,9 +16,10 @@ from pathlib import Path
 import numpy as np
 
 from lipcmd_collect.signals.base import Array
-from lipcmd_collect.signals.video.codec import Clip, Encoder, read_frames
+from lipcmd_collect.signals.video.codec import Clip, Encoder
 from lipcmd_collect.signals.video.crops import CROP_SIZES, CropKind, crop, regions_of
 from lipcmd_collect.signals.video.landmarks import EYES
+from lipcmd_collect.signals.video.media_file import read_frames
 from lipcmd_collect.signals.video.mouth_clip import MouthClip
 from lipcmd_collect.signals.video.track import track_frames
 from lipcmd_collect.signals.video.video import Video

@@ -21,8 +21,8 @@ from lipcmd_collect.devices.clock import FrameClock
 from lipcmd_collect.devices.simulator.camera import CameraTiming
 from lipcmd_collect.home import HOME_VARIABLE
 from lipcmd_collect.recorder.doctor.synchrony import lip_change, match_delay
-from lipcmd_collect.signals.video.codec import read_frames
 from lipcmd_collect.signals.video.landmarks import INNER_LIPS, MOUTH_CORNERS, FaceTracker
+from lipcmd_collect.signals.video.media_file import read_frames
 from lipcmd_collect.signals.video.observation import Observer
 from lipcmd_collect.signals.video.video import Video
 from tests.support.backlog import RATE, beep_time, onset, opened_card, stall

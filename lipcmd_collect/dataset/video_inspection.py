@@ -9,7 +9,7 @@ from lipcmd_collect.dataset.filmstrip import Filmstrip
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.checks import check_video
-from lipcmd_collect.signals.video.codec import CutShortError, decode_frames
+from lipcmd_collect.signals.video.media_file import CutShortError, decode_frames
 from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.video import Video, View
 from lipcmd_collect.study.importing.decoding import MAX_SECONDS

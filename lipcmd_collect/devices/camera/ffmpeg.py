@@ -21,7 +21,8 @@ from lipcmd_collect.devices.camera.selection import CameraOptions, ListedCamera,
 from lipcmd_collect.devices.clock import CameraClock
 from lipcmd_collect.devices.pipe import FRAME_HEADER, PacketKind, run_device_process, send
 from lipcmd_collect.errors import DeviceError, UsageError
-from lipcmd_collect.signals.video.codec import PictureConverter, read_frames
+from lipcmd_collect.signals.video.codec import PictureConverter
+from lipcmd_collect.signals.video.media_file import read_frames
 from lipcmd_collect.signals.video.picture import Frame
 
 _BACKLOG_SECONDS = 2  # Frames that the recorder is later for are dropped, and the checks see it.

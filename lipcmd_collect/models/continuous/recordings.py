@@ -155,7 +155,7 @@ def _read(
 
 
 def _frames(path: Path) -> Iterator[Frame]:
-    from lipcmd_collect.signals.video.codec import MediaError, decode_frames
+    from lipcmd_collect.signals.video.media_file import MediaError, decode_frames
 
     if signal_of(path) == Audio.name:
         raise UnusableFileError("It holds only sound, and the model reads video.")

@@ -7,7 +7,7 @@ import av
 import numpy as np
 
 from lipcmd_collect.signals.acoustic.units import Samples
-from lipcmd_collect.signals.video.codec import (
+from lipcmd_collect.signals.video.media_file import (
     CutShortError,
     MediaError,
     first_picture_time,

@@ -214,7 +214,7 @@ def _open_with_ffmpeg(path: Path, by_pictures: bool) -> Iterator[Sound]:
         require_extra("video", "Reading this kind of file")
     except UsageError as error:
         raise UnusableFileError(error.cause, error.remedy) from None
-    from lipcmd_collect.signals.video.codec import CutShortError, MediaError
+    from lipcmd_collect.signals.video.media_file import CutShortError, MediaError
     from lipcmd_collect.signals.video.sound_track import SoundTrack
 
     def read(start: int, stop: int) -> Samples:

@@ -13,10 +13,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.signals.video.codec import (
-    Clip,
+from lipcmd_collect.signals.video.codec import Clip, Encoder
+from lipcmd_collect.signals.video.media_file import (
     DecodedFrame,
-    Encoder,
     MediaError,
     decode_frames,
     decode_pictures,

@@ -10,13 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.signals.video.codec import (
-    CutShortError,
-    Encoder,
-    decode_frames,
-    picture_of_rgb,
-    read_frames,
-)
+from lipcmd_collect.signals.video.codec import Encoder, picture_of_rgb
+from lipcmd_collect.signals.video.media_file import CutShortError, decode_frames, read_frames
 from lipcmd_collect.signals.video.picture import Frame, Picture, grey_of
 from lipcmd_collect.signals.video.sound_track import SoundTrack
 from tests.support.browser import chromium
