@@ -12,7 +12,7 @@ from lipcmd_collect.errors import LipcmdError
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.toml_lines import WAVEFORM_FILE
 from lipcmd_collect.signals.acoustic.stimulus import Waveform
-from lipcmd_collect.study.importing.decoding import read_channels, read_sound
+from lipcmd_collect.study.importing.decoding import read_sound
 from lipcmd_collect.study.importing.sound_file import check_sound, describe
 from tests.support.recordings import KINDS, is_same, random_recording
 
@@ -21,7 +21,7 @@ def trial(seed: int, folder: Path) -> dict[str, float]:
     played, samples, rate = random_recording(seed)
     soundfile.write(path := folder / "take.wav", samples.T, rate)
     start = time.process_time()
-    found = describe(*read_channels(path))
+    found = describe(*read_sound(path)[:2])
     seconds = time.process_time() - start
     if not (found and found.lines):
         return {"seconds": seconds}

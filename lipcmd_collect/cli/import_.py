@@ -78,9 +78,9 @@ def import_(
     dry_run: Annotated[bool, flag("--dry-run", "Check every file, and write nothing.")] = False,
 ) -> None:
     """Bring in recordings made elsewhere."""
-    from lipcmd_collect.study.importing.decoding import RawFormat
     from lipcmd_collect.study.importing.importer import import_recordings
     from lipcmd_collect.study.importing.options import ImportOptions
+    from lipcmd_collect.study.importing.pcm import RawFormat
     from lipcmd_collect.study.importing.sources import PathOptions
     from lipcmd_collect.study.participants.consent import parse_covers
 

@@ -31,7 +31,7 @@ def inspect(
 ) -> None:
     """Show one take, or say what a sound or video file holds."""
     from lipcmd_collect.dataset.inspection import inspect
-    from lipcmd_collect.study.importing.decoding import RawFormat
+    from lipcmd_collect.study.importing.pcm import RawFormat
     from lipcmd_collect.tui.inspection import print_inspection, verdict_text
 
     require_suffix(save, ".png", ".pdf", ".svg")

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from lipcmd_collect.models.recognizer import Answer, Recognizer
     from lipcmd_collect.recorder.capture.capture import Capture
     from lipcmd_collect.signals.verdict import Verdict
-    from lipcmd_collect.study.importing.decoding import RawFormat
+    from lipcmd_collect.study.importing.pcm import RawFormat
 
 RecordAndText = tuple[dict[str, object], str]  # As JSON, and as text.
 
@@ -81,7 +81,7 @@ def recognize(
     from lipcmd_collect.models.recognizer import Recognizer
     from lipcmd_collect.models.take_files import take_files
     from lipcmd_collect.names import require_name
-    from lipcmd_collect.study.importing.decoding import RawFormat
+    from lipcmd_collect.study.importing.pcm import RawFormat
 
     raw_format = RawFormat.parse(raw) if raw else None
     recognizer = Recognizer(model)

@@ -20,7 +20,7 @@ from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.video import MOUTH, Video, View
 from lipcmd_collect.study.corrections.reviews import find_takes
 from lipcmd_collect.study.folder import Study, is_study
-from lipcmd_collect.study.importing.decoding import RawFormat
+from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take_index import read_index
 

@@ -12,8 +12,10 @@ from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.verdict import Verdict
-from lipcmd_collect.study.importing.decoding import RawFormat, UnusableFileError, read_sound
+from lipcmd_collect.study.importing.decoding import read_sound
 from lipcmd_collect.study.importing.description import Description
+from lipcmd_collect.study.importing.errors import UnusableFileError
+from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.importing.sound_file import (
     channel_faults,
     check_channel,

@@ -25,7 +25,8 @@ from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import FLAGS, Verdict
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import MIN_SECONDS, RawFormat
+from lipcmd_collect.study.importing.decoding import MIN_SECONDS
+from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.importing.sound_file import check_recording
 
 if TYPE_CHECKING:

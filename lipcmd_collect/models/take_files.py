@@ -22,15 +22,12 @@ from lipcmd_collect.signals.acoustic.units import Samples
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.inputs import Mouth
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import (
-    DecodedSound,
-    RawFormat,
-    UnusableFileError,
-    read_sound,
-)
+from lipcmd_collect.study.importing.decoding import DecodedSound, read_sound
 from lipcmd_collect.study.importing.description import Description, contradicts, is_only
+from lipcmd_collect.study.importing.errors import UnusableFileError
 from lipcmd_collect.study.importing.folder import is_frames, is_sound, is_video
 from lipcmd_collect.study.importing.missing_stimulus import why_missing
+from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.importing.sound_file import check_channel, check_recording
 
 if TYPE_CHECKING:

@@ -35,7 +35,7 @@ from lipcmd_collect.protocol.signal_settings import SignalSettings
 from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.inputs import ClipSize
-from lipcmd_collect.study.importing.decoding import UnusableFileError
+from lipcmd_collect.study.importing.errors import UnusableFileError
 from lipcmd_collect.study.withdrawal.plan import plan_withdrawal
 from tests.support.filmed_takes import film
 from tests.support.footage import BOTH, VIDEO, make_video_study, write_footage

@@ -11,12 +11,9 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lipcmd_collect.study.importing.decoding import (
-    RawFormat,
-    UnusableFileError,
-    open_sound,
-    read_sound,
-)
+from lipcmd_collect.study.importing.decoding import open_sound, read_sound
+from lipcmd_collect.study.importing.errors import UnusableFileError
+from lipcmd_collect.study.importing.pcm import RawFormat
 from tests.support.media import write_sound, write_video
 from tests.support.studies import tone
 

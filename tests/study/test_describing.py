@@ -10,9 +10,9 @@ from lipcmd_collect.errors import UsageError
 from lipcmd_collect.signals.acoustic.identify import identify
 from lipcmd_collect.signals.acoustic.stimulus import Sweep, Sweeps, Tones, Waveform
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.decoding import RawFormat
 from lipcmd_collect.study.importing.importer import import_recordings
 from lipcmd_collect.study.importing.options import ImportOptions
+from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.importing.sources import PathOptions
 from lipcmd_collect.study.take_index import read_index
 from tests.support.processes import cli, cli_json

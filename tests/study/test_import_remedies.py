@@ -11,9 +11,9 @@ from lipcmd_collect.dataset.sound_inspection import inspect_sound
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.decoding import RawFormat
 from lipcmd_collect.study.importing.importer import import_recordings
 from lipcmd_collect.study.importing.options import ImportOptions
+from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.importing.sources import PathOptions
 from lipcmd_collect.study.participants.enrolment import change_consent, enrol
 from lipcmd_collect.study.take_index import read_index

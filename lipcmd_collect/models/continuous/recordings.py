@@ -22,8 +22,9 @@ from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.signals.video.picture import Frame
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import RawFormat, open_sound
+from lipcmd_collect.study.importing.decoding import open_sound
 from lipcmd_collect.study.importing.errors import TooLongError, UnusableFileError
+from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.importing.sound_file import check_channel
 
 if TYPE_CHECKING:

@@ -23,8 +23,8 @@ from lipcmd_collect.study.importing.errors import (
     IncompleteFileError,
     NoSoundTrackError,
     TooLongError,
+    UnusableFileError,
 )
-from lipcmd_collect.study.importing.errors import UnusableFileError as UnusableFileError
 from lipcmd_collect.study.importing.header_repair import (
     HEADER_BYTES,
     UNKNOWN_SIZE,
@@ -33,8 +33,7 @@ from lipcmd_collect.study.importing.header_repair import (
     beyond_stated_size,
     repair_wav,
 )
-from lipcmd_collect.study.importing.pcm import ByteOrder, Pcm
-from lipcmd_collect.study.importing.pcm import RawFormat as RawFormat
+from lipcmd_collect.study.importing.pcm import ByteOrder, Pcm, RawFormat
 from lipcmd_collect.study.importing.sources import Stretch
 
 MIN_SECONDS = 0.25  # A Doppler window, and a few hops.
@@ -75,16 +74,10 @@ class DecodedSound(NamedTuple):
 
 
 def read_sound(
-    path: Path, raw: RawFormat | None = None, most_seconds: float = MAX_SECONDS
+    path: Path, raw: RawFormat | None = None, max_seconds: float = MAX_SECONDS
 ) -> DecodedSound:
     with open_sound(path, raw) as sound:
-        return _cut(sound, None, most_seconds)
-
-
-def read_channels(
-    path: Path, raw: RawFormat | None = None, most_seconds: float = MAX_SECONDS
-) -> tuple[Samples, int]:
-    return read_sound(path, raw, most_seconds)[:2]
+        return _cut(sound, None, max_seconds)
 
 
 def cut_sound(
@@ -263,8 +256,8 @@ def _read(file: soundfile.SoundFile, start: int, stop: int) -> Samples:
     return np.asarray(frames.T)
 
 
-def _cut(sound: Sound, stretch: Stretch | None, most_seconds: float) -> DecodedSound:
-    most = int(min(most_seconds * sound.rate, _MAX_SAMPLES // sound.channels))
+def _cut(sound: Sound, stretch: Stretch | None, max_seconds: float) -> DecodedSound:
+    most = int(min(max_seconds * sound.rate, _MAX_SAMPLES // sound.channels))
     if stretch:
         start, stop = (round(each * sound.rate) for each in stretch.with_context)
     else:
@@ -272,7 +265,7 @@ def _cut(sound: Sound, stretch: Stretch | None, most_seconds: float) -> DecodedS
     # One frame more than is allowed shows that a file with no stated length is too long.
     samples = sound.read(start, stop + (not stretch)) if stop - start <= most else None
     if samples is None or samples.shape[1] > most:
-        seconds = min(most_seconds, _MAX_SAMPLES // (sound.channels * sound.rate))
+        seconds = min(max_seconds, _MAX_SAMPLES // (sound.channels * sound.rate))
         raise TooLongError(
             f"It is too long for one take. Cut it to at most {seconds:g} s.",
             "Or import it with the times of its takes in a --table.",

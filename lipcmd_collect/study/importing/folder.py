@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lipcmd_collect.files.disk import is_system_file
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.decoding import UnusableFileError
+from lipcmd_collect.study.importing.errors import UnusableFileError
 from lipcmd_collect.study.importing.sources import LeftOut
 
 _PICTURE = re.compile(r".*\.(png|jpe?g|bmp|tiff?|webp|p[gp]m)", re.I | re.S)

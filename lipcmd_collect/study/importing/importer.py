@@ -9,10 +9,7 @@ from functools import partial
 from itertools import groupby, islice
 
 from lipcmd_collect.errors import LipcmdError
-from lipcmd_collect.files.disk import (
-    erase,
-    write_durably,
-)
+from lipcmd_collect.files.disk import erase, write_durably
 from lipcmd_collect.parallel import in_workers, usable_cores
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Protocol
@@ -20,7 +17,7 @@ from lipcmd_collect.study.compatibility import require_compatible
 from lipcmd_collect.study.damage import IMPORT_MARK
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.consent import CONSENT_TEXT, wider_consent
-from lipcmd_collect.study.importing.decoding import UnusableFileError
+from lipcmd_collect.study.importing.errors import UnusableFileError
 from lipcmd_collect.study.importing.known_files import KnownFiles
 from lipcmd_collect.study.importing.listing import list_sources
 from lipcmd_collect.study.importing.loading import LoadedTake, load_take
@@ -29,12 +26,8 @@ from lipcmd_collect.study.importing.recording import CutResult, CutTake, Recordi
 from lipcmd_collect.study.importing.result import ImportedTake, ImportResult
 from lipcmd_collect.study.importing.saving import ReadyTake, clear_interrupted, save_batch
 from lipcmd_collect.study.importing.slots import SlotAllocator
-from lipcmd_collect.study.importing.sound_file import (
-    OtherStimulusError,
-)
-from lipcmd_collect.study.importing.sources import (
-    SourceFile,
-)
+from lipcmd_collect.study.importing.sound_file import OtherStimulusError
+from lipcmd_collect.study.importing.sources import SourceFile
 from lipcmd_collect.study.participants.enrolment import (
     enrol,
     participants,

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.decoding import MAX_SECONDS, UnusableFileError
+from lipcmd_collect.study.importing.decoding import MAX_SECONDS
+from lipcmd_collect.study.importing.errors import UnusableFileError
 from lipcmd_collect.study.importing.fields import Fields, whole_number
 from lipcmd_collect.study.importing.folder import SourceFolder, is_frames
 from lipcmd_collect.study.importing.pattern import Pattern

@@ -6,10 +6,8 @@ from pathlib import Path
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.extras import require_extra
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.decoding import RawFormat
-from lipcmd_collect.study.importing.sources import (
-    PathOptions,
-)
+from lipcmd_collect.study.importing.pcm import RawFormat
+from lipcmd_collect.study.importing.sources import PathOptions
 from lipcmd_collect.study.records import ConsentLevel, Cover
 
 _MIN_FPS, _MAX_FPS = 1, 1000

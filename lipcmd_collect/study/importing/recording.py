@@ -8,14 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import (
-    DecodedSound,
-    RawFormat,
-    UnusableFileError,
-    cut_sound,
-)
-from lipcmd_collect.study.importing.errors import NoSoundTrackError
+from lipcmd_collect.study.importing.decoding import DecodedSound, cut_sound
+from lipcmd_collect.study.importing.errors import NoSoundTrackError, UnusableFileError
 from lipcmd_collect.study.importing.folder import frame_files, is_frames, missing_half
+from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.importing.sources import SourceFile, storable
 from lipcmd_collect.study.records import ImportSource
 

@@ -7,13 +7,8 @@ from typing import NamedTuple
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.study.importing.description import Descriptions
 from lipcmd_collect.study.importing.loading import LoadedTake
-from lipcmd_collect.study.importing.sound_file import (
-    name_channel_faults,
-)
-from lipcmd_collect.study.importing.sources import (
-    SourceFile,
-    SourceListing,
-)
+from lipcmd_collect.study.importing.sound_file import name_channel_faults
+from lipcmd_collect.study.importing.sources import SourceFile, SourceListing
 
 
 class ImportedTake(NamedTuple):

@@ -6,18 +6,10 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from lipcmd_collect.files.disk import (
-    disk_errors,
-    erase,
-    require_room,
-    sync_folder,
-    write_synced,
-)
+from lipcmd_collect.files.disk import disk_errors, erase, require_room, sync_folder, write_synced
 from lipcmd_collect.study.damage import IMPORT_MARK, spare_files
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.participants.enrolment import (
-    participant_lock,
-)
+from lipcmd_collect.study.participants.enrolment import participant_lock
 from lipcmd_collect.study.records import DeviceInfo, Setup
 from lipcmd_collect.study.store import SessionStore, UnsavedTake
 from lipcmd_collect.study.take_index import read_index

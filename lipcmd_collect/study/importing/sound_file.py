@@ -16,8 +16,9 @@ from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, finite
 from lipcmd_collect.signals.acoustic.voice import find_voice
 from lipcmd_collect.signals.verdict import FILE_ADVICE, Verdict, by_severity
-from lipcmd_collect.study.importing.decoding import MIN_SECONDS, DecodedSound, UnusableFileError
+from lipcmd_collect.study.importing.decoding import MIN_SECONDS, DecodedSound
 from lipcmd_collect.study.importing.description import Description, contradicts, is_only
+from lipcmd_collect.study.importing.errors import UnusableFileError
 from lipcmd_collect.study.importing.missing_stimulus import faintness, why_missing
 
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.

@@ -10,7 +10,8 @@ from lipcmd_collect.errors import DataError
 from lipcmd_collect.files.table_input import InputRow, cell_value, read_input_table
 from lipcmd_collect.names import normalise_text
 from lipcmd_collect.study.folder import Study
-from lipcmd_collect.study.importing.decoding import MAX_SECONDS, UnusableFileError
+from lipcmd_collect.study.importing.decoding import MAX_SECONDS
+from lipcmd_collect.study.importing.errors import UnusableFileError
 from lipcmd_collect.study.importing.fields import Fields
 from lipcmd_collect.study.importing.folder import SourceFolder, frame_files, is_frames, natural
 from lipcmd_collect.study.importing.pattern import FIELDS

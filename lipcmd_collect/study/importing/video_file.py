@@ -23,13 +23,8 @@ from lipcmd_collect.signals.video.media_file import (
 )
 from lipcmd_collect.signals.video.picture import Frame, Picture
 from lipcmd_collect.signals.video.video import Video
-from lipcmd_collect.study.importing.decoding import (
-    ADD_CONTEXT,
-    MAX_SECONDS,
-    UnusableFileError,
-    past_the_end,
-)
-from lipcmd_collect.study.importing.errors import TooLongError
+from lipcmd_collect.study.importing.decoding import ADD_CONTEXT, MAX_SECONDS, past_the_end
+from lipcmd_collect.study.importing.errors import TooLongError, UnusableFileError
 from lipcmd_collect.study.importing.folder import frame_files, is_frames
 from lipcmd_collect.study.importing.sources import Stretch
 
