@@ -13,6 +13,7 @@ from lipcmd_collect.dataset.release import layout
 from lipcmd_collect.dataset.review import list_takes
 from lipcmd_collect.dataset.sound_inspection import SoundInspection, inspect_sound
 from lipcmd_collect.errors import DataError, LipcmdError, UsageError
+from lipcmd_collect.files.suffixes import VIDEO_SUFFIXES
 from lipcmd_collect.protocol.loading import read_protocol
 from lipcmd_collect.protocol.model import DEFAULT_CONDITION, Slot
 from lipcmd_collect.signals.acoustic.audio import Audio
@@ -23,11 +24,6 @@ from lipcmd_collect.study.folder import Study, is_study
 from lipcmd_collect.study.importing.pcm import RawFormat
 from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take_index import read_index
-
-_VIDEO_SUFFIXES = {
-    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".m2ts"),
-    *(".3gp", ".wmv", ".flv", ".ogv", ".gif"),
-}
 
 
 class TakeOwner(NamedTuple):
@@ -72,7 +68,7 @@ def inspect(
     elif (data := layout.data_folder(root)) and (published := _inspect_published(data, name)):
         found = published
     elif is_study(root) and (
-        suffix not in {Audio.suffix, *_VIDEO_SUFFIXES} or Path(name).parent.name
+        suffix not in {Audio.suffix, *VIDEO_SUFFIXES} or Path(name).parent.name
     ):
         found = _inspect_take(Study(root, protocol), name)
     else:
@@ -173,7 +169,7 @@ def _inspect_file(
     path: Path, read_sound: Callable[[], SoundInspection], view: View | None
 ) -> Inspection:
     """A video's sound track is shown only if it holds a stimulus, or is all that there is."""
-    if not (view or path.suffix.lower() in _VIDEO_SUFFIXES):
+    if not (view or path.suffix.lower() in VIDEO_SUFFIXES):
         heard = read_sound()
         return Inspection(path.name, path, heard.verdict, heard.seconds, heard, remarks=heard.notes)
     sound = None
@@ -204,9 +200,9 @@ def _inspect_video(path: Path, view: View | None) -> Inspection:
     return Inspection(path.name, path, verdict, seconds, film=film, remarks=remarks)
 
 
-def _title(slot: Slot, participant: str, standing: str, *, simulated: bool) -> str:
+def _title(slot: Slot, participant: str, state: str, *, simulated: bool) -> str:
     condition = "" if slot.condition == DEFAULT_CONDITION else slot.condition
-    parts = (f"{slot.word} #{slot.repetition}", participant, condition, standing)
+    parts = (f"{slot.word} #{slot.repetition}", participant, condition, state)
     return " · ".join(filter(None, (*parts, "simulated" if simulated else "")))
 
 

@@ -190,6 +190,12 @@ def test_a_protocol_named_like_a_record_is_erased_and_a_packed_release_is_listed
     assert audio_of(study, "p02") == set()
 
 
+@pytest.mark.parametrize("name", ["help.PCM", "help.ogg", "help.3gp"])
+def test_a_folder_of_any_files_that_import_reads_is_listed(study, name):
+    write_durably(study.root / "sources" / name, b"theirs")
+    assert withdraw(study, "p02").plan.outputs.unsure == [study.root.resolve() / "sources"]
+
+
 def test_a_full_disk_never_lets_a_withdrawal_seem_done(study, monkeypatch):
     def full(_):
         raise OSError(errno.ENOSPC, "No space left on device")

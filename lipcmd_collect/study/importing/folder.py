@@ -8,18 +8,11 @@ from functools import cached_property
 from pathlib import Path
 
 from lipcmd_collect.files.disk import is_system_file
+from lipcmd_collect.files.suffixes import PICTURE_SUFFIXES, SOUND_SUFFIXES, VIDEO_SUFFIXES
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.importing.errors import UnusableFileError
 from lipcmd_collect.study.importing.sources import LeftOut
 
-_PICTURE = re.compile(r".*\.(png|jpe?g|bmp|tiff?|webp|p[gp]m)", re.I | re.S)
-_VIDEO = re.compile(
-    r".*\.(mp4|m4v|mov|3gp|mkv|webm|avi|mpe?g|m?ts|m2ts|vob|wmv|flv|ogv|mxf|dv|y4m|gif)",
-    re.I | re.S,
-)
-_SOUND = re.compile(
-    r".*\.(wav|w64|rf64|flac|aif[fc]?|au|caf|ogg|opus|mp3|m4a|aac|mka|sph|pcm|raw)", re.I | re.S
-)
 _NUMBER = re.compile(r"[0-9]+")
 
 
@@ -87,15 +80,15 @@ def missing_half(half: str, cause: str = "It has") -> UnusableFileError:
 
 
 def is_frames(path: str) -> bool:
-    return bool(_PICTURE.fullmatch(path))
+    return path.lower().endswith(PICTURE_SUFFIXES)
 
 
 def is_sound(path: str) -> bool:
-    return bool(_SOUND.fullmatch(path))
+    return path.lower().endswith(SOUND_SUFFIXES)
 
 
 def is_video(path: str) -> bool:
-    return is_frames(path) or bool(_VIDEO.fullmatch(path))
+    return is_frames(path) or path.lower().endswith(VIDEO_SUFFIXES)
 
 
 def frame_files(series: Path) -> list[Path]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from lipcmd_collect.files.disk import is_system_file, list_visible
+from lipcmd_collect.files.suffixes import SOUND_SUFFIXES, VIDEO_SUFFIXES
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance, registered_outputs, release_provenance
 
@@ -13,8 +14,9 @@ _OUTPUT_FOLDERS = ("reports", "features", "models", "releases")
 _OTHER_FOLDERS = ("recordings", "manifests", "protocols", "publishing")
 _MAY_HOLD_TAKES = (
     *(".zip", ".tar", ".tgz", ".gz", ".bz2", ".xz", ".zst", ".7z", ".rar"),
-    *(".wav", ".flac", ".aiff", ".m4a", ".parquet", ".npy", ".npz", ".onnx", ".jsonl"),
-    *(".mp4", ".mov", ".mkv", ".mpg", ".mpeg", ".avi", ".webm", ".m4v"),
+    *(".parquet", ".npy", ".npz", ".onnx", ".jsonl"),
+    *SOUND_SUFFIXES,
+    *VIDEO_SUFFIXES,
 )
 
 
@@ -29,11 +31,8 @@ class AffectedOutputs:
 
 def find_outputs(study: Study, theirs: Provenance, recalled: Collection[str]) -> AffectedOutputs:
     """`recalled` has the releases that a tombstone names already."""
-    root, register, releases = (
-        study.root.resolve(),
-        registered_outputs(study),
-        release_provenance(study),
-    )
+    root, register = study.root.resolve(), registered_outputs(study)
+    releases = release_provenance(study)
     found = AffectedOutputs(
         releases=sorted({*recalled, *(n for n in releases if releases[n].overlaps(theirs))})
     )
