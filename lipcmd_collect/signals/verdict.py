@@ -125,6 +125,11 @@ _WANTED_FLAGS = {"voiced": ("voice", "no_voice"), "still": ("no_movement", "move
 _JUDGED_BY = {"voiced": {"voice_db"}, "still": {"voice_db", "lip_movement"}}  # Any such figure.
 
 
+def session_advice(*, beep: bool) -> dict[str, Advice]:
+    """For each fault and flag of a prompted take."""
+    return REASONS | FLAGS | ({} if beep else _SILENT_CUE_ADVICE)
+
+
 def by_severity(codes: Container[str]) -> tuple[str, ...]:
     return tuple(code for code in (*REASONS, *FLAGS) if code in codes)
 
@@ -185,9 +190,8 @@ class Verdict:
     def advice_on(self, code: str) -> str:
         """It names the channels or speakers, unless all have the fault."""
         numbers = self.numbers_with(code)
-        live = REASONS | FLAGS | (_CHANNEL_ADVICE if numbers else {})
-        if "lip_movement" in self.figures and "tone_dbfs" not in self.figures:
-            live |= _SILENT_CUE_ADVICE
+        video_alone = "lip_movement" in self.figures and "tone_dbfs" not in self.figures
+        live = session_advice(beep=not video_alone) | (_CHANNEL_ADVICE if numbers else {})
         of_file = FILE_ADVICE | (_NAMED_FILE_ADVICE if numbers else {})
         still = [name for name, seen in self._movement_seen.items() if not seen]
         if still and any(self._movement_seen.values()):

@@ -12,7 +12,7 @@ from lipcmd_collect.dataset.report.statistics import StudyStatistics, study_stat
 from lipcmd_collect.dataset.report.templates import load_template
 from lipcmd_collect.files.disk import write_durably
 from lipcmd_collect.signals.acoustic.image import BRIGHTEST_DB, COLOURS, DARKEST_DB, row_axis
-from lipcmd_collect.signals.verdict import FILE_ADVICE, FLAGS, REASONS, Verdict
+from lipcmd_collect.signals.verdict import FILE_ADVICE, session_advice
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance, writing_outputs
 
@@ -40,9 +40,8 @@ def _contents(study: Study, found: StudyStatistics) -> dict[str, object]:
     lengths_vary = len({length for each in found.lengths.values() for length in each}) > 1
     movements = charts.box_plot(found.movements, words)
     recorded = {cause for session in sessions if not session.imported for cause in session.causes}
-    # A verdict's words depend on whether there was a beep, which it tells by its figures.
-    verdict = Verdict(figures={} if protocol.has_audio else {"lip_movement": 0})
-    prompted = {cause: verdict.advice_on(cause) for cause in recorded & {*REASONS, *FLAGS}}
+    advice = session_advice(beep=protocol.has_audio)
+    prompted = {cause: str(advice[cause]) for cause in recorded & advice.keys()}
     return {
         "name": study.name,
         "protocol": protocol,
