@@ -152,7 +152,9 @@ def _recorded_twice(index: TakeIndex) -> list[Slot]:
         return []
     attempts: dict[tuple[Slot, int], set[str]] = defaultdict(set)
     usable: dict[Slot, set[str]] = defaultdict(set)
-    for take in (each for each in index.takes if not (each.head.origins or each.head.simulated)):
+    for take in index.takes:
+        if take.head.origins or take.head.simulated or take.is_unprompted:
+            continue
         slot = take.record.slot
         attempts[slot, take.record.attempt].add(take.head.session)
         if take.usable:

@@ -65,7 +65,8 @@ class SetupMonitor:
 
 def setup_warnings(earlier: Iterable[Take], now: Setup, condition: str | None) -> tuple[str, ...]:
     """Warnings for the experimenter. Another condition may well use another set-up."""
-    real = [take for take in earlier if take.setup and take.usable and not take.head.simulated]
+    prompted = (take for take in earlier if not take.is_unprompted)
+    real = [take for take in prompted if take.setup and take.usable and not take.head.simulated]
     alike = [take for take in real if take.record.condition == condition]
     latest = max(
         alike or real, key=lambda take: (take.head.session, take.record.number), default=None

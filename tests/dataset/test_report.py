@@ -16,6 +16,7 @@ from lipcmd_collect.signals.verdict import Verdict
 from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.records import UNPROMPTED
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.withdrawal.erasure import withdraw
 from tests.support.browser import DESKTOP, PHONE, chromium
@@ -203,6 +204,11 @@ def test_a_take_in_which_nothing_moved_is_empty_until_it_is_overruled(study):
     review(study, takes, "restore")
     assert "2 good 0 flagged 0 rejected" in (text := text_of(study))
     assert "no movement" not in text
+
+
+def test_a_take_that_was_corrected_in_recognize_is_not_called_empty(study):
+    record(study, slots=[HELP, HELP._replace(repetition=UNPROMPTED)])
+    assert "1 good 0 flagged 0 rejected" in text_of(study)
 
 
 def test_a_take_that_was_redone_is_rejected_for_that_cause_and_its_slot_is_open(study):

@@ -7,6 +7,7 @@ import soundfile
 from lipcmd_collect.dataset.status import status
 from lipcmd_collect.dataset.validate import set_aside, validate
 from lipcmd_collect.study.participants.enrolment import enrol
+from lipcmd_collect.study.records import UNPROMPTED
 from tests.support.processes import cli, cli_json
 from tests.support.studies import (
     as_after_a_crash,
@@ -89,6 +90,8 @@ def test_slots_recorded_on_two_stations_are_reported_but_a_redo_is_not(study, tm
     record(study, slots=slots[:1], redo=True)
     assert validate(study).notices == []
     record(other, slots=slots[1:5])
+    for station in (study, other):
+        record(station, slots=[slots[0]._replace(repetition=UNPROMPTED)])
     merge(other, study)
     merge(study, other)
     found = validate(study)

@@ -7,7 +7,7 @@ import pytest
 import wakepy
 
 from lipcmd_collect.recorder.setup_changes import SetupMonitor, setup_warnings
-from lipcmd_collect.study.records import DeviceInfo, Setup
+from lipcmd_collect.study.records import UNPROMPTED, DeviceInfo, Setup
 from lipcmd_collect.study.take_index import read_index
 from tests.support.recorder import raw_controller, recorder_on, simulator, until
 from tests.support.studies import record
@@ -92,3 +92,15 @@ def test_another_camera_or_size_stops_a_session_once_and_is_warned_of_in_the_nex
     earlier = [replace(take, setup=usual) for take in read_index(study, "p01").takes]
     assert "The camera has changed" in setup_warnings(earlier, changed, "default")[0]
     assert setup_warnings(earlier, filming_with(delay_seconds=0.1), "default") == ()
+
+
+def test_the_device_of_a_correction_in_recognize_is_not_that_of_the_last_session(study):
+    slot = study.protocol.slots[0]
+    (usual,), (corrected,) = (
+        record(study, slots=[slot._replace(repetition=n)]) for n in (1, UNPROMPTED)
+    )
+    earlier = [
+        replace(usual, setup=filming_with()),
+        replace(corrected, setup=filming_with("Phone")),
+    ]
+    assert setup_warnings(earlier, filming_with(), "default") == ()

@@ -81,7 +81,8 @@ def study_statistics(study: Study) -> StudyStatistics:
 
     def add(participant: Participant, index: TakeIndex, simulated: bool) -> None:
         kind, current = kinds[simulated], index.current(simulated=simulated)
-        takes = [take for take in index.takes if take.head.simulated == simulated]
+        prompted = (take for take in index.takes if not take.is_unprompted)
+        takes = [take for take in prompted if take.head.simulated == simulated]
         kind.people.append(_person(study, participant, takes, current, slots, sides))
         kind.damaged += sum(damage.key not in index.dismissed for damage in index.damage)
         _measure(kind, list(current.values()))
@@ -99,10 +100,8 @@ def _person(
     slots: set[Slot],
     sides: StoredSides,
 ) -> ParticipantStatistics:
-    person, rule = (
-        ParticipantStatistics(who.id, who.consent, _sessions(takes)),
-        SplitRule(study.protocol.split),
-    )
+    person = ParticipantStatistics(who.id, who.consent, _sessions(takes))
+    rule = SplitRule(study.protocol.split)
     for slot, take in current.items():
         side = sides.of(take.record.sha256) or rule.side(who.id, slot)
         person.sides[slot.word, side == "test"] += 1
