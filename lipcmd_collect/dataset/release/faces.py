@@ -25,8 +25,8 @@ def check_for_faces(
         if others := sorted({row.participant for row in rows}.difference(covered)):
             yield (
                 "Look at the release's videos before you share it. They show whatever the camera "
-                f"saw, the consent of {short_list(others)} does not cover face, and no face could "
-                f"be looked for. {error.cause}"
+                f"saw, and no face could be looked for. {error.cause} These people's consent does "
+                f"not cover face: {short_list(others)}"
             )
         return
 
