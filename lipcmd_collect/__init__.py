@@ -36,7 +36,7 @@ __all__ = [
 ]
 
 # Loaded on first use, so that the command line starts without numpy.
-_HOMES = {
+_MODULES = {
     "Dataset": "dataset.api",
     "Fold": "dataset.schemes",
     "LipcmdError": "errors",
@@ -54,6 +54,6 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

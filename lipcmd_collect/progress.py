@@ -4,9 +4,8 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
 Advance = Callable[[int], None]  # May be called from any thread.
-ProgressCallback = Callable[
-    [str, int], AbstractContextManager[Advance]
-]  # Given a title and a total.
+# It is given a title and a total.
+ProgressCallback = Callable[[str, int], AbstractContextManager[Advance]]
 
 
 @contextmanager

@@ -37,7 +37,7 @@ Cover = Literal["voice", "video", "face"]
 
 # Frames of what moves, oldest first. Each is the base64 of one byte for each row, from the lowest
 # Doppler shift or the shortest distance up.
-Picture = tuple[str, ...]
+EchoPicture = tuple[str, ...]
 PICTURE_FRAMES_PER_SECOND = 25
 
 
@@ -151,8 +151,8 @@ class PictureAxis(WireModel):
 
 
 class Pictured(Message):
-    picture: Picture = ()  # Of the first microphone.
-    other_pictures: tuple[Picture, ...] = ()
+    picture: EchoPicture = ()  # Of the first microphone.
+    other_pictures: tuple[EchoPicture, ...] = ()
     axis: PictureAxis = Field(default_factory=PictureAxis)
 
 

@@ -58,5 +58,6 @@ def find_duplicates(current: list[Row], others: list[Row], restored: Container[s
         if counting and len(labels) > 1:
             found.disputed.append(rows)
         elif counting:
-            found.further += counting[(counting[0].participant, counting[0].word) in labels :]
+            first_counts = (counting[0].participant, counting[0].word) in labels
+            found.further += counting[1:] if first_counts else counting
     return found

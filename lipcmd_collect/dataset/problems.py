@@ -17,7 +17,7 @@ from lipcmd_collect.study.provenance import Provenance
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.study.take_cache import CACHE_SUFFIX
 from lipcmd_collect.study.take_index import TakeIndex
-from lipcmd_collect.study.withdrawal.plan import remains
+from lipcmd_collect.study.withdrawal.plan import files_of
 from lipcmd_collect.study.withdrawal.tombstones import Tombstones
 
 _RESTORE = (
@@ -36,7 +36,7 @@ class Problem:
 
 
 def withdrawal_problems(study: Study, participant: Participant) -> Iterator[Problem]:
-    own, copies = remains(study, participant, Provenance.of_withdrawn(participant).sessions)
+    own, copies = files_of(study, participant, Provenance.of_withdrawn(participant).sessions)
     if left := [path for path in (*own, *copies) if _is_personal(path)]:
         yield Problem(
             study.relative(left[0]),
@@ -46,9 +46,9 @@ def withdrawal_problems(study: Study, participant: Participant) -> Iterator[Prob
 
 
 def withdrawn_copy_problems(
-    study: Study, stones: Tombstones, index: TakeIndex
+    study: Study, tombstones: Tombstones, index: TakeIndex
 ) -> Iterator[Problem]:
-    for owner, takes in stones.copies_among(index.takes, study.root).items():
+    for owner, takes in tombstones.copies_among(index.takes, study.root).items():
         yield Problem(
             f"{takes[0].path}",
             f"{owner} has withdrawn, but {counted(len(takes), 'recording')} of theirs came in "

@@ -24,6 +24,7 @@ from lipcmd_collect.signals.base import Signal
 from lipcmd_collect.signals.registry import SIGNALS
 from lipcmd_collect.signals.video.video import Box, Video, View
 
+MIN_RATE, MAX_RATE = 32000, 192000
 MAX_CHANNELS = 8  # Of microphones, and of speakers.
 MAX_LEVEL_DBFS = -6  # Leaves room for the beep, and spares those who can hear the stimulus.
 MAX_TONES = 32
@@ -32,7 +33,7 @@ MIN_SWEEP_FREQUENCIES = 8  # Its band times its length. Fewer are better played 
 STIMULUS_KEYS = ("tone", "sweep", "waveform")
 
 LevelDbfs = Annotated[float, Field(ge=-60, le=MAX_LEVEL_DBFS)]
-Side = Annotated[int, Field(ge=32, le=1920, multiple_of=2)]  # Of a camera's picture, in pixels.
+PictureSide = Annotated[int, Field(ge=32, le=1920, multiple_of=2)]  # In pixels.
 
 
 def _frequency(given: object) -> int:
@@ -81,7 +82,7 @@ class VideoSettings(TomlTable):
     view: View = Video.view
     box: Box | None = None
     fps: int = Field(Video.fps, ge=10, le=120)
-    size: tuple[Side, Side] = Video.size
+    size: tuple[PictureSide, PictureSide] = Video.size
 
     @model_validator(mode="after")
     def _box_is_inside(self) -> Self:
@@ -108,7 +109,7 @@ def _signals(given: object, _: object) -> tuple[str, ...]:
 
 class SignalSettings(BaseModel):
     signals: Annotated[tuple[str, ...], WrapValidator(_signals)] = (Audio.name,)
-    sample_rate: int = Field(44100, ge=32000, le=192000, multiple_of=100)
+    sample_rate: int = Field(44100, ge=MIN_RATE, le=MAX_RATE, multiple_of=100)
     channels: int = Field(1, ge=1, le=MAX_CHANNELS, strict=True)
     tone: ToneSettings | None = None
     sweep: tuple[SweepSettings, ...] | None = Field(None, max_length=MAX_CHANNELS)

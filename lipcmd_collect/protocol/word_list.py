@@ -24,10 +24,10 @@ def read_words(path: Path) -> Mapping[int, Mapping[str, object]]:
 
 
 def _from_table(path: Path) -> dict[int, dict[str, object]]:
-    sheet = read_input_table(path, "text", _ALIASES, as_typed=_WORD_COLUMNS)
+    table = read_input_table(path, "text", _ALIASES, as_typed=_WORD_COLUMNS)
     keys = set(Word.model_fields) - {"attributes"}
-    for name in (each for each in sheet.columns if each not in keys):
-        if near := get_close_matches(name, keys.difference(sheet.columns), 1, 0.75):
+    for name in (each for each in table.columns if each not in keys):
+        if near := get_close_matches(name, keys.difference(table.columns), 1, 0.75):
             raise ProtocolError(
                 f'{path}: unknown column "{name}". Did you mean "{near[0]}"?',
                 "Correct its heading, or give it one that is clearly your own.",
@@ -40,7 +40,7 @@ def _from_table(path: Path) -> dict[int, dict[str, object]]:
             and (value := cell if name in _WORD_COLUMNS else cell_value(cell)) is not None
         }
         | {"attributes": {name: cell for name, cell in cells.items() if name not in keys}}
-        for number, cells in [*sheet.lines, *_total_as_word(path, sheet)]
+        for number, cells in [*table.lines, *_total_as_word(path, table)]
     }
 
 

@@ -19,7 +19,7 @@ from lipcmd_collect.signals.acoustic.doppler import HOPS_PER_SECOND, HOPS_PER_WI
 from lipcmd_collect.signals.acoustic.image import Shades, drawn_rate, movement_in, row_axis
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
-from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, Event, Level, Picture, PictureAxis
+from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, EchoPicture, Event, Level, PictureAxis
 
 _EVERY_SECONDS = 0.2
 _MAX_SECONDS = 2  # Of audio in one level. Only a sped-up simulator brings more.
@@ -55,7 +55,7 @@ def take_pictures(write: SessionWrite, protocol: Protocol) -> dict[str, Any]:
     return picture_fields(protocol.audio.preview(track.samples), protocol.stimulus) if track else {}
 
 
-def picture_of(image: Shades) -> Picture:
+def picture_of(image: Shades) -> EchoPicture:
     return tuple(b64encode(frame.tobytes()).decode() for frame in image.T[::_HOPS_PER_FRAME])
 
 

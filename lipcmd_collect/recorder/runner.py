@@ -155,10 +155,8 @@ class SessionRunner:
 
     def _warn_of_consent(self, slots: list[Slot]) -> tuple[str, ...]:
         """While they are still there to be asked."""
-        person, modes = (
-            self.store.participant,
-            {self._protocol.speech_in(s.condition) for s in slots},
-        )
+        person = self.store.participant
+        modes = {self._protocol.speech_in(slot.condition) for slot in slots}
         spoken = self._protocol.has_audio and not modes <= {"silent"}
         if person.consent != "release" or "voice" in person.covers or not spoken:
             return ()

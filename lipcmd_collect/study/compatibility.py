@@ -11,7 +11,7 @@ from lipcmd_collect.study.take_index import TakeIndex, read_index
 
 
 def incompatibilities(protocol: Protocol, index: TakeIndex, *, simulated: bool) -> list[str]:
-    """Each way in which the protocol now contradicts the ledger's usable takes."""
+    """Each way in which the protocol now contradicts one participant's usable takes."""
     now = ProtocolSnapshot.of(protocol)
     suspects = {
         head.session

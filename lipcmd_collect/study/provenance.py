@@ -57,7 +57,7 @@ class Provenance(BaseModel):
 
     @classmethod
     def of_withdrawn(cls, person: Participant) -> "Provenance":
-        sessions = frozenset(id for stone in person.all(Withdrawal) for id in stone.sessions)
+        sessions = frozenset(id for each in person.all(Withdrawal) for id in each.sessions)
         return cls(enrolments=frozenset(person.enrolment_ids), sessions=sessions)
 
     def __or__(self, other: "Provenance") -> "Provenance":

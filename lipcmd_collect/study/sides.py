@@ -81,8 +81,8 @@ def store_before_move(study: Study, takes: Iterable[Take]) -> None:
     )
 
 
-def pass_on(study: Study, folders: Iterable[str]) -> None:
-    """Before folders are erased: store anew any sides of others' takes that only they hold."""
+def store_before_erasing(study: Study, folders: Iterable[str]) -> None:
+    """Store anew any sides of other people's takes that only these folders hold."""
     sides = StoredSides(study)
     takes = (take for _, index in read_indexes(study) for take in index.takes)
     StoredSides(study, leaving_out=folders).store(

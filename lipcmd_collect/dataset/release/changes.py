@@ -16,8 +16,8 @@ class Changes:
         self.earlier = [each for each in earlier if info.simulated or not each.simulated]
         self._is_first = info.version == "1" or bool(earlier)
         withdrawn = (follow_renames(found.study, id) for id in found.withdrawn)
-        stones = (stone for person in withdrawn for stone in person.all(Withdrawal))
-        self._erased_copies = [take for stone in stones for take in stone.takes]
+        tombstones = (tombstone for person in withdrawn for tombstone in person.all(Withdrawal))
+        self._erased_copies = [take for tombstone in tombstones for take in tombstone.takes]
 
     def removed(self) -> dict[str, list[str]]:
         """Whose takes, or which, are gone, with the releases that held them. It never says why."""

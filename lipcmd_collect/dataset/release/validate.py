@@ -70,7 +70,7 @@ def seal_of(folder: Path, info: layout.ReleaseInfo, progress: ProgressCallback) 
     return seal if same and not validate_release(folder, progress).problems else None
 
 
-def _is_litter(path: str) -> bool:
+def _is_system_path(path: str) -> bool:
     return is_system_file(name := path.rpartition("/")[2]) or name in _MAC_FILES
 
 
@@ -132,7 +132,7 @@ class _ReleaseValidator:
                 self._note(prefix or ".", f"The folder cannot be read: {error.strerror}.")
                 continue
             for entry in entries:
-                if _is_litter(entry.name) and not (
+                if _is_system_path(entry.name) and not (
                     entry.name == GIT_ATTRIBUTES and entry.is_file()
                 ):
                     continue
@@ -155,7 +155,7 @@ class _ReleaseValidator:
             elif name not in tags:
                 self._note(TAG_MANIFEST, f"It does not list {name}.")
         for path in self._sizes if payload else ():
-            if path.startswith("data/") and path not in payload and not _is_litter(path):
+            if path.startswith("data/") and path not in payload and not _is_system_path(path):
                 self._note(path, "The release does not list this file. Remove it.")
 
     def _listing(self, name: str) -> dict[str, str]:
@@ -238,7 +238,7 @@ class _ReleaseValidator:
         if path not in self._sizes:
             return (
                 f"{MISSING} Some ways of copying leave hidden files out."
-                if _is_litter(path)
+                if _is_system_path(path)
                 else MISSING
             )
         if path in self._faults:

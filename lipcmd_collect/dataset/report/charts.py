@@ -31,8 +31,8 @@ class Axis(NamedTuple):
     ticks: list[float]
 
     @classmethod
-    def covering(cls, low: float, high: float, most_steps: int) -> "Axis":
-        least = (high - low) / most_steps
+    def covering(cls, low: float, high: float, max_steps: int) -> "Axis":
+        least = (high - low) / max_steps
         step = next(
             size
             for size in (n * 10.0**power for power in range(-2, 9) for n in (1, 2, 5))
@@ -47,7 +47,7 @@ class Axis(NamedTuple):
         return round(100 * min(max(share, 0), 1), 1)
 
 
-class Box(NamedTuple):
+class WordBox(NamedTuple):
     word: str
     takes: int
     seconds: list[float]  # The 5th, 25th, 50th, 75th and 95th percentiles.
@@ -55,13 +55,15 @@ class Box(NamedTuple):
 
 class BoxPlot(NamedTuple):
     axis: Axis
-    boxes: list[Box]
+    boxes: list[WordBox]
     median: float
 
 
 def box_plot(seconds: Mapping[str, Sequence[float]], words: Sequence[str]) -> BoxPlot | None:
     found = [
-        Box(word, len(seconds[word]), np.percentile(seconds[word], (5, 25, 50, 75, 95)).tolist())
+        WordBox(
+            word, len(seconds[word]), np.percentile(seconds[word], (5, 25, 50, 75, 95)).tolist()
+        )
         for word in words
         if seconds.get(word)
     ]
@@ -97,7 +99,7 @@ def tone_traces(people: Iterable[ParticipantStatistics]) -> tuple[Axis, list[Tra
 
 def _trace(person: ParticipantStatistics, tones: np.ndarray, axis: Axis) -> Trace:
     runs = np.array_split(tones, min(_TONE_POINTS, len(tones)))
-    runs *= 1 + (len(runs) == 1)  # A line needs two points.
+    runs = runs if len(runs) > 1 else runs * 2  # A line needs two points.
 
     def points(levels: Iterable[float]) -> list[str]:
         return [f"{100 * n / (len(runs) - 1):.1f},{axis.down(y)}" for n, y in enumerate(levels)]

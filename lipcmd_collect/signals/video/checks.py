@@ -22,9 +22,8 @@ _SLOW_GAP_FRAMES, _MAX_SLOW_GAP_SECONDS = 2.5, 0.5  # A slow camera may still lo
 _MAX_FROZEN_SECONDS = 0.25
 _REPEATED, _LIVELY = 0.002, 0.1  # Shares of the pixels that change.
 _LIVELY_FRAMES = 3
-_START_TIMES = [
-    0.04 * n for n in range(7)
-]  # At a fixed step, or a fast camera's noise would add up.
+# At a fixed step, or a fast camera's noise would add up.
+_START_TIMES = [0.04 * n for n in range(7)]
 _MIN_DETOUR, _MIN_BOX_DETOUR = 0.9, 1.3  # Distances between shapes.
 _AJAR, _SHUTTING = 0.015, 0.06  # Changes in the opening.
 # For so long before the end, in seconds and at most as a share of the take, so much is movement.

@@ -59,10 +59,8 @@ class Observer:
 def _by_face(seen: Observation, frame: Frame, tracker: FaceTracker) -> Observation:
     if (points := tracker.track(frame)) is None:
         return seen
-    grey, room = (
-        fitted(frame.picture, mouth_region(points)),
-        room_around(points[LIPS], frame.picture),
-    )
+    grey = fitted(frame.picture, mouth_region(points))
+    room = room_around(points[LIPS], frame.picture)
     shape = FaceShape(points, grey)
     return _with_crop(seen, grey)._replace(
         in_frame=room > _EDGE_EYE_DISTANCES * eye_distance(points),

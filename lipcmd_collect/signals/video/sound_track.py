@@ -28,7 +28,7 @@ class SoundTrack:
         self._blocks = self._decode(first_picture_time(path) if by_pictures else None)
         self.rate, self.lossy_codec = 0, ""
         self._held, self._start = next(self._blocks, np.zeros((0, 0), np.float32)), 0
-        self.channels = len(self._held)  # None at all, if the file has no sound.
+        self.channels = len(self._held)  # Zero if the file has no sound.
 
     def read(self, start: int, stop: int) -> Samples:
         """Fewer frames at its end. `start` is never before the last one."""

@@ -76,8 +76,8 @@ def _record_moves(
             person = require_consent(study, head.participant)
         else:
             person = require_recordable(study, f"{participant}", simulated=head.simulated)
-            if ends := _camera_ends(takes):  # Even a rehearsal may show a real person.
-                require_consent_to_video(person, live="camera" in ends)
+            if kinds := _camera_kinds(takes):  # Even a rehearsal may show a real person.
+                require_consent_to_video(person, live="camera" in kinds)
         if conditions or head.enrolment not in person.enrolment_ids:
             lock(head.participant)
             lock(person.id)
@@ -94,7 +94,7 @@ def _record_moves(
     return moving
 
 
-def _camera_ends(takes: list[Take]) -> set[str]:
+def _camera_kinds(takes: list[Take]) -> set[str]:
     devices = (device for take in takes if take.setup for device in take.setup.devices)
     return {device.end for device in devices} & {"camera", "file"}
 

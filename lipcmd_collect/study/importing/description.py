@@ -7,7 +7,13 @@ from functools import cached_property
 import numpy as np
 from pydantic import ValidationError
 
-from lipcmd_collect.protocol.signal_settings import MAX_TONES, MIN_TONE_SPACING_HZ, SignalSettings
+from lipcmd_collect.protocol.signal_settings import (
+    MAX_RATE,
+    MAX_TONES,
+    MIN_RATE,
+    MIN_TONE_SPACING_HZ,
+    SignalSettings,
+)
 from lipcmd_collect.protocol.toml_lines import (
     WAVEFORM_FILE,
     WHERE_TO_PASTE,
@@ -30,7 +36,6 @@ from lipcmd_collect.signals.acoustic.stimulus import (
 from lipcmd_collect.signals.acoustic.sweep_fit import part_within
 from lipcmd_collect.signals.acoustic.synthesis import spectrum_of
 
-_MIN_RATE, _MAX_RATE = 32000, 192000
 _SAME_HZ = 5  # Two clocks shift a tone so far.
 _SAME_SLOPE = 0.1
 _MAIN_DB = -20  # A loop's main frequencies, against its strongest.
@@ -104,7 +109,7 @@ class Description:
         if not self.lines:
             return (
                 f"No protocol can take it: a stimulus lies above {MIN_HZ} Hz, and repeats within "
-                f"{MAX_PERIOD_SECONDS:g} s at a rate of {_MIN_RATE} to {_MAX_RATE} Hz."
+                f"{MAX_PERIOD_SECONDS:g} s at a rate of {MIN_RATE} to {MAX_RATE} Hz."
             )
         first = ""
         if isinstance(self.heard, Waveform):
@@ -209,7 +214,7 @@ def _is_playable(heard: Waveform) -> bool:
 
 
 def _protocol_rate(rate: int) -> int:
-    return min(max(round(rate, -2), _MIN_RATE), _MAX_RATE)
+    return min(max(round(rate, -2), MIN_RATE), MAX_RATE)
 
 
 def _spaced(frequencies_hz: list[int]) -> tuple[int, ...]:

@@ -144,9 +144,9 @@ class _Importer:
         try:
             if participant not in self._known:
                 require_free_id(self._study, participant)
-                twins = (id for id in self._done.enrolled if id.lower() == participant.lower())
-                twin = next(twins, None)
-                return twin and f'"{twin}" and "{participant}" differ only in case. Give --alias.'
+                alike = (id for id in self._done.enrolled if id.lower() == participant.lower())
+                other = next(alike, None)
+                return other and f'"{other}" and "{participant}" differ only in case. Give --alias.'
             person = require_recordable(self._study, participant, simulated=False)
         except LipcmdError as error:
             return error.one_line

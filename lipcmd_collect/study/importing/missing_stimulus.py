@@ -7,7 +7,7 @@ from lipcmd_collect.signals.verdict import Advice, Verdict
 from lipcmd_collect.study.importing.decoding import DecodedSound
 from lipcmd_collect.study.importing.description import RECORD_LOUDER, is_only
 
-_MOST_OF_IT = 0.7
+_MIN_SOUNDING_SHARE = 0.7
 
 
 def why_missing(
@@ -20,14 +20,14 @@ def why_missing(
             "one that removes so high a band.",
             "Converting it brings nothing back. Record as WAV, FLAC or Apple Lossless.",
         )
-    if not (heard and is_there(heard, stimulus)):
+    if not (heard and _is_there(heard, stimulus)):
         return None
     if faint := faintness(sound, stimulus, verdict):
         return Advice(f"The {stimulus} is {faint}.", RECORD_LOUDER)
     return Advice(f"It holds the {stimulus} only in part.", "")
 
 
-def is_there(heard: Stimulus, played: Stimulus) -> bool:
+def _is_there(heard: Stimulus, played: Stimulus) -> bool:
     """Whether some of what was played is heard, or all of it beside a whine."""
     return is_only(heard, played) or (isinstance(heard, Tones) and is_only(played, heard))
 
@@ -37,7 +37,7 @@ def faintness(sound: DecodedSound, stimulus: Stimulus, verdict: Verdict) -> str:
     if "no_tone" not in verdict.reasons:
         return ""
     span = sounding_span(sound.channels, sound.rate, stimulus.band_hz)
-    if span.stop - span.start < _MOST_OF_IT * sound.channels.shape[1]:
+    if span.stop - span.start < _MIN_SOUNDING_SHARE * sound.channels.shape[1]:
         return ""  # The figures are those of the time without it.
     if verdict.figures["margin_db"] < MIN_MARGIN_DB:
         return f"too faint against the noise, over which it must stand by {MIN_MARGIN_DB} dB"

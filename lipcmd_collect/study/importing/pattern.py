@@ -63,7 +63,7 @@ class Pattern:
 
         def read(path: str) -> list[dict[str, str]]:
             names = unicodedata.normalize("NFC", path).split("/")
-            readings: list[PathMatch] = [()] * (len(names) == len(self._parts))
+            readings: list[PathMatch] = [()] if len(names) == len(self._parts) else []
             for tokens, name in zip(self._parts, names, strict=False):
                 joined = (each + more for each in readings for more in read_part(tokens, name))
                 # A field that comes twice has to agree with itself.

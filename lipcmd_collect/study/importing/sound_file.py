@@ -24,7 +24,7 @@ from lipcmd_collect.study.importing.missing_stimulus import faintness, why_missi
 _NEAR_STRONGEST_DB = 10  # The first channel within this is used, so that takes agree on one.
 _FADE_SECONDS = 0.05  # After digital silence, while the stimulus comes in.
 _MIN_SOUNDING_SECONDS = 1  # Any less is a whistle, or a stimulus that broke off.
-_GLANCE_SECONDS = 0.5
+_EXCERPT_SECONDS = 0.5
 _UNHEARD = {"no_tone", "silence", "non_finite"}
 _KEEP = "--keep-faulty brings it in with a flag."
 
@@ -216,7 +216,7 @@ def _other_stimulus(
     if low == high and is_alone(samples[0], rate, low):
         return None
     if found and low < high:  # Most files hold just that, which one piece shows sooner.
-        heard = identify(samples[:, -round(_GLANCE_SECONDS * rate) :], rate)
+        heard = identify(samples[:, -round(_EXCERPT_SECONDS * rate) :], rate)
         if heard and type(heard) is type(stimulus) and is_only(heard, stimulus, found=True):
             return None
     heard = identify(samples, rate)

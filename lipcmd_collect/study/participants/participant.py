@@ -135,8 +135,8 @@ class Participant:
             return None
         others = self.recorded_as - {self.id}
         # Ids that differ only in case fall into one folder on Windows and macOS.
-        twins = all(other.lower() == self.id.lower() for other in others)
-        if len(people := self.people) > 1 and twins:
+        same_id = all(other.lower() == self.id.lower() for other in others)
+        if len(people := self.people) > 1 and same_id:
             return DataError(
                 f"{len(people)} enrolments share the id {self.id}: {self._describe(people)}.",
                 f"If they are one person, run {repair} --same-person`. If not, run "

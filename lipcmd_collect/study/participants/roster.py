@@ -69,18 +69,18 @@ def import_roster(
 ) -> RosterResult:
     """Check every line, then enrol. `consent` stands in for empty cells of that column, and
     `keep` names columns that are attributes whatever they hold."""
-    sheet = read_input_table(path, "participant", _ALIASES)
-    if not 0 < len(sheet.lines) <= MAX_PARTICIPANTS:
+    table = read_input_table(path, "participant", _ALIASES)
+    if not 0 < len(table.lines) <= MAX_PARTICIPANTS:
         raise DataError(
-            f"{path} lists {len(sheet.lines):,} participants.",
+            f"{path} lists {len(table.lines):,} participants.",
             f"List from 1 to {MAX_PARTICIPANTS:,} under the header.",
         )
-    columns = _sort_columns(path, sheet, keep)
+    columns = _sort_columns(path, table, keep)
     done = RosterResult(columns_left_out=columns.left_out)
     known = {each.id: each for each in participants(study)}
     entries: dict[str, RosterEntry] = {}
     faults = []
-    for line in sheet.lines:
+    for line in table.lines:
         if (id := line.cells.get("participant", "")) in known and known[id].withdrawn:
             done.withdrawn.append(id)
             continue
@@ -88,7 +88,7 @@ def import_roster(
             entry = _read_entry(line, columns, consent)
             if entries.setdefault(id.lower(), entry) != entry:
                 raise DataError(f"{id} is listed twice, differently.", "Keep one line.")
-            _check(study, entry, enrolled=id in known, has_covers="covers" in sheet.columns)
+            _check(study, entry, enrolled=id in known, has_covers="covers" in table.columns)
         except LipcmdError as error:
             faults.append(f"{path}, line {line.number}: {error.one_line}")
     if faults:
@@ -105,11 +105,11 @@ def import_roster(
     return done
 
 
-def _sort_columns(path: Path, sheet: InputTable, keep: Collection[str]) -> _Columns:
-    people = {line.cells.get("participant"): line.cells for line in sheet.lines}.values()
+def _sort_columns(path: Path, table: InputTable, keep: Collection[str]) -> _Columns:
+    people = {line.cells.get("participant"): line.cells for line in table.lines}.values()
     cells = {
         name: [each[name] for each in people if name in each]
-        for name in sheet.columns
+        for name in table.columns
         if name not in ("participant", "covers")
     }
     about_consent = [

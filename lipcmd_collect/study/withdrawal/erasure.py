@@ -16,7 +16,7 @@ from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import find_participant, participant_lock
 from lipcmd_collect.study.participants.participant import write_record
 from lipcmd_collect.study.records import Withdrawal, fingerprint
-from lipcmd_collect.study.sides import pass_on
+from lipcmd_collect.study.sides import store_before_erasing
 from lipcmd_collect.study.take_cache import cache_path
 from lipcmd_collect.study.withdrawal.plan import WithdrawalPlan, plan_withdrawal
 
@@ -84,7 +84,7 @@ def _keep_what_others_need(study: Study, plan: WithdrawalPlan) -> None:
         Moves.read(opened).apply_late_reviews(
             lambda head: head.session not in plan.provenance.sessions
         )
-        pass_on(opened, folders)
+        store_before_erasing(opened, folders)
         review(
             opened,
             [
@@ -114,7 +114,7 @@ def _erase_outputs(study: Study, erasure: Erasure, half_built: Path) -> None:
 
 def _write_tombstones(study: Study, plan: WithdrawalPlan) -> None:
     """None is ever replaced, so that a merge keeps what each station knew."""
-    stones = find_participant(study, plan.participant).all(Withdrawal)
+    tombstones = find_participant(study, plan.participant).all(Withdrawal)
     found: dict[str, set[Any]] = {
         "sessions": set(plan.provenance.sessions),
         "releases": set(plan.outputs.releases),
@@ -123,14 +123,14 @@ def _write_tombstones(study: Study, plan: WithdrawalPlan) -> None:
         "stretches": plan.stretches,
     }
     new = {
-        name: sorted(values.difference(*(getattr(stone, name) for stone in stones)))
+        name: sorted(values.difference(*(getattr(tombstone, name) for tombstone in tombstones)))
         for name, values in found.items()
     }
-    enrolments = set(plan.provenance.enrolments) - {stone.enrolment for stone in stones}
+    enrolments = set(plan.provenance.enrolments) - {tombstone.enrolment for tombstone in tombstones}
     if not enrolments and any(new.values()):
         enrolments = {min(plan.provenance.enrolments)}
     for enrolment in sorted(enrolments):
-        stone = Withdrawal.model_validate(
+        tombstone = Withdrawal.model_validate(
             {"participant": plan.participant, "enrolment": enrolment, **new}
         )
-        write_record(study.recordings / plan.participant, stone, f"{enrolment}-{random_id()}")
+        write_record(study.recordings / plan.participant, tombstone, f"{enrolment}-{random_id()}")

@@ -19,9 +19,7 @@ class Links:
     """Each link, with what it leads to."""
 
     ours: dict[Path, Path] = field(default_factory=dict)
-    others: dict[Path, Path] = field(
-        default_factory=dict
-    )  # The lab's own, which may hold anything.
+    others: dict[Path, Path] = field(default_factory=dict)  # The lab's, which may hold anything.
     broken: set[Path] = field(default_factory=set)  # Of ours. Their disk may not be connected.
 
     def add(

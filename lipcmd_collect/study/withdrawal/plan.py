@@ -66,7 +66,7 @@ class WithdrawalPlan:
         return not (self.paths or self.tables or self.imported)
 
 
-def remains(
+def files_of(
     study: Study, person: Participant, sessions: Container[str]
 ) -> tuple[list[Path], list[Path]]:
     """A person's files: in their own folder, and in other people's. Journals come last."""
@@ -74,14 +74,14 @@ def remains(
     for other in (each for each in participants(study, vacated=True) if each.id != person.id):
         folder = study.recordings / other.id
         if other.vacated and person.enrolment_ids.issuperset(other.renamed):
-            copies += _all_but_marks(folder)
+            copies += _erasable_files(folder)
             continue
         records = (other.records | other.left_behind).items()
         copies += [
             folder / name for name, each in records if each.enrolment in person.enrolment_ids
         ]
         copies += sorted(path for path in folder.glob("*/*") if path.stem in sessions)
-    return _all_but_marks(study.recordings / person.id), copies
+    return _erasable_files(study.recordings / person.id), copies
 
 
 def plan_withdrawal(study: Study, participant_id: str) -> WithdrawalPlan:
@@ -102,12 +102,12 @@ def plan_withdrawal(study: Study, participant_id: str) -> WithdrawalPlan:
                 plan.hashes.update(take.source.hashes)
                 plan.sources.append(take.source)
     _add_imported(study, person, plan)
-    plan.own, plan.copies = remains(study, person, plan.provenance.sessions)
+    plan.own, plan.copies = files_of(study, person, plan.provenance.sessions)
     imported = frozenset(id for take in plan.imported for id in take.head.ids)
     plan.tables = TableFilter(
         {person.id}, plan.provenance.sessions, {f"{take.path}" for take in plan.imported}
     ).tables(study)
-    recalled = [name for stone in person.all(Withdrawal) for name in stone.releases]
+    recalled = [name for tombstone in person.all(Withdrawal) for name in tombstone.releases]
     plan.outputs = find_outputs(study, plan.provenance | Provenance(sessions=imported), recalled)
     for table in (
         path for each in plan.outputs.local_releases for path in each.glob("data/t*.csv")
@@ -122,7 +122,7 @@ def plan_withdrawal(study: Study, participant_id: str) -> WithdrawalPlan:
     return plan
 
 
-def _all_but_marks(folder: Path) -> list[Path]:
+def _erasable_files(folder: Path) -> list[Path]:
     kept = {*folder.glob("withdrawal-*.json"), *folder.glob("renaming-*.json")}
     return sorted(set(folder.iterdir()) - kept)
 
@@ -133,13 +133,13 @@ def _add_imported(study: Study, person: Participant, plan: WithdrawalPlan) -> No
     new = Withdrawal(
         participant=person.id, enrolment="new", fingerprints=marks, stretches=tuple(plan.stretches)
     )
-    stones = Tombstones([person], new)
+    tombstones = Tombstones([person], new)
     for name in study.recorded_protocols():
         for owner, index in read_indexes(study.with_protocol(name)):
             takes = [
                 take for take in index.takes if take.head.session not in plan.provenance.sessions
             ]
-            if owner.id != person.id and (copies := stones.copies_among(takes, study.root)):
+            if owner.id != person.id and (copies := tombstones.copies_among(takes, study.root)):
                 plan.imported += (found := copies[person.id])
                 left = Counter(t.head.ids for t in takes) - Counter(t.head.ids for t in found)
                 whole = frozenset(id for t in found if not left[t.head.ids] for id in t.head.ids)

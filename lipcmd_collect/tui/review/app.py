@@ -64,7 +64,7 @@ class ReviewApp(BaseApp):
                 yield FilmView() if filmed else MapView()
                 with VerticalScroll(can_focus=False):
                     yield Static(id="about")
-        yield Static(id="news")
+        yield Static(id="outcome")
         yield Footer(compact=True)
 
     def on_mount(self) -> None:
@@ -104,17 +104,17 @@ class ReviewApp(BaseApp):
         if not takes.chosen:
             return
         try:
-            news = Text(self._review.decide(takes.chosen, decision))
+            outcome = Text(self._review.decide(takes.chosen, decision))
         except (LipcmdError, OSError) as error:
-            news = _explained(error)
-        self.query_one("#news", Static).update(news)
+            outcome = _explained(error)
+        self.query_one("#outcome", Static).update(outcome)
         # A take stays in the list though it no longer fits the filters, so a slip can be undone.
         fresh = {each.key: each for each in self._review.takes}
         takes.show([fresh[each.key] for each in takes.takes if each.key in fresh], takes.cursor)
 
     def _draw(self, take: ListedTake | None) -> None:
         if not (take and self._drawn and take.key == self._drawn.key):
-            self.query_one("#news", Static).update("")
+            self.query_one("#outcome", Static).update("")
         self._drawn = take
         view, lines = self.query_one(MapView), _about(take) if take else []
         protocol = self._review.study.protocol

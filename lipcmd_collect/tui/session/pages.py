@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from lipcmd_collect import wire
 from lipcmd_collect.tui.qr import qr_lines
+from lipcmd_collect.tui.widgets.verdicts import FLAGGED
 
 _PURPOSES = {
     "phone": "Scan this with the phone that is to record, on the same network. "
@@ -79,7 +80,7 @@ class PagesScreen(ModalScreen[None]):
             Text(_PURPOSES[name] if url.startswith("https:") else _LOCAL),
             Text(f"If it does not load, N tries another address: {hosts}." if others else ""),
             Text("" if fits else "Make this window taller to see the QR code."),
-            Text(state.message if name == "phone" else "", "#e3b341"),
+            Text(state.message if name == "phone" else "", FLAGGED),
             Text(f"{other}Esc closes.", "dim"),
         ]
         self.query_one("#about", Static).update(Text("\n\n").join(filter(None, parts)))

@@ -41,10 +41,8 @@ class PeopleScreen(Screen[None]):
         yield Heading()
         yield Warnings()
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title, dialog.border_subtitle = (
-                "Who is in the chair?",
-                "↑ ↓ choose · Enter begins",
-            )
+            dialog.border_title = "Who is in the chair?"
+            dialog.border_subtitle = "↑ ↓ choose · Enter begins"
             yield Static(id="waiting", markup=False)
             yield OptionList(id="people", compact=True)
             yield Select[str]([], prompt="Every condition, in order", compact=True)

@@ -8,10 +8,10 @@ from PIL import Image, ImageDraw
 from lipcmd_collect.tui.widgets.fonts import SIZE, Font, font_for
 
 _QUADRANTS = np.array(list(" ▘▝▀▖▌▞▛▗▚▐▜▄▙▟█"))
-_SMALLEST_ROWS = 2.5  # To the em. Any smaller, and the terminal's own letters are clearer.
-_SMALLEST_ROWS_OF_SENTENCE = 5  # It is read at a glance, not letter by letter.
+_MIN_ROWS = 2.5  # To the em. Any smaller, and the terminal's own letters are clearer.
+_MIN_SENTENCE_ROWS = 5  # It is read at a glance, not letter by letter.
 _SENTENCE_CHARACTERS = 20
-_LARGEST_ROWS = 22
+_MAX_ROWS = 22
 
 
 @lru_cache(maxsize=256)
@@ -22,12 +22,12 @@ def big_lines(text: str, columns: int, rows: int) -> list[str]:
 
     def fit(picture: Image.Image) -> float:
         # In columns a pixel. A cell is about twice as tall as it is wide.
-        return min(columns / picture.width, 2 * rows / picture.height, 2 * _LARGEST_ROWS / SIZE)
+        return min(columns / picture.width, 2 * rows / picture.height, 2 * _MAX_ROWS / SIZE)
 
     picture = max((_draw(lines, font) for lines in _wrappings(text)), key=fit)
     scale = fit(picture)
     sentence = len(text) > _SENTENCE_CHARACTERS
-    if scale * SIZE / 2 < (_SMALLEST_ROWS_OF_SENTENCE if sentence else _SMALLEST_ROWS):
+    if scale * SIZE / 2 < (_MIN_SENTENCE_ROWS if sentence else _MIN_ROWS):
         return []
     width, height = max(1, int(picture.width * scale)), max(1, round(picture.height * scale / 2))
     ink = np.asarray(picture.resize((2 * width, 2 * height), Image.Resampling.BOX)) > 110
