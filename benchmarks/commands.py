@@ -2,6 +2,7 @@
 
 Takes are simulated and 2.5 s long. The four stimuli have two channels at 48 kHz. With video, a
 study has a tenth of the takes, and at least 20. `benchmarks.session` times recording.
+On Linux, no command's peak memory reads lower than this script's own, which is about 60 MB.
 """
 
 import argparse

@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from benchmarks.timing import measured
+from benchmarks.timing import print_table, usage_of
 from lipcmd_collect import doppler_map
 from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.acoustic.highpass import remove_audible
@@ -28,14 +28,12 @@ from tests.support.processes import COMMAND
 CORES = os.cpu_count() or 1
 ROUNDS = 3
 TARGET = 3
-MAX_MEGABYTES = 300
 
 
 def split(study):
-    """Seconds, and peak megabytes."""
     shutil.rmtree(study / "releases", ignore_errors=True)
     os.sync()
-    return measured(*COMMAND, "split", "--study", study)
+    return usage_of(*COMMAND, "split", "--study", study)
 
 
 def sox_and_bagit(study, bag):
@@ -43,7 +41,7 @@ def sox_and_bagit(study, bag):
     shutil.rmtree(bag, ignore_errors=True)
     bag.mkdir()
     os.sync()
-    began = time.perf_counter()
+    began, cpu_began = time.perf_counter(), sum(os.times()[2:4])
     commands = (
         ["sox", "-D", path, bag / f"{number}.wav", "sinc", "-a", "100", "-t", "500", "15750"]
         for number, path in enumerate((study / "recordings").rglob("*.wav"))
@@ -52,7 +50,7 @@ def sox_and_bagit(study, bag):
         list(pool.map(subprocess.check_call, commands))
     options = ("--quiet", "--sha256", "--processes", str(CORES))
     subprocess.check_call([sys.executable, "-m", "bagit", *options, bag])
-    return time.perf_counter() - began
+    return time.perf_counter() - began, sum(os.times()[2:4]) - cpu_began
 
 
 def speed(participants):
@@ -63,14 +61,21 @@ def speed(participants):
             ("simulate", "--participants", str(participants), "--study", study),
         ):
             subprocess.run([*COMMAND, *arguments], check=True, stdout=subprocess.DEVNULL)
-        rounds = [(*split(study), sox_and_bagit(study, Path(folder, "bag"))) for _ in range(ROUNDS)]
+        rounds = [
+            (*split(study), *sox_and_bagit(study, Path(folder, "bag"))) for _ in range(ROUNDS)
+        ]
         takes = sum(1 for _ in (study / "releases").rglob("*.wav"))
-    ours, megabytes, theirs = np.median(rounds, axis=0)
-    print("| Simulated takes | split | sox and bagit | Ratio | Target | Memory | Target |")
-    print("| ---: | ---: | ---: | ---: | ---: | ---: | ---: |")
-    print(
-        f"| {takes:,} | {ours:.2f} s | {theirs:.2f} s | {theirs / ours:.1f}x | {TARGET}x "
-        f"| {megabytes:.0f} MB | {MAX_MEGABYTES} MB |"
+    ours, megabytes, our_cpu, theirs, their_cpu = np.median(rounds, axis=0)
+    print(f"{takes:,} simulated takes. `split` peaks at {megabytes:.0f} MB in one process.\n")
+    print_table(
+        ("Measure", "`split`", "sox and bagit", f"As fast (target: {TARGET}x)"),
+        (
+            (name, f"{mine:.2f}", f"{other:.2f}", f"{other / mine:.1f}x")
+            for name, mine, other in (
+                ("Seconds", ours, theirs),
+                ("CPU seconds", our_cpu, their_cpu),
+            )
+        ),
     )
 
 

@@ -6,7 +6,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.timing import timed
+from benchmarks.timing import timed, usage_of
 from lipcmd_collect.files.disk import make_folder
 from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.base import Track
@@ -83,8 +83,8 @@ def importing(folder, files):
         (home / f"{slot.word}_{slot.repetition}.wav").write_bytes(take)
     make_folder(folder / "converted")
     pattern = ("--pattern", "{participant}/{word}_{repetition}.wav", "--consent", "record")
-    ours = timed(*COMMAND, "import", source, *pattern, "--study", study.root)
-    return ours, timed("sh", "-c", SOX, source, folder / "converted")
+    ours = usage_of(*COMMAND, "import", source, *pattern, "--study", study.root)
+    return ours, usage_of("sh", "-c", SOX, source, folder / "converted")
 
 
 def main():
@@ -103,7 +103,9 @@ def main():
         ]
         if given.files:
             ours, sox = importing(Path(scratch), given.files)
-            rows.append((f"`import` of {given.files:,} files", ours, "A loop of sox", sox, 0.33))
+            job, rival = f"`import` of {given.files:,} files", "A loop of sox"
+            rows.append((job, ours.seconds, rival, sox.seconds, 0.33))
+            rows.append(("The same, in CPU time", ours.cpu_seconds, rival, sox.cpu_seconds, "None"))
     print(f"{given.takes:,} simulated takes, in the page cache.\n")
     print("| Job | Seconds | Against | Seconds | Ratio | Target |\n" + "| --- " * 6 + "|")
     for job, ours, rival, theirs, target in rows:

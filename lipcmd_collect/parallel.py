@@ -24,7 +24,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MAX_THREADS = 8
-_CORES_FOR_THREADS = 2  # Reading, hashing and filtering keep so few busy without workers.
+_CORES_FOR_THREADS = 2  # On so few, sending items to workers costs about what it gains.
 _MIN_JOB_SECONDS = 1  # Of CPU, for workers to pay.
 _MIN_SECONDS_PER_WORKER = 0.2  # Starting one takes about as long.
 _BYTES_PER_WORKER = 300_000_000  # Of one that tracks faces. Audio needs a fifth of it.
@@ -100,11 +100,11 @@ def in_workers(
     work: Callable[[T], R], cpu_seconds: float, threads: int
 ) -> Iterator[Callable[[T], R]]:
     """Gives `work` for a caller that has `threads` of its own, and estimates the whole job."""
-    first_call = threading.Lock()
+    many_cores, first_call = usable_cores() > _CORES_FOR_THREADS, threading.Lock()
     with closing(WorkerPool(partial(_all_at_once, work))) as workers:
 
         def call(item: T) -> R:
-            if first_call.acquire(blocking=False):
+            if many_cores and first_call.acquire(blocking=False):
                 workers.start(_worker_count(cpu_seconds, threads), item)
             results: list[list[R]] = list(workers.run([item]))
             return results[0][0]
