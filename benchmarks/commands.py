@@ -59,7 +59,7 @@ def commands(study, empty, *, models):
         yield "recognize FILE", ("recognize", first.path, "--model", "model")
         yield "bench, 1 epoch", ("bench", "--models", model, "--epochs", 1)
         if study.protocol.has_audio:
-            yield "export", ("export", "model")
+            yield "export", ("export", "model", "--out", "exported")
     yield "reject", ("reject", first.id)
     yield "restore", ("restore", first.id)
     yield "participant list", ("participant", "list")
