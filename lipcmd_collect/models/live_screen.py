@@ -89,7 +89,7 @@ class LiveScreen:
         elif touched or (not answer.known and (self.offering or start < self._offered_until)):
             self.show(_MAYBE_A_HAND)
         else:
-            self._offer_words(_Attempt(number, answer, take, _setup_of(self._capture)))
+            self._offer_words(_Attempt(number, answer, take, self._capture.setup))
 
     async def wait_for_taps(self) -> None:
         """Until the buttons have gone."""
@@ -154,15 +154,3 @@ class LiveScreen:
             self._report(f"That tap was not saved. {error}")
             cue = Cue(look="fault", title="Not saved", detail=str(error).replace("`", ""))
             self._offer(cue, "", {"Try again": actions[touch.index]})
-
-
-def _setup_of(capture: Capture) -> Setup | None:
-    if not capture.info:  # It is about to be opened again.
-        return None
-    _, *others = sensors = capture.sensors.items()
-    checks = (each.setup.verdict for _, each in sensors if each.setup)
-    return Setup(
-        device=capture.info,
-        more_devices={name: each.info for name, each in others if each.info},
-        figures={name: value for each in checks for name, value in each.figures.items()},
-    )

@@ -51,9 +51,6 @@ class SessionDelay:
         if not (self._camera and sound and sound.info and video and video.info):
             return
         self._camera.delay_seconds = delay = kept_delay(video.info, sound.info)
-        details = {
-            key: value for key, value in video.info.details.items() if key != "delay_seconds"
-        }
         self.warnings = ()
         if delay is None:
             self.warnings = (
@@ -61,9 +58,6 @@ class SessionDelay:
                 "picture may lag the echo. Quit, and run `lipcmd-collect doctor` with the same "
                 "protocol and devices.",
             )
-        else:
-            details["delay_seconds"] = delay
-        video.info = video.info.model_copy(update={"details": details})
 
     def close(self) -> None:
         """So that the next session does not take it for one that was given by hand."""

@@ -14,7 +14,7 @@ from lipcmd_collect.recorder.setup_changes import SetupMonitor, setup_warnings
 from lipcmd_collect.signals.verdict import SETUP_FLAGS, Ending, Verdict
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.participants.enrolment import require_consent, require_consent_to_video
-from lipcmd_collect.study.records import Setup, timestamp
+from lipcmd_collect.study.records import timestamp
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take import Take
 from lipcmd_collect.wire import Open, Prompt, TakeResult
@@ -85,17 +85,13 @@ class SessionRunner:
         if event and (verdict := event.verdict).accepted:
             flags = (flag for flag in verdict.flags if flag in SETUP_FLAGS)
             self._channel_warnings = tuple(map(verdict.advice_on, flags))
-        if isinstance(event, SetupResult) and not event.error and self._capture.info:
+        if isinstance(event, SetupResult) and not event.error:
             self._delay.apply()
-            _, *others = self._capture.sensors.items()
-            self.store.setup = setup = Setup(
-                device=self._capture.info,
-                more_devices={name: each.info for name, each in others if each.info},
-                figures=event.verdict.figures,
-            )
-            event = event._replace(error=self._monitor.check_setup(setup, condition))
-            if not self._capture.simulated:
-                self._setup_warnings = setup_warnings(self.store.index.takes, setup, condition)
+            if setup := self._capture.setup:
+                self.store.setup = setup
+                event = event._replace(error=self._monitor.check_setup(setup, condition))
+                if not self._capture.simulated:
+                    self._setup_warnings = setup_warnings(self.store.index.takes, setup, condition)
         elif isinstance(event, CapturedTake) and (
             error := self._monitor.check_take(event.verdict, condition)
         ):

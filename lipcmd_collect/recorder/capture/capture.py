@@ -15,7 +15,7 @@ from lipcmd_collect.recorder.capture.sensor import Sensor, SignalTake
 from lipcmd_collect.recorder.capture.setup_check import SetupResult
 from lipcmd_collect.signals.base import Track
 from lipcmd_collect.signals.verdict import Ending, Verdict
-from lipcmd_collect.study.records import DeviceInfo
+from lipcmd_collect.study.records import DeviceInfo, Setup
 
 FAULTS_IN_A_ROW = 3
 
@@ -79,6 +79,15 @@ class Capture:
     @property
     def info(self) -> DeviceInfo | None:
         return self.leader.info
+
+    @property
+    def setup(self) -> Setup | None:
+        """To store with a take. None while the first device is to be opened."""
+        (_, first), *others = ((name, each.journalled_info) for name, each in self.sensors.items())
+        checks = (each.setup.verdict for each in self._all if each.setup)
+        figures = {name: value for each in checks for name, value in each.figures.items()}
+        more = {name: info for name, info in others if info}
+        return first and Setup(device=first, more_devices=more, figures=figures)
 
     @property
     def seconds(self) -> float:

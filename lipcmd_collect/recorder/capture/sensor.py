@@ -43,6 +43,11 @@ class Sensor(ABC, Generic[BlockT]):
         self.result: SignalTake | None = None
 
     @property
+    def journalled_info(self) -> DeviceInfo | None:
+        """With what has been set since the device was opened."""
+        return self.info
+
+    @property
     def checking(self) -> bool:
         return False
 

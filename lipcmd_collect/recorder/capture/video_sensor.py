@@ -66,9 +66,13 @@ class VideoSensor(Sensor[Frame]):
     def checking(self) -> bool:
         return self._check is not None
 
+    @property
+    def journalled_info(self) -> DeviceInfo | None:
+        if (info := self.info) and (delay := self.device.delay_seconds) is not None:
+            return info.model_copy(update={"details": info.details | {"delay_seconds": delay}})
+        return info
+
     def attach(self, info: DeviceInfo) -> None:
-        if (delay := self.device.delay_seconds) is not None:
-            info = info.model_copy(update={"details": info.details | {"delay_seconds": delay}})
         super().attach(info)
         self._check = self._last_time = None
 
