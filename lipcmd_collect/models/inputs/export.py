@@ -11,7 +11,7 @@ import numpy as np
 from lipcmd_collect.dataset.api import Dataset
 from lipcmd_collect.dataset.manifest import Row, TableColumns
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.files.disk import disk_errors, make_folder, require_room, write_durably
+from lipcmd_collect.files.disk import disk_errors, erase, make_folder, require_room, write_durably
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.models.inputs.cache import Reader, require_faces, write_features
 from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, ModelInput, Shape, reads_video
@@ -66,7 +66,7 @@ def export_features(
     with disk_errors(folder):
         make_folder(folder)
         for path in paths:  # Old labels must never lie beside new features.
-            path.unlink(missing_ok=True)
+            erase(path)
     require_room(folder, len(rows) * one.nbytes, "the export")
     rule, columns = SplitRule(dataset.protocol.split), TableColumns(dataset.protocol)
     np.save(buffer := io.BytesIO(), np.array([row.label for row in rows], np.int64))
@@ -133,5 +133,5 @@ def _write_array(
             file.seek(0)
             file.write(header.getvalue())
     except BaseException:
-        path.unlink(missing_ok=True)
+        erase(path)
         raise
