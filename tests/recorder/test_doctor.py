@@ -11,8 +11,8 @@ from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.protocol.toml_lines import protocol_lines
 from lipcmd_collect.recorder.capture.capture import Capture
-from lipcmd_collect.recorder.doctor.findings import findings
 from lipcmd_collect.recorder.doctor.measurement import measure
+from lipcmd_collect.recorder.doctor.sound_findings import sound_findings
 from lipcmd_collect.study.folder import bundled_protocol
 from tests.support.faulty_devices import ProcessedSimulator, WrongRateSimulator
 from tests.support.processes import cli, cli_json
@@ -24,7 +24,7 @@ PROTOCOL = Protocol(words=["a"])
 
 async def checkup(device, protocol=PROTOCOL):
     found = await measure(device, protocol)
-    return found, {finding.code: finding for finding in findings(found, protocol)}
+    return found, {finding.code: finding for finding in sound_findings(found, protocol)}
 
 
 def levelled(samples, _):
@@ -119,7 +119,7 @@ async def test_a_device_that_spoils_the_tone_fails_with_the_cause(process, code)
 async def test_only_a_device_that_takes_a_rate_is_advised_to_give_one(end, advised):
     found, _ = await checkup(ProcessedSimulator(lambda samples, at: samples * (at % 0.7 < 0.69)))
     found.device = found.device.model_copy(update={"end": end})
-    gap = findings(found, PROTOCOL)[0]
+    gap = sound_findings(found, PROTOCOL)[0]
     assert (gap.code, "--device-rate" in gap.remedy) == ("gap", advised)
 
 

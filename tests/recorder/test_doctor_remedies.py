@@ -9,8 +9,8 @@ import pytest
 
 from lipcmd_collect.devices.simulator.camera import SimulatedCamera
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.recorder.doctor.findings import findings
 from lipcmd_collect.recorder.doctor.measurement import measure
+from lipcmd_collect.recorder.doctor.sound_findings import sound_findings
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.study.folder import bundled_protocol
 from tests.support.faulty_devices import ProcessedSimulator, ResamplingSimulator, WrongRateSimulator
@@ -28,7 +28,7 @@ def device(process=lambda samples, _: samples, **room):
 
 async def told(sound, wanted=None):
     wanted = wanted or protocol()
-    return {each.code: each for each in findings(await measure(sound, wanted), wanted)}
+    return {each.code: each for each in sound_findings(await measure(sound, wanted), wanted)}
 
 
 def number(pattern, finding):
@@ -93,7 +93,7 @@ async def test_a_stimulus_that_the_systems_resampler_takes_out_is_tried_at_the_o
 async def test_a_device_that_fails_at_both_rates_is_judged_at_its_first():
     found = await measure(sound := ResamplingSimulator(true_rate=96000), protocol())
     assert (sound.openings, found.device.rate) == ([44100, 48000], 44100)
-    assert [each.code for each in findings(found, protocol())] == ["no_tone"]
+    assert [each.code for each in sound_findings(found, protocol())] == ["no_tone"]
 
 
 async def test_a_faint_tone_that_passes_a_second_time_by_chance_is_not_blamed_on_the_rate():

@@ -5,7 +5,7 @@ from itertools import groupby
 
 from lipcmd_collect.protocol.signal_settings import MIN_SWEEP_FREQUENCIES, MIN_TONE_SPACING_HZ
 from lipcmd_collect.recorder.doctor.analysis import Band, has_room
-from lipcmd_collect.recorder.doctor.paths import SoundPath, by_end, common_bands
+from lipcmd_collect.recorder.doctor.paths import SoundPath, by_transducer, common_bands
 from lipcmd_collect.signals.acoustic.stimulus import (
     Periodic,
     Stimulus,
@@ -49,7 +49,7 @@ def lost_carriers(stimulus: Stimulus, paths: list[SoundPath]) -> tuple[list[int]
         return tones, bool(tones)
     lost, too_many = set[int](), False
     for speaker, (low, high) in enumerate(_frequencies(stimulus), 1):
-        own = by_end(live, "speaker").get(speaker) if stimulus.speakers > 1 else live
+        own = by_transducer(live, "speaker").get(speaker) if stimulus.speakers > 1 else live
         if live and not own:
             continue  # That speaker has a finding of its own.
         works = {band.frequency_hz: band.works for band in (common_bands(own) if own else [])}

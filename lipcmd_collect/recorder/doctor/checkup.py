@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from lipcmd_collect.devices.base import AudioDevice, VideoDevice
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.recorder.doctor.findings import Finding, findings, verdict_cue
+from lipcmd_collect.recorder.doctor.findings import Finding
 from lipcmd_collect.recorder.doctor.measurement import DoctorResult, measure
+from lipcmd_collect.recorder.doctor.sound_findings import sound_findings, verdict_cue
 from lipcmd_collect.signals.video.video import Video
 from lipcmd_collect.wire import Cue
 
@@ -59,7 +60,7 @@ async def check_up(
         if sound:
             say(_TONES)
             found.sound = await measure(sound, protocol)
-            found.findings = findings(found.sound, protocol)
+            found.findings = sound_findings(found.sound, protocol)
         if camera:
             found.camera = await (
                 watching.beside(sound, found.sound.device.rate, echoes=found.ok)

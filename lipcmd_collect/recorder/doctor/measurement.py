@@ -1,4 +1,4 @@
-"""Playing `doctor`'s sounds on a device, and listening. From seven seconds of audio."""
+"""Playing `doctor`'s sounds on a device, and listening."""
 
 import math
 from contextlib import suppress

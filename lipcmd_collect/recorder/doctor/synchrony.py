@@ -101,9 +101,9 @@ def match_delay(echo: Change, lips: Change) -> DelayMatch:
     halves = zip(np.array_split(heard, 2, axis=1), np.array_split(seen, 2), strict=True)
     first, second = (delays[_correlations(*half).argmax()] for half in halves)
     peaks = np.flatnonzero(np.diff(np.sign(np.diff(scores))) < 0) + 1
-    rival = scores[peaks[np.abs(delays[peaks] - delay) > _PEAK_SECONDS]].max(initial=0)
+    next_best = scores[peaks[np.abs(delays[peaks] - delay) > _PEAK_SECONDS]].max(initial=0)
     sure = (
-        best >= max(MIN_CORRELATION, rival + MIN_LEAD)
+        best >= max(MIN_CORRELATION, next_best + MIN_LEAD)
         and abs(first - second) <= MAX_DISAGREEMENT_SECONDS
         and low - _STEP_SECONDS <= delay <= high + _STEP_SECONDS
     )
