@@ -179,7 +179,7 @@ async def _run_headless(
                     f"● {printable(event.word)}  NOW \r", nl=False, fg="green", reverse=True
                 )
         elif isinstance(event, wire.TakeResult):
-            verdict = "REJECTED" if event.reasons else "saved, in doubt" if event.flags else "saved"
+            verdict = "REJECTED" if event.reasons else "saved, flagged" if event.flags else "saved"
             common.show(
                 {"event": "take", **event.model_dump(exclude={"prompt"})},
                 f"{event.word} #{event.repetition}: {verdict}. {event.advice}".strip(),

@@ -29,10 +29,7 @@ SCHEMES_HELP = (
     "paper, participants, sessions, conditions or sizes. Any may end in +validation, and "
     "participants+all tests on all of a person's takes"
 )
-SchemeOption = Annotated[
-    str,
-    option("S", f"{SCHEMES_HELP}."),
-]
+SchemeOption = Annotated[str, option("S", f"{SCHEMES_HELP}.")]
 OutOption = Annotated[Path | None, option("DIR", "The folder to write in.", file_okay=False)]
 InputSizeOption = Annotated[
     str | None,

@@ -142,8 +142,8 @@ def withdrawn_from(root: Path, model: Path) -> list[str]:
     if not is_study(root):
         return []
     study, learned = Study(root), set(_run_of(model).get("takes", ()))
-    stones = (stone for each in participants(study) for stone in each.all(Withdrawal))
-    copied = (stone.participant for stone in stones if learned.intersection(stone.takes))
+    withdrawals = (each for person in participants(study) for each in person.all(Withdrawal))
+    copied = (each.participant for each in withdrawals if learned.intersection(each.takes))
     return sorted({*provenance.withdrawn_from(study, _model_provenance(study, model)), *copied})
 
 

@@ -12,7 +12,11 @@ from lipcmd_collect.devices.process import (
     DeviceProcess,
     list_devices,
 )
-from lipcmd_collect.devices.soundcard.selection import PortAudioDevice, SoundCardOptions
+from lipcmd_collect.devices.soundcard.selection import (
+    USUAL_RATES,
+    PortAudioDevice,
+    SoundCardOptions,
+)
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.protocol.model import Attributes
 from lipcmd_collect.signals.acoustic.units import Samples
@@ -20,7 +24,6 @@ from lipcmd_collect.study.records import DeviceInfo
 
 _MODULE = "soundcard.portaudio"
 _FIRST_BLOCK_SECONDS = 4
-_USUAL_RATES = (48000, 44100)
 _OPENINGS = 3  # Under load, about one opening in 150 never delivers, and the next one works.
 
 
@@ -29,7 +32,7 @@ class SoundCard(AudioDevice):
         self.choice = choice
         self.speakers = len(choice.channels.outputs)
         self._process: DeviceProcess | None = None
-        self._rates = [] if choice.rate else list(_USUAL_RATES)
+        self._rates = [] if choice.rate else list(USUAL_RATES)
         self._trial_rate: int | None = None
 
     @property

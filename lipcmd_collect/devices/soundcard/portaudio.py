@@ -44,8 +44,6 @@ _BACKLOG_BLOCKS = 1000  # About 20 s. A recorder that far behind has been frozen
 
 
 class DuplexStream:
-    """One duplex stream."""
-
     def __init__(self, sd: Any, choice: SoundCardOptions) -> None:
         devices = _wasapi_devices(sd) if choice.exclusive else list_devices(sd)
         if choice.exclusive and not devices:

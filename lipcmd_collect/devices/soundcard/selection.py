@@ -8,6 +8,8 @@ from pydantic import BaseModel
 from lipcmd_collect.devices.channels import ChannelMap, Direction
 from lipcmd_collect.errors import DeviceError, UsageError
 
+USUAL_RATES = (48000, 44100)  # The likelier first.
+
 
 class PortAudioDevice(BaseModel):
     index: int

@@ -7,9 +7,9 @@ from functools import cache
 from typing import NamedTuple
 
 from lipcmd_collect.devices.channels import Direction
+from lipcmd_collect.devices.soundcard.selection import USUAL_RATES
 
 _SERVER_DEVICES = ("default", "pulse", "pipewire")
-_USUAL_RATES = (48000, 44100)
 
 
 class _Format(NamedTuple):
@@ -25,7 +25,7 @@ def likely_rate(name: str, host_api: str, claimed_rate: int) -> int:
     if host_api != "ALSA" or "(hw:" in name:
         return claimed_rate
     found = _server_format("source") if name in _SERVER_DEVICES else None
-    return found.rate if found and found.rate in _USUAL_RATES else _USUAL_RATES[0]
+    return found.rate if found and found.rate in USUAL_RATES else USUAL_RATES[0]
 
 
 def server_channels(name: str, host_api: str, direction: Direction) -> int | None:

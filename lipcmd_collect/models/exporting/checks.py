@@ -39,15 +39,16 @@ def min_frames(audio: Audio) -> int:
 def check_channels(channels: Sequence[Value], audio: Audio) -> GraphFindings:
     """They are already without other tones."""
     reader = demodulator(audio.stimulus, audio.rate)
-    first, stop = _between_ramps(channels, reader)
-    stop = (end := stop).at_least(first + min_frames(audio)).at_most(channels[0].length())
-    start = first.at_most(stop - min_frames(audio))
+    (first, end), least = _between_ramps(channels, reader), min_frames(audio)
+    # A part that is too short is widened, as the arithmetic below runs in any case.
+    stop = end.at_least(first + least).at_most(channels[0].length())
+    start = first.at_most(stop - least)
     measured = [GraphChannel(each[start:stop], reader, audio.stimulus) for each in channels]
     heard = reduce(operator.and_, [each.found for each in measured])
     if audio.stimulus.speakers > 1:
         speakers = reduce(operator.or_, [heard_speakers(each, audio.stimulus) for each in measured])
         heard = heard & (~speakers).count().equals(0)
-    moved = heard & (end - first >= min_frames(audio)) & moves(measured)
+    moved = heard & (end - first >= least) & moves(measured)
     return GraphFindings(heard, moved, ~reduce(operator.or_, map(has_gap, measured)))
 
 

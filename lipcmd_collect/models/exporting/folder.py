@@ -43,10 +43,11 @@ def export_model(
 
     `audio_only` leaves out the video of a model that reads both signals. `reasons` adds the
     outputs `heard`, `moved` and `unbroken`, for a program that tells its user what went wrong.
+    `more_files` gives others to write, by name, and is called only if the model can be exported.
     """
     recognizer = Recognizer(model)
     _require_audio(card := recognizer.card, audio_only=audio_only)
-    _require_place(out, recognizer.path)
+    _require_out_folder(out, recognizer.path)
     network = onnx.load_model_from_string(recognizer.path.read_bytes())
     exported = with_front_end(network, card, reasons=reasons).SerializeToString()
     files = {STIMULUS_FILE: _stimulus(card), FACTS_FILE: _facts(card), MODEL_FILE: exported}
@@ -76,7 +77,7 @@ def _require_audio(card: ModelCard, *, audio_only: bool) -> None:
     )
 
 
-def _require_place(out: Path, model: Path) -> None:
+def _require_out_folder(out: Path, model: Path) -> None:
     place = out.resolve()
     if place.exists() and not place.is_dir():
         cause = "is a file"

@@ -71,9 +71,8 @@ def _fft(samples: Value, size: int, band: slice) -> Complex:
     """In two matrix products, which take a fraction of the time of onnxruntime's own DFT."""
     rows = interference.NEIGHBOUR_BINS
     down, across = np.arange(rows), np.arange(size // rows)
-    first = matmul(samples.reshape(rows, -1).T, waves(down, -down / rows)) * waves(
-        across, -down / size
-    )
+    first = matmul(samples.reshape(rows, -1).T, waves(down, -down / rows))
+    first = first * waves(across, -down / size)
     second = waves(np.arange(band.start, band.stop, rows) / -size, across) @ first
     return second.map(lambda part: part.reshape(-1))
 
@@ -112,10 +111,8 @@ def _subtract(samples: Value, reader: Demodulator, tones: Value) -> Value:
         return sums
 
     hop = interference.HOP_POINTS * reader.hop
-    (found, weights), (last, last_weights) = (
-        weighted_sums(0, hop),
-        weighted_sums(length % size, size),
-    )
+    found, weights = weighted_sums(0, hop)
+    last, last_weights = weighted_sums(length % size, size)
     new = single(length % hop > 0)  # Else the blocks that end with the take are among the others.
     return samples - (found + new * last) / (weights + new * last_weights)
 

@@ -6,8 +6,6 @@ Levels are powers here, where they are decibels there.
 from collections.abc import Sequence
 from functools import reduce
 
-import numpy as np
-
 from lipcmd_collect.models.exporting.arithmetic import Complex, correlate, quantile, single
 from lipcmd_collect.models.exporting.channel import GraphChannel
 from lipcmd_collect.models.exporting.disturbances import without_clicks, without_rotations
@@ -38,10 +36,8 @@ def moves(channels: Sequence[GraphChannel]) -> Value:
     )
 
     def side_band(window: movement.SideBandWindow) -> Value:
-        smooth, weights = (
-            sliding_mean(paths, window.smooth, window.step),
-            movement.window_weights(window),
-        )
+        smooth = sliding_mean(paths, window.smooth, window.step)
+        weights = movement.window_weights(window)
         means = smooth.map(lambda part: correlate(part, weights))
         return (correlate(smooth.power(), weights) - means.power()).max(0).at_least(0)
 
@@ -81,4 +77,4 @@ def _paths(channels: Sequence[GraphChannel]) -> tuple[Complex, Value]:
 
 
 def _power(level_db: float) -> float:
-    return float(np.power(10, level_db / 10))
+    return amplitude(2 * level_db)

@@ -77,7 +77,7 @@ def _frames_to_next_period(channels: Sequence[Value], stimulus: Periodic) -> Val
 def _correlations(samples: Value, played: list[PlayedPeriod], delays: range) -> list[Complex]:
     """Each speaker's (delays, periods)."""
     periods = pieces(samples, frames := played[0].frames)
-    searched, drift = _survey(periods, played)
+    searched, drift = _periods_and_drift(periods, played)
     count = periods.length(0)
     least = (correlation.MIN_DRIFT_FRAMES / double(count * frames)).at_least(correlation.MIN_DRIFT)
     drift = where((abs(drift) > least) & (abs(drift) < MAX_DRIFT), drift, 0)
@@ -94,7 +94,7 @@ def _correlations(samples: Value, played: list[PlayedPeriod], delays: range) -> 
     return found
 
 
-def _survey(periods: Value, played: list[PlayedPeriod]) -> tuple[Value, Value]:
+def _periods_and_drift(periods: Value, played: list[PlayedPeriod]) -> tuple[Value, Value]:
     bins = np.arange(min(p.strong.start for p in played), max(p.strong.stop for p in played))
     band, lag = spectra(periods, bins, played[0].frames), correlation.DRIFT_LAG
     steps = (band[:-1].conj() * band[1:]).sum(1)

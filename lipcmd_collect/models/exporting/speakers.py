@@ -25,7 +25,8 @@ def heard_speakers(channel: GraphChannel, stimulus: Stimulus) -> Value:
 
 
 def _code_powers(channel: GraphChannel, codes: Baseband) -> Value:
-    bins = (bins := speakers.shortest_loop(channel.reader)[1]) - bins[0]
+    bins = speakers.shortest_loop(channel.reader)[1]
+    bins = bins - bins[0]
     delays = speakers.OVERSAMPLING * (bins[-1] + 1)
     transform, played = waves(np.arange(delays), bins / delays), Complex.of(codes)
     heard = channel.steady.map(lambda part: part.mean(1))

@@ -57,11 +57,11 @@ def own_addresses() -> tuple[str, ...]:
         if each.family == socket.AF_INET and name in up
     ]
 
-    def doubts(name: str, address: IPv4Address) -> tuple[bool, ...]:
+    def drawbacks(name: str, address: IPv4Address) -> tuple[bool, ...]:
         vpn, virtual = bool(_VPN.match(name)), bool(_VIRTUAL.match(name))
         return address.is_link_local, vpn, address != default, virtual, not address.is_private
 
-    found.sort(key=lambda pair: doubts(*pair))
+    found.sort(key=lambda pair: drawbacks(*pair))
     return tuple(str(address) for _, address in found if not address.is_loopback)
 
 

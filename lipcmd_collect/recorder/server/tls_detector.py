@@ -76,9 +76,9 @@ class TlsDetector(asyncio.Protocol):
 
 async def _first_byte(transport: asyncio.Transport) -> bytes:
     """Leaves it unread. Windows' event loop cannot wait for that, hence the polling."""
-    with transport.get_extra_info("socket").dup() as twin:
-        twin.setblocking(False)
+    with transport.get_extra_info("socket").dup() as duplicate:
+        duplicate.setblocking(False)
         while True:
             with suppress(BlockingIOError):
-                return bytes(twin.recv(1, socket.MSG_PEEK))
+                return bytes(duplicate.recv(1, socket.MSG_PEEK))
             await asyncio.sleep(_POLL_SECONDS)

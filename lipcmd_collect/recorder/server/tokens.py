@@ -16,7 +16,7 @@ Role = Literal["control", "watch", "phone"]
 TOKEN_VARIABLE = "LIPCMD_COLLECT_TOKEN"
 FREE_FAILURES = 10  # More than typing mistakes and stale pages make.
 HOLD_SECONDS = 0.5  # After those, an address gets one attempt in this time.
-_FORGIVEN_SECONDS = 60
+_FAILURES_KEPT_SECONDS = 60
 _MAX_ADDRESSES = 4096
 _TOKEN_BYTES = 16
 
@@ -60,7 +60,7 @@ class Tokens:
 
     def _failures_of(self, address: str) -> int:
         count, last = self._failures.get(address, (0, 0.0))
-        return count if time.monotonic() - last < _FORGIVEN_SECONDS else 0
+        return count if time.monotonic() - last < _FAILURES_KEPT_SECONDS else 0
 
 
 def _derive(control: str, role: Role) -> str:

@@ -13,8 +13,8 @@ _MIN_PROMINENCE = amplitude(20)  # Over the noise in its band. Noise alone stays
 _NOISE_HZ = 500  # To either side.
 _FAINTEST = amplitude(-35)  # Against the strongest. Fainter ones are distortion, or spurs.
 _PIECES = 9
-_GLANCE_FRAMES = 8192
-_GLANCE_WINDOW = np.hanning(_GLANCE_FRAMES).astype(np.float32)
+_SHORT_FFT_FRAMES = 8192
+_SHORT_FFT_WINDOW = np.hanning(_SHORT_FFT_FRAMES).astype(np.float32)
 _AS_STRONG = amplitude(-3)  # Falling between two bins, or under a hand, costs a tone that much.
 _LOBE_HZ = 4  # The window spreads a tone this far, and so do two clocks.
 
@@ -65,11 +65,13 @@ def find_carrier(samples: Samples, rate: int) -> int | None:
 
 def is_alone(samples: Samples, rate: int, carrier_hz: int) -> bool:
     """Whether the middle of one channel holds no other high sound. It takes one short FFT."""
-    first = max(len(samples) - _GLANCE_FRAMES, 0) // 2
-    piece = samples[first : first + _GLANCE_FRAMES]
-    sizes = np.abs(np.fft.rfft(piece * _GLANCE_WINDOW[: len(piece)], _GLANCE_FRAMES, norm="ortho"))
+    first = max(len(samples) - _SHORT_FFT_FRAMES, 0) // 2
+    piece = samples[first : first + _SHORT_FFT_FRAMES]
+    sizes = np.abs(
+        np.fft.rfft(piece * _SHORT_FFT_WINDOW[: len(piece)], _SHORT_FFT_FRAMES, norm="ortho")
+    )
     lowest, low, high = (
-        round(hz * _GLANCE_FRAMES / rate)
+        round(hz * _SHORT_FFT_FRAMES / rate)
         for hz in (LOWEST_HZ, carrier_hz - NEAREST_HZ, carrier_hz + NEAREST_HZ)
     )
     others = max(sizes[lowest:low].max(initial=0), sizes[high:].max(initial=0))

@@ -63,7 +63,7 @@ def correlations(
     # With its default norm, NumPy works in float64 and takes eight times as long.
     spectra = np.asarray(np.fft.rfft(periods, norm="forward"), np.complex64)
     frames = periods.shape[1]
-    searched, drift = _survey(spectra, speakers) if align else (None, 0)
+    searched, drift = _periods_and_drift(spectra, speakers) if align else (None, 0)
     for played in speakers:
         heard, weights = spectra[:, played.bins], played.weights
         if max(MIN_DRIFT, MIN_DRIFT_FRAMES / periods.size) < abs(drift) < MAX_DRIFT:
@@ -74,7 +74,9 @@ def correlations(
         yield _inverse(heard, weights, played, delays)
 
 
-def _survey(spectra: Baseband, speakers: list[PlayedPeriod]) -> tuple[NDArray[np.intp], float]:
+def _periods_and_drift(
+    spectra: Baseband, speakers: list[PlayedPeriod]
+) -> tuple[NDArray[np.intp], float]:
     """A few periods that hold the sound, and how much faster the speaker's clock runs.
 
     `Demodulator.drift` serves windows and whole turns too, but would add a quarter to the time.

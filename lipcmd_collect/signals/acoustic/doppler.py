@@ -191,9 +191,8 @@ def doppler_factors(rate: int, carrier_hz: float) -> _Factors:
     ) -> NDArray[np.complex128]:
         return np.exp(-2j * np.pi * np.outer(frames, carrier_hz + offsets_hz) / rate)
 
-    reach_hz = (
-        HALF_BAND_HZ + HOPS_PER_SECOND / HOPS_PER_WINDOW
-    )  # The window widens the band by a bin.
+    # The window widens the band by a bin.
+    reach_hz = HALF_BAND_HZ + HOPS_PER_SECOND / HOPS_PER_WINDOW
     band = waves(np.linspace(-reach_hz, reach_hz, 4 * _BASIS_VECTORS), np.arange(hop))
     basis = np.linalg.svd(band, full_matrices=False).U[:, :_BASIS_VECTORS]
     window = np.hanning(hop * HOPS_PER_WINDOW + 1)[:-1].reshape(HOPS_PER_WINDOW, 1, hop)

@@ -35,7 +35,7 @@ _MIN_NOISY_CORRELATION = 0.3  # The same, with the noise in its band.
 _AS_HIGH = 0.9  # Every multiple of the period correlates about as well as it does.
 _PERIOD_ERROR_FRAMES = 0.06
 _PIECE_SECONDS, _MAX_PIECES = 0.5, 16
-_STRETCHES, _AVERAGED_PERIODS = 5, 4
+_SEGMENTS, _AVERAGED_PERIODS = 5, 4
 _MAX_WHINES = 3
 _WHINE_OVER_NEIGHBOURS = amplitude(20)
 _FAINTEST_WHINE = amplitude(-20)  # Against a loop's strongest frequency. Any less does no harm.
@@ -208,9 +208,9 @@ def _whole_period(frames: float, rate: int) -> tuple[int, int]:
 
 
 def _mean_periods(piece: Samples, frames: int) -> Samples:
-    """(channels, stretches, frames). Each is the mean of a few periods, too few to blur."""
+    """(channels, segments, frames). Each is the mean of a few periods, too few to blur."""
     count = piece.shape[1] // frames
     periods = piece[:, : count * frames].reshape(len(piece), count, frames)
     averaged = min(count, _AVERAGED_PERIODS)
-    starts = np.unique(np.linspace(0, count - averaged, _STRETCHES, dtype=int))
+    starts = np.unique(np.linspace(0, count - averaged, _SEGMENTS, dtype=int))
     return np.stack([periods[:, at : at + averaged].mean(axis=1) for at in starts], axis=1)
