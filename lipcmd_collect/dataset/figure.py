@@ -29,7 +29,7 @@ from lipcmd_collect.signals.acoustic.echo import echo_profile
 from lipcmd_collect.signals.acoustic.image import (
     BRIGHTEST_DB,
     DARKEST_DB,
-    Shades,
+    ByteImage,
     drawn_delays,
     has_distances,
     row_axis,
@@ -127,7 +127,7 @@ def _tones_hz(take: SoundInspection) -> tuple[float, ...]:
 
 
 def _draw_microphone(
-    panels: Sequence[Axes], samples: Samples, image: Shades, take: SoundInspection
+    panels: Sequence[Axes], samples: Samples, image: ByteImage, take: SoundInspection
 ) -> None:
     wave, spectrum, whole, moving, change, *phase = panels
     _draw_wave(wave, samples, take)

@@ -7,7 +7,7 @@ from pathlib import Path
 from lipcmd_collect.errors import DataError
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.carrier import LOWEST_HZ, find_carrier
-from lipcmd_collect.signals.acoustic.image import Shades
+from lipcmd_collect.signals.acoustic.image import ByteImage
 from lipcmd_collect.signals.acoustic.resample import resample
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus, Tones, max_frequency_hz
 from lipcmd_collect.signals.acoustic.units import Samples, finite
@@ -49,7 +49,7 @@ class SoundInspection:
         return _carrier_of(self.stimulus, self.samples, self.rate)
 
     @cached_property
-    def image(self) -> Shades:
+    def image(self) -> ByteImage:
         return Audio(self.rate, self.stimulus, len(self.samples)).preview(self.samples)
 
     @property

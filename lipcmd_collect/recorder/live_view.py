@@ -16,7 +16,7 @@ from lipcmd_collect.recorder.capture.capture import Capture, CapturePhase
 from lipcmd_collect.recorder.capture.sensor import Sensor
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.doppler import HOPS_PER_SECOND, HOPS_PER_WINDOW
-from lipcmd_collect.signals.acoustic.image import Shades, drawn_rate, movement_in, row_axis
+from lipcmd_collect.signals.acoustic.image import ByteImage, drawn_rate, movement_in, row_axis
 from lipcmd_collect.signals.acoustic.stimulus import Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, decibels, finite
 from lipcmd_collect.wire import PICTURE_FRAMES_PER_SECOND, EchoPicture, Event, Level, PictureAxis
@@ -55,11 +55,11 @@ def take_pictures(write: SessionWrite, protocol: Protocol) -> dict[str, Any]:
     return picture_fields(protocol.audio.preview(track.samples), protocol.stimulus) if track else {}
 
 
-def picture_of(image: Shades) -> EchoPicture:
+def picture_of(image: ByteImage) -> EchoPicture:
     return tuple(b64encode(frame.tobytes()).decode() for frame in image.T[::_HOPS_PER_FRAME])
 
 
-def picture_fields(images: Iterable[Shades], stimulus: Stimulus) -> dict[str, Any]:
+def picture_fields(images: Iterable[ByteImage], stimulus: Stimulus) -> dict[str, Any]:
     """Those of a `wire.Pictured`, from an image for each microphone."""
     first, *others = map(picture_of, images)
     axis = PictureAxis(**row_axis(stimulus)._asdict())
@@ -92,7 +92,7 @@ class EchoView:
         level = Level(
             tone_dbfs=first,
             other_dbfs=tuple(others),
-            **picture_fields((each.shades for each in seen), self._stimulus),
+            **picture_fields((each.image for each in seen), self._stimulus),
         )
         rest = samples[:, len(level.picture) * _HOPS_PER_FRAME * self._hop :]
         self._blocks, self._frames = deque([rest]), rest.shape[1]

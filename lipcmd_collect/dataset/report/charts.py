@@ -16,7 +16,7 @@ from lipcmd_collect.dataset.review import take_image
 from lipcmd_collect.errors import DataError, LipcmdError
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.signals.acoustic.doppler import ROWS
-from lipcmd_collect.signals.acoustic.image import COLOURS, Shades, resize
+from lipcmd_collect.signals.acoustic.image import COLOURS, ByteImage, resize
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.take import Take
 
@@ -166,7 +166,7 @@ def film_chart(take: Take) -> FilmChart:
     return FilmChart(_encoded(Image.fromarray(strip), "jpeg"), "".join(bars), note)
 
 
-def _data_url(image: Shades) -> str:
+def _data_url(image: ByteImage) -> str:
     columns = min(max(image.shape[1], 1), _MAX_MAP_COLUMNS)
     png = Image.fromarray(resize(image, ROWS, columns)[::-1].copy())
     png.putpalette(COLOURS.tobytes())

@@ -29,7 +29,7 @@ from lipcmd_collect.signals.acoustic.response import MAX_DRIFT, demodulator, lev
 from lipcmd_collect.signals.acoustic.stimulus import Periodic, Stimulus
 from lipcmd_collect.signals.acoustic.units import Samples, amplitude, finite
 
-Shades = NDArray[np.uint8]  # (rows, columns), lowest row first; or that for each microphone.
+ByteImage = NDArray[np.uint8]  # (rows, columns), lowest row first; or that for each microphone.
 
 # Against the stimulus. One scale for every picture, so that two takes or two placings can be
 # compared: from the noise of a working device up to a hand waved close by.
@@ -81,7 +81,7 @@ class MovingEcho(NamedTuple):
     level: float  # That of the whole stimulus.
 
     @property
-    def shades(self) -> Shades:
+    def image(self) -> ByteImage:
         share = self.echo / max(self.level, _FAINTEST)
         level_db = 20 * np.log10(share.clip(amplitude(DARKEST_DB), amplitude(BRIGHTEST_DB)))
         return np.asarray(
@@ -89,11 +89,11 @@ class MovingEcho(NamedTuple):
         )
 
 
-def preview(samples: Samples, rate: int, stimulus: Stimulus) -> Shades:
+def preview(samples: Samples, rate: int, stimulus: Stimulus) -> ByteImage:
     """From (microphones, frames) to (microphones, rows, columns). Stillness is dark."""
     drawn = drawn_rate(rate, stimulus)
     heard = (resample(finite(each).clip(-1, 1), rate, drawn) for each in samples)
-    return np.stack([movement_in(each, drawn, stimulus).shades for each in heard])
+    return np.stack([movement_in(each, drawn, stimulus).image for each in heard])
 
 
 def drawn_rate(rate: int, stimulus: Stimulus) -> int:
@@ -166,7 +166,7 @@ def _by_distance(samples: Samples, stimulus: Periodic, columns: int) -> Samples:
     return np.asarray(magnitude(change)[:, firsts] / (2 * span))
 
 
-def resize(image: Shades, rows: int, columns: int) -> Shades:
+def resize(image: ByteImage, rows: int, columns: int) -> ByteImage:
     """Stretched or squeezed. Squeezing keeps the brightest, so that no short event is lost."""
     if not (image.size and rows > 0 and columns > 0):
         return np.zeros((max(rows, 0), max(columns, 0)), np.uint8)

@@ -1,4 +1,4 @@
-"""Shades as coloured characters, two pixels to a cell."""
+"""Images as coloured characters, two pixels to a cell."""
 
 from collections.abc import Callable
 from functools import cache
@@ -8,23 +8,23 @@ from rich.color import Color
 from rich.segment import Segment
 from rich.style import Style
 
-from lipcmd_collect.signals.acoustic.image import COLOURS, RowAxis, Shades, resize
+from lipcmd_collect.signals.acoustic.image import COLOURS, ByteImage, RowAxis, resize
 
 MARGIN = 7  # Columns, for the labels of an axis.
-_STEP = 8  # Shades this close share a colour: the eye cannot tell, and far less is sent.
+_STEP = 8  # Levels this close share a colour: the eye cannot tell, and far less is sent.
 _INKS = " .:-=+*#%@"
 
 
-def coloured_lines(image: Shades, columns: int, rows: int) -> list[list[Segment]]:
+def coloured_lines(image: ByteImage, columns: int, rows: int) -> list[list[Segment]]:
     return _lines(resize(image, 2 * rows, columns)[::-1], _style)
 
 
-def grey_lines(picture: Shades) -> list[list[Segment]]:
+def grey_lines(picture: ByteImage) -> list[list[Segment]]:
     """Pixel for pixel, top row first. Its height is even."""
     return _lines(picture, _grey_style)
 
 
-def _lines(image: Shades, style: Callable[[int, int], Style]) -> list[list[Segment]]:
+def _lines(image: ByteImage, style: Callable[[int, int], Style]) -> list[list[Segment]]:
     pixels = (image // _STEP).tolist()
     return [
         [
@@ -35,7 +35,7 @@ def _lines(image: Shades, style: Callable[[int, int], Style]) -> list[list[Segme
     ]
 
 
-def plain_lines(image: Shades, columns: int, rows: int) -> list[list[Segment]]:
+def plain_lines(image: ByteImage, columns: int, rows: int) -> list[list[Segment]]:
     """For where there is no colour."""
     return [
         [Segment("".join(_INKS[shade * len(_INKS) // 256] for shade in row))]

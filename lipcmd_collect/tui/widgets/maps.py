@@ -10,7 +10,7 @@ from textual.widget import Widget
 
 from lipcmd_collect import wire
 from lipcmd_collect.signals.acoustic.doppler import ROWS
-from lipcmd_collect.signals.acoustic.image import RowAxis, Shades
+from lipcmd_collect.signals.acoustic.image import ByteImage, RowAxis
 from lipcmd_collect.tui.widgets.half_blocks import MARGIN, coloured_lines, with_axis
 
 WATERFALL_SECONDS = 4
@@ -19,7 +19,7 @@ _MIN_COLUMNS_WITH_AXIS = 3 * MARGIN  # In a narrower one, the labels would leave
 _NOTHING = np.zeros((1, ROWS, 0), np.uint8)
 
 
-def decode_pictures(event: wire.Pictured) -> tuple[Shades, RowAxis]:
+def decode_pictures(event: wire.Pictured) -> tuple[ByteImage, RowAxis]:
     pictures = (event.picture, *event.other_pictures)
     data = b"".join(b64decode(frame) for picture in pictures for frame in picture)
     images = np.frombuffer(data, np.uint8).reshape(len(pictures), -1, ROWS).swapaxes(1, 2)
@@ -29,7 +29,7 @@ def decode_pictures(event: wire.Pictured) -> tuple[Shades, RowAxis]:
 class MapView(Widget):
     """One microphone's picture. Time runs to the right, and frequency or distance upwards."""
 
-    images: Shades = _NOTHING
+    images: ByteImage = _NOTHING
     axis: RowAxis | None = None
     _microphone = 0
     _lines: list[list[Segment]] | None = None  # Made only once they are seen.
@@ -46,10 +46,10 @@ class MapView(Widget):
         return self._microphone if self._microphone < len(self.images) else 0
 
     @property
-    def image(self) -> Shades:
+    def image(self) -> ByteImage:
         return np.asarray(self.images[self.microphone])
 
-    def show(self, images: Shades, axis: RowAxis | None) -> None:
+    def show(self, images: ByteImage, axis: RowAxis | None) -> None:
         self.images, self.axis, self._lines = images, axis, None
         title = self.caption
         if len(images) > 1 and self._names_microphone:
@@ -84,7 +84,7 @@ class MapView(Widget):
 class Waterfall(MapView):
     """The last few seconds. New frames come in at the right."""
 
-    def add(self, images: Shades, axis: RowAxis) -> None:
+    def add(self, images: ByteImage, axis: RowAxis) -> None:
         frames, before = WATERFALL_SECONDS * wire.PICTURE_FRAMES_PER_SECOND, self.images
         if not before.size or len(before) != len(images):
             before = np.zeros((len(images), ROWS, frames), np.uint8)
