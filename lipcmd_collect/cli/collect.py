@@ -37,7 +37,8 @@ def collect(
     share_camera: ShareCameraOption = False,
 ) -> None:
     """Record a session: the recorder and the controller in one."""
-    from lipcmd_collect.cli.event_loop import run, run_both
+    from lipcmd_collect.cli.event_loop import run
+    from lipcmd_collect.cli.session_runner import run_both
 
     run(run_both(audio, control, common, share_camera=share_camera))
 
@@ -46,7 +47,8 @@ def recorder(
     audio: DeviceOptions, common: CommonOptions, share_camera: ShareCameraOption = False
 ) -> None:
     """Run the daemon that records, checks and stores the takes."""
-    from lipcmd_collect.cli.event_loop import run, run_recorder
+    from lipcmd_collect.cli.event_loop import run
+    from lipcmd_collect.cli.session_runner import run_recorder
 
     run(run_recorder(audio, common, share_camera=share_camera), interrupted_status=0)
 
@@ -57,6 +59,7 @@ def controller(
     common: CommonOptions,
 ) -> None:
     """Prompt the words, for a recorder that is running."""
-    from lipcmd_collect.cli.event_loop import run, run_controller
+    from lipcmd_collect.cli.event_loop import run
+    from lipcmd_collect.cli.session_runner import run_controller
 
     run(run_controller(url, control, common))

@@ -22,7 +22,8 @@ def demo(
     json: Annotated[bool, flag("--json", "Print JSON, one object a line.")] = False,
 ) -> None:
     """Run a short simulated study, from first prompt to release."""
-    from lipcmd_collect.cli.event_loop import run, run_both
+    from lipcmd_collect.cli.event_loop import run
+    from lipcmd_collect.cli.session_runner import run_both
     from lipcmd_collect.recorder.simulate import create_demo, simulate
 
     made = create_demo(study, protocol)

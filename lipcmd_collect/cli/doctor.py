@@ -39,7 +39,7 @@ def doctor(options: DeviceOptions, common: CommonOptions) -> None:
 async def _measure(protocol: "Protocol", options: DeviceOptions, common: CommonOptions) -> None:
     from contextlib import nullcontext
 
-    from lipcmd_collect.cli.event_loop import standalone_device
+    from lipcmd_collect.cli.standalone_device import standalone_device
     from lipcmd_collect.recorder.doctor.checkup import check_up
     from lipcmd_collect.recorder.doctor.findings import Finding
 

@@ -140,7 +140,7 @@ async def _live(
 ) -> None:
     from contextlib import AsyncExitStack
 
-    from lipcmd_collect.cli.event_loop import standalone_device
+    from lipcmd_collect.cli.standalone_device import standalone_device
     from lipcmd_collect.models.correction_store import CorrectionStore
     from lipcmd_collect.models.live_screen import LiveScreen
     from lipcmd_collect.recorder.capture.capture import Capture

@@ -15,7 +15,7 @@ WORDS = ("help", "play", "good bye", "no", "你好")
 _PRELOADED = (
     "tests.faults.forks",
     "lipcmd_collect.cli.app",
-    "lipcmd_collect.cli.event_loop",
+    "lipcmd_collect.cli.session_runner",
     "lipcmd_collect.dataset.publish",
     "lipcmd_collect.devices.simulator.camera",
     "lipcmd_collect.recorder.capture.video_sensor",
