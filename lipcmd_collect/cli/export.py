@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Annotated
 
+from lipcmd_collect.cli.model_options import SIMULATED_MODEL
 from lipcmd_collect.cli.options import CommonOptions, argument, flag, option
 from lipcmd_collect.cli.output import notify
 from lipcmd_collect.cli.web_options import WebOptions
@@ -45,7 +46,7 @@ def export(
         more_files=page,
     )
     if card.simulated:
-        notify("It learned from simulated takes, so it cannot read real lips.")
+        notify(SIMULATED_MODEL)
     record = {"path": str(path.absolute()), "model": str(model.absolute())}
     use = f"Loop {STIMULUS_FILE} while you record. {FACTS_FILE} says how, and lists the words."
     if web.web:

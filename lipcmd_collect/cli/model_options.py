@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 SIMULATED = "The takes are simulated: accuracy on them says nothing about real lips."
 
+SIMULATED_MODEL = "It learned from simulated takes, so it cannot read real lips."
 SCHEMES_HELP = (
     "paper, participants, sessions, conditions or sizes. Any may end in +validation, and "
     "participants+all tests on all of a person's takes"

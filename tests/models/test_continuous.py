@@ -12,7 +12,7 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lipcmd_collect.cli import recognize
+from lipcmd_collect.cli import recognize_live
 from lipcmd_collect.cli.options import CommonOptions
 from lipcmd_collect.devices.simulator.camera import CameraTiming
 from lipcmd_collect.devices.simulator.device import Simulator
@@ -358,8 +358,8 @@ async def test_recognition_after_a_beep_applies_the_measured_delay_too():
     sound, camera = synchrony.devices(protocol, CameraTiming(0.3))
     keep_delay(camera.info, sound.info, 0.3)
     capture = Capture(sound, protocol, {"video": camera})
-    request = recognize._Request(
+    request = recognize_live.LiveRequest(
         StandIn(protocol), protocol.signals, CommonOptions(), False, takes=1
     )
-    await recognize._after_cues(request, capture, LiveScreen(capture, WORDS))
+    await recognize_live._after_cues(request, capture, LiveScreen(capture, WORDS))
     assert camera.delay_seconds == 0.3
