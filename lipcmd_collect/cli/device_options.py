@@ -89,6 +89,10 @@ class DeviceOptions:
         return (self.audio or "").lower() == "phone"
 
     @property
+    def simulated_camera(self) -> bool:
+        return _simulated(self.camera or self.audio)
+
+    @property
     def known_port(self) -> int:
         """Browsers remember permissions by port, and firewalls and `adb reverse` name it."""
         return DEFAULT_PORT if self.port is None else self.port
@@ -156,7 +160,7 @@ class DeviceOptions:
         from lipcmd_collect.signals.video.video import Video
 
         video = Video.of(protocol)
-        if _simulated(self.camera or self.audio):
+        if self.simulated_camera:
             scene = sound.scene if isinstance(sound, Simulator) else None
             return SimulatedCamera(video, scene, speed=self.speed, seed=random_id())
         if self.speed != 1:

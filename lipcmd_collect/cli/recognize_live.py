@@ -40,6 +40,11 @@ async def run_live(
             "No video is read, so --camera has no use.", "Drop it, or name another --model."
         )
     options.require_use_in(protocol)
+    if participant and options.simulated_camera:
+        raise UsageError(
+            "The camera is simulated, and its takes would be stored as a real person's.",
+            "Name a real camera, or drop --participant.",
+        )
     if participant and request.continuous and protocol.has_video:
         raise UsageError(
             "With --continuous, only takes of sound alone can be stored.",

@@ -13,13 +13,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lipcmd_collect.cli import recognize_live
+from lipcmd_collect.cli.device_options import DeviceOptions
 from lipcmd_collect.cli.options import CommonOptions
 from lipcmd_collect.devices.simulator.camera import CameraTiming
 from lipcmd_collect.devices.simulator.device import Simulator
 from lipcmd_collect.devices.simulator.free_talker import FIDGETS
 from lipcmd_collect.devices.simulator.rig import SimulatedRig
 from lipcmd_collect.devices.simulator.room import Room
-from lipcmd_collect.errors import DataError, DeviceError, LipcmdError
+from lipcmd_collect.errors import DataError, DeviceError, LipcmdError, UsageError
 from lipcmd_collect.models.card import ModelCard, signal_keys
 from lipcmd_collect.models.continuous.lips import LEAD_SECONDS
 from lipcmd_collect.models.continuous.live import LiveStream
@@ -351,6 +352,15 @@ async def test_live_the_picture_is_lined_up_by_the_cameras_measured_delay(measur
     late = middle - (LEAD_SECONDS + (segment.end - segment.start) / 2)
     assert late == pytest.approx(0 if measured else 0.3, abs=0.14)
     assert ["not measured" in each for each in notices] == [True] * (not measured)
+
+
+async def test_a_simulated_face_is_never_stored_as_a_real_persons_correction():
+    protocol, options = protocol_of("audio", "video"), DeviceOptions("phone", camera="simulated")
+    request = recognize_live.LiveRequest(
+        StandIn(protocol), protocol.signals, CommonOptions(), False, takes=1
+    )
+    with pytest.raises(UsageError, match="camera is simulated"):
+        await recognize_live.run_live(request, options, "p01", None)
 
 
 async def test_recognition_after_a_beep_applies_the_measured_delay_too():
