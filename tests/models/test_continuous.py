@@ -334,6 +334,14 @@ def test_a_device_that_stays_away_ends_the_stream_after_the_words_that_it_heard(
         list(results)
 
 
+def test_a_device_that_comes_back_with_its_volume_down_is_not_called_lost():
+    results = StandIn().stream(audio=(device := LooseCable(4.5, 0)))
+    loop = device.loop
+    device.loop = lambda samples: loop(None if device._left == np.inf else samples)
+    with pytest.raises(DeviceError, match="Turn the volume up"):
+        list(results)
+
+
 @pytest.mark.parametrize("measured", [True, False])
 async def test_live_the_picture_is_lined_up_by_the_cameras_measured_delay(measured):
     protocol, notices = protocol_of("audio", "video"), []

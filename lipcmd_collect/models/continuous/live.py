@@ -7,11 +7,14 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING, Any
 
 from lipcmd_collect.devices.base import Block
+from lipcmd_collect.devices.phone.device import PhoneAwayError
+from lipcmd_collect.devices.simulator.free_talker import free_talk
 from lipcmd_collect.errors import DeviceError
 from lipcmd_collect.models.continuous.echo import EchoSegmenter
 from lipcmd_collect.models.continuous.listener import NamedSegment, NoticeCallback, StreamListener
 from lipcmd_collect.models.continuous.segment import Segment
 from lipcmd_collect.models.live import check_setup
+from lipcmd_collect.names import random_id
 from lipcmd_collect.recorder.camera_delay import SessionDelay
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.recorder.capture.sensor import Sensor
@@ -70,6 +73,8 @@ class LiveStream:
                 async with aclosing(self._listen(listener)) as named:
                     async for each in named:
                         yield each
+            except PhoneAwayError:  # It tells of its own absence, and is waited for however long.
+                pass
             except DeviceError as error:
                 loss = error
             for each in listener.finish():
@@ -84,9 +89,6 @@ class LiveStream:
             self._notice(warning)
 
     def _start_simulated_talker(self) -> None:
-        from lipcmd_collect.devices.simulator.free_talker import free_talk
-        from lipcmd_collect.names import random_id
-
         card = self._recognizer.card
         scenes = (getattr(each.device, "scene", None) for each in self._capture.sensors.values())
         if scene := next(filter(None, scenes), None):
@@ -143,10 +145,9 @@ class LiveStream:
             await asyncio.wait(readers)
 
     async def _reopen(self, loss: DeviceError | None) -> None:
-        """A phone is waited for however long, and it tells of its own absence."""
         capture, sensors = self._capture, self._capture.sensors.values()
         patience = max(each.device.max_absence_seconds or 0 for each in sensors)
-        if loss and patience:
+        if loss:
             self._notice(f"{loss.cause} Trying again for {patience:g} s.")
         deadline = time.monotonic() + patience
         while True:
@@ -156,5 +157,6 @@ class LiveStream:
                 return await self._prepare()
             except DeviceError as error:
                 if time.monotonic() > deadline:
-                    raise loss or error from None
+                    # A device that is back, and fails the set-up check, is no longer lost.
+                    raise loss if loss and capture.phase == "absent" else error from None
             await asyncio.sleep(_RETRY_SECONDS)
