@@ -167,8 +167,7 @@ class DeviceOptions:
             raise UsageError(
                 "Only the simulator can be sped up.", "Give --camera simulated, or drop --speed."
             )
-        file = Path(self.camera) if self.camera and Path(self.camera).is_file() else None
-        return Camera(CameraOptions(name=self.camera, file=file, fps=video.fps, size=video.size))
+        return Camera(CameraOptions.of(self.camera, video))
 
     def create(self, protocol: "Protocol") -> "AudioDevice":
         from lipcmd_collect.devices.channels import ChannelMap

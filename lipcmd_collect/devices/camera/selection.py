@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Self
 
 from pydantic import BaseModel
 
 from lipcmd_collect.errors import DeviceError, UsageError
+from lipcmd_collect.signals.video.video import Video
 
 
 class ListedCamera(BaseModel):
@@ -19,6 +21,12 @@ class CameraOptions(BaseModel):
     fps: int
     size: tuple[int, int]
     opened: ListedCamera | None = None  # From then on no other camera will do.
+
+    @classmethod
+    def of(cls, name: str | None, video: Video) -> Self:
+        """`name` may be a file's."""
+        file = Path(name) if name and Path(name).is_file() else None
+        return cls(name=name, file=file, fps=video.fps, size=video.size)
 
 
 def choose_camera(cameras: Sequence[ListedCamera], options: CameraOptions) -> ListedCamera:

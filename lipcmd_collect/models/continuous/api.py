@@ -124,12 +124,12 @@ def _sound(protocol: Protocol, name: str | None, rate: int | None) -> Device[Any
     from lipcmd_collect.devices.soundcard.device import SoundCard
     from lipcmd_collect.devices.soundcard.selection import SoundCardOptions
 
-    if name == "phone":
+    if name and name.lower() == "phone":
         raise UsageError(
             "A phone needs the server that the command runs.",
             "Read the lines of `lipcmd-collect recognize --continuous --json --audio phone --lan`.",
         )
-    if name == "simulated":
+    if name and name.lower() == "simulated":
         return Simulator(Room.for_protocol(protocol, random_id(), rate))
     channels = ChannelMap.from_options(protocol, (), ())
     return SoundCard(SoundCardOptions(input=name, output=name, rate=rate, channels=channels))
@@ -140,7 +140,6 @@ def _camera(video: Video, name: str | None, scene: Any) -> Device[Any]:
     from lipcmd_collect.devices.camera.selection import CameraOptions
     from lipcmd_collect.devices.simulator.camera import SimulatedCamera
 
-    if name == "simulated" or (scene and not name):
+    if (name and name.lower() == "simulated") or (scene and not name):
         return SimulatedCamera(video, scene, seed=random_id())
-    file = Path(name) if name and Path(name).is_file() else None
-    return Camera(CameraOptions(name=name, file=file, fps=video.fps, size=video.size))
+    return Camera(CameraOptions.of(name, video))

@@ -161,9 +161,8 @@ class StreamListener:
         parts = [heard, seen] if heard.held else [seen]
         parts = [each for each in parts if each.verdict.accepted] or parts
         held = {name: samples for each in parts for name, samples in each.held.items()}
-        still = (
-            seen.verdict.figures.get("lip_movement", 1) < 1
-        )  # So the echo is a hand's or a nod's.
+        # If the lips are still, the echo is a hand's or a nod's.
+        still = seen.verdict.figures.get("lip_movement", 1) < 1
         verdict = reduce(operator.or_, (each.verdict for each in parts))
         return heard._replace(held={} if still else held, verdict=verdict)
 

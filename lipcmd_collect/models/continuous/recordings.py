@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _BLOCK_SECONDS = 0.5
-_PATIENCE_SECONDS = 10  # For the stimulus, in blocks that may never end.
+_MAX_WAIT_SECONDS = 10  # For the stimulus, in blocks that may never end.
 _USE_CONTINUOUS = "Add --continuous, which names each word in a recording of any length."
 _TOO_SHORT = "It is too short for a word."
 
@@ -52,7 +52,7 @@ def in_blocks(
     for block in _timed((one_take(each, card.channels) for each in blocks), rate):
         listener.hear(block)
         yield from listener.results()
-        if block.time > _PATIENCE_SECONDS and not echo.found:
+        if block.time > _MAX_WAIT_SECONDS and not echo.found:
             break
     yield from listener.finish()
     if not echo.found:

@@ -65,8 +65,10 @@ class Capture:
         others: Mapping[str, Device[Any]] | None = None,
     ) -> None:
         devices = {protocol.signals[0]: device, **(others or {})}
-        for name in set(protocol.signals).difference(devices):
-            raise UsageError(f"No device gives {name}.", "Take it out of the protocol's signals.")
+        if missing := [name for name in protocol.signals if name not in devices]:
+            raise UsageError(
+                f"No device gives {missing[0]}.", "Take it out of the protocol's signals."
+            )
         self.device = device
         self.sensors = {name: SENSORS[name](protocol, devices[name]) for name in protocol.signals}
         self.leader, *self._followers = self._all = list(self.sensors.values())

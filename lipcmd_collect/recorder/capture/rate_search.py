@@ -3,7 +3,7 @@
 from lipcmd_collect.signals.verdict import Verdict
 
 MAX_BACKLOG_SECONDS = 0.3  # Then opening it again is quicker than ten more takes' waiting.
-_DOUBTFUL_TAKES = 2
+_MAX_GAPPED_TAKES = 2
 
 
 class RateSearch:
@@ -26,7 +26,7 @@ class RateSearch:
     def reopens_after(self, take: Verdict, round_trip_seconds: float) -> bool:
         """Whether to open the device again. The round trip is zero with no beep."""
         trip = round_trip_seconds
-        return self._doubts_after(take) or (trip > 0 and self._lags_after(trip))
+        return self._changes_rate_after(take) or (trip > 0 and self._lags_after(trip))
 
     def _lags_after(self, round_trip_seconds: float) -> bool:
         """A sound server keeps the backlog of every stall until its stream is opened again."""
@@ -47,10 +47,10 @@ class RateSearch:
         self.wanted = self._untried.pop(0)
         return True
 
-    def _doubts_after(self, take: Verdict) -> bool:
+    def _changes_rate_after(self, take: Verdict) -> bool:
         """A wrong rate may pass the set-up check, and then spoil the first takes."""
         if self._gapped_takes is None or take.reasons != ("gap",):
             self._gapped_takes = None
             return False
         self._gapped_takes += 1
-        return self._gapped_takes == _DOUBTFUL_TAKES and self.moves_on(take)
+        return self._gapped_takes == _MAX_GAPPED_TAKES and self.moves_on(take)

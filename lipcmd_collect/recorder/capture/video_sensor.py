@@ -21,7 +21,7 @@ PATIENCE_SECONDS = 8  # For the participant to take their place, and the camera 
 
 
 class PictureCheck:
-    """Waits for a stretch of frames that a take could be made of."""
+    """Waits for a run of frames that a take could be made of."""
 
     def __init__(self) -> None:
         self._seen: deque[Observation] = deque()

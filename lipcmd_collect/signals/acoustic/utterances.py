@@ -31,8 +31,8 @@ _MIN_UNCUED_POINTS = 30  # Still more than a gap or a click fills.
 _BASELINE_POINTS = 1000
 _WINDOW_POINTS = 15
 _CALM_POINTS = 8  # With the window's length, about the time that a person takes to react.
-_CALM_UNDER_REST_DB = 5  # The calmest such stretch of mere noise.
-_REST_RISE_DB_PER_SECOND = 0.2  # Else one lucky stretch would lower the limits for good.
+_CALM_UNDER_REST_DB = 5  # The calmest such run of mere noise.
+_REST_RISE_DB_PER_SECOND = 0.2  # Else one unusually calm moment would lower the limits for good.
 _FLOOR = 1e-20  # It only keeps a ratio or a logarithm finite.
 
 
