@@ -6,7 +6,9 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from pydantic import AliasPath, BaseModel, Field
 
 from lipcmd_collect.dataset.manifest import provenance_of
 from lipcmd_collect.dataset.split import store_sides
@@ -33,6 +35,14 @@ MODEL_FILE = "model.onnx"  # Written last: a folder that has it is finished.
 RUN_FILE = "run.json"
 WEIGHTS_FILE = "weights.safetensors"
 TUNED = "tuned"  # Ends the name of a fine-tuned model, before its number.
+
+
+class _RunSummary(BaseModel, defer_build=True):
+    """What is needed here of a `training.runs.Run`, which would load PyTorch."""
+
+    dataset: str = Field(default="", validation_alias=AliasPath("card", "dataset"))
+    takes: list[str] = []
+    fine_tuned: bool | None = None
 
 
 def output_dir(dataset: "Dataset", name: str) -> Path:
@@ -134,14 +144,15 @@ def find_model(models: Path, protocol: str | None, typed: Path | None) -> Path:
 
 
 def is_tuned(model: Path) -> bool:
-    return bool(_run_of(model).get("fine_tuned", _is_called(model, TUNED)))
+    tuned = _run_of(model).fine_tuned
+    return _is_called(model, TUNED) if tuned is None else tuned
 
 
 def withdrawn_from(root: Path, model: Path) -> list[str]:
     """Those whom a model of the study at `root` learned from, and who have since withdrawn."""
     if not is_study(root):
         return []
-    study, learned = Study(root), set(_run_of(model).get("takes", ()))
+    study, learned = Study(root), set(_run_of(model).takes)
     withdrawals = (each for person in participants(study) for each in person.all(Withdrawal))
     copied = (each.participant for each in withdrawals if learned.intersection(each.takes))
     return sorted({*provenance.withdrawn_from(study, _model_provenance(study, model)), *copied})
@@ -151,24 +162,23 @@ def _model_provenance(study: Study, model: Path | None) -> Provenance:
     """By its own list of takes too, as its folder may have been renamed or copied."""
     if not model:
         return Provenance()
-    made_from = Provenance.of(study, (), _run_of(model).get("takes", ()))
+    made_from = Provenance.of(study, (), _run_of(model).takes)
     for output in registered_outputs(study).values():
         if model.resolve().is_relative_to((study.root / output.path).resolve()):
             made_from |= output.made_from
     return made_from
 
 
-def _run_of(model: Path) -> dict[str, Any]:
-    """Its record, read without PyTorch. An ONNX file may have been copied here alone."""
-    with suppress(OSError, ValueError, TypeError):
-        return dict(
-            json.loads(((model.parent if model.is_file() else model) / RUN_FILE).read_bytes())
-        )
-    return {}
+def _run_of(model: Path) -> _RunSummary:
+    """An ONNX file may have been copied here alone, or beside another program's record."""
+    with suppress(OSError, ValueError):
+        path = (model.parent if model.is_file() else model) / RUN_FILE
+        return _RunSummary.model_validate(json.loads(path.read_bytes()))
+    return _RunSummary()
 
 
 def _is_of(model: Path, protocol: str) -> bool:
-    if dataset := _run_of(model).get("card", {}).get("dataset"):
+    if dataset := _run_of(model).dataset:
         return bool(re.fullmatch(rf"{re.escape(protocol)}(-v\d+)?", dataset))
     return bool(re.match(rf"{re.escape(protocol)}(-v\d+)?-({'|'.join(NETWORKS)})\b", model.name))
 

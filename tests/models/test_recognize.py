@@ -208,6 +208,14 @@ def test_a_model_is_found_by_kind_and_a_fine_tuned_one_is_never_the_default(tmp_
         find_model(tmp_path, "c", None)
 
 
+@pytest.mark.parametrize("record", ['{"card": 1, "takes": 3}', "[1]", '{"card": {"dataset": 5}}'])
+def test_another_programs_record_beside_a_model_is_passed_over(tmp_path, record):
+    (folder := tmp_path / "a-compact-1").mkdir()
+    (folder / "model.onnx").touch()
+    (folder / "run.json").write_text(record, "utf-8")
+    assert find_model(tmp_path, "a", None) == folder
+
+
 def test_a_missing_or_foreign_model_gets_a_remedy(study, compact):
     assert "lipcmd-collect train" in cli("recognize", "a.wav", study=study, status=2).stderr
     weights = Path(compact["path"]) / "weights.safetensors"

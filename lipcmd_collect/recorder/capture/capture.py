@@ -89,7 +89,7 @@ class Capture:
         checks = (each.setup.verdict for each in self._all if each.setup)
         figures = {name: value for each in checks for name, value in each.figures.items()}
         more = {name: info for name, info in others if info}
-        return first and Setup(device=first, more_devices=more, figures=figures)
+        return Setup(device=first, more_devices=more, figures=figures) if first else None
 
     @property
     def seconds(self) -> float:
