@@ -19,11 +19,7 @@ from lipcmd_collect.models.paths import keep_sides, output_dir, outside_release,
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.protocol.split_rule import SplitRule
-from lipcmd_collect.signals.acoustic.features import (
-    AxisFacts,
-    Features,
-    default_kind,
-)
+from lipcmd_collect.signals.acoustic.features import AxisFacts, Features, default_kind
 from lipcmd_collect.signals.base import Array
 from lipcmd_collect.signals.video.inputs import ClipSize
 

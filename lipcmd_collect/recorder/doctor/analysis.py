@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lipcmd_collect.signals.acoustic.baseband import LEVEL_HZ, levels, magnitude, quantile
+from lipcmd_collect.signals.acoustic.baseband import LEVEL_NOISE_HZ, levels, magnitude, quantile
 from lipcmd_collect.signals.acoustic.channel import DOPPLER_BAND_HZ, MIN_MARGIN_DB, MIN_TONE_DBFS
 from lipcmd_collect.signals.acoustic.resample import survives
 from lipcmd_collect.signals.acoustic.response import level_response
@@ -46,7 +46,9 @@ def bands_of(sweep: Samples, rate: int, device_rate: int, carriers: list[int]) -
         sizes = levels(sweep, rate, hz)
         # Two readings in a row, as a click could make one. Most of the time it is not playing.
         tone = decibels(float(np.minimum(sizes[1:], sizes[:-1]).max()))
-        noise = decibels(quantile(sizes, 0.5) * (DOPPLER_BAND_HZ / LEVEL_HZ / np.log(2)) ** 0.5)
+        noise = decibels(
+            quantile(sizes, 0.5) * (DOPPLER_BAND_HZ / LEVEL_NOISE_HZ / np.log(2)) ** 0.5
+        )
         noise = max(noise, _STORED_NOISE_DBFS)
         heard[hz] = max(tone, noise), noise
     clear = {

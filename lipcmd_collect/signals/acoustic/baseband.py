@@ -12,8 +12,8 @@ Baseband = NDArray[np.complex64]  # Time is the last axis.
 BLACKMAN_BINS = 1.727  # The noise bandwidth of that window, times its length.
 LEVEL_SECONDS = 0.05  # Long enough to shut out a tone 40 Hz away.
 # The noise bandwidths of `levels` and `baseband`.
-LEVEL_HZ = BLACKMAN_BINS / LEVEL_SECONDS
-BASEBAND_HZ = BLACKMAN_BINS / 0.002
+LEVEL_NOISE_HZ = BLACKMAN_BINS / LEVEL_SECONDS
+BASEBAND_NOISE_HZ = BLACKMAN_BINS / 0.002
 
 
 def demodulate(

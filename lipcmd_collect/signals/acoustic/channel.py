@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from lipcmd_collect.signals.acoustic.baseband import (
-    BASEBAND_HZ,
+    BASEBAND_NOISE_HZ,
     baseband,
     magnitude,
     noise_density,
@@ -51,7 +51,7 @@ class MeasuredChannel:
         if not reader.is_fine:
             # Points this far apart take fast movement for noise. Beside the band nothing moves.
             beside = baseband(self._samples, reader.rate, reader.hz[0] - BESIDE_HZ)
-            self.noise = min(self.noise, OVER_BESIDE * noise_density(beside, BASEBAND_HZ))
+            self.noise = min(self.noise, OVER_BESIDE * noise_density(beside, BASEBAND_NOISE_HZ))
         if not reader.periodic:
             reader, response = level_response(self._samples, rate, stimulus)
         powers = np.square(np.abs(response)) - self.noise**2 * reader.noise_hz

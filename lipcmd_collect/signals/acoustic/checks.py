@@ -7,9 +7,7 @@ import numpy as np
 
 from lipcmd_collect.signals.acoustic import movement
 from lipcmd_collect.signals.acoustic.baseband import magnitude
-from lipcmd_collect.signals.acoustic.channel import (
-    MeasuredChannel,
-)
+from lipcmd_collect.signals.acoustic.channel import MeasuredChannel
 from lipcmd_collect.signals.acoustic.highpass import FADE_SECONDS
 from lipcmd_collect.signals.acoustic.microphones import copies, on_channels, sample_faults
 from lipcmd_collect.signals.acoustic.response import ResponseStream
@@ -97,7 +95,7 @@ def check_baseline(
 
 
 def seems_unfinished(samples: Samples, rate: int, verdict: Verdict, baseline: Baseline) -> bool:
-    """Whether the checks doubt that the word is over. Lips keep still through a long vowel."""
+    """Whether the word may not be over. Lips keep still through a long vowel."""
     last = samples[:, -round(_LAST_VOICE_SECONDS * rate) :]
     if "ends_late" in verdict.flags or "no_movement" in verdict.flags:
         return True

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from lipcmd_collect.signals.acoustic.baseband import (
-    BASEBAND_HZ,
+    BASEBAND_NOISE_HZ,
     Baseband,
     baseband_hop,
     demodulate,
@@ -60,8 +60,8 @@ class GapFinder:
         self._recorded, self._samples, self._rate = recorded, samples, reader.rate
         self._hz, self._hop, self._period = reader.hz, reader.hop, 0.0
         if reader.periodic:  # Bands that cover the stimulus, read every millisecond.
-            bands = np.unique((np.array(reader.hz) - reader.hz[0]) // BASEBAND_HZ)
-            self._hz = tuple((reader.hz[0] + (bands + 0.5) * BASEBAND_HZ).tolist())
+            bands = np.unique((np.array(reader.hz) - reader.hz[0]) // BASEBAND_NOISE_HZ)
+            self._hz = tuple((reader.hz[0] + (bands + 0.5) * BASEBAND_NOISE_HZ).tolist())
             self._hop, self._period = baseband_hop(reader.rate), reader.hop / (1 + drift)
         self._slow = (self._period or self._hop) > SLOW_SECONDS * self._rate
         self._period_points = round(self._period / self._hop)
@@ -155,7 +155,7 @@ class GapFinder:
         sizes, sounding = [size], usual > _SOUNDING * self._mean_size
         if self._samples is not self._recorded:  # Tones were subtracted from a short hole too.
             sizes.append(magnitude(demodulate(self._recorded, self._rate, self._hz, hop)))
-        heard_noise = noise * (len(self._hz) * BASEBAND_HZ) ** 0.5
+        heard_noise = noise * (len(self._hz) * BASEBAND_NOISE_HZ) ** 0.5
         depth = np.minimum(HOLE_DEPTH * usual + 2 * heard_noise, usual / 4)
         over = ((each - depth)[sounding] for each in sizes)
         return any((each < 0).any() and (_sums(each, _HOLE_POINTS) < 0).any() for each in over)

@@ -34,7 +34,7 @@ _MAX_FAR_SPILL = 0.04  # Of the power of an abrupt sweep.
 _FIT_ERROR = 0.02  # Of a band.
 _ROUND_HZ = 10
 
-_Spectra = NDArray[np.complex128]  # (channels, stretches, bins)
+_Spectra = NDArray[np.complex128]  # (channels, segments, bins)
 
 
 class _Line(NamedTuple):
@@ -49,7 +49,7 @@ class _Line(NamedTuple):
 
 
 def fit_sweeps(periods: Samples, rate: int) -> tuple[Sweep, ...]:
-    """From (channels, stretches, period_frames), lowest band first. Empty for any other loop."""
+    """From (channels, segments, period_frames), lowest band first. Empty for any other loop."""
     frames = periods.shape[2]
     spectra = np.fft.rfft(periods.astype(np.float64))
     lowest = LOWEST_HZ * frames // rate
