@@ -31,7 +31,7 @@ _MAYBE_A_HAND = Cue(
 )
 
 
-class _Attempt(NamedTuple):
+class _ShownAnswer(NamedTuple):
     number: int
     answer: Answer
     take: CapturedTake
@@ -79,7 +79,9 @@ class LiveScreen:
         self._end_offer()
 
     def show_answer(self, number: int, answer: Answer, take: CapturedTake) -> None:
-        start = min((track.start or 0 for track in take.tracks.values()), default=0)
+        start = min(
+            (each.start for each in take.tracks.values() if each.start), default=time.time()
+        )
         touched = start < self._touched_at + _RETREAT_SECONDS
         if touched and self.offering:  # They are choosing.
             return
@@ -89,14 +91,14 @@ class LiveScreen:
         elif touched or (not answer.known and (self.offering or start < self._offered_until)):
             self.show(_MAYBE_A_HAND)
         else:
-            self._offer_words(_Attempt(number, answer, take, self._capture.setup))
+            self._offer_words(_ShownAnswer(number, answer, take, self._capture.setup))
 
     async def wait_for_taps(self) -> None:
         """Until the buttons have gone."""
         while self._timer:
             await asyncio.sleep(self._timer.when() - asyncio.get_running_loop().time())
 
-    def _offer_words(self, attempt: _Attempt) -> None:
+    def _offer_words(self, attempt: _ShownAnswer) -> None:
         answer, cue = attempt.answer, _UNKNOWN
         if answer.word:
             detail = f"{answer.candidates[0].probability:.0%}"
@@ -106,7 +108,7 @@ class LiveScreen:
         title = f"{'Wrong? ' if answer.word else ''}Tap the word that you mouthed."
         self._offer(cue, title, {word: partial(self._correct, attempt, word) for word in words})
 
-    def _correct(self, attempt: _Attempt, word: str) -> None:
+    def _correct(self, attempt: _ShownAnswer, word: str) -> None:
         stored = self._store.save(word, attempt.take, attempt.setup) if self._store else None
         outcome = f"It is stored as {stored.id}." if stored else _NOT_STORED
         self._report(f'Take {attempt.number} was corrected to "{word}". {outcome}')
@@ -114,7 +116,7 @@ class LiveScreen:
         cue = Cue(look="done", title="Corrected", word=word, detail=detail)
         self._offer(cue, "Not that word?", {"Undo": partial(self._undo, attempt, stored)})
 
-    def _undo(self, attempt: _Attempt, stored: Take | None) -> None:
+    def _undo(self, attempt: _ShownAnswer, stored: Take | None) -> None:
         if self._store and stored:
             self._store.reject(stored)
         self._report(f"The correction of take {attempt.number} is undone.")

@@ -179,6 +179,14 @@ async def test_what_may_be_a_reaching_hand_gets_no_buttons(study, store):
         assert (await page.shown())["cue"]["title"] == "Recognised"
 
 
+async def test_an_old_touch_does_not_hide_an_answer_that_has_no_sound(study, monkeypatch):
+    monkeypatch.setattr(live_screen, "_RETREAT_SECONDS", 0)
+    async with phone(study) as (screen, page):
+        await page.tap()
+        screen.show_answer(1, HELP, CapturedTake({}, Verdict()))
+        assert (await page.shown())["cue"]["word"] == "help"
+
+
 async def test_the_buttons_go_by_themselves_and_a_touch_holds_them(study, monkeypatch):
     async with phone(study) as (screen, page):
         holds = []

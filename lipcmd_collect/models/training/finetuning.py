@@ -78,6 +78,7 @@ def learned(dataset: Dataset, base: SavedModel) -> set[str]:
             for row in dataset.rows
             if (row.participant == name or row.id.partition(".")[0] in theirs.sessions)
             and row.condition == condition
+            and row.repetition != UNPROMPTED
             and not rule.is_test(name, row.slot)
         )
     return found

@@ -89,7 +89,7 @@ def _from_npm(notify: Callable[[str], None]) -> dict[str, bytes]:
             f"Install Node.js, which has npm. {_FROM_A_FOLDER}",
         )
     notify(f"Getting {PACKAGE} with npm. That is needed only once.")
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         _pack(npm, folder)
         files = _unpack(Path(folder))
     if not _is_pinned(files):
