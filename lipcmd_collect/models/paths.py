@@ -37,7 +37,7 @@ WEIGHTS_FILE = "weights.safetensors"
 TUNED = "tuned"  # Ends the name of a fine-tuned model, before its number.
 
 
-class _RunSummary(BaseModel, defer_build=True):
+class _RunFacts(BaseModel, defer_build=True):
     """What is needed here of a `training.runs.Run`, which would load PyTorch."""
 
     dataset: str = Field(default="", validation_alias=AliasPath("card", "dataset"))
@@ -169,12 +169,12 @@ def _model_provenance(study: Study, model: Path | None) -> Provenance:
     return made_from
 
 
-def _run_of(model: Path) -> _RunSummary:
+def _run_of(model: Path) -> _RunFacts:
     """An ONNX file may have been copied here alone, or beside another program's record."""
     with suppress(OSError, ValueError):
         path = (model.parent if model.is_file() else model) / RUN_FILE
-        return _RunSummary.model_validate(json.loads(path.read_bytes()))
-    return _RunSummary()
+        return _RunFacts.model_validate(json.loads(path.read_bytes()))
+    return _RunFacts()
 
 
 def _is_of(model: Path, protocol: str) -> bool:
