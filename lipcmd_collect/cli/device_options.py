@@ -16,6 +16,16 @@ if TYPE_CHECKING:
 
 DEFAULT_PORT = 8765
 
+AddressOption = Annotated[
+    str | None, option("HOST", "With --lan: this machine, as the links should name it.")
+]
+CertificateOption = Annotated[
+    Path | None, option("PEM", "With --lan: your own certificate.", exists=True, dir_okay=False)
+]
+KeyOption = Annotated[
+    Path | None, option("PEM", "Its key, if in another file.", exists=True, dir_okay=False)
+]
+
 
 @dataclass(frozen=True)
 class DeviceOptions:
@@ -74,15 +84,9 @@ class DeviceOptions:
             max=65535,
         ),
     ] = None
-    address: Annotated[
-        str | None, option("HOST", "With --lan: this machine, as the links should name it.")
-    ] = None
-    certificate: Annotated[
-        Path | None, option("PEM", "With --lan: your own certificate.", exists=True, dir_okay=False)
-    ] = None
-    key: Annotated[
-        Path | None, option("PEM", "Its key, if in another file.", exists=True, dir_okay=False)
-    ] = None
+    address: AddressOption = None
+    certificate: CertificateOption = None
+    key: KeyOption = None
 
     @property
     def phone(self) -> bool:

@@ -7,7 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from lipcmd_collect.cli.device_options import DEFAULT_PORT, DeviceOptions
+from lipcmd_collect.cli.device_options import (
+    DEFAULT_PORT,
+    AddressOption,
+    CertificateOption,
+    DeviceOptions,
+    KeyOption,
+)
 from lipcmd_collect.cli.options import CommonOptions, flag, option
 from lipcmd_collect.cli.output import notify
 from lipcmd_collect.errors import UsageError
@@ -35,15 +41,9 @@ class WebOptions:
     port: Annotated[
         int | None, option("N", f"0 picks a free port. Default: {DEFAULT_PORT}.", min=0, max=65535)
     ] = None
-    address: Annotated[
-        str | None, option("HOST", "With --lan: this machine, as the link should name it.")
-    ] = None
-    certificate: Annotated[
-        Path | None, option("PEM", "With --lan: your own certificate.", exists=True, dir_okay=False)
-    ] = None
-    key: Annotated[
-        Path | None, option("PEM", "Its key, if in another file.", exists=True, dir_okay=False)
-    ] = None
+    address: AddressOption = None
+    certificate: CertificateOption = None
+    key: KeyOption = None
 
     @property
     def _network(self) -> DeviceOptions:

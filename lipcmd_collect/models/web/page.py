@@ -18,7 +18,7 @@ from lipcmd_collect.study.importing.decoding import MIN_SECONDS
 INDEX_FILE = "index.html"
 SETTINGS_FILE = "page.json"
 RATES = (44100, 48000, 88200, 96000, 192000)  # At which a browser may run, beside the model's own.
-_SHARED = ("audio.js", "cue.js", "page.js", "phone.css", "style.css", "worklet.js")
+_SHARED = ("audio.js", "cue.js", "microphone.js", "page.js", "phone.css", "style.css", "worklet.js")
 _SPARE_SECONDS = 2.5  # A hold may be so much longer than the model's takes.
 _FROZEN_SECONDS = 20  # The sound stops if the page is busy for so long, as no model should be.
 _MIN_TAP = 1e-7  # Of the resampler's filter. What is smaller adds up to less than 16 bits show.

@@ -1,6 +1,5 @@
 """Serving an exported page to a phone. It only ever sends: no request's body is read."""
 
-import errno
 import secrets
 import sys
 from collections.abc import Collection
@@ -12,9 +11,8 @@ from socketserver import ThreadingTCPServer
 from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qs
 
-from lipcmd_collect.errors import LinkError
 from lipcmd_collect.models.web.page import INDEX_FILE
-from lipcmd_collect.recorder.server.listener import LOOPBACK
+from lipcmd_collect.recorder.server.listener import LOOPBACK, port_error
 from lipcmd_collect.recorder.server.pages import TYPES
 
 if TYPE_CHECKING:
@@ -43,10 +41,7 @@ class PageServer(ThreadingTCPServer):
         try:
             super().__init__(("0.0.0.0" if lan else LOOPBACK, port), _PageRequest)
         except OSError as error:
-            why = "it is in use" if error.errno == errno.EADDRINUSE else "the system refuses it"
-            raise LinkError(
-                f"Cannot listen on port {port}: {why}.", "Give --port 0 to pick a free port."
-            ) from None
+            raise port_error(error, port, "Stop the program that has it") from None
         self.port: int = self.server_address[1]
 
     @property

@@ -79,12 +79,7 @@ class Server:
                 **wire.SOCKET_OPTIONS,
             )
         except OSError as error:
-            # Not os.strerror, which knows none of Windows' numbers for sockets.
-            why = "it is in use" if error.errno == errno.EADDRINUSE else "the system refuses it"
-            raise LinkError(
-                f"Cannot listen on port {port}: {why}.",
-                "Stop the other recorder, or give --port 0 to pick a free port.",
-            ) from None
+            raise port_error(error, port, "Stop the other recorder") from None
         self.port = next(iter(server.sockets)).getsockname()[1]
         async with server:  # It ends by closing with 1001, on which a phone stops.
             try:
@@ -162,6 +157,15 @@ async def serving(
     server = Server(ControllerHub(recorder, share_camera=share_camera), phone, lan)
     async with server.listening(port), recorder.running() as pump:
         yield RunningServer(server, recorder, pump)
+
+
+def port_error(error: OSError, port: int, stop_other: str) -> LinkError:
+    # Not os.strerror, which knows none of Windows' numbers for sockets.
+    why = "it is in use" if error.errno == errno.EADDRINUSE else "the system refuses it"
+    return LinkError(
+        f"Cannot listen on port {port}: {why}.",
+        f"{stop_other}, or give --port 0 to pick a free port.",
+    )
 
 
 def _needs_https(link: str) -> Response:

@@ -1,8 +1,9 @@
 // The page: hold the button, mouth a word, and let go.
 
-import { Duplex, explain, levelDb } from "./audio.js";
+import { Duplex, explain } from "./audio.js";
 import { onHold } from "./button.js";
-import { drawCue } from "./cue.js";
+import { cue, drawCue } from "./cue.js";
+import { BUSY, drawLevel, insecure, PAUSED, STARTING } from "./microphone.js";
 import { Model } from "./model.js";
 import { $, element, stayAwake, write } from "./page.js";
 import { Recording } from "./recording.js";
@@ -13,10 +14,8 @@ const MAX_CHECKS = 6;
 const IDLE_MS = 60_000; // The sound should not play to an empty room.
 const SLOW_MS = 300; // A model that takes longer is worth a frame that says so.
 
-const cue = (look, title, detail = "", word = "") => ({ look, title, detail, word });
 const LOADING = cue("rest", "Loading", "The model comes to this phone, and runs here.");
 const WAITING = cue("ready", "Tap Start", "Turn the volume up and Bluetooth off. The phone will play a very high sound, and listen to its echo.");
-const STARTING = cue("rest", "Starting", "Allow the microphone when the browser asks.");
 const CHECKING = cue("rest", "Keep still", "Listening to the sound…");
 const READY = cue("ready", "Hold the button", "Put the microphone 2–4 cm from your lips. Then press, mouth one word, and let go.");
 const MOUTH = cue("speak", "Mouth one word", "Then let go.");
@@ -29,9 +28,6 @@ const STILL = cue("again", "No word", "Nothing moved. Bring the microphone close
 const UNHEARD = cue("fault", "No sound", "The microphone does not hear the speaker. Turn the volume up and Bluetooth off. Some phones cannot carry so high a sound.");
 const UNKNOWN = cue("again", "Don't know", "That is none of the model's words.");
 const IDLE = cue("rest", "Paused", "Nothing was mouthed for a minute, so the sound is off.");
-const HIDDEN = cue("rest", "Paused", "The page was hidden, so the sound is off.");
-const BUSY = cue("again", "Interrupted", "A call or another app took the audio.\nTap Start to go on.");
-const INSECURE = "It was opened over plain HTTP, and a browser lends its microphone only to HTTPS.";
 
 let model = null;
 let audio = null;
@@ -124,7 +120,7 @@ function fromAudio(capture) {
   if (capture.inputs) return stop(cue("fault", "Cannot record", explain(tooFew("input", capture.inputs))));
   if (capture.type === "lost") return stop(BUSY);
   audio.tell({ type: "beat" }); // With none, as when this thread is frozen, the sound stops.
-  $("meter").value = Math.max(0, $("meter").max + levelDb(capture)) || 0;
+  drawLevel(capture);
   recording?.add(capture);
   if (recording?.full) onFull();
 }
@@ -180,10 +176,10 @@ async function load() {
 onHold($("hold"), { press, release, cancel: () => ready && recording && becomeReady(CANCELLED) });
 $("start").onclick = start;
 $("stop").onclick = () => stop(WAITING);
-document.addEventListener("visibilitychange", () => document.hidden && audio && stop(HIDDEN));
+document.addEventListener("visibilitychange", () => document.hidden && audio && stop(PAUSED));
 
 if (isSecureContext) {
   load().catch((error) => show(cue("fault", "Cannot load the model", `${error.message}\nCheck that it is still served, and load the page again.`)));
 } else {
-  show(cue("fault", "This page cannot record", `${INSECURE}\nServe it with --serve --lan, and scan the code.`));
+  show(insecure("Serve it with --serve --lan, and scan the code."));
 }

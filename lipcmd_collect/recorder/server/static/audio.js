@@ -28,10 +28,6 @@ export function explain(error) {
   return FAILURES[error.name] ?? `${error.message}\nTry another browser.`;
 }
 
-export function levelDb(capture) {
-  return 20 * Math.log10(Math.max(...new Float32Array(capture, CAPTURE_HEADER_BYTES).map(Math.abs)));
-}
-
 /** One message with the last one's header, and the samples of them all. */
 function joined(messages) {
   const parts = messages.map((each) => new Uint8Array(each, SOUND_HEADER_BYTES));
@@ -84,7 +80,7 @@ export class Duplex {
       destination.channelCount = Math.min(destination.maxChannelCount, MAX_CHANNELS);
     }
     const outputChannelCount = [destination.channelCount];
-    this.#node = new AudioWorkletNode(context, "end", { outputChannelCount });
+    this.#node = new AudioWorkletNode(context, "duplex", { outputChannelCount });
     this.#node.port.onmessage = ({ data }) => this.#closed || on.message(data);
     context.createMediaStreamSource(stream).connect(this.#node).connect(destination);
     const interrupted = () => this.#closed || on.interrupted();

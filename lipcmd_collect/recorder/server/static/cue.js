@@ -7,6 +7,8 @@ const SIGNS = { ready: "○ ", again: "↻ ", speak: "● ", done: "✓ ", fault
 const SMALLEST_PX = 10;
 const LEGIBLE_PX = 32; // A word is broken across lines sooner than drawn smaller.
 
+export const cue = (look, title, detail = "", word = "") => ({ look, title, detail, word });
+
 export function drawCue({ look, title, detail, word }) {
   const changed = $("word").textContent !== word;
   document.body.dataset.look = look;

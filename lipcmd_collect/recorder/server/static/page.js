@@ -1,4 +1,4 @@
-// What both pages need of the browser.
+// What every page needs of the browser.
 
 export const $ = (id) => document.getElementById(id);
 

@@ -1,9 +1,10 @@
 // The phone's page: it joins the audio to the link, and shows what the recorder says.
 
-import { Duplex, explain, levelDb } from "./audio.js";
+import { Duplex, explain } from "./audio.js";
 import { drawChoices, onTouch } from "./choices.js";
-import { drawCue } from "./cue.js";
+import { cue, drawCue } from "./cue.js";
 import { Link } from "./link.js";
+import { BUSY, drawLevel, insecure, PAUSED, STARTING } from "./microphone.js";
 import { $, stayAwake, write } from "./page.js";
 
 const [HIDDEN, INTERRUPTED, STOPPED] = [4001, 4002, 4003];
@@ -12,13 +13,9 @@ const STALE_MS = 1500; // Three heartbeats. With no message for so long, a word 
 // Opening the microphone again may need a tap, so it outlasts a short loss of the link.
 const RELEASE_MS = 30_000;
 
-const cue = (look, title, detail = "") => ({ look, title, detail, word: "" });
 const CONNECTING = cue("rest", "Connecting");
-const STARTING = cue("rest", "Starting", "Allow the microphone when the browser asks.");
 const STALLED = cue("again", "Wait", "The link to the recorder is slow.");
 const OFFLINE = cue("again", "Reconnecting", "The link to the recorder is lost, so the sound is off.");
-const PAUSED = cue("rest", "Paused", "The page was hidden, so the sound is off.");
-const BUSY = cue("again", "Interrupted", "A call or another app took the audio.\nTap Start to go on.");
 const ENDED = "The recorder has ended.";
 
 const page = pageId();
@@ -119,7 +116,7 @@ function fromAudio(capture) {
   if (capture.inputs) hello.inputs = capture.inputs; // The next hello is refused, with the reason.
   if (capture.type === "lost") return link.reconnect();
   if (welcomed && link.unsentBytes < maxUnsentBytes) link.send(capture);
-  $("meter").value = Math.max(0, $("meter").max + levelDb(capture)) || 0;
+  drawLevel(capture);
 }
 
 function fromRecorder(message) {
@@ -187,8 +184,7 @@ $("stop").onclick = () => stop(null);
 if (isSecureContext) {
   connect();
 } else {
-  const why = "It was opened over plain HTTP, and a browser lends its microphone only to HTTPS.";
-  notice = cue("fault", "This page cannot record", `${why}\nStart the recorder with --lan, and scan its code.`);
+  notice = insecure("Start the recorder with --lan, and scan its code.");
   $("start").hidden = true;
 }
 draw();

@@ -52,5 +52,5 @@ function fate({ id, status, counts, redone, flags }) {
   if (status === "rejected") return "rejected";
   if (redone) return "redone";
   if (id && !counts) return "no movement";
-  return flags.some((flag) => flag !== "no_movement") ? "in doubt" : id ? "saved" : "not saved";
+  return flags.some((flag) => flag !== "no_movement") ? "flagged" : id ? "saved" : "not saved";
 }

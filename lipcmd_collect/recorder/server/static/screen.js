@@ -2,7 +2,7 @@
 
 import { clearCamera, drawCamera } from "./camera.js";
 import { drawPeople } from "./chooser.js";
-import { drawCue } from "./cue.js";
+import { cue, drawCue } from "./cue.js";
 import { Link } from "./link.js";
 import { $, stayAwake, write } from "./page.js";
 import { drawWords, openPicker } from "./picker.js";
@@ -13,7 +13,6 @@ const STALE_MS = 1500;
 const READING_MS = 250; // A double tap must not start a word that nobody has read.
 const NOTICING_MS = 750; // Nor may a Space that was meant for a word dismiss a pause.
 const REFRESH_MS = 3000;
-const cue = (look, title, detail = "") => ({ look, title, detail, word: "" });
 const OFFLINE = cue("fault", "No connection", "Reconnecting… Every saved take is safe.");
 
 const maySteer = location.pathname === "/screen";

@@ -8,7 +8,7 @@ const MAX_SHORT_SECONDS = 1; // An input may have fewer channels until the micro
 // The audio clock stands still while a phone suspends the page, so only the wall clock tells.
 const SUSPENDED_MS = 400;
 
-/** The twin of `Mixer` in devices/mixer.py. A loop has a row for each channel, or one for all. */
+/** The same as `Mixer` in devices/mixer.py. A loop has a row for each channel, or one for all. */
 class Mixer {
   wanted = null;
   sounds = [];
@@ -53,7 +53,7 @@ function rowsOf(samples, count) {
   return Array.from({ length: count }, (_, c) => samples.subarray(c * frames, (c + 1) * frames));
 }
 
-class End extends AudioWorkletProcessor {
+class DuplexProcessor extends AudioWorkletProcessor {
   #mixer = new Mixer();
   #welcome = null;
   #linked = false;
@@ -162,4 +162,4 @@ class End extends AudioWorkletProcessor {
   }
 }
 
-registerProcessor("end", End);
+registerProcessor("duplex", DuplexProcessor);
