@@ -79,9 +79,9 @@ class LiveScreen:
         self._end_offer()
 
     def show_answer(self, number: int, answer: Answer, take: CapturedTake) -> None:
-        start = min(
-            (each.start for each in take.tracks.values() if each.start), default=time.time()
-        )
+        # A take with no track, as when only the lips were read, began about so long ago at most.
+        earliest = time.time() - self._capture.leader.protocol.take.seconds
+        start = min((track.start or earliest for track in take.tracks.values()), default=earliest)
         touched = start < self._touched_at + _RETREAT_SECONDS
         if touched and self.offering:  # They are choosing.
             return

@@ -25,7 +25,7 @@ from lipcmd_collect.models.live import recognize_live
 from lipcmd_collect.models.live_screen import LiveScreen
 from lipcmd_collect.models.paths import RUN_FILE
 from lipcmd_collect.models.recognizer import Answer, Candidate, Recognizer
-from lipcmd_collect.models.training.finetuning import few_shots
+from lipcmd_collect.models.training.finetuning import few_shots, new_corrections
 from lipcmd_collect.models.training.runs import read_model
 from lipcmd_collect.recorder.capture.capture import Capture, CapturedTake
 from lipcmd_collect.recorder.server.listener import Server
@@ -179,10 +179,10 @@ async def test_what_may_be_a_reaching_hand_gets_no_buttons(study, store):
         assert (await page.shown())["cue"]["title"] == "Recognised"
 
 
-async def test_an_old_touch_does_not_hide_an_answer_that_has_no_sound(study, monkeypatch):
-    monkeypatch.setattr(live_screen, "_RETREAT_SECONDS", 0)
+async def test_a_touch_long_ago_does_not_hide_a_word_that_has_no_track(study):
     async with phone(study) as (screen, page):
         await page.tap()
+        screen._touched_at -= 60
         screen.show_answer(1, HELP, CapturedTake({}, Verdict()))
         assert (await page.shown())["cue"]["word"] == "help"
 
@@ -280,6 +280,15 @@ def test_corrections_come_on_top_of_the_shots_and_are_never_tested(spoken, compa
     )
     assert (len(fold.train), len(fold.test)) == (7, 6)
     assert ids < {row.id for row in fold.train} and ids.isdisjoint(row.id for row in fold.test)
+
+
+def test_corrections_are_new_to_a_model_of_format_1_that_knows_the_person(study, compact):
+    with store_of(study) as store:
+        ids = [store.save(word, take_of(seed), None).id for seed, word in enumerate(WORDS)]
+    base = read_model(Path(compact["path"]))
+    base.run.seen = [("p01", "default")]
+    found = new_corrections(with_corrections(open_dataset(study.root)), base)
+    assert sorted(row.id for row in found) == sorted(ids)
 
 
 def test_storing_is_refused_unless_the_person_and_the_protocol_fit(study):

@@ -61,24 +61,17 @@ def _refuse_recalled(dataset: Dataset, base: SavedModel) -> None:
 
 def learned(dataset: Dataset, base: SavedModel) -> set[str]:
     """The ids of the takes that a model has learned from, whatever they have been called since."""
-    ids, marks, rule = (
-        set(base.run.takes),
-        set(base.run.fingerprints),
-        SplitRule(dataset.protocol.split),
-    )
+    ids, marks = set(base.run.takes), set(base.run.fingerprints)
+    rule, root = SplitRule(dataset.protocol.split), dataset.study_root
     found = {row.id for row in dataset.rows if row.id in ids or fingerprint(row.sha256) in marks}
     for name, condition in base.run.seen:
-        theirs = (
-            Provenance.of_names(Study(root), [name])
-            if (root := dataset.study_root)
-            else Provenance()
-        )
+        theirs = Provenance.of_names(Study(root), [name]) if root else Provenance()
         found.update(
             row.id
             for row in dataset.rows
             if (row.participant == name or row.id.partition(".")[0] in theirs.sessions)
             and row.condition == condition
-            and row.repetition != UNPROMPTED
+            and row.repetition != UNPROMPTED  # Format 1 had no corrections.
             and not rule.is_test(name, row.slot)
         )
     return found
