@@ -63,7 +63,7 @@ def read_take(
     for name in signals:
         read = partial(_read_sound, raw=raw) if name == Audio.name else _read_video
         try:
-            held[name], verdict = read(half_with(path, name) if signals[1:] else path, card)
+            held[name], verdict = read(file_with(path, name) if signals[1:] else path, card)
             verdicts.append(verdict)
         except UnusableFileError as error:
             errors[name] = error
@@ -96,10 +96,10 @@ def signal_of(path: Path) -> str | None:
     return Audio.name if is_sound(path.name) else None
 
 
-def half_with(path: Path, signal: str) -> Path:
+def file_with(path: Path, signal: str) -> Path:
     """The file beside it that holds the signal, or else itself: a video may have its own sound."""
-    twins = (path, *sorted(each for each in path.parent.iterdir() if each.stem == path.stem))
-    return next((each for each in twins if signal_of(each) == signal), path)
+    same_stem = (path, *sorted(each for each in path.parent.iterdir() if each.stem == path.stem))
+    return next((each for each in same_stem if signal_of(each) == signal), path)
 
 
 def _video_part(card: ModelCard) -> MouthInput:

@@ -15,7 +15,7 @@ from lipcmd_collect.errors import DataError, UsageError
 from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.continuous.echo import SEARCH_SECONDS, EchoSegmenter
 from lipcmd_collect.models.continuous.listener import NamedSegment, NoticeCallback, StreamListener
-from lipcmd_collect.models.take_files import half_with, require_fit, signal_of
+from lipcmd_collect.models.take_files import file_with, require_fit, signal_of
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.inputs import one_take
 from lipcmd_collect.signals.acoustic.units import Samples, finite
@@ -74,10 +74,10 @@ def in_file(
     echo, blocks, lips, frames = None, iter(list[Block]()), None, iter(list[Frame]())
     with ExitStack() as stack:
         for name in signals:
-            half = half_with(path, name) if signals[1:] else path
+            file = file_with(path, name) if signals[1:] else path
             try:
                 if name == Audio.name:
-                    sound = stack.enter_context(open_sound(half, raw))
+                    sound = stack.enter_context(open_sound(file, raw))
                     require_fit(sound.rate, sound.channels, card)
                     samples = sound.blocks(round(_BLOCK_SECONDS * sound.rate))
                     if card.channels < sound.channels:
@@ -87,7 +87,7 @@ def in_file(
                 else:
                     from lipcmd_collect.models.continuous.lips import LipSegmenter
 
-                    frames = _frames(half)
+                    frames = _frames(file)
                     frames, lips = chain([next(frames)], frames), LipSegmenter(card)
             except UnusableFileError as error:
                 errors[name] = error

@@ -42,7 +42,7 @@ class Embedder(nn.Module):
 
 
 class Calibration(NamedTuple):
-    """It holds means over takes, and nothing of any one take."""
+    """It holds means over each word's takes, and no list of takes."""
 
     temperature: Tensor
     limits: Tensor  # For each word, the least confidence at which it is named.

@@ -71,7 +71,7 @@ class _Mix(nn.Module):
 
 
 class _ResidualBlock(nn.Module):
-    """A residual block that halves the time steps."""
+    """It halves the time steps."""
 
     def __init__(self, channels: int, new_channels: int) -> None:
         super().__init__()

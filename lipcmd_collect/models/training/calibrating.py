@@ -29,7 +29,7 @@ from lipcmd_collect.models.training.outliers import clip_outliers, echo_outliers
 # share of the words.
 _OUTLIERS_REFUSED = 0.99
 _WORDS_REFUSED = 0.03
-_OUTLIERS_REFUSED_BLINDLY = 0.5  # With one take a word, nothing shows how two takes differ.
+_OUTLIERS_REFUSED_ONE_SHOT = 0.5  # With one take a word, nothing shows how two takes differ.
 _MEMORISED_TAKES = 2  # The fewer takes a network has, the more alike it makes just those.
 _EXAMPLE_LIMITS = (0.5, 0.85)  # A few takes may be very unlike, or very alike, by chance.
 _ONE_EXAMPLE_LIMIT = 0.6
@@ -40,9 +40,8 @@ _DIRECTIONS = 64
 _SHRINKAGE = 0.3  # Of the mean variance. It is added to each, as few takes show too little.
 _TEMPERATURES = torch.logspace(-2.5, 1.5, 161)
 
-_BatchChange = Callable[
-    [list[Tensor], Tensor], list[Tensor]
-]  # Of a batch's parts, given its labels.
+# Of a batch's parts, given its labels.
+_BatchChange = Callable[[list[Tensor], Tensor], list[Tensor]]
 
 
 class _Sampler:
@@ -72,14 +71,14 @@ class _Sampler:
 
     def outliers(self, rows: Sequence[Row]) -> Embedded:
         views = min(_VIEWS, _MAX_VIEWS_PER_TAKE * len(rows))
-        return self._embed(list(islice(cycle(rows), views)), self._spoil)[0]
+        return self._embed(list(islice(cycle(rows), views)), self._to_outliers)[0]
 
     def _augment(self, parts: list[Tensor], labels: Tensor) -> list[Tensor]:
         augment = resolve(spec_of(self._classifier.model).augmentation)
         batch = augment(one_or_all(list(map(as_floats, parts))), self._classifier.cache.input.takes)
         return list(batch) if isinstance(batch, tuple) else [batch]
 
-    def _spoil(self, parts: list[Tensor], labels: Tensor) -> list[Tensor]:
+    def _to_outliers(self, parts: list[Tensor], labels: Tensor) -> list[Tensor]:
         """Each take is paired with the one after it."""
         count, labels = len(labels), torch.cat([labels, labels[:1]]).to(parts[0].device)
         return [
@@ -155,7 +154,7 @@ def _fitted(
     right = own[(takes.logits.argmax(dim=1) == labels) & ~still[labels] & own.isfinite()]
     outliers = sampler.outliers(train)
     limit = confidence(outliers, fitted.similarities(outliers.embeddings))
-    limit = limit.quantile(_OUTLIERS_REFUSED if len(right) else _OUTLIERS_REFUSED_BLINDLY)
+    limit = limit.quantile(_OUTLIERS_REFUSED if len(right) else _OUTLIERS_REFUSED_ONE_SHOT)
     if len(right):
         limit = limit.minimum(right.quantile(_WORDS_REFUSED))
     return fitted._replace(limits=torch.where(counts > 0, limit, ALWAYS))
@@ -202,14 +201,14 @@ def _widened(earlier: Calibration, words: int) -> Calibration:
 def temperature_of(logits: Tensor, labels: Tensor, takes: int) -> Tensor:
     """The one with the least cross entropy (Guo et al., 2017).
 
-    As in Platt's scaling, the labels are doubted by one part in `takes` + 2. Else takes that were
+    As in Platt's scaling, the labels are smoothed by one part in `takes` + 2. Else takes that were
     all named rightly would make the model certain of everything.
     """
-    doubt = 1 / (takes + 2)
-    rivals = logits.scatter(1, labels[:, None], -math.inf).argmax(dim=1)
+    smoothing = 1 / (takes + 2)
+    runners_up = logits.scatter(1, labels[:, None], -math.inf).argmax(dim=1)
     losses = [
         functional.cross_entropy(logits / each, labels).lerp(
-            functional.cross_entropy(logits / each, rivals), doubt
+            functional.cross_entropy(logits / each, runners_up), smoothing
         )
         for each in _TEMPERATURES
     ]

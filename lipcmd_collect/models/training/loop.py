@@ -117,11 +117,8 @@ class Trainer:
         self._validation, self._checkpoint = validation, checkpoint
         self._positions = torch.tensor(classifier.cache.positions(train))
         self._labels = classifier.labels(train)
-        learner, spec, takes = (
-            classifier.learner,
-            spec_of(classifier.model),
-            classifier.cache.input.takes,
-        )
+        learner, spec = classifier.learner, spec_of(classifier.model)
+        takes = classifier.cache.input.takes
         self._step = TrainingStep(learner, spec, recipe, takes, len(classifier.words), self._group)
         self._state = TrainingState()
         if checkpoint and checkpoint.path.exists():

@@ -31,10 +31,7 @@ from lipcmd_collect.models.card import (
 from lipcmd_collect.models.inputs.cache import FeatureCache, left_out_text
 from lipcmd_collect.models.inputs.kinds import ModelInput, reads_video
 from lipcmd_collect.models.networks.arcface import last_layer
-from lipcmd_collect.models.networks.calibration import (
-    Calibration,
-    signal_sets,
-)
+from lipcmd_collect.models.networks.calibration import Calibration, signal_sets
 from lipcmd_collect.models.networks.onnx_export import to_onnx
 from lipcmd_collect.models.paths import WEIGHTS_FILE
 from lipcmd_collect.models.registry import NETWORKS
@@ -270,9 +267,8 @@ def _folder_for(job: TrainJob, run: Run) -> Path:
     models = paths.output_dir(job.dataset, "models")
     earlier = (models / name for name in list_visible(models) if job.resume)
     stem = "-".join([job.dataset.name, job.model, *([paths.TUNED] if run.fine_tuned else [])])
-    return next((each for each in earlier if _is_unfinished(each, run)), None) or paths.new_folder(
-        models, stem
-    )
+    unfinished = next((each for each in earlier if _is_unfinished(each, run)), None)
+    return unfinished or paths.new_folder(models, stem)
 
 
 def _is_unfinished(folder: Path, run: Run) -> bool:
@@ -283,11 +279,8 @@ def _is_unfinished(folder: Path, run: Run) -> bool:
         begun = parse(Run, path.read_bytes(), path)
     except DataError:
         return False
-    return (begun.card, begun.recipe, begun.takes_sha256) == (
-        run.card,
-        run.recipe,
-        run.takes_sha256,
-    )
+    same_takes = begun.takes_sha256 == run.takes_sha256
+    return same_takes and begun.card == run.card and begun.recipe == run.recipe
 
 
 def _write_run(folder: Path, run: Run) -> None:
