@@ -119,6 +119,21 @@ def test_a_model_with_no_calibration_needs_its_old_words_to_learn_new_ones(compa
         train(job, CPU, Callbacks())
 
 
+def test_a_model_with_no_calibration_warns_that_it_may_forget_the_words_not_given(
+    compact, dataset, tmp_path
+):
+    folder, said = shutil.copytree(compact["path"], tmp_path / "old"), []
+    (folder / CALIBRATION_FILE).unlink()
+    fold, stop = (
+        Fold("", dataset.rows[:2], []),
+        Callbacks(notify=said.append, wants_to_stop=lambda: True),
+    )
+    job = TrainJob(dataset, fold, "compact", TrainOptions(), read_model(folder), tmp_path / "new")
+    with pytest.raises(KeyboardInterrupt):
+        train(job, CPU, stop)
+    assert ["may forget" in each for each in said] == [True]
+
+
 def test_takes_are_held_out_for_calibration_only_where_a_study_can_spare_them(dataset):
     rows, protocol = dataset.rows, dataset.protocol
     assert for_calibration(Fold("", rows, []), protocol) == (rows, [])

@@ -179,6 +179,11 @@ def _must_freeze(job: TrainJob, earlier: Sequence[Calibration], callbacks: Callb
             "them by.",
             "Record a few takes of its old words too, or `train` it again first.",
         )
+    else:
+        callbacks.notify(
+            f"These takes lack {lack}, and {job.base.folder} has no {CALIBRATION_FILE}, so it may "
+            "forget them. To keep them, `train` it again first."
+        )
     return bool(earlier)
 
 
