@@ -25,6 +25,7 @@ class Method:
     schedule: Literal["cosine", "plateau"] = "cosine"
     mixup: float = 0  # Its alpha.
     label_smoothing: float = 0
+    muon: bool = False  # For the hidden layers' weights.
 
 
 class NetworkSpec(NamedTuple):
@@ -92,7 +93,7 @@ NETWORKS = {
         "Compact video",
         "networks.compact_video:CompactVideo",
         "small-mouth",
-        Method(6e-3, 40, 32, weight_decay=0.05, label_smoothing=0.1),
+        Method(6e-3, 40, 32, weight_decay=1.0, label_smoothing=0.1, muon=True),
         "training.augment_compact:warp_and_relight",
     ),
     "compact-fused": NetworkSpec(

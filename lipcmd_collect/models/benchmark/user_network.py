@@ -4,6 +4,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
@@ -18,6 +19,7 @@ from lipcmd_collect.models.registry import NETWORKS, NetworkSpec
 from lipcmd_collect.names import random_id, suggest
 
 _TRIAL_BATCH = 3
+_USUAL_DECAY = 0.05
 
 
 def load_network(typed: str, like: str, reads: ModelInput, words: int) -> NetworkSpec:
@@ -45,7 +47,10 @@ def load_network(typed: str, like: str, reads: ModelInput, words: int) -> Networ
         return network.train()
 
     build(reads.shape, words)
-    return NETWORKS[like]._replace(title=typed, network=build, distils=())
+    spec = NETWORKS[like]._replace(title=typed, network=build, distils=())
+    if spec.method.muon:  # It and its strong decay need batch normalisation after every layer.
+        return spec._replace(method=replace(spec.method, muon=False, weight_decay=_USUAL_DECAY))
+    return spec
 
 
 class UserNetwork(nn.Module):

@@ -123,7 +123,7 @@ _FREQUENCY = EchoInput(
     axes.frequency_axes,
     cached_as=np.float32,
 )
-_SMALL_MOUTH = MouthInput("square", ClipSize(12, 24, 24), keeps_bars=False)
+_SMALL_MOUTH = MouthInput("square", ClipSize(18, 24, 16), keeps_bars=False)
 
 INPUT_KINDS: dict[str, tuple[Part, ...]] = {
     "frequency": (_FREQUENCY,),

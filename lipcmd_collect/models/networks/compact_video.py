@@ -4,11 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-_CHANNELS = (3, 16, 32, 64)  # Of each frame. Every convolution halves its sides.
+_CHANNELS = (1, 16, 32, 64)  # Of each frame. Every convolution halves its sides.
 _WIDTH = 96
 _DILATIONS = (1, 2, 4)
-_PICTURE_FLOOR = 1e-5  # Of the variance: less than one grey level is not amplified.
-_MOVEMENT_FLOOR = 1e-3  # Of the picture's variance.
+_FLOOR = 1e-5  # Of the variance: less than one grey level is not amplified.
 
 
 class CompactVideo(nn.Module):
@@ -33,24 +32,17 @@ class CompactVideo(nn.Module):
         return logits
 
     def _features(self, clips: Tensor) -> Tensor:
-        maps = self.frames(_channels(clips).flatten(0, 1).permute(0, 3, 1, 2))
-        steps: Tensor = self.body(maps.mean(dim=(2, 3)).unflatten(0, (-1, clips.shape[1])))
-        return steps.amax(dim=1)
+        pictures = _standardised(clips).flatten(0, 1)[:, None]
+        steps = self.frames(pictures).mean(dim=(2, 3)).unflatten(0, (-1, clips.shape[1]))
+        # What all of a clip's frames share is mostly the person's looks.
+        features: Tensor = self.body(steps - steps.mean(dim=1, keepdim=True)).mean(dim=1)
+        return features
 
 
-def _channels(clips: Tensor) -> Tensor:
-    """The picture, how it differs from the clip's mean picture, and from the frame before.
-
-    None depends on brightness or contrast, and the last two hold little of the person's looks.
-    """
-    pictures = _scaled(clips - clips.mean(dim=(2, 3), keepdim=True), _PICTURE_FLOOR)
-    moved = _scaled(pictures - pictures.mean(dim=1, keepdim=True), _MOVEMENT_FLOOR)
-    before = torch.cat([moved[:, :1], moved[:, :-1]], dim=1)
-    return torch.stack([pictures, moved, moved - before], dim=-1)
-
-
-def _scaled(clips: Tensor, floor: float) -> Tensor:
-    return clips * (clips.square().mean(dim=(1, 2, 3), keepdim=True) + floor).rsqrt()
+def _standardised(clips: Tensor) -> Tensor:
+    """Over the whole clip, not each frame: a frame grows darker as the mouth opens."""
+    centred = clips - clips.mean(dim=(1, 2, 3), keepdim=True)
+    return centred * (centred.square().mean(dim=(1, 2, 3), keepdim=True) + _FLOOR).rsqrt()
 
 
 def _halving(channels: int, new_channels: int) -> nn.Module:

@@ -9,9 +9,11 @@ import torch
 from torch import Tensor
 
 from lipcmd_collect.models.inputs.kinds import one_or_all
+from lipcmd_collect.models.networks.arcface import last_layer
 from lipcmd_collect.models.networks.learner import Learner, as_floats
 from lipcmd_collect.models.registry import NetworkSpec, resolve
 from lipcmd_collect.models.training.distributed import Distributed
+from lipcmd_collect.models.training.muon import MuonAdamW
 from lipcmd_collect.models.training.outliers import echo_outliers
 from lipcmd_collect.models.training.recipe import Recipe
 from lipcmd_collect.protocol.signal_settings import SignalSettings
@@ -38,8 +40,9 @@ class TrainingStep:
         # `mix` is each take's share in MixUp. `loss` is a sum: to read each would stall a GPU.
         self.mix, self.loss = (torch.zeros((), device=group.device) for _ in range(2))
         self.rate = torch.zeros((), device=group.device if group.is_cuda else "cpu")
-        self.optimiser = torch.optim.AdamW(
+        self.optimiser = MuonAdamW(
             learner.parameters(),
+            _hidden_weights(learner, words) if recipe.muon else (),
             weight_decay=recipe.weight_decay,
             fused=group.device.type in ("cpu", "cuda"),
             capturable=group.is_cuda,
@@ -83,3 +86,8 @@ class TrainingStep:
         loss.backward()  # type: ignore[no-untyped-call]
         self.optimiser.step()
         self.loss += loss.detach()
+
+
+def _hidden_weights(learner: Learner, words: int) -> list[Tensor]:
+    _, last = last_layer(learner.network, words)
+    return [each for each in learner.parameters() if each.ndim > 1 and each is not last.weight]
