@@ -169,7 +169,7 @@ class Session:
 
     def redo(self, slot: Slot | None = None) -> None:
         slot = slot or self._require_attempts(None)[-1].slot
-        self._decide(self._require_attempts(slot), "redo")
+        self._disown(self._require_attempts(slot))
         self._queue.redo(slot)
         self._after_decision()
 
@@ -185,7 +185,7 @@ class Session:
             self.restore(prompt)
             return
         busy = slot_of(self.prompt) if self.prompt and (self.recording or self.due) else None
-        self._decide([old], "redo")
+        self._disown([old])
         if not any(each.counts for each in self._require_attempts(old.slot)):
             self._queue.redo(old.slot)
         slots = self._queue.open_slots(word, old.slot.condition)
@@ -312,10 +312,14 @@ class Session:
         if complete := [each.prompt.id for each in attempts if each.checked]:
             self._writes.append(SaveDecision(complete, action))
 
+    def _disown(self, attempts: list[Attempt]) -> None:
+        """A person's redo, which `overrule` does not undo."""
+        self._decide(attempts, "redo")
+        self._rests = [each for each in self._rests if each not in attempts]
+
     def _copy(self, old: Attempt, slot: Slot) -> None:
         new = replace(old, prompt=self._prompt_for(QueuedPrompt(slot)), action=None)
         del self._attempts[old.prompt.id]
-        self._rests = [each for each in self._rests if each is not old]
         self._attempts[new.prompt.id] = new
         self._writes.append(SaveCopy(old.prompt.id, new.prompt, new.verdict))
         if not new.counts:  # A person has just said what is in it.
@@ -325,7 +329,7 @@ class Session:
     def _after_decision(self) -> None:
         self._picking = None
         if self._pause and self._pause.kind == "setup":
-            self._pause, self._condition = None, ""  # The room may be half-changed.
+            self._pause = None
         self._advance()
 
     def _advance(self) -> None:
@@ -338,6 +342,8 @@ class Session:
             return
         if not self._failed:
             self._pause = (self._pause or self._pause_before(queued)) if queued else None
+        if self._pause and self._pause.kind == "setup":
+            self._condition = ""  # Until it is confirmed, the room may be half-changed.
         self._capture.switch(bool(queued and not (self._pause or self._picking)))
         if queued and self._capture.phase == "ready":
             self._queued, self.prompt = queued, self._prompt_for(queued)

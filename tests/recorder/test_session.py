@@ -205,6 +205,18 @@ def test_each_condition_waits_for_its_set_up():
     assert '"near"' in driver.session.paused_for.message
 
 
+def test_a_fault_during_a_change_of_set_up_does_not_let_a_redo_past_its_notice():
+    driver = Driver(guided=True, words=["a"], repetitions=1, conditions={"near": {}, "far": {}})
+    driver.session.resume()
+    driver.take()
+    assert '"far"' in driver.session.paused_for.message
+    driver.session.pause(Pause.of(DeviceError("It was unplugged to be moved.", "Plug it in.")))
+    driver.session.redo()
+    driver.store()
+    driver.session.resume()
+    assert '"near"' in driver.session.paused_for.message
+
+
 def test_the_way_back_to_a_bare_default_condition_is_announced_in_a_new_session_too():
     driver = Driver(guided=True, conditions={"default": {}, "far": {}})
     assert driver.session.paused_for.message == 'Set up for "default".\nUse the usual set-up.'
@@ -257,6 +269,27 @@ def test_a_rest_take_in_a_run_of_still_ones_is_redone_unless_the_check_is_overru
     driver.session.overrule()
     driver.store()
     assert rests < driver.filled
+
+
+@pytest.mark.parametrize("order", ["redo", "relabel", "relabel_with_no_open_slot"])
+def test_overruling_does_not_restore_a_rest_take_that_a_person_disowned(order):
+    driver = Driver([STILL] * 20, words=["a", "b", {"text": "rest", "still": True}], repetitions=3)
+    while driver.session.phase != "paused":
+        driver.take()
+    rest = next(prompt for prompt in driver.beeps if prompt.word == "rest")
+    if order == "redo":
+        driver.session.redo(slot_of(rest))
+    elif order == "relabel":
+        driver.session.relabel(rest.id, "a")
+    else:
+        for slot in driver.queue.open_slots("a", rest.condition):
+            driver.queue.fill(slot)
+        with pytest.raises(UsageError, match="no open slot"):
+            driver.session.relabel(rest.id, "a")
+    driver.session.overrule()
+    driver.store()
+    assert slot_of(rest) not in driver.filled
+    assert slot_of(rest) in driver.queue.slots
 
 
 def test_a_second_resume_does_not_dismiss_the_set_up_notice_behind_a_pause():
