@@ -296,7 +296,8 @@ class Session:
         if "no_movement" in verdict.flags:
             self.still.append(attempt)
         elif verdict.accepted and attempt.prompt.mode == "still":
-            self._rests += [attempt] if attempt.counts else []
+            if attempt.counts:
+                self._rests.append(attempt)
         elif verdict.accepted:
             self.still, self._rests = [], []
         if len(self.still) >= STILL_IN_A_ROW:

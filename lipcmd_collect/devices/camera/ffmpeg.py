@@ -72,7 +72,8 @@ def play(path: Path) -> Iterator[Frame]:
             early = start + last - time.perf_counter()
             time.sleep(max(early, 0))
             # A file that is too slow to decode must skip, as a camera would, and not lag ever more.
-            start += -early if early < -_BACKLOG_SECONDS else 0
+            if early < -_BACKLOG_SECONDS:
+                start -= early
             yield Frame(picture, start + last)
         if not frames:
             raise UsageError(f"{path} holds no frames.", "Check that it plays.")

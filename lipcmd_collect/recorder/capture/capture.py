@@ -252,7 +252,10 @@ class Capture:
         self._recording = False
         for sensor in self._all:
             sensor.end(sensor.result.verdict if sensor.result else None)
-        self._faults = 0 if verdict.accepted else self._faults + (not put_away)
+        if verdict.accepted:
+            self._faults = 0
+        elif not put_away:
+            self._faults += 1
         if self._faults < FAULTS_IN_A_ROW:
             return CapturedTake(tracks, verdict, None, ending)
         for sensor in self._all:

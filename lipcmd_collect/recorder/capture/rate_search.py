@@ -43,7 +43,8 @@ class RateSearch:
             return False
         if self._untried is None:
             # The gaps may have come from load, so the first rate is tried again last.
-            self._untried = [*self._others, *[self._rate] * ("gap" in setup.reasons)]
+            again = [self._rate] if "gap" in setup.reasons else []
+            self._untried = [*self._others, *again]
         self.wanted = self._untried.pop(0)
         return True
 
