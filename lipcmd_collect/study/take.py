@@ -152,10 +152,12 @@ class Take:
     @property
     def counts(self) -> bool:
         """Whether it may fill its slot. In a session, stillness may well be an empty chair."""
+        if not self.usable or self.is_unprompted:
+            return False
         record = self.record
         if "no_movement" in record.flags and not record.source and self.head.first_format > 1:
-            return self.usable and "no_movement" not in self.doubts
-        return self.usable and not self.is_unprompted
+            return "no_movement" not in self.doubts
+        return True
 
     @property
     def is_set_aside(self) -> bool:

@@ -55,7 +55,8 @@ class TakeIndex:
     def still_slots(self, filled: Container[Slot], *, simulated: bool) -> set[Slot]:
         """Those that are open only because nothing moved in their takes."""
         flagged = (take for take in self.takes if "no_movement" in take.record.flags)
-        slots = (t.record.slot for t in flagged if t.head.simulated == simulated and t.usable)
+        prompted = (take for take in flagged if not take.is_unprompted)
+        slots = (t.record.slot for t in prompted if t.head.simulated == simulated and t.usable)
         return {slot for slot in slots if slot not in filled}
 
 

@@ -6,6 +6,7 @@ import soundfile
 
 from lipcmd_collect.dataset.status import status
 from lipcmd_collect.dataset.validate import set_aside, validate
+from lipcmd_collect.study.corrections.reviews import review
 from lipcmd_collect.study.participants.enrolment import enrol
 from lipcmd_collect.study.records import UNPROMPTED
 from tests.support.processes import cli, cli_json
@@ -98,6 +99,14 @@ def test_slots_recorded_on_two_stations_are_reported_but_a_redo_is_not(study, tm
     assert (found.problems, len(found.rows)) == ([], 5)
     assert "2 slots recorded on two stations: help #2, help #3." in found.notices[0]
     assert found.rows == validate(other).rows
+
+
+def test_an_unprompted_take_with_no_movement_neither_fills_a_slot_nor_opens_one(study):
+    slot = study.protocol.slots[0]._replace(repetition=UNPROMPTED)
+    takes = record(study, slots=[slot], flags=("no_movement",))
+    assert (validate(study).notices, status(study)[0].still) == ([], 0)
+    review(study, takes, "restore")
+    assert validate(study).rows == []
 
 
 def test_tables_that_are_out_of_date_are_reported(study):
