@@ -4,14 +4,17 @@ import json
 
 import pytest
 
+from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.signals.verdict import Verdict
+from lipcmd_collect.study.corrections.reassignment import reassign
 from lipcmd_collect.study.participants.enrolment import change_consent, require_consent
+from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
 from tests.support.lab import Lab
 from tests.support.processes import cli, cli_json
 from tests.support.recorder import raw_controller, recorder_on
-from tests.support.studies import edit_protocol, make_study, read_csv, record
+from tests.support.studies import audio, edit_protocol, make_study, read_csv, record, tone
 
 MODES = '[conditions.quiet]\n[conditions.aloud]\nspeech = "voiced"\n'
 
@@ -79,6 +82,18 @@ def test_a_spoken_take_never_comes_to_pass_for_a_silent_one(study):
     edit_protocol(study, "silent", "voiced")
     cli("reassign", take.head.session, "--condition", "quiet", study=study)
     assert {take.record.flags for take in read_index(study, "p01").takes} == {("voice",)}
+
+
+def test_reassigning_a_session_there_and_back_leaves_its_flags_as_they_were(study):
+    study = make_study(study.root, ["a"], extra=MODES)
+    study = edit_protocol(study, '["a"]', '["a", { text = "rest", still = true }]')
+    with SessionStore(study, "p01", simulated=False) as store:
+        for n, (word, flags) in enumerate([("a", ()), ("a", ("voice",)), ("rest", ())], 1):
+            verdict = Verdict(flags=flags, figures={"voice_db": 0})
+            store.save(Slot(word, "quiet", n), audio(tone(44100, seed=n)), verdict)
+    for condition, flags in [("aloud", [("no_voice",), (), ()]), ("quiet", [(), ("voice",), ()])]:
+        reassign(study, store.head.session, condition=condition)
+        assert [take.record.flags for take in read_index(study, "p01").takes] == flags
 
 
 async def test_enrolment_asks_about_the_voice_and_a_session_says_if_it_is_not_covered(study):

@@ -23,7 +23,16 @@ from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index, read_indexes
 from tests.support.interrupt import interrupted_copies
 from tests.support.processes import cli, cli_json
-from tests.support.studies import audio, audio_of, copy_of, make_study, merge, record, tone
+from tests.support.studies import (
+    audio,
+    audio_of,
+    copy_of,
+    edit_protocol,
+    make_study,
+    merge,
+    record,
+    tone,
+)
 
 CONDITIONS = "[conditions.near]\n[conditions.far]\nrepetitions = 2\nattributes = { cm = 5 }"
 
@@ -64,6 +73,13 @@ def test_a_session_moves_with_its_audio_and_reviews_and_its_history(study, wrong
     for table in ("manifest.csv", "schemes/sizes.csv"):
         assert wrong[0].head.session not in (study.manifests / table).read_text()
     assert f"was {wrong[0].head.session} of p01" in cli("sessions", study=study).stdout
+
+
+def test_it_takes_repetitions_that_were_added_after_it_was_recorded(study, wrong):
+    record(study, "p02", helps(1, 2, 3, 4, 5))
+    study = edit_protocol(study, "repetitions = 5", "repetitions = 8")
+    moved = reassign(study, wrong[0].id, "p02").moved
+    assert (moved.renumbered, moved.spare, len(current(study))) == (3, 0, 8)
 
 
 def test_it_takes_free_repetitions_and_never_displaces_a_take(study, wrong):

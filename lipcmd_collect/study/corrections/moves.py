@@ -165,13 +165,14 @@ class Moves:
         session = move.new_session
         if session in self._used_ids:  # These takes were recorded after the others had moved.
             session = _derived_id(session, takes[0].record.number)
+        settings = old.settings if same_person else _with_added_repetitions(study, old.settings)
         head = SessionHead(
             **dict(old)
             | {
                 "participant": person.id,
                 "session": session,
                 "enrolment": old.enrolment if same_person else person.enrolments[0].enrolment,
-                "settings": _settings(study, old.settings, move.conditions.values()),
+                "settings": _settings(study, settings, move.conditions.values()),
                 "origins": (*old.origins, Origin(participant=old.participant, session=old.session)),
             }
         )
@@ -224,6 +225,13 @@ def _derived_id(session: str, *change: object) -> str:
     """Not random, so that two stations which make the same correction make the same session."""
     digest = hashlib.sha256(repr((session, change)).encode()).hexdigest()
     return f"{session.partition('-')[0]}-{digest[:10]}"
+
+
+def _with_added_repetitions(study: Study, old: ProtocolSnapshot) -> ProtocolSnapshot:
+    """The protocol may have more slots now than when the session was recorded."""
+    now = ProtocolSnapshot.of(study.protocol).repetitions
+    repetitions = {name: max(count, now.get(name, 0)) for name, count in old.repetitions.items()}
+    return old.model_copy(update={"repetitions": repetitions})
 
 
 def _settings(study: Study, old: ProtocolSnapshot, conditions: Iterable[str]) -> ProtocolSnapshot:
@@ -291,7 +299,12 @@ def _moved(take: Take, head: SessionHead, condition: str, **update: object) -> T
 
 def _flags_under(speech: Speech | None, take: Take) -> tuple[str, ...]:
     """A spoken take that moves to a silent condition must not pass for a silent one."""
-    flags, was = take.record.flags, take.head.settings.speech.get(take.record.condition, "silent")
+    flags, then = take.record.flags, take.head.settings
+    was = then.speech.get(take.record.condition, "silent")
+    if take.record.word in then.still_words:  # It is judged alike in every condition.
+        return flags
+    if (was, speech) == ("silent", "voiced"):  # So that a move back restores its flags.
+        return take.verdict.in_mode("voiced").flags
     if speech != "silent" or was == "silent":
         return flags
     if "no_voice" in flags:
