@@ -33,9 +33,8 @@ class TableFilter:
     def table(self, path: Path) -> bytes | None:
         """The table less its unwanted rows, if it has any."""
         text = path.read_bytes().decode("utf-8-sig", "surrogateescape")
-        if not self.paths and not any(
-            name in text for name in (*self.participants, *self.sessions)
-        ):
+        named = any(name in text for name in (*self.participants, *self.sessions))
+        if not text or not (named or self.paths):
             return None
         # A spreadsheet may have saved it again with semicolons.
         separator = ";" if ";" in text.partition("\n")[0] else ","

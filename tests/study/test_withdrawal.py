@@ -13,6 +13,7 @@ from lipcmd_collect.study.corrections.reassignment import reassign
 from lipcmd_collect.study.corrections.rename import rename
 from lipcmd_collect.study.participants.enrolment import enrol, participants
 from lipcmd_collect.study.provenance import Provenance, register_output
+from lipcmd_collect.study.pruning import TableFilter
 from lipcmd_collect.study.store import SessionStore
 from lipcmd_collect.study.take_index import read_index
 from lipcmd_collect.study.withdrawal.erasure import withdraw
@@ -180,6 +181,11 @@ def test_their_fold_leaves_the_schemes_tables_under_any_id(study):
     table = study.manifests / "schemes/participants.csv"
     assert "p02" not in table.read_text()
     assert sorted(row["fold_p01"][:4] for row in read_csv(table)) == ["shot"] * 4 + ["test"]
+
+
+def test_an_empty_table_does_not_stop_the_search_for_their_copies(study):
+    write_durably(study.manifests / "notes.csv", b"")
+    assert TableFilter(paths={"recordings/p01/mini/s001/1.wav"}).tables(study) == {}
 
 
 def test_a_protocol_named_like_a_record_is_erased_and_a_packed_release_is_listed(study):
