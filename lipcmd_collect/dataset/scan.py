@@ -111,14 +111,14 @@ def scan(study: Study, publishing: Publishing | None = None) -> Scan:
         Scan(study, publishing or Publishing.read(study)),
         participants(study, vacated=True),
     )
-    stones = Tombstones(everyone)
+    tombstones = Tombstones(everyone)
     files: dict[int, tuple[StoredFile, ...]] = {}  # Of one participant's takes.
 
     def indexes() -> Iterator[tuple[Participant, TakeIndex]]:
         for participant in _readable_participants(found, everyone):
             moves.add(index := read_index(study, participant.id))
             found.problems += index_problems(study, participant, index)
-            found.problems += withdrawn_copy_problems(study, stones, index)
+            found.problems += withdrawn_copy_problems(study, tombstones, index)
             found.notices += index_notices(study, index)
             found.owners |= {id: participant.id for head in index.sessions for id in head.ids}
             files.clear()
@@ -209,10 +209,10 @@ def _readable_participants(found: Scan, everyone: list[Participant]) -> Iterator
         if not participant.vacated:
             found.people.append(participant)
             found.notices += consent_notices(participant)
-            if (twin := spellings.setdefault(home.lower(), participant.id)) != participant.id:
+            if (other := spellings.setdefault(home.lower(), participant.id)) != participant.id:
                 message = (
-                    f"Windows and macOS cannot keep {twin} and {participant.id} apart. Give one "
-                    f"another id: `lipcmd-collect participant rename {twin} NEW`."
+                    f"Windows and macOS cannot keep {other} and {participant.id} apart. Give one "
+                    f"another id: `lipcmd-collect participant rename {other} NEW`."
                 )
                 found.problems.append(Problem(home, message))
         if participant.id in (participant.recorded_as or {participant.id}):  # Else it is misnamed.

@@ -130,7 +130,7 @@ class SessionStore:
             self._journal.close()
 
     def next_session(self) -> None:
-        """End this session and begin another, without reading the ledger again."""
+        """End this session and begin another, without reading the journals again."""
         self._journal.close()
         self._begin()
 

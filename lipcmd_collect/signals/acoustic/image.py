@@ -60,17 +60,17 @@ class RowAxis(NamedTuple):
     high: float
     unit: Literal["Hz", "cm"]
 
-    def ticks(self, most_steps: int) -> dict[int, str]:
+    def ticks(self, max_steps: int) -> dict[int, str]:
         """Round values on it, with their labels."""
         if self.unit == "Hz":
-            middle = {0: "tone"} if most_steps > 2 else {}
+            middle = {0: "tone"} if max_steps > 2 else {}
             return {
                 -HALF_BAND_HZ: f"−{HALF_BAND_HZ} Hz",
                 **middle,
                 HALF_BAND_HZ: f"+{HALF_BAND_HZ} Hz",
             }
         steps = (2, 5, 10, 20, 25, 30, 40, 50, 100)
-        step = next((each for each in steps if self.high // each < max(most_steps, 2)), steps[-1])
+        step = next((each for each in steps if self.high // each < max(max_steps, 2)), steps[-1])
         return {cm: f"{cm} cm" for cm in range(0, int(self.high) + 1, step)}
 
 
