@@ -15,7 +15,7 @@ Named = str | Callable[..., Any]  # A callable, or `MODULE:NAME` of one in this 
 
 @dataclass(frozen=True)
 class Method:
-    """How a network learns, unless the user says otherwise. The optimiser is AdamW."""
+    """How a network learns, unless the user says otherwise. The main optimiser is AdamW."""
 
     learning_rate: float = 1e-3
     epochs: int = 30  # The LIPCMD paper's thirtyfold enlarged set, seen once.

@@ -7,20 +7,23 @@ import pytest
 import torch
 
 from lipcmd_collect import open_dataset
+from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.inputs.kinds import input_of
 from lipcmd_collect.models.networks.compact_fused import CompactFused
 from lipcmd_collect.models.networks.compact_video import CompactVideo
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.models.training.augment_compact import augment_both, warp_picture, warp_time
+from lipcmd_collect.models.training.checkpoint import Checkpoint
 from lipcmd_collect.models.training.distributed import Distributed
-from lipcmd_collect.models.training.loop import Callbacks
+from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.models.training.runs import TrainJob, train
+from lipcmd_collect.progress import no_progress
 from lipcmd_collect.recorder.simulate import simulate
 from lipcmd_collect.signals.video.inputs import Mouth
 from tests.support.footage import BOTH, make_video_study
 
-AUDIO, CLIP = (2, 100), (12, 24, 24)
+AUDIO, CLIP = (2, 100), (18, 24, 16)
 
 
 @pytest.fixture(autouse=True)
@@ -39,10 +42,15 @@ def simulated(tmp_path_factory):
 @pytest.mark.parametrize("shape", [CLIP, (4, 16, 16), (21, 23, 70)])
 def test_neither_light_nor_a_mirror_changes_the_answer(shape):
     network, clips = CompactVideo(shape, 5).eval(), torch.rand(3, *shape)
-    flicker = 0.2 * torch.rand(3, shape[0], 1, 1)
-    for changed in (clips.flip(-1), 0.6 * clips + flicker):
+    light = 0.2 * torch.rand(3, 1, 1, 1)
+    for changed in (clips.flip(-1), 0.6 * clips + light):
         torch.testing.assert_close(network(changed), network(clips), atol=1e-4, rtol=0)
     assert not torch.allclose(network(clips.flip(1)), network(clips), atol=1e-4, rtol=0)
+
+
+def test_still_clips_look_alike_whatever_they_show():
+    one, other = CompactVideo(CLIP, 5).eval()(torch.rand(2, 1, *CLIP[1:]).expand(-1, *CLIP))
+    torch.testing.assert_close(one, other)
 
 
 def test_a_blank_clip_has_finite_logits():
@@ -91,6 +99,22 @@ def test_a_missing_signal_teaches_its_half_nothing_and_never_hides_the_other(mis
     logits.square().sum().backward()
     assert not any(each.grad.any() for each in getattr(network, missing).parameters())
     assert (logits != network.last.bias).any(dim=1).all()
+
+
+def test_a_resumed_training_keeps_muons_momentum(simulated, tmp_path):
+    def weights(name, *stops):
+        fold, options, stops = simulated.folds()[0], TrainOptions(epochs=6), iter(stops)
+        cache = FeatureCache(simulated, fold.train, "small-mouth", no_progress)
+        cpu = Distributed(torch.device("cpu"))
+        classifier = Classifier("compact-video", simulated.words, cache, cpu)
+        recipe = options.recipe("compact-video", len(fold.train))
+        trainer = Trainer(classifier, recipe, fold.train, (), Checkpoint(tmp_path / name, 1000))
+        trainer.run(Callbacks(wants_to_stop=lambda: next(stops, False)))
+        return classifier.weights()
+
+    with pytest.raises(KeyboardInterrupt):
+        weights("stopped", False, False, True)
+    torch.testing.assert_close(weights("stopped"), weights("whole"), atol=0, rtol=0)
 
 
 @pytest.fixture(scope="module")

@@ -4,6 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lipcmd_collect.models.networks.front_ends import standardised
+
 _CHANNELS = (1, 16, 32, 64)  # Of each frame. Every convolution halves its sides.
 _WIDTH = 96
 _DILATIONS = (1, 2, 4)
@@ -32,17 +34,12 @@ class CompactVideo(nn.Module):
         return logits
 
     def _features(self, clips: Tensor) -> Tensor:
-        pictures = _standardised(clips).flatten(0, 1)[:, None]
+        # Not each frame by itself, as a frame grows darker when the mouth opens.
+        pictures = standardised(clips, _FLOOR).flatten(0, 1)[:, None]
         steps = self.frames(pictures).mean(dim=(2, 3)).unflatten(0, (-1, clips.shape[1]))
         # What all of a clip's frames share is mostly the person's looks.
         features: Tensor = self.body(steps - steps.mean(dim=1, keepdim=True)).mean(dim=1)
         return features
-
-
-def _standardised(clips: Tensor) -> Tensor:
-    """Over the whole clip, not each frame: a frame grows darker as the mouth opens."""
-    centred = clips - clips.mean(dim=(1, 2, 3), keepdim=True)
-    return centred * (centred.square().mean(dim=(1, 2, 3), keepdim=True) + _FLOOR).rsqrt()
 
 
 def _halving(channels: int, new_channels: int) -> nn.Module:

@@ -17,10 +17,10 @@ _STEM_FRAMES = 5
 _STAGES = ((64, 64), (64, 128), (128, 256), (256, 512))
 
 
-def standardised(clips: Tensor) -> Tensor:
+def standardised(clips: Tensor, floor: float = 1e-6) -> Tensor:
     """Each take to a mean of 0 and a variance of 1."""
     clips = clips - clips.mean(dim=(1, 2, 3), keepdim=True)
-    return clips * (clips.square().mean(dim=(1, 2, 3), keepdim=True) + 1e-6).rsqrt()
+    return clips * (clips.square().mean(dim=(1, 2, 3), keepdim=True) + floor).rsqrt()
 
 
 def middle(clips: Tensor, size: Shape) -> Tensor:

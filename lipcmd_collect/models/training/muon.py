@@ -34,7 +34,7 @@ class MuonAdamW(torch.optim.AdamW):
             ahead = gradient.lerp(state["momentum"].lerp_(gradient, 1 - _MOMENTUM), _MOMENTUM)
             change = orthogonal(ahead.flatten(1)).reshape(weight.shape)
             weight.mul_(1 - rate * group["weight_decay"]).sub_(rate * change)
-        super().step()  # type: ignore[no-untyped-call]
+        super().step()
 
 
 def orthogonal(matrix: Tensor) -> Tensor:

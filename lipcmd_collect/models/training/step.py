@@ -6,7 +6,7 @@ Nothing in it is copied from the host or depends on a tensor's value, so a GPU c
 from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from lipcmd_collect.models.inputs.kinds import one_or_all
 from lipcmd_collect.models.networks.arcface import last_layer
@@ -90,4 +90,5 @@ class TrainingStep:
 
 def _hidden_weights(learner: Learner, words: int) -> list[Tensor]:
     _, last = last_layer(learner.network, words)
-    return [each for each in learner.parameters() if each.ndim > 1 and each is not last.weight]
+    layers = (each for each in learner.modules() if each is not last)
+    return [each.weight for each in layers if isinstance(each, nn.Conv1d | nn.Conv2d | nn.Linear)]
