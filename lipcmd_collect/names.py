@@ -79,6 +79,10 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def takes_text(number: int, simulated: bool) -> str:
+    return counted(number, "simulated take" if simulated else "take")
+
+
 def _loose(name: str) -> str:
     return re.sub(r"[\s_–-]+", " ", normalise_text(name).casefold())
 

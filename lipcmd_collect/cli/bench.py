@@ -14,9 +14,9 @@ from lipcmd_collect.cli.model_options import (
     OutOption,
 )
 from lipcmd_collect.cli.options import CommonOptions, flag, option
-from lipcmd_collect.cli.output import lines, notify, progress_bar, table, takes_text
+from lipcmd_collect.cli.output import lines, notify, progress_bar, table
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.names import counted, short_list
+from lipcmd_collect.names import counted, short_list, takes_text
 
 if TYPE_CHECKING:
     from lipcmd_collect.models.benchmark.results import BenchResult

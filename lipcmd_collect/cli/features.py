@@ -13,7 +13,8 @@ from lipcmd_collect.cli.model_options import (
     notify_left_out,
 )
 from lipcmd_collect.cli.options import CommonOptions
-from lipcmd_collect.cli.output import progress_bar, takes_text
+from lipcmd_collect.cli.output import progress_bar
+from lipcmd_collect.names import takes_text
 
 
 class FeatureKind(StrEnum):

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from lipcmd_collect.names import counted, printable
+from lipcmd_collect.names import printable
 
 
 def has_terminal() -> bool:
@@ -59,10 +59,6 @@ def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
     ) as bar:
         task = bar.add_task(title, total=total)
         yield lambda done: bar.advance(task, done)
-
-
-def takes_text(number: int, simulated: bool) -> str:
-    return counted(number, "simulated take" if simulated else "take")
 
 
 def lines(*parts: object) -> str:

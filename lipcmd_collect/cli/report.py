@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Annotated
 
 from lipcmd_collect.cli.options import CommonOptions, option, require_suffix
-from lipcmd_collect.cli.output import takes_text
+from lipcmd_collect.names import takes_text
 
 
 def report(

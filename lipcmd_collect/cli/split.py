@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipcmd_collect.cli.options import CommonOptions, flag, option
-from lipcmd_collect.cli.output import notify, progress_bar, table, takes_text
+from lipcmd_collect.cli.output import notify, progress_bar, table
 from lipcmd_collect.cli.validate import missing_slots, show_scan
 from lipcmd_collect.errors import DataError
-from lipcmd_collect.names import counted, short_list
+from lipcmd_collect.names import counted, short_list, takes_text
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.publish import SplitResult

@@ -3,8 +3,8 @@
 from dataclasses import asdict
 
 from lipcmd_collect.cli.options import CommonOptions, ParticipantOption
-from lipcmd_collect.cli.output import lines, table, takes_text
-from lipcmd_collect.names import counted
+from lipcmd_collect.cli.output import lines, table
+from lipcmd_collect.names import counted, takes_text
 
 
 def status(common: CommonOptions) -> None:

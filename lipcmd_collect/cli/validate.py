@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from lipcmd_collect.cli.options import CommonOptions, argument, flag
-from lipcmd_collect.cli.output import lines, notify, progress_bar, takes_text
+from lipcmd_collect.cli.output import lines, notify, progress_bar
 from lipcmd_collect.errors import UsageError
-from lipcmd_collect.names import counted
+from lipcmd_collect.names import counted, takes_text
 
 if TYPE_CHECKING:
     from lipcmd_collect.dataset.release.validate import ReleaseValidation

@@ -132,7 +132,7 @@ class HeadlessController:
         ):
             raise LinkError(
                 "The session was ended from another controller.",
-                "Check who is in the chair, and run this again.",
+                "Check who is being recorded, and run this again.",
             )
         if state.phase in ("ready", "speak", "saving"):
             return None  # An earlier controller's take is worth finishing.

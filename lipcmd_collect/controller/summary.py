@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from lipcmd_collect import wire
-from lipcmd_collect.names import counted
+from lipcmd_collect.names import takes_text
 
 
 class RunSummary:
@@ -23,9 +23,7 @@ class RunSummary:
     def lines(self) -> list[str]:
         lines = []
         for participant, state in self._latest.items():
-            takes = counted(
-                len(self._takes[participant]), "simulated take" if state.simulated else "take"
-            )
+            takes = takes_text(len(self._takes[participant]), state.simulated)
             filled, total = state.progress.filled, state.progress.total
             lines.append(f"{participant}: {takes} saved. {filled:,} of {total:,} slots are filled.")
         return lines or ["Nothing was recorded."]

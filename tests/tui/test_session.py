@@ -2,7 +2,7 @@
 
 import asyncio
 import errno
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from unittest.mock import Mock
 from urllib.parse import urlsplit
 
@@ -353,8 +353,31 @@ async def test_the_phones_code_is_shown_whole_until_the_phone_comes(study):
         await driver.press("a")
         await driver.sees("The screen's page")
         arrived.set()
-        await driver.sees("Who is in the chair?")
+        await driver.sees("Who is recording?")
         assert "No phone yet." not in driver.text()
+
+
+async def test_a_watcher_that_inherits_control_does_not_open_the_participant_it_was_given(study):
+    enrol(study, "p02", "record")
+    async with recorder_on(study, simulator(study)) as recorder, AsyncExitStack() as stack:
+        first = await stack.enter_async_context(Client(recorder.url))
+        await anext(first.events())
+        await first.send(wire.Open(participant="p02", guided=True))
+        async with controller_at(recorder.url, "p01", hands_free=True) as driver:
+            await driver.sees("starts nothing")
+            await until(lambda: driver.app.state.participant == "p02")
+            await stack.aclose()
+            await driver.sees("● connected")
+            await asyncio.sleep(0.5)
+            assert (driver.app.state.participant, driver.app.state.hands_free) == ("p02", False)
+
+
+async def test_a_mistyped_condition_is_named(study):
+    async with (
+        recorder_on(study, simulator(study)) as recorder,
+        controller_at(recorder.url, None, "quite") as driver,
+    ):
+        await driver.sees('There is no condition "quite"')
 
 
 @pytest.mark.parametrize("first_repeat", [0.2, 0.5, 0.66])

@@ -21,7 +21,7 @@ from lipcmd_collect.dataset.release.stimulus_file import period_frames
 from lipcmd_collect.dataset.scan import Scan
 from lipcmd_collect.dataset.schemes import Fold
 from lipcmd_collect.dataset.split import TrainTest
-from lipcmd_collect.names import counted
+from lipcmd_collect.names import counted, takes_text
 from lipcmd_collect.signals.acoustic.audio import Audio
 from lipcmd_collect.signals.acoustic.highpass import stop_edge_hz
 from lipcmd_collect.signals.acoustic.stimulus import Sweeps, Tones
@@ -192,7 +192,7 @@ class DataCard:
 def _summary(simulated: bool, words: int, people: int, seconds: list[float]) -> str:
     minutes = sum(seconds) / 60
     length = f"{minutes / 60:.1f} hours" if minutes >= 120 else f"{minutes:.1f} minutes"
-    takes = counted(len(seconds), "simulated take" if simulated else "take")
+    takes = takes_text(len(seconds), simulated)
     return (
         f"{takes} of {counted(words, 'word')} by {counted(people, 'participant')}, {length} in all."
     )

@@ -19,6 +19,10 @@ from lipcmd_collect.tui.session.screen import SessionScreen
 from lipcmd_collect.tui.widgets.status_lines import Heading
 from lipcmd_collect.tui.widgets.warnings import Warnings
 
+_ONLY_WATCHING = (
+    "Another controller is in charge, so this one starts nothing. C takes control. Then check who "
+    "is being recorded."
+)
 _DONE_SECONDS = 1.5
 
 
@@ -156,6 +160,10 @@ class ControllerApp(BaseApp):
         if moved:
             await self._change_screen(state, before.participant if before else self._participant)
         self._draw()
+        if not state.controlling and (self._participant or self._hands_free):
+            # Control may come much later, and somebody else may be sitting there by then.
+            self._participant, self._hands_free = None, False
+            self.notify(_ONLY_WATCHING, severity="warning", timeout=15)
         await self._follow_phone(state, moved=moved, was_away=not (before and before.device))
         opening = self._participant is not None  # Then this session is about to end.
         if state.controlling and (moved or returned or not (before and before.controlling)):

@@ -11,6 +11,7 @@ from textual.widgets import Footer, OptionList, Select, Static
 from textual.widgets.option_list import Option
 
 from lipcmd_collect import wire
+from lipcmd_collect.names import suggest
 from lipcmd_collect.tui.session.dialogs import HelpScreen
 from lipcmd_collect.tui.session.enrol import EnrolScreen
 from lipcmd_collect.tui.session.messages import Send
@@ -41,7 +42,7 @@ class PeopleScreen(Screen[None]):
         yield Heading()
         yield Warnings()
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Who is in the chair?"
+            dialog.border_title = "Who is recording?"
             dialog.border_subtitle = "↑ ↓ choose · Enter begins"
             yield Static(id="waiting", markup=False)
             yield OptionList(id="people", compact=True)
@@ -92,6 +93,11 @@ class PeopleScreen(Screen[None]):
         conditions.set_options((Text(name), name) for name in listing.conditions)
         if condition in listing.conditions:
             conditions.value = condition
+        elif condition:
+            self._condition = None
+            self._say(
+                f'✖ There is no condition "{condition}".\n{suggest(str(condition), listing.conditions)}'
+            )
         if conditions.display:
             self.query_one(".dialog").border_subtitle = "↑ ↓ choose · Tab: condition · Enter begins"
 
