@@ -95,9 +95,8 @@ class PeopleScreen(Screen[None]):
             conditions.value = condition
         elif condition:
             self._condition = None
-            self._say(
-                f'✖ There is no condition "{condition}".\n{suggest(str(condition), listing.conditions)}'
-            )
+            known = suggest(str(condition), listing.conditions)
+            self._say(f'✖ There is no condition "{condition}".\n{known}')
         if conditions.display:
             self.query_one(".dialog").border_subtitle = "↑ ↓ choose · Tab: condition · Enter begins"
 
