@@ -74,7 +74,7 @@ def bench(
     out: OutOption = None,
 ) -> None:
     """Score and compare models, ours or yours, and write a paper's tables."""
-    from lipcmd_collect.dataset.schemes import scheme_named
+    from lipcmd_collect.dataset.schemes import holds_out, scheme_named
     from lipcmd_collect.extras import require_extra
     from lipcmd_collect.models import paths
     from lipcmd_collect.models.benchmark import plan, report
@@ -82,6 +82,11 @@ def bench(
 
     if trains := models is not None or not predictions:
         require_extra("models", "`bench`")
+    out = out and paths.require_out_folder(out)
+    if dry_run and out and (out / report.JSON_FILE).exists():
+        raise UsageError(
+            f"{out} holds a report, and --dry-run would replace its folds.", "Give another --out."
+        )
     dataset = source.open(common)
     scheme = scheme_named(scheme, dataset.protocol, k_fold=True)
     names = [] if models is None else models_listed(models, dataset.protocol)
@@ -96,6 +101,11 @@ def bench(
         device=learning.device,
         progress=progress_bar,
     )
+    if shots and any(running.shots) and not holds_out(scheme):
+        running.notes.append(
+            f"--shots is not used: {scheme} holds out no person, session or condition to adapt "
+            "to. For that, choose a --scheme such as participants."
+        )
     given = plan.given_results(running, predictions or (), notify)
     running = plan.with_user_networks(running, names, user_input)
     read = "the study's current takes" if dataset.root == dataset.study_root else "the release"
@@ -107,7 +117,7 @@ def bench(
         names = names or _default_models(running)
         _notify_duration(running, names)
     reports, stem = paths.output_dir(dataset, "reports"), f"{dataset.name}-bench"
-    folder = paths.outside_release(dataset, out) if out else paths.new_folder(reports, stem)
+    folder = out or paths.new_folder(reports, stem)
     if dry_run:
         report.write_folds(running, folder)
         path = folder / report.FOLDS_FILE
@@ -199,7 +209,8 @@ def _comparisons_text(tables: "ResultTables") -> str:
         for pair in pairs
     )
     headings = ("against", "points", "wins", "ties", "losses", "p", "Holm's p")
-    best = f"{tables.title(pairs[0].better)} scores highest. {pairs[0].method}"
+    rank = "scores highest" if pairs[0].difference else "shares the best score"
+    best = f"{tables.title(pairs[0].better)} {rank}. {pairs[0].method}"
     return f"\n{best}\n{table(headings, rows)}\n"
 
 

@@ -61,6 +61,12 @@ class DataOptions:
         from lipcmd_collect.dataset.api import open_dataset
         from lipcmd_collect.models.selection import select_takes
 
+        if self.release and not self.release.expanduser().exists():
+            raise UsageError(
+                f"There is no folder {self.release.absolute()}.",
+                "Give a release's folder, such as releases/NAME-v1, or none to read the study. "
+                "A model is named by an option: see --help.",
+            )
         dataset = open_dataset(self.release or common.study, common.protocol)
         if corrections:
             from lipcmd_collect.models.correction_store import with_corrections

@@ -16,16 +16,18 @@ from lipcmd_collect.cli.model_options import (
 )
 from lipcmd_collect.cli.options import CommonOptions, option
 from lipcmd_collect.cli.output import lines, notify
+from lipcmd_collect.errors import UsageError
 from lipcmd_collect.names import counted
 
 if TYPE_CHECKING:
-    from lipcmd_collect.models.training.runs import TrainResult
+    from lipcmd_collect.models.training.runs import TrainJob, TrainResult
 
 ResumeOption = Annotated[
     bool, typer.Option(help="Go on with the same training, if it was stopped.")
 ]
 CheckpointOption = Annotated[int, option("N", "The time between checkpoints.", min=0)]
 CHECKPOINT_SECONDS = 60
+SIMULATED_BASE = "It began as a model of simulated takes, so it is marked as simulated."
 
 
 def train(
@@ -50,6 +52,12 @@ def train(
     from lipcmd_collect.models.selection import one_fold
 
     require_extra("models", "`train`")
+    if model and ".py" in model.lower():
+        raise UsageError(
+            "`train` makes only the built-in networks.",
+            "Score your own with `lipcmd-collect bench --models FILE.py:NAME`, or add it as "
+            "docs/models.md describes.",
+        )
     model, options = model and model_named(model, NETWORKS), learning.options()
     dataset = source.open(common)
     model = model or DEFAULT_NETWORKS[dataset.protocol.signals[0]]
@@ -68,7 +76,7 @@ def train(
             f"Accuracy on {counted(after.score.takes, 'test take')}: {after.score}",
             f"With its limit for unknown movements: {after.outcomes()}",
         )
-        _show_trained(trained, common, {"scheme": scheme, "processes": group.size}, text)
+        _show_trained(trained, job, common, {"scheme": scheme, "processes": group.size}, text)
 
 
 def finetune(
@@ -153,11 +161,15 @@ def finetune(
                 text.append(f"    {name} words: {outcomes}")
     else:
         text.append("There are no test takes, so it is not scored.")
-    _show_trained(trained, common, record, lines(*text))
+    _show_trained(trained, job, common, record, lines(*text))
 
 
 def _show_trained(
-    trained: "TrainResult", common: CommonOptions, more: dict[str, object], text: str
+    trained: "TrainResult",
+    job: "TrainJob",
+    common: CommonOptions,
+    more: dict[str, object],
+    text: str,
 ) -> None:
     from lipcmd_collect.models.paths import MODEL_FILE
 
@@ -171,7 +183,8 @@ def _show_trained(
         "path": str(trained.folder.absolute()),
         "onnx": str(trained.folder.absolute() / MODEL_FILE),
     }
+    simulated = SIMULATED if job.dataset.simulated else SIMULATED_BASE
     common.show(
         record | more,
-        lines(text, card.simulated and SIMULATED, f"Model: {trained.folder}"),
+        lines(text, card.simulated and simulated, f"Model: {trained.folder}"),
     )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from pydantic import AliasPath, BaseModel, Field
 
 from lipcmd_collect.dataset.manifest import provenance_of
+from lipcmd_collect.dataset.release.layout import INFO_FILE
 from lipcmd_collect.dataset.split import store_sides
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.files.disk import disk_errors, make_folder
@@ -53,13 +54,25 @@ def output_dir(dataset: "Dataset", name: str) -> Path:
     return (release.parent if Path.cwd().is_relative_to(release) else Path.cwd()) / name
 
 
-def outside_release(dataset: "Dataset", folder: Path) -> Path:
-    if dataset.root != dataset.study_root and folder.resolve().is_relative_to(dataset.root):
-        raise UsageError(
-            f"{folder} is inside the release, which would no longer validate.",
-            "Give another --out.",
-        )
-    return folder
+def require_out_folder(folder: Path) -> Path:
+    """An --out may not lie in any release, or among any study's recordings."""
+    place = folder.resolve()
+    around = (place, *place.parents)
+    if place.exists() and not place.is_dir():
+        cause = "is a file"
+    elif any(map(_is_release, around)):
+        cause = "is inside the release, which would no longer validate"
+    elif any(each.name == "recordings" and is_study(each.parent) for each in around):
+        cause = "is among the recordings"
+    else:
+        return folder
+    raise UsageError(f"{folder} {cause}.", "Give --out another folder.")
+
+
+def _is_release(folder: Path) -> bool:
+    """Or its `data/`, which may have been copied alone."""
+    marks = (["bagit.txt"], [INFO_FILE, "train.csv"])
+    return any(all((folder / name).exists() for name in names) for names in marks)
 
 
 def new_folder(parent: Path, stem: str) -> Path:
@@ -140,7 +153,7 @@ def find_model(models: Path, protocol: str | None, typed: Path | None) -> Path:
     for folder in named or finished_models(models, protocol):
         if _is_called(folder, str(typed)) if typed else not is_tuned(folder):
             return folder
-    raise no_model(models, f' "{typed}"' if typed else f" for {protocol}" if protocol else "")
+    raise no_model(models, protocol, typed)
 
 
 def is_tuned(model: Path) -> bool:
@@ -187,11 +200,11 @@ def _is_called(folder: Path, name: str) -> bool:
     return bool(re.search(rf"(^|-){re.escape(name)}(-\d+)?$", folder.name))
 
 
-def no_model(models: Path, which: str = "") -> UsageError:
+def no_model(models: Path, protocol: str | None, typed: Path | None = None) -> UsageError:
     names = [folder.name for folder in finished_models(models)]
-    name = "Name another" if which.endswith('"') else "Name one with --model"
-    remedy = f"{name}, or make one with `lipcmd-collect train`."
-    return UsageError(
-        f"There is no trained model{which} in {models.absolute()}.",
-        f"{remedy} {suggest('', names)}".strip(),
-    )
+    which = (f' "{typed}"' if typed else "") + (f" for {protocol}" if protocol else "")
+    name = "Name another" if typed else "Name one with --model"
+    remedy = f"{name}, or make one with `lipcmd-collect train`. {suggest('', names)}".strip()
+    if not names and not is_study(models.parent):
+        remedy = f"{models.parent.absolute()} is not a study: give --study DIR, or a model's path."
+    return UsageError(f"There is no trained model{which} in {models.absolute()}.", remedy)

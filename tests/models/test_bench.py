@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from lipcmd_collect.models.benchmark.report import run_with_report
 from lipcmd_collect.models.benchmark.results import POOLED, pooled
 from lipcmd_collect.models.benchmark.runner import Benchmark
 from lipcmd_collect.models.inputs.cache import FeatureCache
+from lipcmd_collect.models.paths import require_out_folder
 from lipcmd_collect.models.registry import CLASSIFIERS
 from lipcmd_collect.models.scores import Score
 from lipcmd_collect.progress import no_progress
@@ -25,7 +27,7 @@ from lipcmd_collect.study.participants.enrolment import enrol
 from tests.support.browser import chromium
 from tests.support.chart_labels import HARD_WORDS, SCREENS, label_faults
 from tests.support.processes import cli, cli_json
-from tests.support.studies import make_study, read_csv, record
+from tests.support.studies import copy_of, files_in, make_study, read_csv, record
 
 CHANCE = 1 / 8
 QUICK = [*CLASSIFIERS, "compact"]
@@ -279,6 +281,8 @@ def test_intervals_are_wilsons(counts):
         (["bench", "--models", "rf", "--input", "baseband"], "a model of your own"),
         (["bench", "--models", "rf,mine.py"], "as in mine.py:Net"),
         (["train", "--model", "rf"], "bench --models rf"),
+        (["train", "--model", "mine.py:Net"], "bench --models FILE.py:NAME"),
+        (["train", "compact"], "A model is named by an option"),
         (["train", "--scheme", "participants"], "Give --fold. Choose from: sim01, sim02."),
         (["train", "--learning-rate", "nan"], "above 0"),
         (["features", "--participant", "sim2"], 'Did you mean "sim02"?'),
@@ -286,3 +290,28 @@ def test_intervals_are_wilsons(counts):
 )
 def test_a_wrong_call_says_what_would_be_right(spoken, arguments, message):
     assert message in cli(*arguments, study=spoken, status=2).stderr
+
+
+def test_nothing_is_written_into_a_release_or_among_the_recordings(spoken, tmp_path):
+    study = copy_of(spoken, tmp_path / "study")
+    release = Path(cli_json("split", study=study)[-1]["release"])
+    data = shutil.copytree(release / "data", tmp_path / "copied")
+    for command in (["bench"], ["features"], ["train", "--model", "compact"]):
+        assert (
+            "inside the release"
+            in cli(*command, "--out", release / "new", study=study, status=2).stderr
+        )
+    for folder in (release / "data", data, study.recordings / "sim01"):
+        with pytest.raises(UsageError, match="another folder"):
+            require_out_folder(folder / "new")
+    assert not (release / "new").exists()
+
+
+def test_a_dry_run_leaves_the_folds_of_a_report_alone(spoken, tmp_path):
+    said = cli("bench", "--models", "knn", "--shots", "3", "--out", tmp_path, study=spoken).stderr
+    assert "--shots is not used" in said
+    before = files_in(tmp_path)
+    again = cli(
+        "bench", "--scheme", "3-fold", "--dry-run", "--out", tmp_path, study=spoken, status=2
+    )
+    assert "holds a report" in again.stderr and files_in(tmp_path) == before

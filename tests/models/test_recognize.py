@@ -206,6 +206,12 @@ def test_a_model_is_found_by_kind_and_a_fine_tuned_one_is_never_the_default(tmp_
     assert [find_model(tmp_path, *each).name for each in asked] == names
     with pytest.raises(UsageError, match=r"(?s)for c in .*a-lipreader-1"):
         find_model(tmp_path, "c", None)
+    with pytest.raises(UsageError, match='"compact" for b in'):
+        find_model(tmp_path, "b", Path("compact"))
+
+
+def test_outside_a_study_the_remedy_for_no_model_is_to_name_the_study(tmp_path):
+    assert "--study DIR" in cli("recognize", "a.wav", cwd=tmp_path, status=2).stderr
 
 
 @pytest.mark.parametrize("record", ['{"card": 1, "takes": 3}', "[1]", '{"card": {"dataset": 5}}'])

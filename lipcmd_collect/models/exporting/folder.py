@@ -14,7 +14,7 @@ from lipcmd_collect.models.card import ModelCard
 from lipcmd_collect.models.exporting.checks import min_frames
 from lipcmd_collect.models.exporting.model import with_front_end
 from lipcmd_collect.models.exporting.verification import verify
-from lipcmd_collect.models.paths import MODEL_FILE, registered_export
+from lipcmd_collect.models.paths import MODEL_FILE, registered_export, require_out_folder
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.signals.acoustic import wav
 from lipcmd_collect.signals.acoustic.audio import Audio
@@ -47,7 +47,7 @@ def export_model(
     """
     recognizer = Recognizer(model)
     _require_audio(card := recognizer.card, audio_only=audio_only)
-    _require_out_folder(out, recognizer.path)
+    _require_apart_from_models(require_out_folder(out), recognizer.path)
     network = onnx.load_model_from_string(recognizer.path.read_bytes())
     exported = with_front_end(network, card, reasons=reasons).SerializeToString()
     files = {STIMULUS_FILE: _stimulus(card), FACTS_FILE: _facts(card), MODEL_FILE: exported}
@@ -77,18 +77,12 @@ def _require_audio(card: ModelCard, *, audio_only: bool) -> None:
     )
 
 
-def _require_out_folder(out: Path, model: Path) -> None:
+def _require_apart_from_models(out: Path, model: Path) -> None:
     place = out.resolve()
-    if place.exists() and not place.is_dir():
-        cause = "is a file"
-    elif place == model.resolve().parent:
+    if place == model.resolve().parent:
         cause = "is the model's own folder"
     elif place.parent.name == "models" and is_study(place.parent.parent):
         cause = "would be taken for a trained model"
-    elif any((each / "bagit.txt").exists() for each in (place, *place.parents)):
-        cause = "is inside a release, which would no longer validate"
-    elif any(e.name == "recordings" and is_study(e.parent) for e in (place, *place.parents)):
-        cause = "is among the recordings"
     else:
         return
     raise UsageError(f"{out} {cause}.", "Give --out a new folder, such as exported.")

@@ -15,7 +15,7 @@ from lipcmd_collect.files.disk import disk_errors, erase, make_folder, require_r
 from lipcmd_collect.files.table_output import write_table
 from lipcmd_collect.models.inputs.cache import Reader, require_faces, write_features
 from lipcmd_collect.models.inputs.kinds import INPUT_KINDS, ModelInput, Shape, reads_video
-from lipcmd_collect.models.paths import keep_sides, output_dir, outside_release, registered
+from lipcmd_collect.models.paths import keep_sides, output_dir, registered, require_out_folder
 from lipcmd_collect.progress import ProgressCallback, no_progress
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.protocol.split_rule import SplitRule
@@ -51,9 +51,8 @@ def export_features(
     read, axes, filmed = _reader(kind, dataset.protocol, size)
     if size and not filmed:
         raise UsageError(f"--input-size is for video, not for {kind}.", "Leave it out.")
-    folder = outside_release(
-        dataset, out or output_dir(dataset, "features") / f"{dataset.name}-{kind}"
-    )
+    stem = f"{dataset.name}-{kind}"
+    folder = require_out_folder(out) if out else output_dir(dataset, "features") / stem
     dataset = dataset.with_mouths(progress) if filmed else dataset
     rows = require_faces(dataset.rows)
     features, labels, takes, head = paths = [folder / name for name in FILES]

@@ -30,7 +30,7 @@ def base_model(dataset: Dataset, typed: Path | None) -> SavedModel:
     elif found := [f for f in own if (f / paths.RUN_FILE).exists() and not paths.is_tuned(f)]:
         base = read_model(found[0])
     else:
-        raise paths.no_model(models, f" for {protocol}")
+        raise paths.no_model(models, protocol)
     _refuse_recalled(dataset, base)
     _refuse_other_signal(dataset, base)
     return base

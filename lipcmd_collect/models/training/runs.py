@@ -268,7 +268,7 @@ def _folder_for(job: TrainJob, run: Run) -> Path:
                 f"{job.out} already holds a model, another training or other files.",
                 "Give --out a new folder, or leave it out.",
             )
-        return paths.outside_release(job.dataset, job.out)
+        return paths.require_out_folder(job.out)
     models = paths.output_dir(job.dataset, "models")
     earlier = (models / name for name in list_visible(models) if job.resume)
     stem = "-".join([job.dataset.name, job.model, *([paths.TUNED] if run.fine_tuned else [])])
