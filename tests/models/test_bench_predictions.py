@@ -54,6 +54,14 @@ def test_takes_may_go_by_path_and_words_by_label_or_in_another_case(score, datas
     assert score([(r.id, r.label) for r in rows], ("id", "predicted_label")) == (96, "")
 
 
+def test_paths_and_folds_may_be_written_as_another_program_has_them(score, dataset):
+    rows = dataset.test.rows
+    for start in ("./", "/home/me/my study/", "C:\\study\\"):
+        assert score([(start + r.path, r.word) for r in rows], ("path", "prediction")) == (96, "")
+    by_column = [(r.id, r.word, f"fold_{r.participant}") for r in rows]
+    assert score(by_column, ("id", "prediction", "fold"), "participants") == (96, "")
+
+
 def test_rows_that_cannot_change_the_score_are_named_and_passed_over(score, dataset, right):
     learned = dataset.train.rows[0].id
     rows = [(right[0][0], ""), *right[1:], right[1], (learned, "up"), ("nobody.1", "up")]
@@ -91,3 +99,10 @@ def test_a_withdrawal_erases_every_file_of_the_report(spoken, right, tmp_path):
     assert len(files_in(out)) == 8
     cli("participant", "withdraw", "sim02", "--yes", study=study)
     assert files_in(out) == {}
+
+
+def test_neither_of_two_equal_models_is_said_to_score_highest(spoken, right, tmp_path):
+    rows = [(*row, model) for model in "ab" for row in right]
+    (table := tmp_path / "mine.csv").write_bytes(encode_table(("id", "prediction", "model"), rows))
+    said = cli("bench", "--predictions", table, "--out", tmp_path / "out", study=spoken).stderr
+    assert "shares the best score" in said and "highest" not in said

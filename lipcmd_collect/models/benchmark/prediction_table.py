@@ -34,10 +34,12 @@ _EXTRA = "not tested in these folds, so not scored"
 _REPEATED = "repeated, and counted once"
 _NO_WORD = "no word, counted as wrong"
 _REMEDIES = {
-    _UNKNOWN_WORD: f'Spell words as the protocol does, or give labels in a column "{_LABEL}".',
+    _UNKNOWN_WORD: "Spell words as the protocol does, or give their labels, which count from 0, "
+    f'in a column "{_LABEL}".',
     _CONFLICT: 'Keep one row for each take, or tell them apart by a column "model" or "seed".',
     _NOT_A_COUNT: "Correct those cells.",
-    _MISSING: "Predict every test take: --dry-run lists them. Is --scheme the one that you used?",
+    _MISSING: "Predict every test take: --dry-run lists them. Give the --scheme, --fold and "
+    "--shots that the table was made with.",
 }
 
 
@@ -129,7 +131,7 @@ class _PredictionReader:
         if not (row := self._take(typed)):
             return self._note(_UNKNOWN_ID, where)
         folds = self.tested_in.get(row.id, [])
-        fold = self._fold_named(cells["fold"]) if "fold" in cells else next(iter(folds), None)
+        fold = self._fold(cells["fold"]) if "fold" in cells else next(iter(folds), None)
         if not fold or fold not in folds:
             return self._note(_EXTRA, where + (f" in {cells['fold']}" if "fold" in cells else ""))
         if run.shots and run.shots not in self._shots[fold]:
@@ -162,7 +164,14 @@ class _PredictionReader:
         return results
 
     def _take(self, typed: str) -> Row | None:
-        return self._takes.get(self._take_named(typed.replace("\\", "/")) or "")
+        """A path may begin with the folders that the dataset lay in."""
+        parts = typed.replace("\\", "/").split("/")
+        names = (self._take_named("/".join(parts[start:])) for start in range(len(parts)))
+        return next((self._takes[name] for name in names if name), None)
+
+    def _fold(self, typed: str) -> str | None:
+        """By its name, or by its column's in the folds' table."""
+        return self._fold_named(typed) or self._fold_named(typed.removeprefix("fold_"))
 
     def _word(self, typed: str, where: str) -> str:
         value = cell_value(typed) if self._column == _LABEL else typed
