@@ -55,6 +55,8 @@ async def run_live(
         if participant:
             store = CorrectionStore(common.open(), participant, condition, recognizer.card, signals)
             stack.enter_context(store)
+            if store.warning:
+                notify(store.warning)
         devices: dict[str, Any] = {}
         if protocol.has_audio:
             devices["audio"] = await stack.enter_async_context(standalone_device(protocol, options))

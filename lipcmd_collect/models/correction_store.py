@@ -11,6 +11,7 @@ from lipcmd_collect.dataset.manifest import Row
 from lipcmd_collect.dataset.release.metadata import Publishing
 from lipcmd_collect.errors import UsageError
 from lipcmd_collect.models.card import ModelCard, signal_keys
+from lipcmd_collect.names import short_list
 from lipcmd_collect.protocol.model import Slot
 from lipcmd_collect.recorder.capture.capture import CapturedTake
 from lipcmd_collect.study.compatibility import require_compatible
@@ -36,6 +37,7 @@ class CorrectionStore:
         _require_same_recording(study, card, signals)
         self.participant, self.words = participant, study.protocol.active_words
         self._study, self._condition = study, _condition_named(study, condition)
+        self.warning = _missing_words_text(study, card)
         self._store = SessionStore(study, participant, simulated=False)
 
     def __enter__(self) -> Self:
@@ -79,6 +81,15 @@ def _require_same_recording(study: Study, card: ModelCard, signals: Sequence[str
             "with other settings, than are read for this model.",
             "Name a protocol that fits with --protocol, or drop --participant to store nothing.",
         )
+
+
+def _missing_words_text(study: Study, card: ModelCard) -> str | None:
+    if not (missing := [word for word in card.words if word not in study.protocol.active_words]):
+        return None
+    return (
+        f'Corrections are stored under "{study.name}", so the words that it lacks get no button: '
+        f"{short_list(missing)} To store them under another protocol, give --protocol."
+    )
 
 
 def _condition_named(study: Study, name: str | None) -> str:

@@ -266,6 +266,8 @@ def test_finetune_learns_from_corrections_alone_and_a_withdrawal_finds_that_mode
     (tuned,) = cli_json("finetune", "--model", base, "--participant", "p01", study=study)
     assert (tuned["corrected"], tuned["train"], "after" in tuned) == (1, 1, False)
     assert take.id in json.loads((Path(tuned["path"]) / RUN_FILE).read_text("utf-8"))["takes"]
+    again = cli("finetune", "--model", base, "--participant", "p01", study=study).stdout
+    assert "began as a model of simulated takes" in again and "takes are simulated" not in again
     said = cli("participant", "withdraw", "p01", "--yes", study=study)
     assert Path(tuned["path"]).name in said.stdout + said.stderr
 
@@ -303,6 +305,14 @@ def test_storing_is_refused_unless_the_person_and_the_protocol_fit(study):
     with pytest.raises(UsageError, match="--condition: near, far"):
         store_of(two)
     assert "--audio phone" in cli("recognize", "--participant", "p01", study=study, status=2).stderr
+
+
+def test_words_that_the_protocol_lacks_are_said_to_have_no_button(study):
+    with store_of(study) as store:
+        assert store.warning is None
+    card = card_of(study).model_copy(update={"words": (*WORDS, "camera")})
+    with CorrectionStore(study, "p01", None, card, ["audio"]) as store:
+        assert "no button: camera" in store.warning
 
 
 async def test_on_the_page_an_early_tap_and_a_double_tap_do_no_harm(study, store, sound_card):
