@@ -61,7 +61,7 @@ def _refuse_powershell(args: list[str]) -> None:
 
 app = typer.Typer(
     cls=_Commands,
-    help="Record, check and publish acoustic silent-speech datasets. "
+    help="Record, check and publish silent-speech datasets, and train models on them. "
     "Begin with `demo`; then `init`, `collect` and `split`.",
     no_args_is_help=True,
     rich_markup_mode=None,  # Loading Rich would double the time that help takes.
@@ -77,7 +77,9 @@ app.add_typer(people, name="participant")
 
 def _add(group: typer.Typer, *commands: Callable[..., None]) -> None:
     for command in commands:
-        group.command(command.__name__.rstrip("_"))(with_option_groups(command))
+        # Unless it is given, the list of commands cuts a summary off at the end of the line.
+        summary = (command.__doc__ or "").partition("\n\n")[0]
+        group.command(command.__name__.rstrip("_"), short_help=summary)(with_option_groups(command))
 
 
 _add(app, demo.demo, init.init, init.use, simulate.simulate, doctor.doctor, devices.devices)

@@ -1,5 +1,9 @@
 """The main job in a minute, on the simulator."""
 
+import os
+import shutil
+import sys
+import sysconfig
 from pathlib import Path
 from typing import Annotated
 
@@ -43,5 +47,10 @@ def demo(
     simulate(made, 3, progress=progress_bar)
     split(common)
     notify("\nThat was a whole study of three simulated people: recorded, checked and published.")
+    # `make demo` runs the command from an environment that it cannot activate for the user.
+    if sys.prefix != sys.base_prefix and not shutil.which("lipcmd-collect"):
+        activate = Path(sysconfig.get_path("scripts"), "activate")
+        line = f'"{activate}"' if os.name == "nt" else f'source "{activate}"'
+        notify(f"To go on in this terminal, first run: {line}")
     notify_next({"review": "look at its takes", "report": "see it on one page"}, made.root)
     notify("To begin a study of your own: lipcmd-collect init my-study")

@@ -10,7 +10,9 @@ from lipcmd_collect.names import counted
 
 def simulate(
     common: CommonOptions,
-    participants: Annotated[int | None, option("N", "How many people.", min=1, max=1000)] = None,
+    participants: Annotated[
+        int | None, option("N", "How many people in all, from sim01 on.", min=1, max=1000)
+    ] = None,
     discard: Annotated[bool, flag("--discard", "Delete the simulated takes.")] = False,
     seed: Annotated[int, option("N", "Another seed gives other takes.")] = 0,
 ) -> None:
@@ -32,7 +34,12 @@ def simulate(
 
     takes = simulate(opened, participants, seed, progress_bar)
     text = f"Added {counted(takes, 'simulated take')} to {opened.name}."
-    if has_real_takes(opened):
+    if not takes:
+        text += (
+            f" Everyone up to sim{participants:02} has finished it."
+            " For more people, give a larger --participants."
+        )
+    elif has_real_takes(opened):
         text += " It has real takes, so `status`, the manifest and releases leave these out."
     common.show(
         {"protocol": opened.name, "participants": participants, "takes": takes, "simulated": True},

@@ -10,6 +10,8 @@ from lipcmd_collect.names import counted, takes_text
 def status(common: CommonOptions) -> None:
     """Show how far each participant has come."""
     from lipcmd_collect.dataset.status import status
+    from lipcmd_collect.study.participants.enrolment import participants
+    from lipcmd_collect.study.take_index import read_index
 
     statuses, protocol = status(study := common.open()), study.protocol
     columns = ("filled", "missing", "flagged", "rejected", "sessions")
@@ -29,6 +31,12 @@ def status(common: CommonOptions) -> None:
         from lipcmd_collect.dataset.problems import still_notice
 
         body.append(still_notice(still))
+    simulated_people = (each for each in participants(study) if each.simulated)
+    if not simulated and any(read_index(study, each.id).takes for each in simulated_people):
+        body.append(
+            "Simulated takes no longer count, because there are real ones. "
+            "`lipcmd-collect simulate --discard` deletes them."
+        )
     common.show(
         {
             "protocol": study.name,

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from tests.support.processes import as_a_user, cli, cli_json
-from tests.support.studies import edit_protocol
+from tests.support.studies import edit_protocol, record
 
 
 def assert_one_message(done, *parts):
@@ -21,6 +21,38 @@ def test_the_demo_runs_from_first_prompt_to_release_without_a_terminal(tmp_path)
     assert (result["train"], result["test"], result["simulated"]) == (48, 12, True)
     assert (tmp_path / "demo-study/releases/demo-v1/bagit.txt").exists()
     assert (tmp_path / "demo-study/.gitignore").read_text().startswith("*\n")
+
+
+@pytest.mark.skipif(
+    os.name == "nt" or sys.prefix == sys.base_prefix, reason="needs sh and a virtual environment"
+)
+def test_the_demo_says_how_to_get_the_command_if_it_is_not_on_the_path(tmp_path):
+    env = {"PATH": os.defpath}
+    said = cli("demo", cwd=tmp_path, env=env).stderr
+    activate = said.partition("first run: source ")[2].splitlines()[0]
+    subprocess.run(["sh", "-c", f". {activate} && command -v lipcmd-collect"], env=env, check=True)
+
+
+def test_simulating_the_same_people_again_says_how_to_get_more(study):
+    assert "larger" not in cli("simulate", "--participants", 1, study=study).stdout
+    assert "larger --participants" in cli("simulate", "--participants", 1, study=study).stdout
+    assert cli_json("simulate", "--participants", 2, study=study)[0]["takes"] == 15
+
+
+def test_status_says_why_simulated_people_are_gone_once_there_is_a_real_take(study):
+    cli("simulate", "--participants", 1, study=study)
+    assert "no longer count" not in cli("status", study=study).stdout
+    record(study)
+    assert "no longer count" in cli("status", study=study).stdout
+    cli("simulate", "--discard", study=study)
+    assert "no longer count" not in cli("status", study=study).stdout
+
+
+@pytest.mark.parametrize("group", [(), ("participant",)])
+def test_help_cuts_off_no_summary(group):
+    assert (
+        "..." not in cli(*group, "--help", env={"COLUMNS": "80"}).stdout.partition("Commands:")[2]
+    )
 
 
 def test_the_demo_runs_in_a_terminal(tmp_path):
