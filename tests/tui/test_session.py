@@ -38,6 +38,22 @@ async def controller_at(url, *arguments, size=(80, 24), **options):
         yield AppDriver(pilot)
 
 
+async def test_a_long_consent_text_scrolls_while_the_id_is_typed(study):
+    (study.root / "consent.txt").write_text("\n".join(f"Clause {n}." for n in range(1, 26)))
+    async with (
+        recorder_on(study, simulator(study, speed=10)) as recorder,
+        controller_at(recorder.url) as driver,
+    ):
+        await driver.sees("p01")
+        await driver.press("e")
+        await driver.sees("↑ ↓ scroll")
+        await driver.press("p", "down", "pagedown", "7")
+        await driver.sees("Clause 25.")
+        await driver.press("up", "pageup")
+        await driver.sees("Clause 1.")
+        await driver.sees("Their id: p7")
+
+
 async def test_enrol_practise_record_redo_note_skip_and_pause(study):
     async with (
         recorder_on(study, simulator(study, speed=10)) as recorder,

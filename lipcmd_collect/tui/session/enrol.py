@@ -23,7 +23,11 @@ class EnrolScreen(ModalScreen[None]):
     """With a `person`, it asks someone who is enrolled whether they may be filmed too."""
 
     AUTO_FOCUS = "Input, Checkbox"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "dismiss")]
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("escape", "dismiss"),
+        Binding("up,pageup", "scroll_consent(-1)"),
+        Binding("down,pagedown", "scroll_consent(1)"),
+    ]
 
     def __init__(
         self, listing: wire.ParticipantList, person: wire.ParticipantProgress | None = None
@@ -38,7 +42,7 @@ class EnrolScreen(ModalScreen[None]):
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = "Read this with the participant"
             ticks = "Space ticks · " if self._asked else ""
-            dialog.border_subtitle = f"Tab moves · {ticks}Enter presses · Esc cancels"
+            dialog.border_subtitle = f"↑ ↓ scroll · Tab moves · {ticks}Enter presses · Esc cancels"
             with VerticalScroll(id="consent"):
                 yield Static(self._listing.consent_text, markup=False)
             with Horizontal(classes="row"):
@@ -59,6 +63,11 @@ class EnrolScreen(ModalScreen[None]):
                 yield Static("They agree to: ", classes="label")
                 for answer in ("what is ticked",) if person else ("record", "release"):
                     yield Button(answer, name=answer, compact=True)
+
+    def action_scroll_consent(self, direction: int) -> None:
+        """By half a page, wherever the focus is: a small terminal shows only part of the text."""
+        text = self.query_one("#consent")
+        text.scroll_relative(y=direction * (text.size.height // 2), animate=False)
 
     def on_input_submitted(self) -> None:
         """The focus stays, so that a second Enter cannot store an answer that nobody chose."""
