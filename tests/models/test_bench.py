@@ -2,6 +2,7 @@ import json
 import re
 import shutil
 import signal
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ from lipcmd_collect.errors import UsageError
 from lipcmd_collect.models.benchmark.classifiers import Vectoriser, components_for
 from lipcmd_collect.models.benchmark.model_list import default_models, models_listed
 from lipcmd_collect.models.benchmark.report import run_with_report
-from lipcmd_collect.models.benchmark.results import POOLED, pooled
+from lipcmd_collect.models.benchmark.results import POOLED, averaged, pooled
 from lipcmd_collect.models.benchmark.runner import Benchmark
 from lipcmd_collect.models.inputs.cache import FeatureCache
 from lipcmd_collect.models.paths import require_out_folder
@@ -35,12 +36,14 @@ QUICK = [*CLASSIFIERS, "compact"]
 
 def test_the_quick_models_beat_chance_and_fall_to_it_with_shuffled_labels(dataset):
     true = list(Benchmark(dataset, dataset.folds()).run(QUICK))
-    control = list(Benchmark(dataset, dataset.folds(), shuffle_labels=True).run(QUICK))
+    # A word's takes are right or wrong together, so one shuffle may get three words right by luck.
+    shuffles = Benchmark(dataset, dataset.folds(), shuffle_labels=True, seeds=range(3))
+    control = list(averaged(list(shuffles.run(QUICK))))
     assert len(true) == len(control) == 11
     for result in true:
         assert result.score.interval[0] > 2 * CHANCE, result.summary()
     for result in control:
-        assert result.score.accuracy < 2.5 * CHANCE, result.summary()
+        assert result.score.accuracy < 2 * CHANCE, result.summary()
     assert np.mean([each.score.accuracy for each in control]) == pytest.approx(CHANCE, abs=0.06)
 
 
@@ -233,8 +236,12 @@ async def test_in_a_browser_labels_differ_and_neither_clip_nor_collide(tmp_path,
 
 
 def test_each_few_shot_set_fine_tunes_its_own_copy_of_the_trained_network(dataset):
+    fold = dataset.folds("participants")[0]
+    # With half of the words left to the shots, the network cannot be right on all without them.
+    fold = replace(fold, train=[row for row in fold.train if row.label < 4])
+
     def answers(*shots):
-        bench = Benchmark(dataset, dataset.folds("participants")[:1], shots=shots)
+        bench = Benchmark(dataset, [fold], shots=shots)
         return {each.shots: each.answers for each in bench.run(["compact"])}
 
     both = answers(1, 2)
