@@ -93,7 +93,7 @@ NETWORKS = {
         "Compact video",
         "networks.compact_video:CompactVideo",
         "small-mouth",
-        Method(6e-3, 40, 32, weight_decay=1.0, label_smoothing=0.1, muon=True),
+        Method(6e-3, 60, 32, weight_decay=1.0, label_smoothing=0.1, muon=True),
         "training.augment_compact:warp_and_relight",
     ),
     "compact-fused": NetworkSpec(

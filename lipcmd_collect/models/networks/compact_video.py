@@ -1,4 +1,4 @@
-"""A small network on a few small frames of the mouth, which a laptop trains in a minute."""
+"""A small network on a few small frames of the mouth, which a laptop trains in a few minutes."""
 
 import torch
 from torch import Tensor, nn
@@ -6,8 +6,8 @@ from torch.nn import functional
 
 from lipcmd_collect.models.networks.front_ends import standardised
 
-_CHANNELS = (1, 16, 32, 64)  # Of each frame. Every convolution halves its sides.
-_WIDTH = 96
+_CHANNELS = (1, 32, 64, 128)  # Of each frame. Every convolution halves its sides.
+_WIDTH = 128
 _DILATIONS = (1, 2, 4)
 _FLOOR = 1e-5  # Of the variance: less than one grey level is not amplified.
 

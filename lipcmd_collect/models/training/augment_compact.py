@@ -16,13 +16,13 @@ MAX_LOG_SCALE = 0.2  # Of the width and the height, each by itself.
 MAX_TURN = 0.1  # Radians.
 MAX_LOG_GAMMA = 0.5
 SHADING = 0.15  # The standard deviation of the light's logarithm, over the picture.
-UNCHANGED_SHARE = 0.15  # Every warp blurs, and the clips that a model is asked about are sharp.
+UNWARPED_SHARE = 0.15  # Every warp blurs, and the clips that a model is asked about are sharp.
 _BLACK = 0.02  # Added, so that black has a logarithm.
 
 
 def warp_and_relight(clips: Tensor, takes: SignalSettings) -> Tensor:
-    kept = torch.rand(len(clips), 1, 1, 1, device=clips.device) < UNCHANGED_SHARE
-    return torch.where(kept, clips, relight(warp_picture(warp_time(clips))))
+    kept = torch.rand(len(clips), 1, 1, 1, device=clips.device) < UNWARPED_SHARE
+    return relight(torch.where(kept, clips, warp_picture(warp_time(clips))))
 
 
 def augment_both(batch: tuple[Tensor, Tensor], takes: SignalSettings) -> tuple[Tensor, Tensor]:
