@@ -32,7 +32,9 @@ def require_extra(extra: Extra, needed_by: str) -> None:
     if obstacle := _obstacle_on_mac(extra):
         raise UsageError(f"{needed_by} needs {obstacle[0]}.", obstacle[1])
     join = subprocess.list2cmdline if sys.platform == "win32" else shlex.join
-    install = join([sys.executable, "-m", "pip", "install", *_requirement(extra)])
+    install = join(
+        [sys.executable, "-m", "pip", "install", "--prefer-binary", *_requirement(extra)]
+    )
     part = _NOTES.get(extra, "")
     raise UsageError(
         f'{needed_by} needs the optional extra "{extra}"{part}.', f"Install it with: {install}"

@@ -72,8 +72,8 @@ class Study:
             name = Path(name).name
         if name not in (known := self.protocol_names()):
             raise UsageError(
-                f'There is no protocol "{name}" in {self.protocols}.',
-                f"Name one with --protocol. {suggest(name, known)}",
+                f'There is no protocol "{name}" in {self.protocols.absolute()}.',
+                f"Name another, or give the right --study. {suggest(name, known)}",
             )
         if fault := name_problem(name):
             raise UsageError(f'"{name}" cannot name a protocol.', f"Rename its file. {fault}")

@@ -169,7 +169,7 @@ def test_live_takes_end_in_stillness_if_the_models_own_did(trained):
         return [(each, capture.seconds) async for each in recognize_live(recognizer, capture, 8)]
 
     lines, seconds = zip(*asyncio.run(results()), strict=True)
-    assert sum(each.candidates[0].word == each.mouthed for each in lines) >= 6
+    assert sum(each.answer.candidates[0].word == each.mouthed for each in lines) >= 6
     assert max(np.diff(seconds)) < 1 + 4  # The rest between takes, and a fixed take.
 
 

@@ -28,7 +28,9 @@ def participants(study: Study, *, vacated: bool = False) -> list[Participant]:
 def find_participant(study: Study, participant_id: str) -> Participant:
     folder = study.recordings / participant_id
     if participant_id not in list_visible(study.recordings) or not _is_taken(folder):
-        near = suggest(participant_id, _taken_ids(study))
+        near = suggest(
+            participant_id, [each.id for each in participants(study) if not each.withdrawn]
+        )
         raise UsageError(
             f'Nobody is enrolled as "{participant_id}". {near}'.strip(),
             "Check the id. To enrol someone: `lipcmd-collect participant add ID --consent record`.",
