@@ -7,6 +7,7 @@ Simulated takes test the code. They say nothing about real lips.
 """
 
 import argparse
+import os
 import tempfile
 from itertools import product
 from pathlib import Path
@@ -27,6 +28,7 @@ from lipcmd_collect.models.training.loop import Callbacks, Classifier, Trainer
 from lipcmd_collect.models.training.recipe import TrainOptions
 from lipcmd_collect.progress import no_progress
 from lipcmd_collect.recorder.simulate import simulate
+from lipcmd_collect.worker import CORES_VARIABLE
 from tests.support.footage import BOTH, make_video_study
 
 WORDS = ["".join(each) for each in product(("hello", "map"), ("", "-tongue"), ("", "-spread"))]
@@ -75,6 +77,7 @@ def main():
         study = make_video_study(Path(scratch), BOTH, WORDS, 10, 'view = "mouth"', seconds=2.5)
         head_on = np.repeat([[1], [0]], 4, axis=1)  # The one microphone's view of each reflector.
         with (
+            patch.dict(os.environ, {CORES_VARIABLE: "1"}),  # A worker would have the usual talker.
             patch.object(talker, "mouth_of", mouth_of),
             patch.object(acoustics, "_view", lambda *path: head_on),
         ):
