@@ -5,6 +5,7 @@ PYTHON ?= $(shell for each in python3 python3.13 python3.12 python3.11 python3.1
 VENV ?= .venv
 BIN := $(VENV)/bin
 LOWEST ?= .venv-lowest
+SIDE_BY_SIDE := --numprocesses logical --maxprocesses 4 --dist loadfile
 
 .PHONY: environment install demo test test-lowest lint
 
@@ -14,14 +15,14 @@ demo: $(VENV)/.core
 	$(BIN)/lipcmd-collect demo
 
 test: $(VENV)/.test
-	$(BIN)/pytest
+	$(BIN)/pytest $(SIDE_BY_SIDE)
 
 # The tests, with each dependency at the lowest version that pyproject.toml allows. Needs Python 3.11.
 test-lowest:
 	$(PYTHON) -m venv --clear $(LOWEST)
 	$(LOWEST)/bin/pip install --quiet uv
 	$(LOWEST)/bin/uv pip install --python $(LOWEST) --resolution lowest-direct --editable ".[test]"
-	$(LOWEST)/bin/pytest
+	$(LOWEST)/bin/pytest $(SIDE_BY_SIDE)
 
 lint: $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff check .

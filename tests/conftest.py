@@ -12,6 +12,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 os.environ["WAKEPY_FAKE_SUCCESS"] = "1"  # The tests leave the desktop's power settings alone.
 os.environ.setdefault("LIPCMD_COLLECT_CORES", "1")  # No stand-in would reach a worker process.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ.setdefault("OMP_NUM_THREADS", "1")  # The other cores are running tests too.
 
 
 @pytest.hookimpl(wrapper=True)
