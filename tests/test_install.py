@@ -29,7 +29,7 @@ CHECKOUT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((CHECKOUT / "pyproject.toml").read_text("utf-8"))["project"]
 LOADED_BY_TORCH = {"onnx", "onnxscript"}
 RUN_AS_PROGRAMS = {"pip"}
-LOADED_BY_PYTEST = {"pytest-asyncio", "pytest-timeout"}
+LOADED_BY_PYTEST = {"pytest-asyncio", "pytest-timeout", "pytest-xdist"}
 
 
 def declared(*extras):

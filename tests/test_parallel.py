@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 import soundfile
+from threadpoolctl import threadpool_limits
 
 from lipcmd_collect import open_dataset, parallel
 from lipcmd_collect.dataset.publish import InvalidStudyError, publish
@@ -173,9 +174,11 @@ def test_workers_write_the_same_release_and_features_as_threads(study, tmp_path,
         return files_in(release), [(each / "features.npy").read_bytes() for each in folders]
 
     record(study)
-    expected = outputs(copy_of(study, tmp_path / "in-threads"))
+    with threadpool_limits(1, "blas"):  # As the commands set it. With more, sums round otherwise.
+        expected = outputs(copy_of(study, tmp_path / "in-threads"))
     workers.require_workers(monkeypatch)
-    assert outputs(study) == expected
+    same = [ours == theirs for ours, theirs in zip(outputs(study), expected, strict=True)]
+    assert same == [True, True]  # pytest would take minutes to show how the bytes differ.
 
 
 def test_a_take_that_a_worker_finds_damaged_stops_the_release(study, monkeypatch):

@@ -26,7 +26,7 @@ async def test_another_device_stops_the_session_until_someone_goes_on(study, cha
         await controller.open()
         device.info = device.info.model_copy(update=change)
         await controller.takes(2)
-        assert cause in (await controller.phase("paused"))["pause"]["cause"]
+        assert cause in (await controller.reach("paused"))["pause"]["cause"]
         await controller.send("resume")
         assert (await controller.takes(1))[0]["counts"]
 

@@ -50,6 +50,10 @@ class RawController:
     async def phase(self, phase):
         return await self.hear("state", phase=phase)
 
+    async def reach(self, phase):
+        """As `phase`, but the state that was last heard may be the one."""
+        return self.state if self.state["phase"] == phase else await self.phase(phase)
+
     async def open(self, participant="p01", **fields):
         await self.send("open", participant=participant, **fields)
         return (await self.phase("prompt"))["prompt"]
@@ -58,8 +62,7 @@ class RawController:
         """Record so many, waiting for each prompt."""
         made = []
         for _ in range(count):
-            while self.state["phase"] != "prompt":
-                await self.hear("state")
+            await self.reach("prompt")
             made.append(await self.take())
         return made
 
