@@ -42,7 +42,7 @@ async def test_a_rate_that_glitches_too_seldom_for_the_opening_costs_two_takes(s
     async with recorder_on(study, device) as recorder, raw_controller(recorder.url) as controller:
         await controller.open()
         reasons = [(await controller.take())["reasons"] for _ in range(2)]
-        await controller.phase("prompt")
+        await controller.reach("prompt")
         reasons.append((await controller.take())["reasons"])
     assert (reasons, device.openings) == ([["gap"], ["gap"], []], [44100, 48000])
 
@@ -56,7 +56,7 @@ async def test_a_backlog_that_stays_is_cleared_by_opening_the_device_again(study
         await controller.take()
         assert device.openings == [44100]
         await controller.take()
-        await controller.phase("prompt")
+        await controller.reach("prompt")
         assert ((await controller.take())["advice"], device.openings) == ("", [44100, 44100])
 
 
