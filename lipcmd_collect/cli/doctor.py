@@ -78,7 +78,6 @@ def _say(cue: "Cue") -> None:
 
 def _of_sound(checkup: "Checkup", protocol: "Protocol") -> _Report:
     from lipcmd_collect.protocol.toml_lines import protocol_lines
-    from lipcmd_collect.recorder.doctor.carriers import one_tone_hz
 
     if not (found := checkup.sound):
         return {}, []
@@ -87,7 +86,7 @@ def _of_sound(checkup: "Checkup", protocol: "Protocol") -> _Report:
     )
     record = {
         "best_carrier_hz": found.best_carrier_hz,
-        "carrier_hz": one_tone_hz(protocol.stimulus),
+        "carrier_hz": protocol.stimulus.one_tone_hz,
         "band_hz": found.band_hz,
         "lines": lines,
         "device": found.device.name,

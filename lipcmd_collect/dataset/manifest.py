@@ -156,9 +156,8 @@ class TableColumns:
         taken = {*own, *(f"{name}_{key}" for name in list(published)[1:] for key in _EXTRA_COLUMNS)}
         self._protocol, self._spoken = protocol, protocol.speech_modes != ["silent"]
         self._keys = list(dict.fromkeys(key for word in protocol.words for key in word.attributes))
-        low_hz, high_hz = protocol.stimulus.band_hz
         # In a single tone, a start is no more than a phase.
-        self._looped = protocol.has_audio and low_hz < high_hz
+        self._looped = protocol.has_audio and not protocol.stimulus.one_tone_hz
         self.added = [LOOP_START] if self._looped else []
         self.added += ["speech"] if self._spoken else []
         for key in self._keys:

@@ -175,9 +175,8 @@ def why_unreadable(
     for reason in ("non_finite", "silence"):
         if reason in verdict.reasons:
             return replace(verdict, imported=True).advice_on(reason)
-    low, high = stimulus.band_hz
     unheard = "no_tone" in verdict.reasons
-    if low == high and not unheard and is_alone(samples[0], rate, low):
+    if (hz := stimulus.one_tone_hz) and not unheard and is_alone(samples[0], rate, hz):
         return None
     cause = f"It holds no {stimulus}, whose echo the model reads."
     heard, sound = identify(samples, rate), DecodedSound(samples, rate, lossy_codec)

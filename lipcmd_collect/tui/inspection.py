@@ -30,8 +30,8 @@ def print_inspection(take: Inspection) -> None:
         console.print(Text(line, FLAGGED if sound and sound.channel_faults else ""))
     facts = [f"{take.seconds:.2f} s" + (f" at {sound.rate:,} Hz" if sound else "")]
     if sound:
-        low, high = sound.stimulus.band_hz
-        facts.append(f"carrier {low:,} Hz" if low == high else str(sound.stimulus))
+        hz = sound.stimulus.one_tone_hz
+        facts.append(f"carrier {hz:,} Hz" if hz else str(sound.stimulus))
     if film:
         facts.append(f"{counted(len(film.seen), 'frame')} of {film.size[0]} x {film.size[1]}")
     facts += [str(take.facts["id"])] if take.facts else []

@@ -1,7 +1,5 @@
 import json
 import shutil
-import tarfile
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -15,10 +13,10 @@ from lipcmd_collect.models.exporting import export_model, features
 from lipcmd_collect.models.inputs.kinds import input_of
 from lipcmd_collect.models.recognizer import Recognizer
 from lipcmd_collect.protocol.model import Protocol
-from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.provenance import Provenance, register_output
 from tests.support.exports import run, session_of
 from tests.support.processes import cli, cli_json
+from tests.support.stored import stored_study
 from tests.support.studies import files_in
 
 SWEEP = {"from_hz": 18000, "to_hz": 21000, "period_frames": 576}
@@ -27,9 +25,8 @@ SWEEP = {"from_hz": 18000, "to_hz": 21000, "period_frames": 576}
 @pytest.fixture
 def old(tmp_path):
     """A study of format 1, whose model learned from p01 among others."""
-    with tarfile.open(Path(__file__).parents[1] / "stored" / "format-1-model.tar.xz") as archive:
-        archive.extractall(tmp_path / "study", filter="data")
-    return Study(tmp_path / "study", "mini"), tmp_path / "study" / "models" / "mini-compact-1"
+    study = stored_study("format-1-model", tmp_path / "study")
+    return study, tmp_path / "study" / "models" / "mini-compact-1"
 
 
 def linear_model(folder, name="compact", known=True, **settings):

@@ -5,7 +5,6 @@ a withdrawal. The archives are never made again.
 """
 
 import json
-import tarfile
 import zipfile
 from pathlib import Path
 
@@ -15,6 +14,7 @@ from lipcmd_collect import open_dataset
 from lipcmd_collect.study.folder import Study
 from lipcmd_collect.study.take_index import read_index
 from tests.support.processes import cli, cli_json
+from tests.support.stored import stored_study
 from tests.support.studies import read_csv
 
 
@@ -62,9 +62,7 @@ def test_recording_goes_on_in_it(stored):
 @pytest.fixture
 def trained(tmp_path):
     """Released and trained on; then p03's session became p04's, and p02 was renamed p05."""
-    with tarfile.open(Path(__file__).with_name("format-1-model.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return Study(tmp_path, "mini")
+    return stored_study("format-1-model", tmp_path)
 
 
 def test_a_study_with_corrections_keeps_its_split_and_its_takes_their_first_ids(trained):

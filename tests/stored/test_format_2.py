@@ -5,15 +5,13 @@ p05 did not agree to a release.
 """
 
 import json
-import tarfile
-from pathlib import Path
 
 import numpy as np
 import pytest
 
 from lipcmd_collect import open_dataset
-from lipcmd_collect.study.folder import Study
 from tests.support.processes import cli_json
+from tests.support.stored import stored_study
 from tests.support.studies import read_csv
 
 MODEL = "models/mini-compact-fused-1"
@@ -21,9 +19,7 @@ MODEL = "models/mini-compact-fused-1"
 
 @pytest.fixture
 def stored(tmp_path):
-    with tarfile.open(Path(__file__).with_name("format-2.tar.xz")) as archive:
-        archive.extractall(tmp_path, filter="data")
-    return Study(tmp_path, "mini")
+    return stored_study("format-2", tmp_path)
 
 
 def test_it_validates_and_gives_the_people_and_tables_that_it_gave_then(stored):

@@ -86,10 +86,9 @@ def export_features(
 
 
 def _sound_facts(protocol: Protocol) -> dict[str, object]:
-    low, high = protocol.stimulus.band_hz
     return {
         "sample_rate": protocol.sample_rate,
-        "carrier_hz": low if low == high else None,
+        "carrier_hz": protocol.stimulus.one_tone_hz,
         "stimulus": str(protocol.stimulus),
         "channels": protocol.channels,
     }

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from lipcmd_collect.models.networks.arcface import last_layer
-from lipcmd_collect.models.networks.learner import as_floats
+from lipcmd_collect.models.networks.learner import as_floats, is_present
 
 ALWAYS, NEVER = -2.0, 2.0  # As limits: no confidence is under the one, or reaches the other.
 
@@ -92,11 +92,6 @@ def signal_sets(parts: int) -> list[list[int]]:
     """The parts that an input may hold: all, or any one. Each set has its own calibration."""
     every = list(range(parts))
     return [every, *([part] for part in every if parts > 1)]
-
-
-def is_present(part: Tensor) -> Tensor:
-    """For each take. A part whose signal is missing is all zeros."""
-    return part.flatten(1).float().abs().amax(dim=1) > 0
 
 
 class CalibratedNetwork(nn.Module):

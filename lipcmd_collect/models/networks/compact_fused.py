@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from lipcmd_collect.models.networks.compact import Compact
 from lipcmd_collect.models.networks.compact_video import CompactVideo
+from lipcmd_collect.models.networks.learner import is_present
 
 _HIDDEN_SHARE = 0.3  # Of training takes, for each signal. No take loses both.
 
@@ -22,7 +23,7 @@ class CompactFused(nn.Module):
         self.last = nn.Linear(width, words)
 
     def forward(self, audio: Tensor, video: Tensor) -> Tensor:
-        heard, seen = (each.flatten(1).abs().amax(1, keepdim=True) > 0 for each in (audio, video))
+        heard, seen = (is_present(each)[:, None] for each in (audio, video))
         if self.training:
             draws = torch.rand(heard.shape, device=audio.device)
             both = heard & seen

@@ -30,7 +30,7 @@ class Learner(nn.Module):
 
     def forward(self, inputs: Tensor | tuple[Tensor, ...], targets: Tensor) -> Tensor:
         """`targets` holds each take's label, or the share that each word has in it."""
-        parts = inputs if isinstance(inputs, tuple) else (inputs,)
+        parts = as_parts(inputs)
         outputs = self.outputs(*parts) if self._distils else Outputs(self.network(*parts), [], [])
         words = (CosineLinear.loss if self._arcface else word_loss)(outputs.logits, targets)
         return total_loss(outputs, words) if self._distils else words
@@ -47,6 +47,15 @@ class Learner(nn.Module):
             students=[head(block) for head, block in zip(self.heads, blocks, strict=False)],
             blocks=blocks if "attention" in self._distils else [],
         )
+
+
+def as_parts(inputs: Tensor | tuple[Tensor, ...]) -> list[Tensor]:
+    return list(inputs) if isinstance(inputs, tuple) else [inputs]
+
+
+def is_present(part: Tensor) -> Tensor:
+    """For each take. A part whose signal is missing is all zeros."""
+    return part.flatten(1).float().abs().amax(dim=1) > 0
 
 
 def as_floats(part: Tensor) -> Tensor:

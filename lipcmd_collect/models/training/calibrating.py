@@ -17,10 +17,9 @@ from lipcmd_collect.models.networks.calibration import (
     Calibration,
     Embedded,
     Embedder,
-    is_present,
     signal_sets,
 )
-from lipcmd_collect.models.networks.learner import as_floats
+from lipcmd_collect.models.networks.learner import as_floats, as_parts, is_present
 from lipcmd_collect.models.registry import resolve, spec_of
 from lipcmd_collect.models.training.loop import PREDICTION_BATCH, Classifier
 from lipcmd_collect.models.training.outliers import clip_outliers, echo_outliers
@@ -76,7 +75,7 @@ class _Sampler:
     def _augment(self, parts: list[Tensor], labels: Tensor) -> list[Tensor]:
         augment = resolve(spec_of(self._classifier.model).augmentation)
         batch = augment(one_or_all(list(map(as_floats, parts))), self._classifier.cache.input.takes)
-        return list(batch) if isinstance(batch, tuple) else [batch]
+        return as_parts(batch)
 
     def _to_outliers(self, parts: list[Tensor], labels: Tensor) -> list[Tensor]:
         """Each take is paired with the one after it."""

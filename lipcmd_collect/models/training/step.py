@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from lipcmd_collect.models.inputs.kinds import one_or_all
 from lipcmd_collect.models.networks.arcface import last_layer
-from lipcmd_collect.models.networks.learner import Learner, as_floats
+from lipcmd_collect.models.networks.learner import Learner, as_floats, as_parts
 from lipcmd_collect.models.registry import NetworkSpec, resolve
 from lipcmd_collect.models.training.distributed import Distributed
 from lipcmd_collect.models.training.muon import MuonAdamW
@@ -63,8 +63,7 @@ class TrainingStep:
         if count := int(self._outlier_share * len(labels)):
             inputs = [torch.cat([echo_outliers(inputs[0], labels, count), inputs[0][count:]])]
             shares[:count].fill_(1 / words)
-        batch = self._augment(one_or_all(inputs), self._takes)
-        inputs = list(batch) if isinstance(batch, tuple) else [batch]
+        inputs = as_parts(self._augment(one_or_all(inputs), self._takes))
         if recipe.mixup:
             shares, *inputs = (each.roll(1, 0).lerp(each, self.mix) for each in (shares, *inputs))
         shares = shares * (1 - recipe.label_smoothing) + recipe.label_smoothing / words

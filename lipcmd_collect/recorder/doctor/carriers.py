@@ -24,15 +24,10 @@ _USUAL_PERIOD_SECONDS = 0.012
 _ROUND_HZ = 50
 
 
-def one_tone_hz(stimulus: Stimulus) -> int | None:
-    low, high = stimulus.band_hz
-    return low if low == high else None
-
-
 def carriers_for(stimulus: Stimulus, rate: int) -> list[int]:
     """Even steps, with each of the stimulus's tones or the ends of each of its bands."""
     own = {hz for each in _frequencies(stimulus) for hz in each}
-    if one_tone_hz(stimulus):
+    if stimulus.one_tone_hz:
         low, high = _LOWEST_HZ, _HIGHEST_FOR_ONE_TONE_HZ
     else:
         low, high = min(_LOWEST_HZ, *own), rate
@@ -69,7 +64,7 @@ def widest_band(bands: list[Band]) -> tuple[int, int] | None:
 def stimulus_across(band_hz: tuple[int, int], like: Stimulus, rate: int) -> Stimulus | None:
     """As many tones as `like` has, or else a sweep for each of its speakers. None: too narrow."""
     low, high = band_hz
-    if isinstance(like, Tones) and not one_tone_hz(like):
+    if isinstance(like, Tones) and not like.one_tone_hz:
         count = min(len(like.frequencies_hz), (high - low) // MIN_TONE_SPACING_HZ + 1)
         step = (high - low) // max(count - 1, 1) // _ROUND_HZ * _ROUND_HZ
         tones = tuple(high - step * below for below in reversed(range(count)))

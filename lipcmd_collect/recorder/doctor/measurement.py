@@ -23,7 +23,6 @@ from lipcmd_collect.recorder.doctor.analysis import (
 from lipcmd_collect.recorder.doctor.carriers import (
     carriers_for,
     lost_carriers,
-    one_tone_hz,
     stimulus_across,
     widest_band,
 )
@@ -144,9 +143,7 @@ class _Measurement:
     def _is_quick(self) -> bool:
         """One tone on a sound card's one speaker is to be judged in about ten seconds."""
         one_speaker = self._device.speakers == 1
-        return (
-            one_speaker and self.found.device.end != "phone" and bool(one_tone_hz(self._stimulus))
-        )
+        return one_speaker and self.found.device.end != "phone" and bool(self._stimulus.one_tone_hz)
 
     async def time_beep(self) -> None:
         capture = self._capture
@@ -171,7 +168,7 @@ class _Measurement:
         if silent:
             found.sample_faults.add("silence")
         found.bands = common_bands(found.paths)
-        found.best_carrier_hz = best_carrier(found.bands, one_tone_hz(stimulus))
+        found.best_carrier_hz = best_carrier(found.bands, stimulus.one_tone_hz)
         found.band_hz = widest_band(found.bands)
         found.proposal = found.band_hz and stimulus_across(found.band_hz, stimulus, self._rate)
 
@@ -262,7 +259,7 @@ class _Measurement:
         self, sound: Stimulus, dropouts: int, held: Samples, softer: Samples, quiet: Samples
     ) -> SteadyTone:
         live = sorted({path.microphone - 1 for path in self.found.paths if path.works})
-        part, hz = round(_READING_SECONDS * self._rate), one_tone_hz(sound)
+        part, hz = round(_READING_SECONDS * self._rate), sound.one_tone_hz
         first, last, soft = (
             np.array([level_dbfs(each[row], self._rate, sound) for row in live])
             for each in (held[:, :part], held[:, -part:], softer)

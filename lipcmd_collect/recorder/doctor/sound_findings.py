@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from lipcmd_collect.protocol.model import Protocol
 from lipcmd_collect.recorder.capture.audio_sensor import RateTooLowError
 from lipcmd_collect.recorder.doctor.analysis import has_room, missing_db
-from lipcmd_collect.recorder.doctor.carriers import lost_carriers, one_tone_hz
+from lipcmd_collect.recorder.doctor.carriers import lost_carriers
 from lipcmd_collect.recorder.doctor.findings import Finding, of_checks
 from lipcmd_collect.recorder.doctor.measurement import (
     HOLD_SECONDS,
@@ -91,7 +91,7 @@ def _why_lost(found: DoctorResult, protocol: Protocol, lost: list[int]) -> Advic
         return Advice(cause, same_rate if protocol.tone else "")  # A period is in frames.
     bands = [band for band in found.bands if band.frequency_hz in lost]
     missing = [missing_db(band, found.bands) for band in bands]
-    where = "" if one_tone_hz(stimulus) else f" at {_listed(lost)} Hz"
+    where = "" if stimulus.one_tone_hz else f" at {_listed(lost)} Hz"
     if bands and all(missing):
         most, worst = max(zip(filter(None, missing), bands, strict=True), key=lambda pair: pair[0])
         return Advice(
@@ -115,7 +115,7 @@ def _why_lost(found: DoctorResult, protocol: Protocol, lost: list[int]) -> Advic
 def _other_stimulus(found: DoctorResult, protocol: Protocol) -> str:
     """Only one with room to spare, which will pass when it is measured again."""
     roomy = {band.frequency_hz for band in found.bands if has_room(band, found.bands)}
-    if found.proposal and not one_tone_hz(protocol.stimulus):
+    if found.proposal and not protocol.stimulus.one_tone_hz:
         change = f"give the protocol the {found.proposal}, as in the lines proposed"
     elif found.best_carrier_hz in roomy:
         change = f"set frequency_hz = {found.best_carrier_hz} under [tone] in the protocol"

@@ -101,8 +101,7 @@ def one_take(samples: ArrayLike, channels: int) -> Samples:
 
 def is_lipcmd(audio: Audio) -> bool:
     """One tone into one microphone. Stored models depend on how exactly that is read."""
-    low, high = audio.stimulus.band_hz
-    return low == high and audio.channels == 1
+    return bool(audio.stimulus.one_tone_hz) and audio.channels == 1
 
 
 def _pictures(samples: Samples, audio: Audio) -> Samples:

@@ -53,6 +53,12 @@ class Stimulus(ABC):
         """After which it repeats."""
 
     @property
+    def one_tone_hz(self) -> int | None:
+        """None for anything but a single tone."""
+        low, high = self.band_hz
+        return low if low == high else None
+
+    @property
     def carrier_hz(self) -> int:
         """For what only a single tone has."""
         raise UsageError(

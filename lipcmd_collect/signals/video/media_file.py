@@ -31,8 +31,6 @@ _OPEN_OPTIONS = {
     + ",".join(f"{name}_pipe" for name in ("png", "jpeg", "bmp", "tiff", "webp", "pgm", "ppm")),
     "protocol_whitelist": "none",
 }
-# Before version 19, PyAV refuses a file with a tag that is not UTF-8.
-_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 
 
 class DecodedFrame(NamedTuple):
@@ -113,7 +111,7 @@ def open_media(path: Path) -> Iterator[av.container.InputContainer]:
         _media_errors(path),
         path.open("rb") as named,
         io.FileIO(named.fileno(), closefd=False) as file,
-        av.open(file, "r", container_options=_OPEN_OPTIONS, **_ANY_TAGS) as container,
+        av.open(file, "r", container_options=_OPEN_OPTIONS) as container,
     ):
         yield container
 
@@ -203,5 +201,5 @@ def _convert(path: Path, convert: PictureConverter, frame: av.VideoFrame) -> Pic
 
 
 def _fraction(rational: Any) -> Fraction:
-    """PyAV has a class of its own for them, from version 19."""
+    """PyAV has a class of its own for them."""
     return Fraction(rational.numerator, rational.denominator)

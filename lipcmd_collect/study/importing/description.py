@@ -85,8 +85,8 @@ class Description:
         """It reads on from "holds"."""
         if not self.faint:
             return self._name
-        low, high = self.heard.band_hz  # Named to the hertz, it would seem to be off pitch.
-        name = f"a tone near {low / 1000:.1f} kHz" if low == high else self._name
+        hz = self.heard.one_tone_hz  # Named to the hertz, it would seem to be off pitch.
+        name = f"a tone near {hz / 1000:.1f} kHz" if hz else self._name
         return f"{name} that is {self.faint}"
 
     @property
@@ -98,8 +98,7 @@ class Description:
             )
         if isinstance(heard, Sweeps):
             return f"{'' if heard.speakers > 1 else 'a '}{heard} at {self.rate} Hz"
-        low, high = heard.band_hz
-        return f"one tone at {low} Hz" if low == high else str(heard)
+        return f"one tone at {hz} Hz" if (hz := heard.one_tone_hz) else str(heard)
 
     @property
     def advice(self) -> str:

@@ -85,8 +85,8 @@ def _cpu_seconds(protocol: Protocol) -> float:
     """That a file needs of the interpreter. Decoding and tracking video free it."""
     if protocol.has_video:
         return 0
-    low_hz, high_hz = protocol.stimulus.band_hz
-    return protocol.channels * (_TONE_CPU_SECONDS if low_hz == high_hz else _OTHER_CPU_SECONDS)
+    seconds = _TONE_CPU_SECONDS if protocol.stimulus.one_tone_hz else _OTHER_CPU_SECONDS
+    return protocol.channels * seconds
 
 
 def _threads(study: Study) -> int:

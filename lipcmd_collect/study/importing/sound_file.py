@@ -212,10 +212,9 @@ def _is_found(verdict: Verdict) -> bool:
 def _other_stimulus(
     samples: Samples, rate: int, stimulus: Stimulus, *, found: bool
 ) -> Stimulus | None:
-    low, high = stimulus.band_hz
-    if low == high and is_alone(samples[0], rate, low):
+    if (hz := stimulus.one_tone_hz) and is_alone(samples[0], rate, hz):
         return None
-    if found and low < high:  # Most files hold just that, which one piece shows sooner.
+    if found and not hz:  # Most files hold just that, which one piece shows sooner.
         heard = identify(samples[:, -round(_EXCERPT_SECONDS * rate) :], rate)
         if heard and type(heard) is type(stimulus) and is_only(heard, stimulus, found=True):
             return None
@@ -254,6 +253,6 @@ def _no_tone_error(
         )
     if why:
         return UnusableFileError(why.cause, f"{why.remedy} {_KEEP}".lstrip())
-    low, high = stimulus.band_hz
-    cause = f"It holds no tone at {low} Hz." if low == high else f"It does not hold the {stimulus}."
+    hz = stimulus.one_tone_hz
+    cause = f"It holds no tone at {hz} Hz." if hz else f"It does not hold the {stimulus}."
     return UnusableFileError(cause, _KEEP)
